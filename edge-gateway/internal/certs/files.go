@@ -1,0 +1,103 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// files is the outcome of reading a listener's files.
+type files struct {
+	cert, key, clientCA []byte
+	err                 error
+}
+
+// material is a parsed set of files. It does not change.
+type material struct {
+	certificate tls.Certificate
+	clientCAs   *x509.CertPool // Nil without mTLS.
+}
+
+func readFiles(cfg Config) files {
+	var f files
+	read := func(what, path string) []byte {
+		if path == "" {
+			return nil
+		}
+		data, err := os.ReadFile(path) //nolint:gosec // The operator chooses the path.
+		if err == nil {
+			// A byte order mark would hide the first PEM block.
+			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		}
+		if err != nil {
+			f.err = errors.Join(f.err, fmt.Errorf("%s: %w", what, err))
+		}
+		return data
+	}
+	f.cert = read("TLS certificate", cfg.CertFile)
+	f.key = read("TLS key", cfg.KeyFile)
+	f.clientCA = read("client CA", cfg.ClientCAFile)
+	return f
+}
+
+func (f files) equal(other files) bool {
+	return bytes.Equal(f.cert, other.cert) && bytes.Equal(f.key, other.key) &&
+		bytes.Equal(f.clientCA, other.clientCA) && fmt.Sprint(f.err) == fmt.Sprint(other.err)
+}
+
+func (f files) parse(cfg Config) (*material, error) {
+	if f.err != nil {
+		return nil, f.err
+	}
+	chain, err := parseCertificates(f.cert)
+	if err != nil {
+		return nil, fmt.Errorf("TLS certificate %s: %w", cfg.CertFile, err)
+	}
+	m := &material{}
+	if m.certificate, err = tls.X509KeyPair(f.cert, f.key); err != nil {
+		return nil, fmt.Errorf("TLS key %s for the certificate %s: %w", cfg.KeyFile, cfg.CertFile, err)
+	}
+	m.certificate.Leaf = chain[0]
+	if cfg.ClientCAFile == "" {
+		return m, nil
+	}
+	authorities, err := parseCertificates(f.clientCA)
+	if err != nil {
+		return nil, fmt.Errorf("client CA %s: %w", cfg.ClientCAFile, err)
+	}
+	m.clientCAs = x509.NewCertPool()
+	for _, authority := range authorities {
+		m.clientCAs.AddCert(authority)
+	}
+	return m, nil
+}
+
+// parseCertificates refuses a damaged or cut-off certificate. The standard library passes over
+// one, which would quietly drop an intermediate or lock out one CA's clients.
+func parseCertificates(data []byte) ([]*x509.Certificate, error) {
+	var certificates []*x509.Certificate
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			return nil, fmt.Errorf("certificate %d: %w", len(certificates)+1, err)
+		}
+		certificates = append(certificates, certificate)
+	}
+	switch begun := bytes.Count(data, []byte("-----BEGIN CERTIFICATE-----")); {
+	case begun == 0:
+		return nil, errors.New("holds no PEM certificate")
+	case begun != len(certificates):
+		return nil, errors.New("holds a PEM certificate that is damaged or cut off")
+	}
+	return certificates, nil
+}

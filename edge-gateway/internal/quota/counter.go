@@ -1,0 +1,142 @@
+// Package quota counts watch units and rate tokens, in one gateway or across all that share a Redis.
+//
+// A gateway's own memory is the truth about what it holds. Redis has a copy of each gateway's
+// counts under a lease, and decides every charge that has a limit against the sum of those copies.
+// Whenever the copy is in doubt the gateway writes it anew, and while Redis cannot be reached the
+// gateway applies the same rules to its own counts alone.
+package quota
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const (
+	// renewEvery is also about how long a refusal takes when other gateways hold units.
+	renewEvery = 250 * time.Millisecond
+	// leaseTime and the longest pause of a waiting Hold must add up to well under 10 s.
+	leaseTime = 6 * time.Second
+	// settleTime is how long the other gateways get to restore their counts after Redis lost them.
+	settleTime = 2 * time.Second
+
+	firstPause   = renewEvery / 2
+	longestPause = time.Second
+)
+
+// Config configures a Counter.
+type Config struct {
+	RedisURL string                // Empty counts in memory only.
+	Log      *slog.Logger          // Nil discards.
+	Metrics  prometheus.Registerer // Nil registers nothing.
+}
+
+// Counter is one gateway's counts. It is safe for concurrent use.
+type Counter struct {
+	log     *slog.Logger
+	metrics *metrics // Nil without Redis.
+	store   *store   // Nil without Redis.
+	settle  time.Duration
+
+	// turn is held by the one goroutine that is using store. It is taken before mu, and mu is
+	// never held while Redis is asked.
+	turn chan struct{}
+
+	mu      sync.Mutex
+	held    tally
+	buckets buckets
+	shared  bool       // Whether Redis decides.
+	unsent  tally      // The changes to held that Redis has yet to be told.
+	queue   []*request // Empty unless shared. Each caller blocks, so it has at most one request here.
+	settled time.Time  // Until then, Redis may lack other gateways' counts.
+}
+
+// New returns a Counter. It does not contact Redis, so only a bad URL is an error.
+func New(cfg Config) (*Counter, error) {
+	c := &Counter{log: cfg.Log, settle: settleTime, turn: make(chan struct{}, 1), held: tally{}, unsent: tally{}}
+	if c.log == nil {
+		c.log = slog.New(slog.DiscardHandler)
+	}
+	if cfg.RedisURL != "" {
+		var err error
+		if c.store, err = newStore(cfg.RedisURL); err != nil {
+			return nil, err
+		}
+		c.metrics = newMetrics(cfg.Metrics)
+		c.shared = true
+	}
+	return c, nil
+}
+
+// Run renews the lease, and reconnects to Redis when needed, until ctx ends. Then it gives up the
+// lease, which frees this gateway's units at once, and the Counter goes on in memory.
+func (c *Counter) Run(ctx context.Context) {
+	ticker := time.NewTicker(renewEvery)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		c.buckets.rotate(time.Now())
+		c.mu.Unlock()
+		if c.store != nil {
+			c.renew(ctx)
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+	if c.store != nil {
+		c.leave(ctx)
+	}
+}
+
+// Spend takes one token from each of the account's buckets and returns 0, or takes none and
+// returns how long it is until it could.
+func (c *Counter) Spend(ctx context.Context, account Account, limits Limits) (retryAfter time.Duration) {
+	if !limits.hasRate() {
+		return 0
+	}
+	req := &request{kind: spend, levels: account.levels(limits)}
+	// This gateway's buckets are never emptier than the shared ones, so a flood stops here.
+	c.mu.Lock()
+	retryAfter = c.buckets.wait(req.levels, time.Now())
+	c.mu.Unlock()
+	if retryAfter > 0 {
+		return retryAfter
+	}
+	return c.submit(ctx, req, true).retryAfter
+}
+
+// Acquire charges the account for more units, all or none. It returns an *ExceededError if they
+// do not fit, or ctx's error.
+//
+// Units that another gateway holds count towards a refusal only once that gateway has shown itself
+// alive since the call began. Until it has, or its lease has run out, Acquire waits: the caller
+// may be that gateway's own client, moving its watches here after a crash.
+func (c *Counter) Acquire(ctx context.Context, account Account, limits Limits, units uint64) error {
+	req := &request{kind: acquire, levels: account.levels(limits), units: capped(units, maxUnits+1), began: time.Now()}
+	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+		answer := c.submit(ctx, req, limits.hasQuota())
+		if answer.refusal != nil {
+			return answer.refusal
+		}
+		if !answer.undecided {
+			return nil
+		}
+		req.since = answer.since
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Release gives back units that Acquire granted. If the account has a quota, other gateways can
+// use them once it returns. It finishes even if ctx has ended.
+func (c *Counter) Release(ctx context.Context, account Account, limits Limits, units uint64) {
+	c.submit(ctx, &request{kind: release, levels: account.levels(limits), units: -capped(units, maxUnits)}, limits.hasQuota())
+}

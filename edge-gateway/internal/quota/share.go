@@ -1,0 +1,181 @@
+package quota
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// maxBatch bounds the requests, and the unsent changes, in one script, during which Redis serves
+// nobody else. The rest go in the next.
+const maxBatch = 256
+
+// renew keeps the lease and sends the unsent changes, or tries to get back to Redis.
+func (c *Counter) renew(ctx context.Context) {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+
+	c.mu.Lock()
+	shared, rounds := c.shared, 1+len(c.unsent)/maxBatch
+	c.mu.Unlock()
+	if shared {
+		for range rounds {
+			c.exchange(ctx)
+		}
+		return
+	}
+	if err := c.rebuild(ctx); err != nil {
+		c.metrics.errors.Inc()
+		return
+	}
+	c.mu.Lock()
+	c.shared = true
+	c.mu.Unlock()
+	c.metrics.up.Set(1)
+	c.log.InfoContext(ctx, "Redis is back; quotas and rate limits are shared again", "redis", c.store.address())
+}
+
+// exchange renews the lease and answers a batch of requests. The caller holds the turn.
+func (c *Counter) exchange(ctx context.Context) {
+	c.mu.Lock()
+	shared := c.shared
+	c.mu.Unlock()
+	if !shared {
+		return
+	}
+	// Other callers depend on this round trip, so this caller's cancellation must not end it.
+	ctx = context.WithoutCancel(ctx)
+
+	if c.store.joined() {
+		err := c.sendBatch(ctx)
+		if err == nil {
+			return
+		}
+		c.metrics.errors.Inc()
+		c.log.WarnContext(ctx, "writing this gateway's quota counts to Redis again", "cause", err)
+	}
+	// A failed script may or may not have run. Writing the counts anew settles that.
+	err := c.rebuild(ctx)
+	if err == nil {
+		err = c.sendBatch(ctx)
+	}
+	if err != nil {
+		c.metrics.errors.Inc()
+		c.log.ErrorContext(ctx, "Redis is unavailable; this gateway counts quotas and rate limits alone",
+			"redis", c.store.address(), "cause", err)
+		c.countAlone()
+		return
+	}
+	c.metrics.up.Set(1)
+}
+
+// sendBatch leaves the requests in the queue if it fails.
+func (c *Counter) sendBatch(ctx context.Context) error {
+	c.mu.Lock()
+	c.deferUnsettledLocked()
+	batch := slices.Clone(c.queue[:min(len(c.queue), maxBatch)])
+	changes := c.takeUnsentLocked()
+	c.mu.Unlock()
+
+	answers, err := c.store.exchange(ctx, changes, batch)
+	if err != nil {
+		return err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queue = slices.Delete(c.queue, 0, len(batch))
+	for i, req := range batch {
+		if answers[i] == (answer{}) {
+			c.recordLocked(req)
+		}
+		req.done <- answers[i]
+	}
+	return nil
+}
+
+// deferUnsettledLocked puts off acquires while Redis may lack other gateways' counts, but none for
+// so long that a Redis which keeps losing data could stall it.
+func (c *Counter) deferUnsettledLocked() {
+	now := time.Now()
+	if !now.Before(c.settled) {
+		return
+	}
+	c.queue = slices.DeleteFunc(c.queue, func(req *request) bool {
+		if req.kind != acquire || now.Sub(req.began) > 2*c.settle {
+			return false
+		}
+		req.done <- answer{undecided: true, since: req.since}
+		return true
+	})
+}
+
+func (c *Counter) takeUnsentLocked() tally {
+	if len(c.unsent) <= maxBatch {
+		changes := c.unsent
+		c.unsent = tally{}
+		return changes
+	}
+	changes := make(tally, maxBatch)
+	for k, units := range c.unsent {
+		if len(changes) == maxBatch {
+			break
+		}
+		changes[k] = units
+		delete(c.unsent, k)
+	}
+	return changes
+}
+
+// rebuild replaces Redis's copy of this gateway's counts. The caller holds the turn.
+func (c *Counter) rebuild(ctx context.Context) error {
+	first := !c.store.joined()
+	if err := c.store.connect(ctx); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	first = first && c.shared
+	held := maps.Clone(c.held)
+	c.unsent = tally{}
+	c.mu.Unlock()
+
+	if err := c.store.join(ctx, held); err != nil {
+		return err
+	}
+	if !first {
+		c.metrics.rebuilds.Inc()
+		c.mu.Lock()
+		c.settled = time.Now().Add(c.settle)
+		c.mu.Unlock()
+	}
+	return nil
+}
+
+// countAlone stops asking Redis, and answers those who were waiting for it.
+func (c *Counter) countAlone() {
+	c.metrics.up.Set(0)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shared = false
+	for _, req := range c.queue {
+		req.done <- c.decideLocked(req, true)
+	}
+	c.queue = nil
+}
+
+func (c *Counter) leave(ctx context.Context) {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+
+	c.mu.Lock()
+	shared := c.shared
+	c.mu.Unlock()
+	c.countAlone()
+	if shared && c.store.joined() {
+		if err := c.store.leave(context.WithoutCancel(ctx)); err != nil {
+			c.log.WarnContext(ctx, "could not give up the quota lease; it will run out", "cause", err)
+		}
+	}
+	c.store.disconnect()
+}

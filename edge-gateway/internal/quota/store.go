@@ -1,0 +1,184 @@
+package quota
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// What Redis holds. Every key expires unless it is renewed, so nothing needs cleaning up.
+const (
+	// keyPrefix carries the format's version.
+	keyPrefix = "satcast:quota:v1:"
+	// leasesKey is a sorted set of gateways, scored by the time of their last renewal.
+	leasesKey = keyPrefix + "leases"
+	// heldPrefix and a gateway name a hash of its units by key. One expiry covers them all, which
+	// is why a renewal costs the same however many there are. The field "serial" numbers the last
+	// script applied, which exposes a copy that was lost or rolled back, and voids a late script.
+	heldPrefix = keyPrefix + "held:"
+	// ratePrefix and a key name a token bucket.
+	ratePrefix = keyPrefix + "rate:"
+)
+
+const (
+	// timeout bounds each round trip.
+	timeout = time.Second
+	// lastWords is how long a renewal may still be on its way after its gateway died.
+	lastWords = 100 * time.Millisecond
+	// joinChunk is how many counts a rebuild writes in one round trip.
+	joinChunk = 5000
+)
+
+var (
+	//go:embed exchange.lua
+	exchangeSource string
+	//go:embed join.lua
+	joinSource string
+
+	errLeaseLost = errors.New("the lease ran out, or Redis lost data")
+)
+
+// The client library would print each failed dial to standard error, past the program's logger.
+// The same errors are returned to the store and logged once.
+func init() { logging.Disable() } //nolint:gochecknoinits // The library's logger is global and unguarded.
+
+// redisTime is microseconds on Redis's clock, the only one that all gateways share.
+type redisTime int64
+
+// store is one gateway's lease and counts in Redis. It is not safe for concurrent use.
+type store struct {
+	options        *redis.Options
+	exchangeScript *redis.Script
+	gateway        string
+	lease          time.Duration
+
+	client *redis.Client
+	serial int64 // Of the last script sent.
+}
+
+func newStore(rawURL string) (*store, error) {
+	options, err := redis.ParseURL(rawURL)
+	if err != nil {
+		// The library's error may quote the password.
+		if _, ok := errors.AsType[*url.Error](err); ok {
+			err = errors.New("cannot be parsed; percent-encode any special characters in the password")
+		}
+		return nil, fmt.Errorf("the Redis URL must look like redis://[user:password@]host:port[/db]: %w", err)
+	}
+	options.DialTimeout, options.ReadTimeout, options.WriteTimeout = timeout, timeout, timeout
+	// A script must not run twice, and the Counter has its own way to recover.
+	options.MaxRetries, options.DialerRetries = -1, 1
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	return &store{options: options, exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
+}
+
+func (s *store) address() string { return s.options.Addr }
+
+// joined reports whether the store has ever tried to take its lease.
+func (s *store) joined() bool { return s.serial > 0 }
+
+// connect starts with a new client, because one whose dials have failed backs off on its own.
+func (s *store) connect(ctx context.Context) error {
+	s.disconnect()
+	s.client = redis.NewClient(new(*s.options))
+	return s.client.Ping(ctx).Err()
+}
+
+func (s *store) disconnect() {
+	if s.client != nil {
+		_ = s.client.Close() // Nothing is in flight.
+		s.client = nil
+	}
+}
+
+// join takes the lease with the given counts. They are written aside and swapped in whole, so
+// other gateways never see a part of them.
+func (s *store) join(ctx context.Context, held tally) error {
+	s.serial++
+	draft := heldPrefix + s.gateway + ":" + strconv.FormatInt(s.serial, 10)
+	for keys := range slices.Chunk(slices.Collect(maps.Keys(held)), joinChunk) {
+		fields := make([]any, 0, 2*len(keys))
+		for _, k := range keys {
+			fields = append(fields, string(k), held[k])
+		}
+		if _, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
+			tx.HSet(ctx, draft, fields...)
+			tx.PExpire(ctx, draft, s.lease)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return s.client.Eval(ctx, joinSource, []string{leasesKey, heldPrefix + s.gateway, draft},
+		s.gateway, s.lease.Milliseconds(), s.serial, len(held)).Err()
+}
+
+// The verdicts of exchange.lua. Each comes with two numbers.
+const (
+	granted = iota
+	throttled
+	refused
+	undecided
+
+	answerWidth = 3
+)
+
+// exchange renews the lease, applies the changes and then decides each request in order.
+func (s *store) exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error) {
+	s.serial++
+	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, heldPrefix, ratePrefix, lastWords.Microseconds(), len(changes)}
+	for k, units := range changes {
+		args = append(args, string(k), units)
+	}
+	for _, req := range batch {
+		args = append(args, string(req.kind), req.units, int64(req.since), len(req.levels))
+		for _, l := range req.levels {
+			args = append(args, string(l.key), l.quota, l.rate)
+		}
+	}
+	reply, err := s.exchangeScript.Run(ctx, s.client, []string{leasesKey, heldPrefix + s.gateway}, args...).Int64Slice()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return nil, errLeaseLost
+	case err != nil:
+		return nil, err
+	case len(reply) != answerWidth*len(batch):
+		return nil, fmt.Errorf("got %d numbers for %d requests", len(reply), len(batch))
+	}
+
+	answers := make([]answer, 0, len(batch))
+	for numbers := range slices.Chunk(reply, answerWidth) {
+		var a answer
+		switch numbers[0] {
+		case granted:
+		case throttled:
+			a.retryAfter = time.Duration(numbers[1]) * time.Microsecond
+		case refused:
+			a.refusal = exceeded(numbers[1], numbers[2])
+		case undecided:
+			a.undecided, a.since = true, redisTime(numbers[1])
+		}
+		answers = append(answers, a)
+	}
+	return answers, nil
+}
+
+func (s *store) leave(ctx context.Context) error {
+	_, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
+		tx.ZRem(ctx, leasesKey, s.gateway)
+		tx.Unlink(ctx, heldPrefix+s.gateway)
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,175 @@
+// Package tenant decides who may open a stream and what the stream may then do.
+//
+// It joins the token file to the quota counts, and keeps open sessions in step with the file: a
+// changed limit applies at once, and a revoked or expired token's sessions are ended.
+package tenant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/satcast/satcast/edge-gateway/internal/quota"
+	"github.com/satcast/satcast/internal/token"
+)
+
+// checkEvery is how often the token file is read and sessions are checked for expiry.
+const checkEvery = 500 * time.Millisecond
+
+// The reasons for which a session is refused or ended. Errors that wrap them add a cause that is
+// fit to show to the client.
+var (
+	ErrUnauthenticated  = errors.New("unauthenticated")
+	ErrPermissionDenied = errors.New("permission denied")
+	ErrRateLimited      = errors.New("rate limit exceeded")
+)
+
+// Config configures a Registry.
+type Config struct {
+	AuthFile string                // Empty admits everyone, with every capability and no limits.
+	RedisURL string                // Empty counts in this gateway alone.
+	Log      *slog.Logger          // Nil discards.
+	Metrics  prometheus.Registerer // Nil registers nothing.
+}
+
+// Registry admits sessions. It is safe for concurrent use.
+type Registry struct {
+	log     *slog.Logger
+	metrics *metrics
+	counter *quota.Counter
+	path    string
+
+	// reloading orders reloads, and guards tried. It is taken before mu.
+	reloading sync.Mutex
+	tried     contents // What the file held when it was last loaded or found bad.
+
+	// table is nil without a token file. A reload replaces it before it reviews the sessions, and
+	// a session is checked against it as it joins them, so none misses a reload.
+	table atomic.Pointer[token.Table]
+
+	mu       sync.Mutex
+	sessions map[*Session]struct{} // Those with a token, until they are ended or closed.
+}
+
+// Open loads the token file. A bad file or Redis URL is an error; an unreachable Redis is not.
+func Open(cfg Config) (*Registry, error) {
+	r := &Registry{log: cfg.Log, path: cfg.AuthFile, sessions: map[*Session]struct{}{}}
+	if r.log == nil {
+		r.log = slog.New(slog.DiscardHandler)
+	}
+	if r.path != "" {
+		if err := r.load(readContents(r.path)); err != nil {
+			return nil, fmt.Errorf("token file %s: %w", r.path, err)
+		}
+	}
+	var err error
+	if r.counter, err = quota.New(quota.Config{RedisURL: cfg.RedisURL, Log: r.log, Metrics: cfg.Metrics}); err != nil {
+		return nil, err
+	}
+	r.metrics = newMetrics(cfg.Metrics)
+	return r, nil
+}
+
+// Run reloads the token file when it changes, ends expired sessions and renews the lease in Redis.
+// When ctx ends it gives up the lease, closes Redis and returns nil.
+func (r *Registry) Run(ctx context.Context) error {
+	var counting sync.WaitGroup
+	defer counting.Wait()
+	counting.Go(func() { r.counter.Run(ctx) })
+	if r.path == "" {
+		return nil
+	}
+
+	ticker := time.NewTicker(checkEvery)
+	defer ticker.Stop()
+	var seen contents
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			seen = r.poll(seen)
+			r.endExpired()
+		}
+	}
+}
+
+// Admit authenticates a token, checks that it may subscribe, and spends one rate token. Its errors
+// wrap one of the package's sentinels and never hold the token. The caller must Close the session.
+//
+// end is called at most once, from any goroutine, if the session must not go on: with
+// ErrUnauthenticated when the token is revoked or expires, and with ErrPermissionDenied when it
+// loses stream:subscribe, or loses stream:watch while holding units. It must not block.
+func (r *Registry) Admit(ctx context.Context, text string, end func(error)) (*Session, error) {
+	s := &Session{registry: r, end: end}
+	table := r.table.Load()
+	if table == nil {
+		s.entry.Store(&token.Entry{Capabilities: []token.Capability{token.Subscribe, token.Watch, token.ReadStatus}})
+		return s, nil
+	}
+	if err := r.admit(ctx, s, table, text); err != nil {
+		r.metrics.refused.WithLabelValues(reason(err)).Inc()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (r *Registry) admit(ctx context.Context, s *Session, table *token.Table, text string) error {
+	credential, entry, err := table.Authenticate(text, time.Now())
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnauthenticated, err)
+	}
+	if !entry.Can(token.Subscribe) {
+		return lacks(token.Subscribe)
+	}
+	s.credential = credential
+	s.entry.Store(entry)
+	if s.Spend(ctx) > 0 {
+		return ErrRateLimited
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The file may have been reloaded meanwhile.
+	if err := s.refreshLocked(time.Now()); err != nil {
+		return err
+	}
+	r.sessions[s] = struct{}{}
+	return nil
+}
+
+func lacks(c token.Capability) error {
+	return fmt.Errorf("%w: the token lacks %s", ErrPermissionDenied, c)
+}
+
+func (r *Registry) endExpired() {
+	now := time.Now()
+	r.review(func(s *Session) error {
+		if !s.credential.Expired(s.entry.Load(), now) {
+			return nil
+		}
+		return s.refreshLocked(now)
+	})
+}
+
+// review ends each session for which check, called under mu, returns an error.
+func (r *Registry) review(check func(*Session) error) {
+	ended := map[*Session]error{}
+	r.mu.Lock()
+	for s := range r.sessions {
+		if err := check(s); err != nil {
+			ended[s] = err
+			delete(r.sessions, s)
+		}
+	}
+	r.mu.Unlock()
+	for s, err := range ended {
+		s.terminate(err)
+	}
+}

@@ -1,0 +1,57 @@
+package token
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// Spec describes a token to make.
+type Spec struct {
+	ID           string
+	Capabilities []string  // Empty grants nothing, as in the file.
+	WatchQuota   *uint64   // Nil is unlimited.
+	RateLimit    string    // Such as "10/s"; empty is unlimited.
+	Expires      time.Time // Zero is never.
+}
+
+// New makes a random token and the [[token]] entry that admits it.
+func New(spec Spec) (secret string, entry string, err error) {
+	if !utf8.ValidString(spec.ID) {
+		return "", "", errors.New("id: not valid UTF-8")
+	}
+	var random [32]byte
+	_, _ = rand.Read(random[:]) // Documented never to fail.
+	secret = hex.EncodeToString(random[:])
+
+	type fields struct {
+		ID           string    `toml:"id"`
+		Hash         string    `toml:"hash"`
+		Capabilities []string  `toml:"capabilities"`
+		WatchQuota   *uint64   `toml:"watch_quota"`
+		RateLimit    string    `toml:"rate_limit,omitempty"`
+		Expires      time.Time `toml:"expires,omitempty"`
+	}
+	text, err := toml.Marshal(map[string][]fields{"token": {{
+		ID:           spec.ID,
+		Hash:         fmt.Sprintf("%s%x", hashPrefix, sha256.Sum256([]byte(secret))),
+		Capabilities: spec.Capabilities,
+		WatchQuota:   spec.WatchQuota,
+		RateLimit:    spec.RateLimit,
+		Expires:      spec.Expires.UTC().Truncate(time.Second),
+	}}})
+	if err != nil {
+		return "", "", fmt.Errorf("write the entry: %w", err)
+	}
+	// The file's parser is the one judge of what an entry may hold.
+	if _, err := Parse(fmt.Appendf(nil, "version = %d\n%s", fileVersion, text)); err != nil {
+		return "", "", err
+	}
+	return secret, string(text), nil
+}

@@ -1,0 +1,195 @@
+package token
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	fileVersion = 1
+	hashPrefix  = "sha256:"
+
+	// lastSecond ends the year 9999. A larger expiry is most likely in milliseconds.
+	lastSecond = 253402300799
+)
+
+// Parse validates the contents of a token file. An error names the line or the entry, and the cause.
+func Parse(data []byte) (*Table, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("decode text: %w", err)
+	}
+	// Decoding into a struct would report a wrong type in Go's terms, and without the entry's id.
+	var doc map[string]any
+	if err := toml.Unmarshal(data, &doc); err != nil {
+		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, column := at.Position()
+			return nil, fmt.Errorf("line %d, column %d: %w", line, column, err)
+		}
+		return nil, err
+	}
+	if doc["version"] != int64(fileVersion) {
+		return nil, fmt.Errorf("the file must have the line `version = %d`, above the first [[token]]", fileVersion)
+	}
+	entries, ok := doc["token"].([]any)
+	if !ok && doc["token"] != nil {
+		return nil, errors.New("each entry must start with [[token]], in double brackets")
+	}
+
+	t := &Table{byID: map[string]*Entry{}, byHash: map[digest]*Entry{}}
+	for _, key := range slices.Sorted(maps.Keys(doc)) {
+		if key != "version" && key != "token" {
+			t.Warnings = append(t.Warnings, fmt.Sprintf("unknown key %q", key))
+		}
+	}
+	for i, value := range entries {
+		fields, _ := value.(map[string]any)
+		name := fmt.Sprintf("token %d", i+1)
+		if id, ok := fields["id"].(string); ok {
+			name += fmt.Sprintf(" (id %q)", id)
+		}
+		entry, unknown, err := parseEntry(fields)
+		if err == nil {
+			err = t.add(entry)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for _, key := range unknown {
+			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: unknown key %q", name, key))
+		}
+	}
+	return t, nil
+}
+
+func (t *Table) add(e *Entry) error {
+	if t.byID[e.ID] != nil {
+		return errors.New("an earlier entry has the same id")
+	}
+	t.byID[e.ID] = e
+	if len(e.keys) > 0 {
+		return nil
+	}
+	if other := t.byHash[e.hash]; other != nil {
+		return fmt.Errorf("the entry %q has the same hash", other.ID)
+	}
+	t.byHash[e.hash] = e
+	return nil
+}
+
+func parseEntry(fields map[string]any) (e *Entry, unknown []string, err error) {
+	e = &Entry{}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		switch value := fields[key]; key {
+		case "id":
+			e.ID, _ = value.(string)
+		case "hash":
+			e.hash, err = parseHash(value)
+		case "public_key":
+			e.keys, err = parseKeys(value)
+		case "capabilities":
+			e.Capabilities, err = parseCapabilities(value)
+		case "watch_quota":
+			e.Limits.WatchQuota, err = parseQuota(value)
+		case "rate_limit":
+			e.Limits.Rate, err = parseRate(value)
+		case "subject_watch_quota":
+			e.SubjectLimits.WatchQuota, err = parseQuota(value)
+		case "subject_rate_limit":
+			e.SubjectLimits.Rate, err = parseRate(value)
+		case "expires":
+			e.Expires, err = parseExpiry(value)
+		default:
+			unknown = append(unknown, key)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+
+	hashed, signed := fields["hash"] != nil, len(e.keys) > 0
+	switch {
+	case e.ID == "":
+		return nil, nil, errors.New("id: required, as text in quotes")
+	case hashed == signed:
+		return nil, nil, errors.New("needs exactly one of hash and public_key")
+	case hashed && e.SubjectLimits != Limits{}:
+		return nil, nil, errors.New("subject_watch_quota and subject_rate_limit need a public_key")
+	}
+	return e, unknown, nil
+}
+
+// parseHash never quotes the value: a common slip is to paste the token itself.
+func parseHash(value any) (digest, error) {
+	text, _ := value.(string)
+	digits, ok := strings.CutPrefix(strings.TrimSpace(text), hashPrefix)
+	sum, err := hex.DecodeString(digits)
+	if !ok || err != nil || len(sum) != len(digest{}) {
+		return digest{}, fmt.Errorf("must be %q and 64 hex digits, the SHA-256 of the token", hashPrefix)
+	}
+	return digest(sum), nil
+}
+
+func parseCapabilities(value any) ([]Capability, error) {
+	list, ok := value.([]any)
+	if !ok {
+		return nil, fmt.Errorf("must be a list, such as [%q]", Subscribe)
+	}
+	capabilities := make([]Capability, len(list))
+	for i, item := range list {
+		capabilities[i] = Capability(fmt.Sprint(item))
+		if !slices.Contains(known(), capabilities[i]) {
+			return nil, fmt.Errorf("%q is not one of %q", capabilities[i], known())
+		}
+	}
+	return capabilities, nil
+}
+
+func parseQuota(value any) (*uint64, error) {
+	n, ok := value.(int64)
+	if !ok || n < 0 {
+		return nil, errors.New("must be a whole number from 0 up, without quotes")
+	}
+	return new(uint64(n)), nil
+}
+
+func parseRate(value any) (uint32, error) {
+	text := fmt.Sprint(value)
+	digits, ok := strings.CutSuffix(strings.TrimSpace(text), "/s")
+	n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 32)
+	if !ok || err != nil || n == 0 {
+		return 0, fmt.Errorf(`%q is not a rate from "1/s" to "4294967295/s"`, text)
+	}
+	return uint32(n), nil
+}
+
+func parseExpiry(value any) (time.Time, error) {
+	var at time.Time
+	switch v := value.(type) {
+	case time.Time:
+		at = v
+	case toml.LocalDateTime:
+		at = v.AsTime(time.UTC)
+	case toml.LocalDate:
+		at = v.AsTime(time.UTC)
+	case int64:
+		if v > lastSecond {
+			return time.Time{}, fmt.Errorf("%d is after the year 9999; give seconds, not milliseconds", v)
+		}
+		at = time.Unix(max(v, 0), 0)
+	default:
+		return time.Time{}, errors.New("must be a date such as 2030-01-31, a date and time, or Unix seconds, without quotes")
+	}
+	// The year 1 is Go's zero time, which would mean "never".
+	return time.Unix(max(at.Unix(), 0), 0).UTC(), nil
+}

@@ -1,0 +1,138 @@
+// Package token reads satd's token file, authenticates bearer tokens against it and makes new ones.
+//
+// An entry of the file stands for either one secret, known by its hash, or a tenant whose public
+// keys sign short-lived JWTs for many subjects.
+package token
+
+import (
+	"crypto/sha256"
+	"errors"
+	"slices"
+	"time"
+)
+
+// MaxLength is the longest token, in bytes, that Authenticate looks at.
+const MaxLength = 8 << 10
+
+// Capability names something that a token may do.
+type Capability string
+
+// The capabilities that mean something to satcast.
+const (
+	Subscribe  Capability = "stream:subscribe"
+	Watch      Capability = "stream:watch"
+	ReadStatus Capability = "rpc:read"
+)
+
+// known also has the capabilities of satd's other services, so that one file serves both programs.
+func known() []Capability {
+	return []Capability{
+		Subscribe, Watch, ReadStatus,
+		"rpc:write", "rpc:submit", "esplora:read", "mcp:*", "test:clock", "test:net",
+	}
+}
+
+// Limits bound a token, a tenant or a subject. The zero value bounds nothing.
+type Limits struct {
+	WatchQuota *uint64 // Units held at once; nil is unlimited.
+	Rate       uint32  // Operations a second; 0 is unlimited.
+}
+
+// Entry is one [[token]] table. It does not change once parsed.
+type Entry struct {
+	ID            string
+	Capabilities  []Capability
+	Limits        Limits    // For the token, or for all of a tenant's subjects together.
+	SubjectLimits Limits    // For each subject of a tenant.
+	Expires       time.Time // Zero is never.
+
+	hash digest      // Set if keys is empty.
+	keys []publicKey // More than one while a tenant changes keys.
+}
+
+// Can reports whether the entry has the capability.
+func (e *Entry) Can(c Capability) bool { return slices.Contains(e.Capabilities, c) }
+
+type digest [sha256.Size]byte
+
+// Credential is what remains of a token once it is authenticated: enough to check it against a
+// later table, and nothing that could be presented in its place.
+type Credential struct {
+	ID      string
+	Subject string // Empty unless the token was signed.
+
+	proof   digest    // Of the secret, or of the public key that verified the signature.
+	expires time.Time // Of a signed token.
+}
+
+// Expired reports whether the credential, or the entry that stands behind it, has run out.
+func (c Credential) Expired(e *Entry, now time.Time) bool {
+	return reached(c.expires, now) || reached(e.Expires, now)
+}
+
+func reached(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Before(expiry) }
+
+// Table is a parsed token file. It does not change, so it is safe for concurrent use.
+type Table struct {
+	// Warnings name the keys that were ignored. satd ignores unknown keys too, but a misspelt
+	// limit is no limit, which the operator should hear about.
+	Warnings []string
+
+	byID   map[string]*Entry
+	byHash map[digest]*Entry
+}
+
+// Len returns the number of entries.
+func (t *Table) Len() int { return len(t.byID) }
+
+var (
+	errMissing = errors.New("no token was given")
+	errUnknown = errors.New("the token is not known")
+	errRevoked = errors.New("the token was revoked")
+	errExpired = errors.New("the token has expired")
+)
+
+// Authenticate finds whose token text is. Its errors are fit to show to the client: they hold
+// nothing of the token, and say more than "not known" only to someone who has a genuine one.
+func (t *Table) Authenticate(text string, now time.Time) (Credential, *Entry, error) {
+	if text == "" {
+		return Credential{}, nil, errMissing
+	}
+	if len(text) > MaxLength {
+		return Credential{}, nil, errUnknown
+	}
+	// The look-up's timing can only reveal something about the hash, which is of no use.
+	cred := Credential{proof: sha256.Sum256([]byte(text))}
+	if entry, ok := t.byHash[cred.proof]; ok {
+		cred.ID = entry.ID
+	} else {
+		var err error
+		if cred, err = t.verify(text, now); err != nil {
+			return Credential{}, nil, err
+		}
+	}
+	entry, err := t.Check(cred, now)
+	if err != nil {
+		return Credential{}, nil, err
+	}
+	return cred, entry, nil
+}
+
+// Check returns the entry that stands behind a credential in this table, which may be newer than
+// the one that authenticated it.
+func (t *Table) Check(cred Credential, now time.Time) (*Entry, error) {
+	entry := t.byHash[cred.proof]
+	if cred.Subject != "" {
+		entry = t.byID[cred.ID]
+		if entry != nil && !slices.ContainsFunc(entry.keys, func(k publicKey) bool { return k.digest == cred.proof }) {
+			entry = nil
+		}
+	}
+	if entry == nil {
+		return nil, errRevoked
+	}
+	if cred.Expired(entry, now) {
+		return nil, errExpired
+	}
+	return entry, nil
+}
