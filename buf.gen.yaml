@@ -1,0 +1,9 @@
+# Run proto/generate.sh, which supplies the pinned buf and plugins.
+version: v2
+plugins:
+  - local: protoc-gen-go
+    out: proto
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: proto
+    opt: paths=source_relative
