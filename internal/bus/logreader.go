@@ -1,0 +1,119 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/satcast/satcast/internal/record"
+)
+
+// ErrGap means that the log no longer holds the record that comes next.
+var ErrGap = errors.New("the log no longer holds the next record")
+
+const (
+	// silenceLimit is three heartbeats. A longer silence may be a lost consumer or a new run.
+	silenceLimit = 3 * time.Second
+	// readAhead bounds what a reader has asked for and not yet handled.
+	readAhead = 8 << 20
+	// consumerLease is how long the server keeps a reader that has gone.
+	consumerLease = 10 * time.Second
+)
+
+// ReadLog calls handle with each record after a position, in order and with none missing, until
+// it returns false. It fails with ErrGap rather than skip one, and when the log falls silent.
+func (c *Conn) ReadLog(ctx context.Context, after record.Position, handle func(*record.Record) bool) error {
+	ctx, cancel := c.untilDisconnect(ctx)
+	defer cancel()
+	msgs, err := c.consume(ctx, after)
+	if err != nil {
+		return fmt.Errorf("opening the log: %w", err)
+	}
+	defer msgs.Stop()
+	defer context.AfterFunc(ctx, msgs.Stop)()
+
+	for {
+		data, err := join(after.Seq, func() (chunk, error) { return nextChunk(msgs, after.Seq) })
+		if errors.Is(err, errBrokenChunks) {
+			return ErrGap
+		}
+		if err != nil {
+			return fmt.Errorf("reading the log: %w", err)
+		}
+		r, err := record.Unmarshal(data)
+		if err != nil || r.End.Instance != after.Instance || r.Start() != after.Seq {
+			return errors.Join(ErrGap, err)
+		}
+		if !handle(r) {
+			return nil
+		}
+		after = r.End.Position
+	}
+}
+
+// nextChunk skips the chunks of records that start before start.
+func nextChunk(msgs jetstream.MessagesContext, start record.Seq) (chunk, error) {
+	for {
+		msg, err := msgs.Next(jetstream.NextMaxWait(silenceLimit))
+		if err != nil {
+			return chunk{}, err
+		}
+		if c, err := parseChunk(msg.Data()); err != nil || c.start >= start {
+			return c, err
+		}
+	}
+}
+
+func (c *Conn) consume(ctx context.Context, after record.Position) (jetstream.MessagesContext, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := c.js.Stream(ctx, logStream(after.Instance))
+	if err != nil {
+		return nil, err
+	}
+	offset, err := seek(ctx, stream, after.Seq)
+	if err != nil {
+		return nil, err
+	}
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       offset,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		InactiveThreshold: consumerLease,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return consumer.Messages(jetstream.PullMaxBytes(readAhead))
+}
+
+// seek returns the stream's number for the first chunk that starts at or after start.
+func seek(ctx context.Context, stream jetstream.Stream, start record.Seq) (uint64, error) {
+	state := stream.CachedInfo().State
+	low, high := max(state.FirstSeq, 1), state.LastSeq+1
+	// Most readers start at the end, so that is tried first.
+	for probe := state.LastSeq; low < high; probe = low + (high-low)/2 {
+		msg, err := stream.GetMsg(ctx, probe)
+		if errors.Is(err, jetstream.ErrMsgNotFound) { // aged out during the search
+			low = probe + 1
+			continue
+		}
+		if err != nil {
+			return 0, err
+		}
+		c, err := parseChunk(msg.Data)
+		if err != nil {
+			return 0, err
+		}
+		if c.start < start {
+			low = probe + 1
+		} else {
+			high = probe
+		}
+	}
+	return low, nil
+}

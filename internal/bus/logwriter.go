@@ -1,0 +1,98 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/satcast/satcast/internal/record"
+)
+
+const (
+	// writeWindow bounds the chunks that await JetStream's acknowledgement.
+	writeWindow  = 64
+	writeTimeout = 30 * time.Second
+)
+
+// Each run has its own stream, so no reader can splice one run's records onto another's.
+func logStream(run record.Instance) string { return fmt.Sprintf("SATCAST_V1_%016x", uint64(run)) }
+func logSubject(run record.Instance) string {
+	return fmt.Sprintf("%slog.%016x", subjectRoot, uint64(run))
+}
+
+// LogWriter appends to one run's log.
+type LogWriter struct {
+	conn    *Conn
+	subject string
+	pending []jetstream.PubAckFuture
+}
+
+// CreateLog deletes the logs of earlier runs and starts an empty one.
+func (s *Server) CreateLog(ctx context.Context, c *Conn, run record.Instance) (*LogWriter, error) {
+	names := c.js.StreamNames(ctx)
+	var old []string
+	for name := range names.Name() {
+		old = append(old, name)
+	}
+	if err := names.Err(); err != nil {
+		return nil, fmt.Errorf("listing logs: %w", err)
+	}
+	for _, name := range old {
+		if err := c.js.DeleteStream(ctx, name); err != nil {
+			return nil, fmt.Errorf("deleting an old log: %w", err)
+		}
+	}
+	_, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:        logStream(run),
+		Subjects:    []string{logSubject(run)},
+		MaxBytes:    s.cfg.LogBytes,
+		Discard:     jetstream.DiscardOld,
+		Storage:     jetstream.FileStorage,
+		PersistMode: jetstream.AsyncPersistMode, // the log is not read again after a crash
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating the log: %w", err)
+	}
+	return &LogWriter{conn: c, subject: logSubject(run)}, nil
+}
+
+// Append returns once the records are in the log. After an error the log may have a hole, and
+// the run is over.
+func (w *LogWriter) Append(ctx context.Context, records []*record.Record) error {
+	for _, r := range records {
+		data, err := r.Marshal()
+		if err != nil {
+			return err
+		}
+		for part := range split(r.Start(), data) {
+			ack, err := w.conn.js.PublishAsync(w.subject, part, jetstream.WithRetryAttempts(0))
+			if err != nil {
+				return err
+			}
+			if w.pending = append(w.pending, ack); len(w.pending) == writeWindow {
+				if err := w.await(ctx); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return w.await(ctx)
+}
+
+func (w *LogWriter) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	for _, ack := range w.pending {
+		select {
+		case <-ack.Ok():
+		case err := <-ack.Err():
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	w.pending = nil
+	return nil
+}

@@ -1,0 +1,156 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+)
+
+// ErrNotFound is the publisher's answer about a block that it does not have.
+var ErrNotFound = errors.New("the publisher does not have the block")
+
+const (
+	requestTimeout = 15 * time.Second
+	// requestBacklog bounds each method's waiting requests. Past it they are dropped and time out.
+	requestBacklog = 1024
+
+	errorHeader    = "Satcast-Error"
+	notFoundHeader = "Satcast-Not-Found"
+)
+
+// Method is a question that the publisher answers. Replies may be of any size.
+type Method[Request, Reply proto.Message] struct{ name string }
+
+// The publisher's methods.
+var (
+	Head     = Method[*clusterv1.HeadRequest, *clusterv1.HeadReply]{"head"}
+	Hashes   = Method[*clusterv1.HashesRequest, *clusterv1.HashesReply]{"hashes"}
+	Branch   = Method[*clusterv1.BranchRequest, *clusterv1.BranchReply]{"branch"}
+	Block    = Method[*clusterv1.BlockRequest, *clusterv1.BlockReply]{"block"}
+	TxBlocks = Method[*clusterv1.TxBlocksRequest, *clusterv1.TxBlocksReply]{"txblocks"}
+	Journal  = Method[*clusterv1.JournalRequest, *clusterv1.JournalReply]{"journal"}
+)
+
+// The most that one request may ask about.
+const (
+	MaxHashes = 20_000
+	MaxTxids  = 1_000
+)
+
+func (m Method[_, _]) subject() string { return subjectRoot + "history." + m.name }
+
+// Call asks the publisher once.
+func (m Method[Request, Reply]) Call(ctx context.Context, c *Conn, req Request) (Reply, error) {
+	data, err := c.request(ctx, m.subject(), req)
+	if err != nil {
+		var none Reply
+		return none, fmt.Errorf("asking the publisher for %s: %w", m.name, err)
+	}
+	return decode[Reply](data)
+}
+
+func (c *Conn) request(ctx context.Context, subject string, req proto.Message) ([]byte, error) {
+	ctx, cancel := c.untilDisconnect(ctx)
+	defer cancel()
+	ctx, cancelTimeout := context.WithTimeout(ctx, requestTimeout)
+	defer cancelTimeout()
+	if err := c.Ready(); err != nil {
+		return nil, err
+	}
+	data, err := proto.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	inbox, err := c.nats.SubscribeSync(c.nats.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer unsubscribe(inbox)
+	if err := c.nats.PublishRequest(subject, inbox.Subject, data); err != nil {
+		return nil, err
+	}
+	return join(0, func() (chunk, error) {
+		msg, err := inbox.NextMsgWithContext(ctx)
+		switch {
+		case err != nil:
+			return chunk{}, err
+		case msg.Header.Get(notFoundHeader) != "":
+			return chunk{}, ErrNotFound
+		case msg.Header.Get(errorHeader) != "":
+			return chunk{}, errors.New(string(msg.Data))
+		}
+		return parseChunk(msg.Data)
+	})
+}
+
+// Serve answers the method until ctx ends, working on at most workers requests at once.
+func (m Method[Request, Reply]) Serve(ctx context.Context, c *Conn, workers int, handle func(context.Context, Request) (Reply, error)) error {
+	requests := make(chan *nats.Msg, requestBacklog)
+	sub, err := c.nats.ChanSubscribe(m.subject(), requests)
+	if err != nil {
+		return err
+	}
+	defer unsubscribe(sub)
+
+	answer := func(data []byte) ([]byte, error) {
+		req, err := decode[Request](data)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := handle(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		return proto.Marshal(reply)
+	}
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case msg := <-requests:
+					data, err := answer(msg.Data)
+					if err := respond(msg, data, err); err != nil {
+						c.log.Debug("reply not sent", "method", m.name, "error", err)
+					}
+				}
+			}
+		})
+	}
+	wg.Wait()
+	return nil
+}
+
+func respond(req *nats.Msg, data []byte, failure error) error {
+	if failure != nil {
+		header := errorHeader
+		if errors.Is(failure, ErrNotFound) {
+			header = notFoundHeader
+		}
+		return req.RespondMsg(&nats.Msg{Header: nats.Header{header: {"1"}}, Data: []byte(failure.Error())})
+	}
+	for part := range split(0, data) {
+		if err := req.Respond(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decode[M proto.Message](data []byte) (M, error) {
+	var m M
+	m = m.ProtoReflect().New().Interface().(M)
+	return m, proto.Unmarshal(data, m)
+}
+
+// unsubscribe can fail only on a closed connection, which has no subscriptions left.
+func unsubscribe(sub *nats.Subscription) { _ = sub.Unsubscribe() }

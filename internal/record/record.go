@@ -1,0 +1,94 @@
+// Package record defines what the publisher writes to the log and the other roles read.
+package record
+
+import (
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// Instance names one run of a publisher. It is random and never 0.
+type Instance uint64
+
+// Seq counts a run's firehose events. The first is 1, so 0 is the start of the run.
+type Seq uint64
+
+// Position is a place in the log: just after an event.
+type Position struct {
+	Instance Instance
+	Seq      Seq
+}
+
+// Point is a position between two records, with the tip there.
+type Point struct {
+	Position
+	Tip chain.BlockRef
+}
+
+// Cursor returns the cursor of a client that has seen everything up to the point.
+func (p Point) Cursor() *eventsv1.Cursor {
+	return &eventsv1.Cursor{
+		Height:     p.Tip.Height,
+		MempoolSeq: uint64(p.Seq),
+		InstanceId: uint64(p.Instance),
+		BlockHash:  p.Tip.Hash[:],
+	}
+}
+
+// Record is one whole step: a heartbeat, a mempool change, a block with its mempool leaves, or
+// a reorg. Nothing starts or resumes inside one. It has at least one event.
+type Record struct {
+	End    Point
+	Events []Event
+	// Txs are the events' transactions, in the events' order. Shards name hits by index into it.
+	Txs []Tx
+}
+
+// Start returns the seq at which the previous record ended.
+func (r *Record) Start() Seq { return r.End.Seq - Seq(len(r.Events)) }
+
+// Event is a firehose event.
+type Event struct {
+	// Msg has a body, and a cursor where the protocol gives it one.
+	Msg *eventsv1.NodeEvent
+	// TxCount is how many of the record's Txs belong to the event: a connected block's; the txids
+	// of a disconnected one; or the one that entered the mempool, or left it unmined.
+	TxCount uint32
+}
+
+// Tx is a transaction with its keys already hashed. Raw is set only if it entered the mempool
+// or a connected block.
+type Tx struct {
+	ID  chainhash.Hash
+	Raw []byte
+	// Outpoints and Prevouts run parallel to the inputs, and are empty for a coinbase.
+	Outpoints []wire.OutPoint
+	Prevouts  []Coin
+	Outputs   []Coin
+}
+
+// Coinbase reports whether the transaction is a block's reward.
+func (t *Tx) Coinbase() bool { return len(t.Outpoints) == 0 }
+
+// Coin is an output.
+type Coin struct {
+	ScriptHash chain.ScriptHash
+	Amount     uint64
+	Script     []byte
+}
+
+// Reorg is a change of branch, as the journal keeps it.
+type Reorg struct {
+	// Disconnected lists the blocks that left the chain, newest first. It is never empty.
+	Disconnected []chain.BlockRef
+	Fork         chain.BlockRef
+	NewTip       chain.BlockRef
+}
+
+// JournalEntry is the start of a run, or a reorg at the position of its last BlockDisconnected.
+type JournalEntry struct {
+	Position
+	Reorg *Reorg // nil for a run
+}
