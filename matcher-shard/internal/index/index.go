@@ -1,0 +1,140 @@
+// Package index maps key fingerprints to the watchers that want them.
+package index
+
+import (
+	"math/bits"
+	"math/rand/v2"
+
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Watcher is the caller's number for whoever watches a key. It is below MaxUint32.
+type Watcher uint32
+
+// several stands in a table for a fingerprint whose watchers are in Index.shared.
+const several = ^Watcher(0)
+
+// Index counts (fingerprint, watcher) pairs, because two keys of one watcher may share a
+// fingerprint and removing one must leave the other watched. It is not safe for concurrent use.
+type Index struct {
+	// A table for each partition keeps a resize short, and its spare memory small.
+	tables [record.Partitions]table
+	shared map[record.Fingerprint]map[Watcher]uint32
+
+	prefixes      [64]int // distinct prefixes of each length
+	prefixLengths uint64  // bit n is set while prefixes[n] > 0
+}
+
+// New returns an empty index.
+func New() *Index {
+	x := &Index{shared: map[record.Fingerprint]map[Watcher]uint32{}}
+	for i := range x.tables {
+		x.tables[i].seed = rand.Uint64()
+	}
+	return x
+}
+
+// Add counts a pair once more.
+func (x *Index) Add(key record.Fingerprint, w Watcher) {
+	t := &x.tables[key.Partition()]
+	slot, found := t.find(key)
+	if !found {
+		t.insert(key, w)
+		x.countPrefix(key, +1)
+		return
+	}
+	if first := t.values[slot]; first != several {
+		x.shared[key] = map[Watcher]uint32{first: 1}
+		t.values[slot] = several
+	}
+	x.shared[key][w]++
+}
+
+// Remove counts a pair once less, and reports whether it was there.
+func (x *Index) Remove(key record.Fingerprint, w Watcher) bool {
+	t := &x.tables[key.Partition()]
+	slot, found := t.find(key)
+	if !found {
+		return false
+	}
+	if t.values[slot] == several {
+		watchers := x.shared[key]
+		if watchers[w] == 0 {
+			return false
+		}
+		if watchers[w]--; watchers[w] == 0 {
+			delete(watchers, w)
+		}
+		if len(watchers) > 0 {
+			return true
+		}
+		delete(x.shared, key)
+	} else if t.values[slot] != w {
+		return false
+	}
+	t.delete(slot)
+	x.countPrefix(key, -1)
+	return true
+}
+
+// RemoveWatchers removes every pair of the watchers for which gone is true. It reads the whole index.
+func (x *Index) RemoveWatchers(gone func(Watcher) bool) {
+	type pair struct {
+		key record.Fingerprint
+		w   Watcher
+	}
+	var doomed []pair
+	for i := range x.tables {
+		doomed = doomed[:0]
+		for _, key := range x.tables[i].keys {
+			if key != 0 {
+				x.lookUp(key, func(w Watcher) {
+					if gone(w) {
+						doomed = append(doomed, pair{key, w})
+					}
+				})
+			}
+		}
+		for _, p := range doomed {
+			for x.Remove(p.key, p.w) {
+			}
+		}
+	}
+}
+
+// Match calls hit for each watcher of a transaction's key, and of its prefixes if it is a script.
+func (x *Index) Match(key record.Fingerprint, hit func(Watcher)) {
+	x.lookUp(key, hit)
+	if !key.IsScript() {
+		return
+	}
+	for lengths := x.prefixLengths; lengths != 0; lengths &= lengths - 1 {
+		x.lookUp(key.Prefix(uint8(bits.TrailingZeros64(lengths))), hit)
+	}
+}
+
+func (x *Index) lookUp(key record.Fingerprint, hit func(Watcher)) {
+	t := &x.tables[key.Partition()]
+	slot, found := t.find(key)
+	if !found {
+		return
+	}
+	if w := t.values[slot]; w != several {
+		hit(w)
+		return
+	}
+	for w := range x.shared[key] {
+		hit(w)
+	}
+}
+
+func (x *Index) countPrefix(key record.Fingerprint, delta int) {
+	length := key.PrefixBits()
+	if length == 0 {
+		return
+	}
+	x.prefixLengths &^= 1 << length
+	if x.prefixes[length] += delta; x.prefixes[length] > 0 {
+		x.prefixLengths |= 1 << length
+	}
+}

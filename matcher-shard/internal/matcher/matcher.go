@@ -1,0 +1,179 @@
+// Package matcher is a shard's state machine: records and registrations go in, reports come out.
+package matcher
+
+import (
+	"errors"
+	"time"
+
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/matcher-shard/internal/index"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+)
+
+// Config is what a Matcher works with.
+type Config struct {
+	ID string
+	// WindowBytes bounds the fingerprints kept for registrations that start behind the shard.
+	WindowBytes int
+	// Send passes a report to a gateway. It may lose it.
+	Send func(gateway string, report *clusterv1.Report)
+	// ReadLog is bus.Conn.ReadLog.
+	ReadLog func(after record.Position, handle func(*record.Record) bool) error
+}
+
+// Matcher matches one unbroken stretch of the log. After a gap the shard makes a new one, which
+// knows no link, so that it cannot report progress over the gap. It is not safe for concurrent use.
+type Matcher struct {
+	cfg      Config
+	instance record.Instance
+	window   window
+
+	index    *index.Index
+	links    map[string]*link // by gateway
+	watchers []watcher
+	free     []index.Watcher
+}
+
+// New returns a matcher whose first record will follow start.
+func New(cfg Config, start record.Position) *Matcher {
+	return &Matcher{
+		cfg:      cfg,
+		instance: start.Instance,
+		window:   window{start: start.Seq, end: start.Seq, limit: cfg.WindowBytes},
+		index:    index.New(),
+		links:    map[string]*link{},
+	}
+}
+
+// Append matches the next record.
+func (m *Matcher) Append(r *record.Record) {
+	d := newDigest(r)
+	m.window.append(d)
+	m.scan(&d, func(index.Watcher) bool { return true })
+}
+
+func (m *Matcher) scan(d *digest, wanted func(index.Watcher) bool) {
+	var tx, start uint32
+	hit := func(w index.Watcher) {
+		if wanted(w) {
+			m.hit(w, d.end, tx)
+		}
+	}
+	for i, end := range d.txEnds {
+		tx = uint32(i)
+		for _, key := range d.keys[start:end] {
+			m.index.Match(key, hit)
+		}
+		start = end
+	}
+}
+
+// Register applies a registration if it is its link's next.
+func (m *Matcher) Register(reg *clusterv1.Registration, now time.Time) {
+	if record.Instance(reg.InstanceId) != m.instance {
+		return // one of us has yet to reach the new run, and the gateway sends again
+	}
+	l := m.links[reg.GatewayId]
+	if l != nil && l.epoch > reg.Epoch {
+		return
+	}
+	if l == nil || l.epoch < reg.Epoch {
+		if l != nil {
+			m.dropLink(l)
+		}
+		if reg.Number != 1 {
+			m.cfg.Send(reg.GatewayId, &clusterv1.Report{ShardId: m.cfg.ID, Epoch: reg.Epoch})
+			return
+		}
+		l = newLink(reg.GatewayId, reg.Epoch)
+		m.links[l.gateway] = l
+	}
+	l.heard, l.owed = now, true
+	if reg.Number == l.applied+1 && m.readBack(reg.Changes) {
+		m.apply(l, reg.Changes)
+		l.applied++
+	}
+}
+
+// readBack extends the window to where the changes start, as far as it can be extended. It reports
+// false if the log could not be read just now; the gateway then sends the registration again.
+func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
+	from := m.window.start
+	for _, c := range changes {
+		if len(c.Added) > 0 {
+			from = min(from, record.Seq(c.AfterSeq))
+		}
+	}
+	if from == m.window.start || m.window.sealed {
+		return true
+	}
+	older := window{start: from, end: from, limit: m.window.limit - m.window.size}
+	err := m.cfg.ReadLog(record.Position{Instance: m.instance, Seq: from}, func(r *record.Record) bool {
+		older.append(newDigest(r))
+		return older.end < m.window.start
+	})
+	if err == nil {
+		m.window.prepend(&older)
+	}
+	// After ErrGap the window stays unsealed: a later start may still be in the log.
+	return err == nil || errors.Is(err, bus.ErrGap)
+}
+
+func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
+	behind := map[uint64]record.Seq{} // by watcher id: the earliest start that the shard has passed
+	earliest := m.window.end
+	for _, c := range changes {
+		w := m.watcherFor(l, c.Watcher)
+		for _, key := range c.Added {
+			m.index.Add(record.Fingerprint(key), w)
+		}
+		m.watchers[w].keys += len(c.Added)
+		for _, key := range c.Removed {
+			if m.index.Remove(record.Fingerprint(key), w) {
+				m.watchers[w].keys--
+			}
+		}
+		if m.watchers[w].keys == 0 {
+			m.release(w)
+		}
+
+		after := record.Seq(c.AfterSeq)
+		if known, ok := behind[c.Watcher]; len(c.Added) > 0 && after < m.window.end && (!ok || after < known) {
+			behind[c.Watcher], earliest = after, min(earliest, after)
+		}
+	}
+
+	for id, after := range behind {
+		if after < m.window.start {
+			l.pending.Losses = append(l.pending.Losses, &clusterv1.Loss{Watcher: id, ThroughSeq: uint64(m.window.start)})
+			l.pendingBytes += 32
+		}
+	}
+	// This also repeats hits on the watchers' older keys, which the gateway merges.
+	for _, d := range m.window.after(earliest) {
+		m.scan(&d, func(w index.Watcher) bool {
+			after, ok := behind[m.watchers[w].id]
+			return ok && m.watchers[w].link == l && d.end > after
+		})
+	}
+}
+
+// Flush tells each gateway what is new since the last Flush.
+func (m *Matcher) Flush() {
+	for _, l := range m.links {
+		if l.owed || l.sent.through != m.window.end {
+			l.owed, l.sent.applied, l.sent.through = false, l.applied, m.window.end
+			m.report(l)
+		}
+	}
+}
+
+// Expire forgets the gateways that have been silent for their lease.
+func (m *Matcher) Expire(now time.Time) {
+	for _, l := range m.links {
+		if now.Sub(l.heard) > bus.LinkLease {
+			m.dropLink(l)
+		}
+	}
+}
