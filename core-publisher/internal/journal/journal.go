@@ -1,0 +1,154 @@
+// Package journal is the publisher's own store: its runs and reorgs, in order, and the last tip
+// that it published. It is never pruned, so a cursor of any age learns of every later reorg.
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+)
+
+const (
+	fileName = "journal.db"
+	// format covers this file and the layout of the data folder.
+	format = "1"
+
+	// lockWait outlasts a process that has just been killed.
+	lockWait  = 500 * time.Millisecond
+	pageBytes = 1 << 20
+)
+
+var (
+	metaBucket = []byte("meta")
+	formatKey  = []byte("format")
+	networkKey = []byte("network")
+	tipKey     = []byte("tip") // a BlockRef
+
+	entryBucket = []byte("entries") // big-endian number, from 1, to JournalEntry
+)
+
+// Journal is an open store. Its file lock also guards the rest of the data folder.
+type Journal struct{ db *bolt.DB }
+
+// Open locks a network's data folder, creating it if need be.
+func Open(dir string, network chain.Network) (*Journal, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("data folder: %w", err)
+	}
+	db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, &bolt.Options{Timeout: lockWait})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("data folder %s is locked: another satcast is using it", dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("data folder %s: %s: %w", dir, fileName, err)
+	}
+	if err := db.Update(func(tx *bolt.Tx) error { return claim(tx, network) }); err != nil {
+		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
+	}
+	return &Journal{db}, nil
+}
+
+// claim marks a new store as this format's and network's, or checks that an old one is.
+func claim(tx *bolt.Tx, network chain.Network) error {
+	if meta := tx.Bucket(metaBucket); meta != nil {
+		if got := string(meta.Get(formatKey)); got != format {
+			return fmt.Errorf("it has format version %q, and this release reads version %s", got, format)
+		}
+		if got := chain.Network(meta.Get(networkKey)); got != network {
+			return fmt.Errorf("it belongs to the network %s, not %s", got, network)
+		}
+		return nil
+	}
+	meta, err := tx.CreateBucket(metaBucket)
+	if err != nil {
+		return err
+	}
+	_, err = tx.CreateBucket(entryBucket)
+	return errors.Join(err, meta.Put(formatKey, []byte(format)), meta.Put(networkKey, []byte(network)))
+}
+
+// Close releases the data folder.
+func (j *Journal) Close() error { return j.db.Close() }
+
+// Tip returns the last tip committed. No later one has been published.
+func (j *Journal) Tip() (tip chain.BlockRef, found bool, err error) {
+	err = j.db.View(func(tx *bolt.Tx) error {
+		data := tx.Bucket(metaBucket).Get(tipKey)
+		if found = data != nil; !found {
+			return nil
+		}
+		var m clusterv1.BlockRef
+		if err := proto.Unmarshal(data, &m); err != nil {
+			return err
+		}
+		tip, err = record.DecodeBlockRef(&m)
+		return err
+	})
+	return tip, found, err
+}
+
+// Commit durably stores a tip and the entries that led to it. It comes before their publication.
+func (j *Journal) Commit(tip chain.BlockRef, entries []record.JournalEntry) error {
+	return j.db.Update(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket(entryBucket)
+		for _, e := range entries {
+			n, err := bucket.NextSequence()
+			if err != nil {
+				return err
+			}
+			if err := put(bucket, entryKey(n), record.EncodeJournalEntry(e)); err != nil {
+				return err
+			}
+		}
+		return put(tx.Bucket(metaBucket), tipKey, record.EncodeBlockRef(tip))
+	})
+}
+
+// Page returns about a megabyte of the entries after the first skip.
+func (j *Journal) Page(skip uint64) (*clusterv1.JournalReply, error) {
+	page := &clusterv1.JournalReply{}
+	return page, j.db.View(func(tx *bolt.Tx) error {
+		cursor := tx.Bucket(entryBucket).Cursor()
+		var first clusterv1.JournalEntry
+		_, data := cursor.First()
+		if err := proto.Unmarshal(data, &first); err != nil {
+			return err
+		}
+		page.FirstInstanceId = first.GetPosition().GetInstanceId()
+
+		size := 0
+		for key, data := cursor.Seek(entryKey(skip + 1)); key != nil; key, data = cursor.Next() {
+			if page.More = size >= pageBytes; page.More {
+				break
+			}
+			entry := &clusterv1.JournalEntry{}
+			if err := proto.Unmarshal(data, entry); err != nil {
+				return err
+			}
+			page.Entries = append(page.Entries, entry)
+			size += len(data)
+		}
+		return nil
+	})
+}
+
+func entryKey(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
+
+func put(bucket *bolt.Bucket, key []byte, m proto.Message) error {
+	data, err := proto.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, data)
+}

@@ -1,0 +1,83 @@
+package logwriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+)
+
+// backlog is what a run must publish before the source's live steps.
+type backlog struct {
+	stale  []chain.BlockRef // published, and no longer on the chain; newest first
+	fork   chain.BlockRef
+	target source.Snapshot
+}
+
+func findBacklog(ctx context.Context, history source.History, published chain.BlockRef, target source.Snapshot) (backlog, error) {
+	if published == target.Tip {
+		return backlog{fork: published, target: target}, nil
+	}
+	stale, fork, err := history.Branch(ctx, published.Hash, target.Tip)
+	if errors.Is(err, source.ErrNotFound) {
+		err = fmt.Errorf("the node does not have block %s, which was published: restore the data folder, or start a new one", published)
+	}
+	return backlog{stale, fork, target}, err
+}
+
+// replay passes the backlog to publish, a bounded amount at a time.
+func (b backlog) replay(ctx context.Context, history source.History, publish func([]source.Step) error) error {
+	var steps []source.Step
+	weight := 0
+	add := func(step source.Step) error {
+		steps = append(steps, step)
+		if weight += weigh(step); weight < paceWeight {
+			return nil
+		}
+		full := steps
+		steps, weight = nil, 0
+		return publish(full)
+	}
+
+	var step source.Step
+	for _, ref := range b.stale {
+		block, err := history.StaleBlock(ctx, ref)
+		if err != nil {
+			return err
+		}
+		step = append(step, source.Disconnected{Block: block})
+	}
+	// A reorg's step ends at the first block that passes the old tip.
+	oldHeight, tip := b.fork.Height+uint32(len(b.stale)), b.target.Tip
+	for from := b.fork.Height + 1; from <= tip.Height; from += bus.MaxHashes {
+		hashes, err := history.Hashes(ctx, tip, from, min(tip.Height, from+bus.MaxHashes-1))
+		if err != nil {
+			return err
+		}
+		for i, hash := range hashes {
+			block, err := history.Block(ctx, chain.BlockRef{Hash: hash, Height: from + uint32(i)})
+			if err != nil {
+				return err
+			}
+			if step = append(step, source.Connected{Block: block}); block.Ref.Height > oldHeight {
+				if err := add(step); err != nil {
+					return err
+				}
+				step = nil
+			}
+		}
+	}
+	if err := add(step); err != nil {
+		return err
+	}
+	// Transactions may have entered unseen, so all are announced.
+	for _, entered := range b.target.Mempool {
+		if err := add(source.Step{entered}); err != nil {
+			return err
+		}
+	}
+	return publish(steps)
+}

@@ -1,0 +1,129 @@
+// Package publisher is the role that follows the chain. It hosts the bus, writes the log, and
+// serves history and JSON-RPC.
+package publisher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satcast/satcast/core-publisher/internal/history"
+	"github.com/satcast/satcast/core-publisher/internal/journal"
+	"github.com/satcast/satcast/core-publisher/internal/logwriter"
+	"github.com/satcast/satcast/core-publisher/internal/rpc"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/listen"
+)
+
+// Publisher is an open publisher.
+type Publisher struct {
+	cfg     Config
+	journal *journal.Journal
+	source  *chainSource
+	rpc     *rpc.Server
+	server  *bus.Server
+	conn    *bus.Conn
+	writer  *logwriter.Writer
+
+	closers []func() error // in the order of opening
+}
+
+// Open locks the data folder, loads the chain and binds the listeners. The caller must Close it.
+func Open(ctx context.Context, cfg Config) (*Publisher, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	p := &Publisher{cfg: cfg}
+	if err := p.open(ctx); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *Publisher) open(ctx context.Context) (err error) {
+	cfg := &p.cfg
+	if p.journal, err = journal.Open(p.dir(), cfg.Network); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.journal.Close)
+
+	p.server, err = bus.StartServer(bus.ServerConfig{
+		Addr:     cfg.BusListen,
+		Token:    cfg.BusToken,
+		Dir:      filepath.Join(p.dir(), "log"),
+		LogBytes: int64(cfg.LogSize) * megabyte,
+		Log:      cfg.Log,
+	})
+	if err != nil {
+		return fmt.Errorf("--bus-listen: %w", err)
+	}
+	p.closers = append(p.closers, func() error { p.server.Close(); return nil })
+	if p.conn, err = p.server.Connect(); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, func() error { p.conn.Close(); return nil })
+
+	if p.source, err = openSource(cfg, p.dir()); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.source.close)
+
+	p.rpc, err = rpc.Listen(rpc.Config{
+		Addr: cfg.RPC, User: cfg.RPCUser, Password: cfg.RPCPassword, CookiePath: p.CookiePath(), Log: cfg.Log,
+	}, p.source.methods)
+	if err != nil {
+		return fmt.Errorf("--rpc: %w", err)
+	}
+	p.closers = append(p.closers, p.rpc.Close)
+
+	p.writer, err = logwriter.Start(ctx, logwriter.Config{
+		Source: p.source, Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log,
+	})
+	return err
+}
+
+func (p *Publisher) dir() string { return filepath.Join(p.cfg.DataDir, string(p.cfg.Network)) }
+
+// CookiePath returns the file that holds the RPC credential when no password is set.
+func (p *Publisher) CookiePath() string { return filepath.Join(p.dir(), ".cookie") }
+
+// RPCAddr returns where JSON-RPC is served.
+func (p *Publisher) RPCAddr() net.Addr { return p.rpc.Addr() }
+
+// Connect returns a bus connection for another role in this process.
+func (p *Publisher) Connect() (*bus.Conn, error) { return p.server.Connect() }
+
+// Run publishes until ctx ends or the node fails.
+func (p *Publisher) Run(ctx context.Context) error {
+	listen.Announce(p.cfg.Log, "bus", p.server.Addr())
+	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
+	service := &history.Service{
+		Network: p.cfg.Network, TxIndex: p.cfg.TxIndex, Source: p.source, Journal: p.journal, Writer: p.writer,
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { p.writer.Run(ctx); return nil })
+	g.Go(func() error { return service.Serve(ctx, p.conn) })
+	g.Go(func() error { return p.rpc.Serve(ctx) })
+	g.Go(func() error { return p.source.run(ctx) })
+	return g.Wait()
+}
+
+// Ready says why the publisher is not publishing, or returns nil.
+func (p *Publisher) Ready() error {
+	_, err := p.writer.Head()
+	return errors.Join(err, p.source.Ready())
+}
+
+// Close flushes the chain and releases the data folder. Run must have returned.
+func (p *Publisher) Close() error {
+	var err error
+	for _, closer := range slices.Backward(p.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}

@@ -1,0 +1,21 @@
+//go:build fixture
+
+package publisher
+
+import (
+	"context"
+
+	"github.com/satcast/satcast/core-publisher/internal/fixture"
+)
+
+type fixtureOptions struct {
+	Fixture bool `help:"Run no node, and publish the unchecked blocks given to the feedblock RPC."`
+}
+
+func openSource(cfg *Config, dir string) (*chainSource, error) {
+	if !cfg.Fixture {
+		return openNode(cfg, dir)
+	}
+	f := fixture.New()
+	return &chainSource{f, f.Methods(), func(context.Context) error { return nil }, func() error { return nil }}, nil
+}
