@@ -1,0 +1,36 @@
+package event
+
+import eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+
+// Categories is a set of firehose categories, with the protocol's values.
+type Categories uint32
+
+// The categories.
+const (
+	Mempool Categories = 1 << iota
+	Chain
+	Heartbeat
+	Tweaks
+	Status
+)
+
+// Requested reads a client's mask, in which 0 stands for the default.
+func Requested(mask uint32) Categories {
+	if mask == 0 {
+		return Mempool | Chain | Heartbeat
+	}
+	return Categories(mask)
+}
+
+// CategoryOf returns a firehose message's category, or 0 for a body that this release does not know.
+func CategoryOf(msg *eventsv1.NodeEvent) Categories {
+	switch msg.Body.(type) {
+	case *eventsv1.NodeEvent_Mempool:
+		return Mempool
+	case *eventsv1.NodeEvent_Chain:
+		return Chain
+	case *eventsv1.NodeEvent_Heartbeat:
+		return Heartbeat
+	}
+	return 0
+}

@@ -1,0 +1,134 @@
+// Package history is a gateway's access to the past: it asks the publisher, shares the answers
+// between subscriptions, and works out what a resuming client missed.
+package history
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+)
+
+const (
+	// MaxBlocks is the longest replay or rescan.
+	MaxBlocks = 10_000
+
+	// A gateway has at most this many block reads, and as many other questions, before the
+	// publisher at once. The rest wait their turn here.
+	maxInFlight = 4
+)
+
+// History is safe for concurrent use.
+type History struct {
+	conn             *bus.Conn
+	ring             *ring.Ring
+	questions, reads *semaphore.Weighted
+
+	journal journal
+	recent  recentHashes
+	blocks  blockCache
+}
+
+// New returns a History that keeps up to cacheBytes of blocks.
+func New(conn *bus.Conn, r *ring.Ring, cacheBytes int) *History {
+	return &History{
+		conn: conn, ring: r,
+		questions: semaphore.NewWeighted(maxInFlight), reads: semaphore.NewWeighted(maxInFlight),
+		journal: journal{turn: semaphore.NewWeighted(1)},
+		recent:  recentHashes{turn: semaphore.NewWeighted(1)},
+		blocks:  blockCache{limit: cacheBytes, byHash: map[chainhash.Hash]*cachedBlock{}},
+	}
+}
+
+func ask[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (reply Reply, err error) {
+	if err := h.questions.Acquire(ctx, 1); err != nil {
+		return reply, err
+	}
+	defer h.questions.Release(1)
+	return m.Call(ctx, h.conn, req)
+}
+
+// recentHashes is the top of the chain that was last asked about, so that a fleet that resumes at
+// once costs the publisher one answer.
+type recentHashes struct {
+	turn   *semaphore.Weighted // guards the rest, and is held over a request
+	tip    chain.BlockRef
+	hashes []chainhash.Hash // ends with tip's; replaced, never changed
+}
+
+// Hashes lists tip's chain between two heights, inclusive. Callers must not change the result.
+// They may ask for up to MaxBlocks+1.
+func (h *History) Hashes(ctx context.Context, tip chain.BlockRef, from, to uint32) ([]chainhash.Hash, error) {
+	if to < tip.Height {
+		return h.askHashes(ctx, tip, from, to)
+	}
+	c := &h.recent
+	if err := c.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer c.turn.Release(1)
+	if c.tip != tip || c.hashes == nil {
+		c.tip, c.hashes = tip, []chainhash.Hash{tip.Hash}
+	}
+	count := int(to-from) + 1
+	if missing := count - len(c.hashes); missing > 0 {
+		older, err := h.askHashes(ctx, tip, from, from+uint32(missing)-1)
+		if err != nil {
+			return nil, err
+		}
+		c.hashes = slices.Concat(older, c.hashes)
+	}
+	return c.hashes[len(c.hashes)-count:], nil
+}
+
+func (h *History) askHashes(ctx context.Context, tip chain.BlockRef, from, to uint32) ([]chainhash.Hash, error) {
+	reply, err := ask(ctx, h, bus.Hashes, &clusterv1.HashesRequest{Tip: record.EncodeBlockRef(tip), FromHeight: from, ToHeight: to})
+	if err != nil {
+		return nil, err
+	}
+	hashes, err := record.DecodeHashes(reply.Hashes)
+	if err == nil && len(hashes) != int(to-from)+1 {
+		err = fmt.Errorf("the publisher listed %d blocks for heights %d to %d", len(hashes), from, to)
+	}
+	return hashes, err
+}
+
+// OnChain reports whether a block is tip or one of its ancestors.
+func (h *History) OnChain(ctx context.Context, block, tip chain.BlockRef) (bool, error) {
+	if block.Height >= tip.Height {
+		return block == tip, nil
+	}
+	hashes, err := h.askHashes(ctx, tip, block.Height, block.Height)
+	return err == nil && hashes[0] == block.Hash, err
+}
+
+// TxBlocks finds the blocks of tip's chain that hold the transactions, where the publisher's
+// transaction index can.
+func (h *History) TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
+	blocks := map[chainhash.Hash]chain.BlockRef{}
+	for some := range slices.Chunk(txids, bus.MaxTxids) {
+		reply, err := ask(ctx, h, bus.TxBlocks, &clusterv1.TxBlocksRequest{Tip: record.EncodeBlockRef(tip), Txids: record.EncodeHashes(some)})
+		if err != nil {
+			return nil, err
+		}
+		for _, found := range reply.Found {
+			txid, err := chainhash.NewHash(found.Txid)
+			if err != nil {
+				return nil, err
+			}
+			if blocks[*txid], err = record.DecodeBlockRef(found.Block); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return blocks, nil
+}

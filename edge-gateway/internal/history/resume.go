@@ -1,0 +1,210 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// catchUpWait is how long a resume waits for a gateway that is behind the client.
+const catchUpWait = 5 * time.Second
+
+var (
+	// ErrUnknownBlock means that a cursor from elsewhere names a block that the node has never
+	// seen, so nobody can say which of the client's blocks still stand.
+	ErrUnknownBlock = errors.New("the cursor's block is not known here")
+
+	errBehind = errors.New("this gateway has not reached the cursor")
+)
+
+func position(c *eventsv1.Cursor) record.Position {
+	return record.Position{Instance: record.Instance(c.InstanceId), Seq: record.Seq(c.MempoolSeq)}
+}
+
+// Reach returns a place from which a cursor can be resumed: from, if it will do, or else a later
+// head. Any later place will do too. An earlier one could miss a reorg, or make one up.
+func (h *History) Reach(ctx context.Context, c *eventsv1.Cursor, from ring.Place) (ring.Place, error) {
+	t, err := h.timeline(ctx)
+	if err != nil {
+		return ring.Place{}, err
+	}
+	seen, target := t.upTo(position(c)), position(c)
+	if seen == 0 {
+		target = record.Position{}
+		if len(c.BlockHash) > 0 {
+			// A block that the gateway has yet to hear of would look like one that was reorged away.
+			head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
+			if err != nil {
+				return ring.Place{}, err
+			}
+			target = record.DecodePosition(head.Position)
+		}
+	}
+	height := uint32(0)
+	if seen > 0 {
+		height = lowestFork(c.Height, t[seen:])
+	}
+	reached := func(p ring.Place) bool {
+		return t.upTo(p.Position) == len(t) && (p.Instance != target.Instance || p.Seq >= target.Seq) && p.Tip.Height >= height
+	}
+	if reached(from) {
+		return from, nil
+	}
+	wait, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	place, err := h.ring.Await(wait, reached)
+	if err != nil {
+		return place, errBehind
+	}
+	return place, nil
+}
+
+func lowestFork(height uint32, entries timeline) uint32 {
+	for _, e := range entries {
+		if e.Reorg != nil {
+			height = min(height, e.Reorg.Fork.Height)
+		}
+	}
+	return height
+}
+
+// Replay is the chain events between a cursor and a point.
+type Replay struct {
+	// Earliest is the first height to be sent. Clamped says that it is higher than the client needs.
+	Earliest uint32
+	Clamped  bool
+	// MempoolAfter is the seq after which the client has not seen the mempool's events.
+	MempoolAfter record.Seq
+
+	position record.Position // of every cursor in the replay
+	reorgs   []*record.Reorg
+	base     chain.BlockRef // the last block that the client keeps; set only with reorgs
+	blocks   []chainhash.Hash
+}
+
+// Plan works out the replay from a cursor up to a point that Reach allows.
+func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*Replay, error) {
+	// Read after the point was chosen, the journal has every reorg up to it.
+	t, err := h.timeline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen, now := t.upTo(position(c)), t.upTo(to.Position)
+	if now == 0 || seen > now {
+		return nil, errBehind
+	}
+	r := &Replay{position: t[now-1].Position}
+	if position(c).Instance == to.Instance {
+		r.MempoolAfter = position(c).Seq
+		r.position.Seq = max(r.position.Seq, r.MempoolAfter)
+	}
+
+	base := c.Height
+	switch {
+	case seen > 0:
+		base = lowestFork(base, t[seen:now])
+		for _, e := range t[seen:now] {
+			if e.Reorg != nil {
+				r.reorgs = append(r.reorgs, e.Reorg)
+			}
+		}
+	case len(c.BlockHash) > 0:
+		if base, r.reorgs, err = h.findBranch(ctx, c, to.Tip); err != nil {
+			return nil, err
+		}
+	}
+	return r, h.listBlocks(ctx, r, base, to.Tip)
+}
+
+// findBranch places a cursor by its block hash.
+func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.BlockRef) (base uint32, _ []*record.Reorg, _ error) {
+	if len(c.BlockHash) != chainhash.HashSize {
+		return 0, nil, ErrUnknownBlock
+	}
+	reply, err := ask(ctx, h, bus.Branch, &clusterv1.BranchRequest{BlockHash: c.BlockHash, Tip: record.EncodeBlockRef(tip)})
+	switch {
+	case errors.Is(err, bus.ErrNotFound) && c.Height > tip.Height:
+		return c.Height, nil, nil // it may simply be ahead of this node
+	case errors.Is(err, bus.ErrNotFound):
+		return 0, nil, ErrUnknownBlock
+	case err != nil:
+		return 0, nil, err
+	}
+	reorg := &record.Reorg{NewTip: tip}
+	if reorg.Fork, err = record.DecodeBlockRef(reply.Fork); err != nil {
+		return 0, nil, err
+	}
+	if reorg.Disconnected, err = record.DecodeBlockRefs(reply.Stale); err != nil {
+		return 0, nil, err
+	}
+	base = min(c.Height, reorg.Fork.Height)
+	if len(reorg.Disconnected) == 0 {
+		return base, nil, nil
+	}
+	return base, []*record.Reorg{reorg}, nil
+}
+
+// listBlocks fills in the blocks above base.
+func (h *History) listBlocks(ctx context.Context, r *Replay, base uint32, tip chain.BlockRef) (err error) {
+	r.Earliest = min(base, math.MaxUint32-1) + 1
+	if base < tip.Height {
+		if tip.Height-base > MaxBlocks {
+			r.Earliest, r.Clamped = tip.Height-MaxBlocks+1, true
+		}
+		if r.blocks, err = h.Hashes(ctx, tip, r.Earliest, tip.Height); err != nil {
+			return err
+		}
+	}
+	if len(r.reorgs) == 0 {
+		return nil
+	}
+	if base > tip.Height {
+		return fmt.Errorf("the journal has a fork at height %d, above the tip", base)
+	}
+	hashes, err := h.Hashes(ctx, tip, base, base)
+	if err == nil {
+		r.base = chain.BlockRef{Hash: hashes[0], Height: base}
+	}
+	return err
+}
+
+// Events yields the missed reorgs, and then the blocks.
+//
+// Of the reorgs' events only the very last has a cursor. That cursor says that all of them were
+// seen, so a client that is cut off before it hears them again.
+func (r *Replay) Events() iter.Seq[*eventsv1.NodeEvent] {
+	return func(yield func(*eventsv1.NodeEvent) bool) {
+		for i, reorg := range r.reorgs {
+			if !yield(reorg.Event()) {
+				return
+			}
+			for j, block := range reorg.Disconnected {
+				msg := record.DisconnectedEvent(block)
+				if i == len(r.reorgs)-1 && j == len(reorg.Disconnected)-1 {
+					msg.Cursor = record.Point{Position: r.position, Tip: r.base}.Cursor()
+				}
+				if !yield(msg) {
+					return
+				}
+			}
+		}
+		for i, hash := range r.blocks {
+			block := chain.BlockRef{Hash: hash, Height: r.Earliest + uint32(i)}
+			if !yield(record.ConnectedEvent(record.Point{Position: r.position, Tip: block})) {
+				return
+			}
+		}
+	}
+}

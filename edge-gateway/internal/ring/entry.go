@@ -1,0 +1,61 @@
+package ring
+
+import (
+	"time"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Rough heap costs, for the ring's byte limit. An event's covers both of its encodings.
+const (
+	eventBytes = 1024
+	txBytes    = 128
+	coinBytes  = 112
+)
+
+// Entry is one record, ready to be sent. It never changes.
+type Entry struct {
+	End    record.Point
+	Events []Item
+	Txs    []record.Tx
+
+	categories event.Categories
+	size       int
+}
+
+// Item is one of an entry's firehose events.
+type Item struct {
+	*event.Event
+	Category event.Categories
+	Seq      record.Seq
+	// TxEnd is where the event's transactions end in the entry's. They start at the last event's.
+	TxEnd uint32
+}
+
+func newEntry(r *record.Record, stamper *event.Stamper) *Entry {
+	e := &Entry{End: r.End, Events: make([]Item, len(r.Events)), Txs: r.Txs, size: eventBytes * len(r.Events)}
+	now, seq, txEnd := time.Now(), r.Start(), uint32(0)
+	for i, ev := range r.Events {
+		seq++
+		txEnd += ev.TxCount
+		e.Events[i] = Item{stamper.Live(ev.Msg, seq, now), event.CategoryOf(ev.Msg), seq, txEnd}
+		e.categories |= e.Events[i].Category
+	}
+	e.size += TxsSize(r.Txs)
+	return e
+}
+
+// TxsSize estimates the heap that transactions take, in bytes.
+func TxsSize(txs []record.Tx) (size int) {
+	for i := range txs {
+		tx := &txs[i]
+		size += txBytes + len(tx.Raw)
+		for _, coins := range [][]record.Coin{tx.Prevouts, tx.Outputs} {
+			for j := range coins {
+				size += coinBytes + len(coins[j].Script)
+			}
+		}
+	}
+	return size
+}

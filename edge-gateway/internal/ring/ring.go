@@ -1,0 +1,205 @@
+// Package ring keeps a gateway's recent records. Every subscription reads the one ring at its own
+// pace, so a slow client holds a position and no queue.
+package ring
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Era numbers the unbroken stretches of the log that a gateway has read, from 1. A new publisher
+// run begins one, and so does a gap.
+type Era uint64
+
+// Place is a point between two records of an era.
+type Place struct {
+	Era Era
+	record.Point
+}
+
+// Compare orders places.
+func (p Place) Compare(q Place) int {
+	return cmp.Or(cmp.Compare(p.Era, q.Era), cmp.Compare(p.Seq, q.Seq))
+}
+
+// marks holds a seq for each category.
+type marks [5]record.Seq
+
+func (m *marks) set(c event.Categories, seq record.Seq) {
+	for ; c != 0; c &= c - 1 {
+		m[bits.TrailingZeros32(uint32(c))] = seq
+	}
+}
+
+func (m *marks) latest(c event.Categories) (seq record.Seq) {
+	for i := range m {
+		if c&(1<<i) != 0 {
+			seq = max(seq, m[i])
+		}
+	}
+	return seq
+}
+
+// Head is the ring's newest place.
+type Head struct {
+	Place
+	newest marks
+	moved  chan struct{} // closed when this is no longer the head
+}
+
+// Newest returns the end of the last record that had an event of these categories, or 0.
+func (h *Head) Newest(c event.Categories) record.Seq { return h.newest.latest(c) }
+
+// Config sizes a ring. The newest record is kept whatever its size.
+type Config struct {
+	// Events is how far a reader may fall behind, not counting the newest record.
+	Events int
+	// Bytes overrides Events when the records are that large.
+	Bytes   int
+	Stamper *event.Stamper
+}
+
+// Ring has one writer and any number of readers.
+type Ring struct {
+	cfg  Config
+	head atomic.Pointer[Head]
+
+	mu      sync.RWMutex
+	tail    Place // before the oldest entry
+	entries []*Entry
+	sparse  []*Entry // those with more than mempool events, for readers that skip the mempool
+	evicted marks
+	size    int
+}
+
+// New returns a ring whose head is in era 0 until Begin.
+func New(cfg Config) *Ring {
+	r := &Ring{cfg: cfg}
+	r.head.Store(&Head{moved: make(chan struct{})})
+	return r
+}
+
+// Begin empties the ring and starts an era.
+func (r *Ring) Begin(start Place) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tail, r.entries, r.sparse, r.evicted, r.size = start, nil, nil, marks{}, 0
+	r.setHead(&Head{Place: start})
+}
+
+// Append adds the next record, and takes it over.
+func (r *Ring) Append(rec *record.Record) {
+	e := newEntry(rec, r.cfg.Stamper)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.entries) > 0 && (int(rec.Start()-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {
+		r.evict()
+	}
+	r.entries = append(r.entries, e)
+	if e.categories != event.Mempool {
+		r.sparse = append(r.sparse, e)
+	}
+	r.size += e.size
+
+	head := *r.head.Load()
+	head.Point = e.End
+	head.newest.set(e.categories, e.End.Seq)
+	r.setHead(&head)
+}
+
+func (r *Ring) evict() {
+	e := r.entries[0]
+	r.entries[0], r.entries = nil, r.entries[1:]
+	if len(r.sparse) > 0 && r.sparse[0] == e {
+		r.sparse[0], r.sparse = nil, r.sparse[1:]
+	}
+	r.tail.Point = e.End
+	r.evicted.set(e.categories, e.End.Seq)
+	r.size -= e.size
+}
+
+func (r *Ring) setHead(h *Head) {
+	h.moved = make(chan struct{})
+	close(r.head.Swap(h).moved)
+}
+
+// Head returns the newest place.
+func (r *Ring) Head() *Head { return r.head.Load() }
+
+// Await returns the first head that satisfies reached.
+func (r *Ring) Await(ctx context.Context, reached func(Place) bool) (Place, error) {
+	for {
+		head := r.Head()
+		if reached(head.Place) {
+			return head.Place, nil
+		}
+		select {
+		case <-head.moved:
+		case <-ctx.Done():
+			return Place{}, ctx.Err()
+		}
+	}
+}
+
+// maxBatchBytes bounds what a stalled reader keeps alive, beyond one entry, after the ring has
+// let go of it.
+const maxBatchBytes = 1 << 20
+
+// Batch is the outcome of a Read.
+type Batch struct {
+	Entries []*Entry
+	// Tail is the oldest place that can still be read from.
+	Tail Place
+	// Missed says that the reader's era is over, or that entries it wanted are gone. Entries then
+	// start from Tail, and are empty in the first case.
+	Missed bool
+}
+
+// Read returns the entries after from, up to through, that have a wanted category, and also the
+// one that ends at through. It stops early when buf is full.
+func (r *Ring) Read(from Place, through record.Seq, want event.Categories, buf []*Entry) Batch {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	b := Batch{Entries: buf[:0], Tail: r.tail}
+	if from.Era != r.tail.Era {
+		b.Missed = true
+		return b
+	}
+	b.Missed = r.evicted.latest(want) > from.Seq
+	if through <= max(from.Seq, r.tail.Seq) {
+		return b
+	}
+
+	candidates := r.entries
+	if want&event.Mempool == 0 {
+		candidates = r.sparse
+	}
+	size := 0
+	for _, e := range after(candidates, from.Seq) {
+		if e.End.Seq >= through {
+			break
+		}
+		if e.categories&want != 0 {
+			b.Entries = append(b.Entries, e)
+			if size += e.size; size >= maxBatchBytes || len(b.Entries) == cap(buf) {
+				return b
+			}
+		}
+	}
+	if last := after(r.entries, through-1); len(last) > 0 {
+		b.Entries = append(b.Entries, last[0])
+	}
+	return b
+}
+
+// after returns the entries that end after seq.
+func after(entries []*Entry, seq record.Seq) []*Entry {
+	return entries[sort.Search(len(entries), func(i int) bool { return entries[i].End.Seq > seq }):]
+}

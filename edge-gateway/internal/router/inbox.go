@@ -1,0 +1,70 @@
+package router
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/satcast/satcast/internal/record"
+)
+
+const (
+	// maxHits bounds an inbox to about 4 MB, which is the transactions of over 200 full blocks.
+	// Past it the oldest hits are dropped and reported as lost. A record counts as recordHits more.
+	maxHits    = 1 << 20
+	recordHits = 8
+)
+
+// inbox holds the hits that a subscription has not reached. They come from several shards, in any
+// order, and may repeat.
+type inbox struct {
+	records     []recordHit // by seq
+	size        int
+	lostThrough record.Seq
+}
+
+type recordHit struct {
+	seq record.Seq
+	txs []uint32
+}
+
+func (in *inbox) add(seq record.Seq, txs []uint32) {
+	i, found := slices.BinarySearchFunc(in.records, seq, func(r recordHit, seq record.Seq) int { return cmp.Compare(r.seq, seq) })
+	if !found {
+		in.records = slices.Insert(in.records, i, recordHit{seq: seq})
+		in.size += recordHits
+	}
+	in.records[i].txs = append(in.records[i].txs, txs...)
+	for in.size += len(txs); in.size > maxHits; in.dropFirst() {
+		in.lose(in.records[0].seq)
+	}
+}
+
+func (in *inbox) dropFirst() {
+	in.size -= recordHits + len(in.records[0].txs)
+	in.records[0], in.records = recordHit{}, in.records[1:]
+}
+
+func (in *inbox) lose(through record.Seq) { in.lostThrough = max(in.lostThrough, through) }
+
+func (in *inbox) takeLoss(after record.Seq) bool {
+	lost := in.lostThrough > after
+	in.lostThrough = 0
+	return lost
+}
+
+// first drops the records up to after, and returns the next one's hits, sorted and distinct.
+// Later adds leave the result alone.
+func (in *inbox) first(after record.Seq) (record.Seq, []uint32) {
+	for len(in.records) > 0 && in.records[0].seq <= after {
+		in.dropFirst()
+	}
+	if len(in.records) == 0 {
+		return 0, nil
+	}
+	r := &in.records[0]
+	in.size -= len(r.txs)
+	slices.Sort(r.txs)
+	r.txs = slices.Compact(r.txs)
+	in.size += len(r.txs)
+	return r.seq, r.txs
+}
