@@ -1,0 +1,142 @@
+package watchset
+
+import (
+	"encoding/binary"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// Items are watches as a client names them. They may repeat.
+type Items struct {
+	Scripts    []Script
+	Outpoints  []wire.OutPoint
+	Lifecycles []Lifecycle
+	Alarms     []Alarm
+	Prefixes   []Prefix
+}
+
+// Script watches payments to a script and spends from it, of at least Floor satoshis.
+type Script struct {
+	Hash  chain.ScriptHash
+	Floor uint64
+}
+
+// Lifecycle follows a transaction until it has AutoClose confirmations, or with 0 for ever.
+type Lifecycle struct {
+	Txid      chainhash.Hash
+	AutoClose uint32
+}
+
+// Alarm fires once, when a transaction has Depth confirmations. Depth is at least 1.
+type Alarm struct {
+	Txid  chainhash.Hash
+	Depth uint32
+}
+
+// Prefix watches every script whose hash starts with certain bits.
+type Prefix struct {
+	leading uint32 // the spare bits are zero
+	bits    uint8
+}
+
+// NewPrefix returns the first bits of hash, from 1 to record.MaxPrefixBits.
+func NewPrefix(hash chain.ScriptHash, bits uint8) Prefix {
+	return Prefix{binary.BigEndian.Uint32(hash[:]) &^ (^uint32(0) >> bits), bits}
+}
+
+// Message returns the prefix as the protocol has it.
+func (p Prefix) Message() *eventsv1.ScriptPrefix {
+	return &eventsv1.ScriptPrefix{Prefix: binary.BigEndian.AppendUint32(nil, p.leading)[:(p.bits+7)/8], Bits: uint32(p.bits)}
+}
+
+func (p Prefix) fingerprint() record.Fingerprint {
+	return (record.Fingerprint(p.leading) << 32).Prefix(p.bits)
+}
+
+// Window is a descriptor's range of scripts. It never changes.
+type Window struct {
+	Descriptor      string
+	Start, GapLimit uint32
+	Scripts         []Derived
+}
+
+// Derived is a script and its place in a descriptor.
+type Derived struct {
+	Hash          chain.ScriptHash
+	Branch, Index uint32
+}
+
+// Size measures watches in the two ways that they are limited.
+type Size struct {
+	// Entries counts each script once, however many descriptors derive it.
+	Entries uint64
+	// Units is the quota: one for each entry, but more for a coarse prefix.
+	Units uint64
+}
+
+// maxPriceBits caps a prefix's price at 256 units.
+const maxPriceBits = 8
+
+// price doubles with each bit by which a prefix is shorter than the longest allowed.
+func (s *Set) price(bits uint8) uint64 { return 1 << min(s.maxPrefixBits-bits, maxPriceBits) }
+
+// Cost returns the size of distinct items.
+func (s *Set) Cost(items Items) Size {
+	plain := uint64(len(items.Scripts) + len(items.Outpoints) + len(items.Lifecycles) + len(items.Alarms))
+	size := Size{Entries: plain + uint64(len(items.Prefixes)), Units: plain}
+	for _, p := range items.Prefixes {
+		size.Units += s.price(p.bits)
+	}
+	return size
+}
+
+// Split separates the items that would be new, each once, from those that are already watched.
+func (s *Set) Split(items Items) (fresh, held Items) {
+	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.hasScript)
+	fresh.Outpoints, held.Outpoints = split(items.Outpoints, itself, s.outpoints.has)
+	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.hasLifecycle)
+	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm)
+	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has)
+	return fresh, held
+}
+
+func split[Item any, Key comparable](items []Item, key func(Item) Key, has func(Key) bool) (fresh, held []Item) {
+	seen := make(members[Key], len(items))
+	for _, item := range items {
+		if k := key(item); has(k) {
+			held = append(held, item)
+		} else if seen.add(k) {
+			fresh = append(fresh, item)
+		}
+	}
+	return fresh, held
+}
+
+func itself[T any](v T) T { return v }
+
+// members is a set.
+type members[T comparable] map[T]struct{}
+
+func (m members[T]) has(v T) bool {
+	_, ok := m[v]
+	return ok
+}
+
+// add reports whether v is new.
+func (m members[T]) add(v T) bool {
+	before := len(m)
+	m[v] = struct{}{}
+	return len(m) > before
+}
+
+// remove reports whether v was there.
+func (m members[T]) remove(v T) bool {
+	before := len(m)
+	delete(m, v)
+	return len(m) < before
+}

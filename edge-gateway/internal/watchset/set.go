@@ -1,0 +1,253 @@
+// Package watchset holds one subscription's exact watches, and matches transactions against them.
+// It does no I/O. Live delivery and rescans share it, so they cannot disagree.
+package watchset
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Set is a watch-set. It may be read concurrently, but not while it changes.
+type Set struct {
+	maxPrefixBits uint8
+
+	// scripts has every watched script, and says whether it was added directly. One that was not
+	// has origins. A script stays until it has neither kind of owner.
+	scripts map[chain.ScriptHash]bool
+	floors  map[chain.ScriptHash]uint64   // only those above 0
+	origins map[chain.ScriptHash][]origin // replaced, never changed, so that a snapshot can share them
+	windows map[string]*Window
+
+	outpoints members[wire.OutPoint]
+
+	prefixes     members[Prefix]
+	prefixCounts [record.MaxPrefixBits + 1]uint64 // by length
+
+	txs        map[chainhash.Hash]*tracked
+	lifecycles uint64
+	alarms     uint64
+	// confirmed has the block of each tracked transaction that is known to be in the chain.
+	confirmed map[chainhash.Hash]chain.BlockRef
+}
+
+// origin is a descriptor's claim on a script.
+type origin struct {
+	descriptor    string
+	branch, index uint32
+}
+
+// New returns an empty set, whose prefixes are priced against the longest that it will be given.
+func New(maxPrefixBits uint8) *Set {
+	return &Set{
+		maxPrefixBits: maxPrefixBits,
+		scripts:       map[chain.ScriptHash]bool{},
+		floors:        map[chain.ScriptHash]uint64{},
+		origins:       map[chain.ScriptHash][]origin{},
+		windows:       map[string]*Window{},
+		outpoints:     members[wire.OutPoint]{},
+		prefixes:      members[Prefix]{},
+		txs:           map[chainhash.Hash]*tracked{},
+		confirmed:     map[chainhash.Hash]chain.BlockRef{},
+	}
+}
+
+// Size measures the set.
+func (s *Set) Size() Size {
+	plain := uint64(len(s.scripts)+len(s.outpoints)) + s.lifecycles + s.alarms
+	size := Size{Entries: plain + uint64(len(s.prefixes)), Units: plain}
+	for bits, count := range s.prefixCounts[:s.maxPrefixBits+1] {
+		size.Units += count * s.price(uint8(bits))
+	}
+	return size
+}
+
+// Delta is a change to the keys that shards must watch.
+type Delta struct{ Added, Removed []record.Fingerprint }
+
+// Keys yields one fingerprint for each script, outpoint, prefix and transaction.
+func (s *Set) Keys() iter.Seq[record.Fingerprint] {
+	return func(yield func(record.Fingerprint) bool) {
+		_ = yieldKeys(s.scripts, record.ScriptFingerprint, yield) &&
+			yieldKeys(s.outpoints, record.OutpointFingerprint, yield) &&
+			yieldKeys(s.prefixes, Prefix.fingerprint, yield) &&
+			yieldKeys(s.txs, record.TxFingerprint, yield)
+	}
+}
+
+func yieldKeys[K comparable, V any](m map[K]V, fingerprint func(K) record.Fingerprint, yield func(record.Fingerprint) bool) bool {
+	for k := range m {
+		if !yield(fingerprint(k)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Set) hasScript(h chain.ScriptHash) bool {
+	_, ok := s.scripts[h]
+	return ok
+}
+
+// Add watches items. One that is already watched takes the new floor or auto-close depth.
+func (s *Set) Add(items Items) (d Delta) {
+	for _, script := range items.Scripts {
+		s.ownScript(script.Hash, true, &d)
+		delete(s.floors, script.Hash)
+		if script.Floor > 0 {
+			s.floors[script.Hash] = script.Floor
+		}
+	}
+	for _, o := range items.Outpoints {
+		if s.outpoints.add(o) {
+			d.Added = append(d.Added, record.OutpointFingerprint(o))
+		}
+	}
+	for _, p := range items.Prefixes {
+		if s.prefixes.add(p) {
+			s.prefixCounts[p.bits]++
+			d.Added = append(d.Added, p.fingerprint())
+		}
+	}
+	s.addTxs(items, &d)
+	return d
+}
+
+// Remove stops watching items. A script that a descriptor derives stays, without its floor.
+func (s *Set) Remove(items Items) (d Delta) {
+	for _, script := range items.Scripts {
+		if s.scripts[script.Hash] {
+			s.scripts[script.Hash] = false
+			delete(s.floors, script.Hash)
+			s.releaseScript(script.Hash, &d)
+		}
+	}
+	for _, o := range items.Outpoints {
+		if s.outpoints.remove(o) {
+			d.Removed = append(d.Removed, record.OutpointFingerprint(o))
+		}
+	}
+	for _, p := range items.Prefixes {
+		if s.prefixes.remove(p) {
+			s.prefixCounts[p.bits]--
+			d.Removed = append(d.Removed, p.fingerprint())
+		}
+	}
+	s.removeTxs(items, &d)
+	return d
+}
+
+func (s *Set) ownScript(h chain.ScriptHash, directly bool, d *Delta) {
+	direct, watched := s.scripts[h]
+	if !watched {
+		d.Added = append(d.Added, record.ScriptFingerprint(h))
+	}
+	s.scripts[h] = direct || directly
+}
+
+// releaseScript drops a script if its last owner has gone.
+func (s *Set) releaseScript(h chain.ScriptHash, d *Delta) {
+	if direct, watched := s.scripts[h]; watched && !direct && s.origins[h] == nil {
+		delete(s.scripts, h)
+		d.Removed = append(d.Removed, record.ScriptFingerprint(h))
+	}
+}
+
+// Window returns a descriptor's window, or nil.
+func (s *Set) Window(descriptor string) *Window { return s.windows[descriptor] }
+
+// Descriptors returns how many descriptors have a window.
+func (s *Set) Descriptors() int { return len(s.windows) }
+
+// WindowCost returns the size of a window's scripts that are not yet watched.
+func (s *Set) WindowCost(w *Window) Size {
+	fresh, _ := split(w.Scripts, func(d Derived) chain.ScriptHash { return d.Hash }, s.hasScript)
+	return Size{Entries: uint64(len(fresh)), Units: uint64(len(fresh))}
+}
+
+// SetWindow gives a descriptor a new window, or with nil none. Scripts that are in both the old
+// and the new one stay registered throughout.
+func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
+	var old []Derived
+	if previous := s.windows[descriptor]; previous != nil {
+		old = previous.Scripts
+	}
+	for _, script := range old {
+		others := slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o origin) bool { return o.descriptor == descriptor })
+		if s.origins[script.Hash] = others; len(others) == 0 {
+			delete(s.origins, script.Hash)
+		}
+	}
+	delete(s.windows, descriptor)
+	if w != nil {
+		s.windows[descriptor] = w
+		for _, script := range w.Scripts {
+			s.ownScript(script.Hash, false, &d)
+			s.origins[script.Hash] = append(slices.Clip(s.origins[script.Hash]), origin{descriptor, script.Branch, script.Index})
+		}
+	}
+	for _, script := range old {
+		s.releaseScript(script.Hash, &d)
+	}
+	return d
+}
+
+// Become turns the set into target, which must not be used again. It returns how many entries
+// were in both; those stay registered throughout.
+func (s *Set) Become(target *Set) (d Delta, unchanged uint64) {
+	unchanged = compare(s.scripts, target.scripts, record.ScriptFingerprint, &d) +
+		compare(s.outpoints, target.outpoints, record.OutpointFingerprint, &d) +
+		compare(s.prefixes, target.prefixes, Prefix.fingerprint, &d)
+	compare(s.txs, target.txs, record.TxFingerprint, &d)
+	for txid, next := range target.txs {
+		if old := s.txs[txid]; old != nil {
+			unchanged += old.shared(next)
+		}
+		if block, ok := s.confirmed[txid]; ok {
+			target.confirmed[txid] = block
+		}
+	}
+	*s = *target
+	return d, unchanged
+}
+
+func compare[K comparable, V any](old, next map[K]V, fingerprint func(K) record.Fingerprint, d *Delta) (shared uint64) {
+	for k := range old {
+		if _, kept := next[k]; kept {
+			shared++
+		} else {
+			d.Removed = append(d.Removed, fingerprint(k))
+		}
+	}
+	for k := range next {
+		if _, had := old[k]; !had {
+			d.Added = append(d.Added, fingerprint(k))
+		}
+	}
+	return shared
+}
+
+// Snapshot returns a copy for Match alone. It leaves out depth alarms, which a rescan ignores.
+func (s *Set) Snapshot() *Set {
+	c := &Set{
+		maxPrefixBits: s.maxPrefixBits,
+		scripts:       maps.Clone(s.scripts), floors: maps.Clone(s.floors), origins: maps.Clone(s.origins),
+		outpoints: maps.Clone(s.outpoints), prefixes: maps.Clone(s.prefixes), prefixCounts: s.prefixCounts,
+		txs: map[chainhash.Hash]*tracked{}, lifecycles: s.lifecycles,
+	}
+	for txid, t := range s.txs {
+		if t.lifecycle {
+			c.txs[txid] = &tracked{lifecycle: true}
+		}
+	}
+	return c
+}
+
+// Scannable reports whether a rescan could match anything.
+func (s *Set) Scannable() bool { return s.Size().Entries > s.alarms }

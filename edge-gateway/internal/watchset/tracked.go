@@ -1,0 +1,187 @@
+package watchset
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// tracked is a transaction's watches. It has at least one.
+type tracked struct {
+	lifecycle bool
+	autoClose uint32
+	alarms    members[uint32] // depths
+}
+
+func (t *tracked) waitsForDepth() bool { return t.autoClose > 0 || len(t.alarms) > 0 }
+
+// shared counts the watches that both have.
+func (t *tracked) shared(other *tracked) (n uint64) {
+	if t.lifecycle && other.lifecycle {
+		n++
+	}
+	for depth := range t.alarms {
+		if other.alarms.has(depth) {
+			n++
+		}
+	}
+	return n
+}
+
+func (s *Set) hasLifecycle(txid chainhash.Hash) bool {
+	t := s.txs[txid]
+	return t != nil && t.lifecycle
+}
+
+func (s *Set) hasAlarm(a Alarm) bool {
+	t := s.txs[a.Txid]
+	return t != nil && t.alarms.has(a.Depth)
+}
+
+func (s *Set) addTxs(items Items, d *Delta) {
+	track := func(txid chainhash.Hash) *tracked {
+		if s.txs[txid] == nil {
+			s.txs[txid] = &tracked{alarms: members[uint32]{}}
+			d.Added = append(d.Added, record.TxFingerprint(txid))
+		}
+		return s.txs[txid]
+	}
+	for _, l := range items.Lifecycles {
+		t := track(l.Txid)
+		if !t.lifecycle {
+			s.lifecycles++
+		}
+		t.lifecycle, t.autoClose = true, l.AutoClose
+	}
+	for _, a := range items.Alarms {
+		if track(a.Txid).alarms.add(a.Depth) {
+			s.alarms++
+		}
+	}
+}
+
+func (s *Set) removeTxs(items Items, d *Delta) {
+	release := func(txid chainhash.Hash) {
+		if t := s.txs[txid]; !t.lifecycle && len(t.alarms) == 0 {
+			delete(s.txs, txid)
+			delete(s.confirmed, txid)
+			d.Removed = append(d.Removed, record.TxFingerprint(txid))
+		}
+	}
+	for _, l := range items.Lifecycles {
+		if t := s.txs[l.Txid]; t != nil && t.lifecycle {
+			t.lifecycle, t.autoClose = false, 0
+			s.lifecycles--
+			release(l.Txid)
+		}
+	}
+	for _, a := range items.Alarms {
+		if t := s.txs[a.Txid]; t != nil && t.alarms.remove(a.Depth) {
+			s.alarms--
+			release(a.Txid)
+		}
+	}
+}
+
+// Confirm notes the block that holds a transaction, if the transaction is watched.
+func (s *Set) Confirm(txid chainhash.Hash, block chain.BlockRef) {
+	if s.txs[txid] != nil {
+		s.confirmed[txid] = block
+	}
+}
+
+// Disconnect forgets what was confirmed in a block.
+func (s *Set) Disconnect(block chain.BlockRef) {
+	maps.DeleteFunc(s.confirmed, func(_ chainhash.Hash, in chain.BlockRef) bool { return in == block })
+}
+
+// FollowsChain reports whether any watch depends on blocks that do not mention it.
+func (s *Set) FollowsChain() bool { return len(s.confirmed) > 0 }
+
+// Blocks lists the blocks in which watched transactions are confirmed.
+func (s *Set) Blocks() []chain.BlockRef {
+	blocks := members[chain.BlockRef]{}
+	for _, block := range s.confirmed {
+		blocks.add(block)
+	}
+	return slices.Collect(maps.Keys(blocks))
+}
+
+// Txids lists the watched transactions.
+func (s *Set) Txids() []chainhash.Hash { return slices.Collect(maps.Keys(s.txs)) }
+
+// Unplaced returns those of txids that wait for a depth, and whose block is not known.
+func (s *Set) Unplaced(txids []chainhash.Hash) []chainhash.Hash {
+	unplaced, _ := split(txids, itself, func(txid chainhash.Hash) bool {
+		_, placed := s.confirmed[txid]
+		return placed || s.txs[txid] == nil || !s.txs[txid].waitsForDepth()
+	})
+	return unplaced
+}
+
+// Buried finds the alarms and auto-closing lifecycles that are deep enough under a tip. It returns
+// them, for the caller to remove, and their events: by block and txid, the finalisation last.
+func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
+	var txids []chainhash.Hash
+	for txid := range s.confirmed {
+		if s.txs[txid].waitsForDepth() {
+			txids = append(txids, txid)
+		}
+	}
+	slices.SortFunc(txids, func(a, b chainhash.Hash) int {
+		return cmp.Or(cmp.Compare(s.confirmed[a].Height, s.confirmed[b].Height), bytes.Compare(a[:], b[:]))
+	})
+	for _, txid := range txids {
+		t, height := s.txs[txid], s.confirmed[txid].Height
+		deepEnough := func(depth uint32) bool { return depth > 0 && height <= tip && depth-1 <= tip-height }
+		for _, depth := range slices.Sorted(maps.Keys(t.alarms)) {
+			if deepEnough(depth) {
+				done.Alarms = append(done.Alarms, Alarm{txid, depth})
+				events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidDepthReached{
+					TxidDepthReached: &eventsv1.TxidDepthReached{Txid: txid[:], Depth: depth, Height: height},
+				}})
+			}
+		}
+		if deepEnough(t.autoClose) {
+			done.Lifecycles = append(done.Lifecycles, Lifecycle{Txid: txid})
+			events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidFinalized{
+				TxidFinalized: &eventsv1.TxidFinalized{Txid: txid[:], Depth: t.autoClose, Height: height},
+			}})
+		}
+	}
+	return done, events
+}
+
+var evictReasons = map[eventsv1.EvictReason]string{
+	eventsv1.EvictReason_EVICT_REASON_FULL_POOL:      "full_pool",
+	eventsv1.EvictReason_EVICT_REASON_EXPIRY:         "expiry",
+	eventsv1.EvictReason_EVICT_REASON_BLOCK_CONFLICT: "block_conflict",
+	eventsv1.EvictReason_EVICT_REASON_POLICY:         "policy",
+	eventsv1.EvictReason_EVICT_REASON_REORG:          "reorg",
+}
+
+// Departure returns what a lifecycle watch hears when a firehose event takes a transaction out of
+// the mempool or the chain. It is nil if there is no such watch.
+func (s *Set) Departure(txid chainhash.Hash, cause *eventsv1.NodeEvent) *eventsv1.NodeEvent {
+	if !s.hasLifecycle(txid) {
+		return nil
+	}
+	msg := &eventsv1.NodeEvent{}
+	if replaced := cause.GetMempool().GetLeaveReplaced(); replaced != nil {
+		msg.Body = &eventsv1.NodeEvent_TxidReplaced{TxidReplaced: &eventsv1.TxidReplaced{Txid: txid[:], ReplacingTxid: replaced.ReplacingTxid}}
+	} else if evicted := cause.GetMempool().GetLeaveEvicted(); evicted != nil {
+		msg.Body = &eventsv1.NodeEvent_TxidEvicted{TxidEvicted: &eventsv1.TxidEvicted{Txid: txid[:], Reason: evictReasons[evicted.Reason]}}
+	} else if block := cause.GetChain().GetBlockDisconnected(); block != nil {
+		msg.Body = &eventsv1.NodeEvent_TxidUnconfirmed{TxidUnconfirmed: &eventsv1.TxidUnconfirmed{Txid: txid[:], PrevHeight: block.Height}}
+	} else {
+		return nil
+	}
+	return msg
+}
