@@ -1,0 +1,111 @@
+package mempool
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/blockchain"
+	"github.com/btcsuite/btcd/btcutil/v2"
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+)
+
+// findCoins returns what msg spends. An output of the pool counts as made in the next block.
+func (p *Pool) findCoins(chain Chain, msg *wire.MsgTx) ([]Coin, error) {
+	coins := make([]Coin, len(msg.TxIn))
+	for i, in := range msg.TxIn {
+		from := in.PreviousOutPoint
+		if parent := p.graph.byID[from.Hash]; parent != nil {
+			if int64(from.Index) >= int64(len(parent.Tx.Msg.TxOut)) {
+				return nil, ErrMissingInputs
+			}
+			out := parent.Tx.Msg.TxOut[from.Index]
+			// The script shares an allocation with the whole parent, which a copy lets go of.
+			coins[i] = Coin{TxOut: wire.TxOut{Value: out.Value, PkScript: bytes.Clone(out.PkScript)}, Height: chain.Height() + 1}
+			continue
+		}
+		coin, err := chain.Coin(from)
+		if err != nil {
+			return nil, err
+		}
+		if coin == nil {
+			return nil, ErrMissingInputs
+		}
+		coins[i] = *coin
+	}
+	return coins, nil
+}
+
+// explainMissing tells a transaction whose inputs are gone because it is confirmed itself.
+func explainMissing(chain Chain, txid chainhash.Hash, outputs int) error {
+	for i := range outputs {
+		coin, err := chain.Coin(wire.OutPoint{Hash: txid, Index: uint32(i)})
+		if err != nil {
+			return err
+		}
+		if coin != nil {
+			return ErrConfirmed
+		}
+	}
+	return ErrMissingInputs
+}
+
+// checkTiming refuses a transaction that the next block may not hold yet: for its lock time, its
+// relative locks (BIP 68) or a young coinbase.
+func (p *Pool) checkTiming(chain Chain, msg *wire.MsgTx, coins []Coin) error {
+	next := chain.Height() + 1
+	now, err := chain.MedianTime(chain.Height())
+	if err != nil {
+		return err
+	}
+	if !blockchain.IsFinalizedTransaction(btcutil.NewTx(msg), int32(next), now) {
+		return Refusal("non-final")
+	}
+	for i, coin := range coins {
+		depth := next - coin.Height
+		if coin.Coinbase && depth < uint32(p.cfg.Params.CoinbaseMaturity) {
+			return refuse("bad-txns-premature-spend-of-coinbase, tried to spend coinbase at depth %d", depth)
+		}
+		lock, inTime := relativeLock(msg, i)
+		locked := depth < lock
+		if inTime {
+			since, err := chain.MedianTime(max(coin.Height, 1) - 1)
+			if err != nil {
+				return err
+			}
+			locked = now.Sub(since) < time.Duration(lock<<wire.SequenceLockTimeGranularity)*time.Second
+		}
+		if locked {
+			return Refusal("non-BIP68-final")
+		}
+	}
+	return nil
+}
+
+// relativeLock returns an input's lock, in blocks or in units of 512 seconds. Zero is none.
+func relativeLock(msg *wire.MsgTx, input int) (lock uint32, inTime bool) {
+	sequence := msg.TxIn[input].Sequence
+	if msg.Version < 2 || sequence&wire.SequenceLockTimeDisabled != 0 {
+		return 0, false
+	}
+	return sequence & wire.SequenceLockTimeMask, sequence&wire.SequenceLockTimeIsSeconds != 0
+}
+
+func isTipBound(msg *wire.MsgTx, coins []Coin) bool {
+	for i := range msg.TxIn {
+		if lock, _ := relativeLock(msg, i); lock > 0 {
+			return true
+		}
+	}
+	return msg.LockTime > 0 || slices.ContainsFunc(coins, func(c Coin) bool { return c.Coinbase })
+}
+
+// viewOf puts the coins that msg spends in the form that btcd's checks take.
+func viewOf(msg *wire.MsgTx, coins []Coin) *blockchain.UtxoViewpoint {
+	view := blockchain.NewUtxoViewpoint()
+	for i, coin := range coins {
+		view.Entries()[msg.TxIn[i].PreviousOutPoint] = blockchain.NewUtxoEntry(&coin.TxOut, int32(coin.Height), coin.Coinbase)
+	}
+	return view
+}

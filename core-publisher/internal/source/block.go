@@ -1,0 +1,34 @@
+package source
+
+import (
+	"fmt"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+)
+
+// NewBlock places a block at a height, without prevouts. It keeps the block's transactions.
+func NewBlock(msg *wire.MsgBlock, height uint32) *Block {
+	b := &Block{Ref: chain.BlockRef{Hash: msg.BlockHash(), Height: height}, Header: msg.Header, Txs: make([]*Tx, len(msg.Transactions))}
+	for i, tx := range msg.Transactions {
+		b.Txs[i] = &Tx{ID: tx.TxHash(), Msg: tx}
+	}
+	return b
+}
+
+// SetPrevouts deals out one prevout to each input after the coinbase's, in block order.
+func (b *Block) SetPrevouts(prevouts []wire.TxOut) error {
+	inputs := 0
+	for _, tx := range b.Txs[1:] {
+		inputs += len(tx.Msg.TxIn)
+	}
+	if inputs != len(prevouts) {
+		return fmt.Errorf("block %s has %d inputs, but %d prevouts", b.Ref, inputs, len(prevouts))
+	}
+	for _, tx := range b.Txs[1:] {
+		n := len(tx.Msg.TxIn)
+		tx.Prevouts, prevouts = prevouts[:n:n], prevouts[n:]
+	}
+	return nil
+}
