@@ -1,0 +1,53 @@
+// Package cluster runs satcast's roles, and what they depend on, as real processes on loopback.
+// Whatever a test starts is stopped when that test ends.
+package cluster
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+)
+
+// binary is set once, before any test runs.
+var binary string
+
+// Main builds satcast, runs the tests and returns their exit code.
+func Main(m *testing.M) int {
+	flag.Parse()
+	dir, err := os.MkdirTemp("", "satcast-binary-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		err = build(dir)
+	}
+	if err == nil {
+		// The test cache cannot see the binary's sources, and would repeat a pass after they had
+		// changed. It stores nothing for a run that leaves no log of its inputs.
+		err = flag.Set("test.testlogfile", "")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return m.Run()
+}
+
+func build(dir string) error {
+	binary = filepath.Join(dir, "satcast")
+	cmd := exec.Command("go", "build", "-tags=fixture", fmt.Sprint("-race=", raceEnabled()), "-o", binary,
+		"github.com/satcast/satcast/cmd/satcast")
+	cmd.Dir = ".." // The root module, whose go.sum covers the binary even without go.work.
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build satcast: %w\n%s", err, out)
+	}
+	return nil
+}
+
+func raceEnabled() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}

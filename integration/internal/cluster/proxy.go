@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"context"
+	"net"
+	"sync"
+	"testing"
+)
+
+// Direction is one or both ways through a Proxy.
+type Direction int
+
+// The directions, as the side that dials sees them.
+const (
+	Outbound Direction = 1 << iota
+	Inbound
+	Both = Outbound | Inbound
+)
+
+// Proxy is a TCP link that a test can stall, or lead somewhere else. It loses no bytes.
+type Proxy struct {
+	Addr string // HOST:PORT
+
+	mu       sync.Mutex
+	released *sync.Cond
+	target   string
+	held     Direction
+}
+
+// StartProxy forwards connections to HOST:PORT.
+func StartProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	l, err := net.Listen("tcp", AnyPort)
+	check(t, err)
+	p := &Proxy{Addr: l.Addr().String(), target: target}
+	p.released = sync.NewCond(&p.mu)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			wg.Go(func() { p.forward(ctx, conn) })
+		}
+	})
+	t.Cleanup(func() {
+		l.Close()
+		cancel()
+		p.Release()
+		wg.Wait()
+	})
+	return p
+}
+
+// Retarget sends later connections to another HOST:PORT. A restarted server thus keeps its
+// address without having to win back its port.
+func (p *Proxy) Retarget(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
+// Hold keeps back whatever is sent in a direction from now until Release.
+func (p *Proxy) Hold(d Direction) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = d
+	p.released.Broadcast()
+}
+
+// Release lets everything through again.
+func (p *Proxy) Release() { p.Hold(0) }
+
+func (p *Proxy) forward(ctx context.Context, client net.Conn) {
+	defer client.Close()
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var wg sync.WaitGroup
+	wg.Go(func() { p.copy(server, client, Outbound); cancel() })
+	wg.Go(func() { p.copy(client, server, Inbound); cancel() })
+	<-ctx.Done()
+	client.Close()
+	server.Close()
+	wg.Wait()
+}
+
+func (p *Proxy) copy(to, from net.Conn, d Direction) {
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buf)
+		if err != nil {
+			return
+		}
+		p.mu.Lock()
+		for p.held&d != 0 {
+			p.released.Wait()
+		}
+		p.mu.Unlock()
+		if _, err := to.Write(buf[:n]); err != nil {
+			return
+		}
+	}
+}

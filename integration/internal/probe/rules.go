@@ -1,0 +1,82 @@
+package probe
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// rules checks what must hold of every stream in every test.
+type rules struct {
+	cursor *pb.Cursor // The last one, or nil where the next may be anywhere.
+	block  *pb.Cursor // That of the last live BlockConnected, likewise.
+	seq    uint64     // The last that was not 0, likewise.
+}
+
+func (r *rules) check(e *pb.NodeEvent) error {
+	switch {
+	case e.SchemaVersion != 1:
+		return errors.New("schema_version is not 1")
+	case e.Body == nil:
+		return errors.New("the body is of a kind that this client did not ask for")
+	case IsFirehose(e) && (len(e.GetStamp().GetNodeId()) != 16 || e.Stamp.EdgeWallNs == 0):
+		return errors.New("the stamp is incomplete")
+	case e.GetLagged() != nil || e.GetSetCursorResult().GetAccepted() != nil:
+		*r = rules{}
+		return nil
+	}
+	if seq := e.GetStamp().GetSeq(); seq != 0 {
+		if seq <= r.seq {
+			return errors.New("stamp.seq does not rise")
+		}
+		r.seq = seq
+		if e.GetChain().GetBlockConnected() != nil {
+			r.block = e.Cursor
+			if e.Cursor.GetMempoolSeq() != seq {
+				return errors.New("a live block's cursor is not at its own seq")
+			}
+		}
+	}
+	return r.checkCursor(e)
+}
+
+func (r *rules) checkCursor(e *pb.NodeEvent) error {
+	last, cursor := r.cursor, e.Cursor
+	if cursor == nil {
+		return nil
+	}
+	r.cursor = cursor
+	switch {
+	case cursor.InstanceId == 0 || len(cursor.BlockHash) != chainhash.HashSize:
+		return errors.New("the cursor is incomplete")
+	case last == nil:
+		return nil
+	case cursor.InstanceId != last.InstanceId:
+		return errors.New("instance_id changed without a Lagged")
+	case cursor.MempoolSeq < last.MempoolSeq:
+		return errors.New("the cursor's position went back")
+	case !IsFirehose(e) && bytes.Equal(cursor.BlockHash, r.block.GetBlockHash()) && !proto.Equal(cursor, r.block):
+		return errors.New("a match does not share its block's cursor")
+	}
+	return nil
+}
+
+// foreseeable returns an event without the parts that a test cannot foresee. rules, and Group's
+// comparison of streams with each other, cover those.
+func foreseeable(e *pb.NodeEvent) *pb.NodeEvent {
+	e = proto.CloneOf(e)
+	e.SchemaVersion, e.Stamp = 0, nil
+	for _, cursor := range []*pb.Cursor{e.Cursor, e.GetSetCursorResult().GetRejected().GetCurrentHead()} {
+		if cursor != nil {
+			cursor.MempoolSeq, cursor.InstanceId = 0, 0
+		}
+	}
+	if enter := e.GetMempool().GetEnter(); enter != nil {
+		enter.Time = 0
+	}
+	return e
+}
