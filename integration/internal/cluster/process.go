@@ -138,6 +138,15 @@ func (p *Process) Kill(t testing.TB) {
 	p.Wait(t)
 }
 
+// Stop sends SIGTERM and waits for a clean exit.
+func (p *Process) Stop(t testing.TB) {
+	t.Helper()
+	p.Signal(t, syscall.SIGTERM)
+	if code := p.Wait(t); code != 0 {
+		t.Errorf("%s: exit code %d, want 0", p.name, code)
+	}
+}
+
 // Await polls until ok holds. It gives up early if the process exits.
 func (p *Process) Await(t testing.TB, what string, ok func() bool) {
 	t.Helper()

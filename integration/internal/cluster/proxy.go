@@ -5,7 +5,11 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
+
+// latency is several times what a payment takes to cross the cluster.
+const latency = 40 * time.Millisecond
 
 // Direction is one or both ways through a Proxy.
 type Direction int
@@ -17,7 +21,7 @@ const (
 	Both = Outbound | Inbound
 )
 
-// Proxy is a TCP link that a test can stall, or lead somewhere else. It loses no bytes.
+// Proxy is a TCP link that a test can slow, stall or lead somewhere else. It loses no bytes.
 type Proxy struct {
 	Addr string // HOST:PORT
 
@@ -25,6 +29,7 @@ type Proxy struct {
 	released *sync.Cond
 	target   string
 	held     Direction
+	slowed   Direction
 }
 
 // StartProxy forwards connections to HOST:PORT.
@@ -71,7 +76,14 @@ func (p *Proxy) Hold(d Direction) {
 	p.released.Broadcast()
 }
 
-// Release lets everything through again.
+// Slow delays whatever is sent in a direction, and nothing in the other.
+func (p *Proxy) Slow(d Direction) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.slowed = d
+}
+
+// Release undoes Hold.
 func (p *Proxy) Release() { p.Hold(0) }
 
 func (p *Proxy) forward(ctx context.Context, client net.Conn) {
@@ -97,7 +109,7 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 }
 
 func (p *Proxy) copy(to, from net.Conn, d Direction) {
-	buf := make([]byte, 32<<10)
+	buf := make([]byte, 256<<10)
 	for {
 		n, err := from.Read(buf)
 		if err != nil {
@@ -107,7 +119,11 @@ func (p *Proxy) copy(to, from net.Conn, d Direction) {
 		for p.held&d != 0 {
 			p.released.Wait()
 		}
+		slowed := p.slowed&d != 0
 		p.mu.Unlock()
+		if slowed {
+			time.Sleep(latency)
+		}
 		if _, err := to.Write(buf[:n]); err != nil {
 			return
 		}

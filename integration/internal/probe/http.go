@@ -138,6 +138,9 @@ func (c Client) dialSSE(ctx context.Context, addr string, req Request) (conn, er
 		return nil, refusal(resp)
 	}
 	s := &sseConn{body: resp.Body, lines: bufio.NewReader(resp.Body)}
+	if req.From != nil || c.Header.Get("Last-Event-ID") != "" {
+		return s, nil
+	}
 	data, err := s.block()
 	if err == nil && (data != "" || s.lastID == "") {
 		err = fmt.Errorf("the stream starts with id %q and data %q, want only an id", s.lastID, data)
