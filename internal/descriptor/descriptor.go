@@ -67,7 +67,7 @@ func (d *Descriptor) Expand(ctx context.Context, start, count uint32) ([]Derived
 	if count == 0 || !d.Ranged() {
 		count = 1
 	}
-	if err := d.checkWindow(start, count); err != nil {
+	if err := d.CheckWindow(start, count); err != nil {
 		return nil, err
 	}
 	scripts := make([]Derived, 0, d.Branches()*int(count))
@@ -91,7 +91,8 @@ func (d *Descriptor) Expand(ctx context.Context, start, count uint32) ([]Derived
 	return scripts, nil
 }
 
-func (d *Descriptor) checkWindow(start, count uint32) error {
+// CheckWindow returns the error with which Expand would refuse a window of at least one index.
+func (d *Descriptor) CheckWindow(start, count uint32) error {
 	if count > MaxWindow {
 		return fmt.Errorf("the window has %d indexes, and the limit is %d", count, MaxWindow)
 	}

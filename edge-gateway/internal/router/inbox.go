@@ -46,10 +46,9 @@ func (in *inbox) dropFirst() {
 
 func (in *inbox) lose(through record.Seq) { in.lostThrough = max(in.lostThrough, through) }
 
-func (in *inbox) takeLoss(after record.Seq) bool {
-	lost := in.lostThrough > after
-	in.lostThrough = 0
-	return lost
+func (in *inbox) takeLoss() (through record.Seq) {
+	through, in.lostThrough = in.lostThrough, 0
+	return through
 }
 
 // first drops the records up to after, and returns the next one's hits, sorted and distinct.

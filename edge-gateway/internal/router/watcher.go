@@ -156,8 +156,8 @@ type Stop struct {
 	// Hits are the transactions that may match in the record that ends at Seq, in order. No
 	// earlier record after the subscription's place has any.
 	Hits []uint32
-	// Lost says that hits after the subscription's place are missing. It is reported once.
-	Lost bool
+	// Unknown, if it is not 0, is the end of a stretch whose hits are missing. It is reported once.
+	Unknown record.Seq
 }
 
 // Next returns the next stop after a place, and forgets the hits up to that place. The stop is
@@ -168,19 +168,19 @@ func (w *Watcher) Next(at ring.Place) Stop {
 	if at.Era != w.era {
 		return Stop{}
 	}
-	stop := Stop{Seq: w.answered(), Lost: w.inbox.takeLoss(at.Seq)}
+	stop := Stop{Seq: w.answered(), Unknown: w.inbox.takeLoss()}
 	if seq, txs := w.inbox.first(at.Seq); txs != nil && seq <= stop.Seq {
 		stop.Seq, stop.Hits = seq, txs
 	}
 	return stop
 }
 
-// Due reports whether a subscription at seq has something to do: a hit, a loss, or, if it has
-// other reasons to go on, room to do so.
-func (w *Watcher) Due(seq record.Seq, eager bool) bool {
+// Due reports whether a subscription has room to go on from a place, and a reason: its own, if it
+// is eager, or else a hit or a loss.
+func (w *Watcher) Due(at ring.Place, eager bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.inbox.lostThrough > seq || ((eager || len(w.inbox.records) > 0) && w.answered() > seq)
+	return at.Era == w.era && (eager || len(w.inbox.records) > 0 || w.inbox.lostThrough > at.Seq) && w.answered() > at.Seq
 }
 
 func (w *Watcher) hit(seq record.Seq, txs []uint32) {

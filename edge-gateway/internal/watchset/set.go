@@ -165,10 +165,23 @@ func (s *Set) Window(descriptor string) *Window { return s.windows[descriptor] }
 // Descriptors returns how many descriptors have a window.
 func (s *Set) Descriptors() int { return len(s.windows) }
 
-// WindowCost returns the size of a window's scripts that are not yet watched.
-func (s *Set) WindowCost(w *Window) Size {
-	fresh, _ := split(w.Scripts, func(d Derived) chain.ScriptHash { return d.Hash }, s.hasScript)
-	return Size{Entries: uint64(len(fresh)), Units: uint64(len(fresh))}
+// WindowChange counts the scripts that the set would gain and lose by a window.
+func (s *Set) WindowChange(w *Window) (gained, lost uint64) {
+	counted := members[chain.ScriptHash]{}
+	for _, script := range w.Scripts {
+		if counted.add(script.Hash) && !s.hasScript(script.Hash) {
+			gained++
+		}
+	}
+	if old := s.windows[w.Descriptor]; old != nil {
+		another := func(o origin) bool { return o.descriptor != w.Descriptor }
+		for _, script := range old.Scripts {
+			if h := script.Hash; counted.add(h) && !s.scripts[h] && !slices.ContainsFunc(s.origins[h], another) {
+				lost++
+			}
+		}
+	}
+	return gained, lost
 }
 
 // SetWindow gives a descriptor a new window, or with nil none. Scripts that are in both the old

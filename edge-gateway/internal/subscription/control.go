@@ -1,0 +1,151 @@
+package subscription
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+var (
+	errUnknownControl   = errors.New("the control message is empty, or of a kind that this release does not know")
+	errNoSilentPayments = errors.New("this release does not watch silent payments")
+	errNoAssure         = errors.New("this release has no assured delivery")
+)
+
+// outcome is what a control came to, for its Ack.
+type outcome struct {
+	refused error // nil if the control was applied
+	skips
+	// then sends what the control has triggered, which follows the Ack.
+	then func() error
+}
+
+// apply carries out a control. A refusal is answered in the stream; an error ends it.
+func (s *Subscription) apply(c *queued) error {
+	if c.Garbled != nil {
+		s.refuseGarbled(c.Control)
+		return nil
+	}
+	if m := c.Msg.GetSetCursor(); m != nil {
+		return s.setCursor(m.Cursor, c)
+	}
+	o, err := s.carryOut(c.Msg)
+	if err != nil {
+		return err
+	}
+	s.acknowledge(c.Msg.RequestId, o)
+	if o.then == nil {
+		return nil
+	}
+	return o.then()
+}
+
+func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ error) {
+	switch m := c.Msg.(type) {
+	case *eventsv1.SubscribeControl_SetCategories:
+		s.setCategories(m.SetCategories.GetCategories())
+	case *eventsv1.SubscribeControl_SetWatchOptions:
+		s.rawTx = m.SetWatchOptions.GetIncludeRawTx()
+	case *eventsv1.SubscribeControl_AddScripts:
+		return s.add(s.parser().scripts(m.AddScripts.GetScripthashes(), m.AddScripts.GetAddresses(), m.AddScripts.GetMinValues()))
+	case *eventsv1.SubscribeControl_RemoveScripts:
+		return s.remove(s.parser().scripts(m.RemoveScripts.GetScripthashes(), m.RemoveScripts.GetAddresses(), nil)), nil
+	case *eventsv1.SubscribeControl_AddOutpoints:
+		return s.add(s.parser().outpoints(m.AddOutpoints.GetOutpoints()))
+	case *eventsv1.SubscribeControl_RemoveOutpoints:
+		return s.remove(s.parser().outpoints(m.RemoveOutpoints.GetOutpoints())), nil
+	case *eventsv1.SubscribeControl_AddTransactions:
+		t := m.AddTransactions
+		return s.add(s.parser().transactions(t.GetTxids(), t.GetMinDepths(), t.GetAutoCloseDepth()))
+	case *eventsv1.SubscribeControl_RemoveTransactions:
+		return s.remove(s.parser().transactions(m.RemoveTransactions.GetTxids(), m.RemoveTransactions.GetMinDepths(), 0)), nil
+	case *eventsv1.SubscribeControl_AddScriptPrefixes:
+		return s.add(s.parser().prefixes(m.AddScriptPrefixes.GetPrefixes()))
+	case *eventsv1.SubscribeControl_RemoveScriptPrefixes:
+		return s.remove(s.parser().prefixes(m.RemoveScriptPrefixes.GetPrefixes())), nil
+	case *eventsv1.SubscribeControl_AddDescriptor:
+		return s.addDescriptor(m.AddDescriptor)
+	case *eventsv1.SubscribeControl_RemoveDescriptor:
+		s.edit(func() watchset.Delta { return s.set.SetWindow(m.RemoveDescriptor.GetDescriptor_(), nil) })
+	case *eventsv1.SubscribeControl_SetWatchSet:
+		return s.replace(m.SetWatchSet)
+	case *eventsv1.SubscribeControl_RescanBlocks:
+		return s.startRescan(m.RescanBlocks), nil
+	case *eventsv1.SubscribeControl_AddSilentPayments:
+		o.refused = s.rejectAdd(eventsv1.WatchAddRejected_SILENT_PAYMENTS, malformed(errNoSilentPayments), watchset.Items{})
+	case *eventsv1.SubscribeControl_RemoveSilentPayments: // none can be watched, so none is
+	case *eventsv1.SubscribeControl_Assure:
+		s.rejectCursor(eventsv1.CursorRejected_NO_SOURCE)
+		o.refused = errNoAssure
+	default:
+		o.refused = errUnknownControl
+	}
+	return o, nil
+}
+
+// addKind returns the kind of refusal that a control gets, if it is an add.
+func addKind(c *eventsv1.SubscribeControl) eventsv1.WatchAddRejected_Kind {
+	switch c.Msg.(type) {
+	case *eventsv1.SubscribeControl_AddScripts:
+		return eventsv1.WatchAddRejected_SCRIPTS
+	case *eventsv1.SubscribeControl_AddOutpoints:
+		return eventsv1.WatchAddRejected_OUTPOINTS
+	case *eventsv1.SubscribeControl_AddTransactions:
+		return eventsv1.WatchAddRejected_TRANSACTIONS
+	case *eventsv1.SubscribeControl_AddDescriptor:
+		return eventsv1.WatchAddRejected_DESCRIPTOR
+	case *eventsv1.SubscribeControl_AddScriptPrefixes:
+		return eventsv1.WatchAddRejected_SCRIPT_PREFIXES
+	case *eventsv1.SubscribeControl_AddSilentPayments:
+		return eventsv1.WatchAddRejected_SILENT_PAYMENTS
+	}
+	return eventsv1.WatchAddRejected_KIND_UNSPECIFIED
+}
+
+// refuseGarbled always sends an Ack. A client that knows no Ack takes silence after an add for
+// success, so it also gets the refusal that it knows.
+func (s *Subscription) refuseGarbled(c Control) {
+	if kind := addKind(c.Msg); kind != eventsv1.WatchAddRejected_KIND_UNSPECIFIED {
+		_ = s.rejectAdd(kind, malformed(c.Garbled), watchset.Items{})
+	} else if c.Msg.GetSetWatchSet() != nil {
+		_ = s.rejectReplace(malformed(c.Garbled))
+	}
+	s.emit(ack(c.Msg.RequestId, outcome{refused: c.Garbled}))
+}
+
+func (s *Subscription) acknowledge(requestID uint64, o outcome) {
+	if requestID != 0 {
+		s.emit(ack(requestID, o))
+	}
+}
+
+func ack(requestID uint64, o outcome) *eventsv1.NodeEvent {
+	a := &eventsv1.Ack{RequestId: requestID, Applied: o.refused == nil, Skipped: o.skipped}
+	if problem := cmp.Or(o.refused, o.firstSkip); problem != nil {
+		a.Error = problem.Error()
+	}
+	return &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Ack{Ack: a}}
+}
+
+// watches returns the watch-set, which a stream that never watches does without.
+func (s *Subscription) watches() *watchset.Set {
+	if s.set == nil {
+		s.set = watchset.New(s.hub.cfg.MaxPrefixBits)
+		s.watcher = s.hub.router.Watch(s.set.Keys())
+	}
+	return s.set
+}
+
+// edit is the one way to change the watch-set. It tells the shards, and returns spare units.
+// The units for what is added must be held already.
+func (s *Subscription) edit(change func() watchset.Delta) {
+	set := s.watches()
+	s.watcher.Edit(s.place, func() (added, removed []record.Fingerprint) {
+		d := change()
+		return d.Added, d.Removed
+	})
+	_ = s.session.Hold(s.ctx, set.Size().Units) // lowering cannot fail
+}

@@ -1,0 +1,127 @@
+package subscription
+
+import (
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// deliver sends a record's firehose events, each followed by its matches. Hits are the indexes of
+// the transactions that may match, in order.
+func (s *Subscription) deliver(entry *ring.Entry, hits []uint32) {
+	everyTx, start := entry.End.Seq <= s.unknown, uint32(0)
+	for _, item := range entry.Events {
+		if item.Category&s.mask != 0 && item.Seq > s.sinceSeq {
+			s.send(item.Event)
+		}
+		if s.set == nil {
+			continue
+		}
+		var txs []*record.Tx
+		for ; everyTx && start < item.TxEnd; start++ {
+			txs = append(txs, &entry.Txs[start])
+		}
+		for ; !everyTx && len(hits) > 0 && hits[0] < item.TxEnd; hits = hits[1:] {
+			txs = append(txs, &entry.Txs[hits[0]])
+		}
+		s.match(item.Msg, txs)
+	}
+}
+
+// match sends what a firehose event means for the watches, given those of its transactions that may match.
+func (s *Subscription) match(cause *eventsv1.NodeEvent, txs []*record.Tx) {
+	if b := cause.GetChain().GetBlockConnected(); b != nil {
+		s.matchBlock(blockRef(b.Hash, b.Height), txs, cause.Cursor)
+		return
+	}
+	if b := cause.GetChain().GetBlockDisconnected(); b != nil {
+		s.set.Disconnect(blockRef(b.Hash, b.Height))
+	}
+	if cause.GetMempool().GetEnter() != nil && len(txs) > 0 {
+		s.set.Match(txs, s.matchContext(), s.emit)
+		return
+	}
+	for _, tx := range txs {
+		if msg := s.set.Departure(tx.ID, cause); msg != nil {
+			s.emit(msg)
+		}
+	}
+}
+
+func (s *Subscription) matchBlock(block chain.BlockRef, txs []*record.Tx, cursor *eventsv1.Cursor) {
+	c := s.matchContext()
+	c.Confirmed, c.Height = true, block.Height
+	s.set.Match(txs, c, func(msg *eventsv1.NodeEvent) {
+		msg.Cursor = cursor
+		s.emit(msg)
+	})
+	for _, tx := range txs {
+		s.set.Confirm(tx.ID, block)
+	}
+	s.fireBuried(block.Height, cursor)
+}
+
+func (s *Subscription) matchContext() watchset.Context {
+	return watchset.Context{RawTx: s.rawTx, Prevouts: *s.hub.prevouts.Load(), Params: s.hub.chain.Load().params}
+}
+
+func blockRef(hash []byte, height uint32) chain.BlockRef {
+	ref := chain.BlockRef{Height: height}
+	copy(ref.Hash[:], hash)
+	return ref
+}
+
+// fireBuried sends the alarms and finalisations that are due under a tip, and frees their units.
+func (s *Subscription) fireBuried(tip uint32, cursor *eventsv1.Cursor) {
+	done, events := s.set.Buried(tip)
+	if len(events) == 0 {
+		return
+	}
+	s.edit(func() watchset.Delta { return s.set.Remove(done) })
+	for _, msg := range events {
+		msg.Cursor = cursor
+		s.emit(msg)
+	}
+}
+
+// placeTxs asks the transaction index for the blocks of those txids that wait for a depth, and
+// fires what is buried already.
+func (s *Subscription) placeTxs(txids []chainhash.Hash) error {
+	if unplaced := s.set.Unplaced(txids); len(unplaced) > 0 && s.hub.chain.Load().txIndex {
+		s.flush()
+		blocks, err := s.hub.history.TxBlocks(s.ctx, s.place.Tip, unplaced)
+		if err != nil {
+			return err
+		}
+		for txid, block := range blocks {
+			s.set.Confirm(txid, block)
+		}
+	}
+	if len(txids) > 0 {
+		s.fireBuried(s.place.Tip.Height, nil)
+	}
+	return nil
+}
+
+// replaceConfirmations follows a skip, in which a watched transaction may have been confirmed or
+// reorged out. An alarm must never count from a block that has left the chain.
+func (s *Subscription) replaceConfirmations() error {
+	if s.set == nil {
+		return nil
+	}
+	s.flush()
+	for _, block := range s.set.Blocks() {
+		active, err := s.hub.history.OnChain(s.ctx, block, s.place.Tip)
+		if err != nil {
+			return err
+		}
+		if !active {
+			s.set.Disconnect(block)
+		}
+	}
+	return s.placeTxs(s.set.Txids())
+}

@@ -1,0 +1,209 @@
+// Package subscription is the state machine behind every stream: a place in the ring, a category
+// mask and a watch-set. It knows no transport.
+package subscription
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/btcsuite/btcd/chaincfg/v2"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/history"
+	"github.com/satcast/satcast/edge-gateway/internal/limit"
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/edge-gateway/internal/router"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/record"
+)
+
+const (
+	ringBytes       = 256 << 20
+	blockCacheBytes = 64 << 20
+)
+
+// The causes for which a stream is refused or ended, beside package tenant's and
+// history.ErrUnknownBlock. Any other cause may pass, and the client should try again.
+var (
+	ErrShutdown      = errors.New("the gateway is shutting down")
+	ErrRescanReorged = errors.New("a reorg changed the blocks of the rescan")
+
+	errNoLog = errors.New("the gateway has not reached the log")
+)
+
+// Config is what a Hub works with.
+type Config struct {
+	Bus     *bus.Conn
+	Tenants *tenant.Registry
+	Stamper *event.Stamper
+	Log     *slog.Logger
+
+	RingEvents                   int
+	MinPrefixBits, MaxPrefixBits uint8
+	Prevouts                     watchset.PrevoutMeta
+}
+
+// Hub follows the log for all of a gateway's subscriptions, and wakes those that have work.
+//
+// Lock order: Hub.mu is held alone; Subscription.mu comes before the router's locks.
+type Hub struct {
+	cfg     Config
+	ring    *ring.Ring
+	router  *router.Router
+	history *history.History
+
+	chain    atomic.Pointer[chainFacts] // nil until the log is reached
+	prevouts atomic.Pointer[watchset.PrevoutMeta]
+	// expanders is the pool for descriptors. It leaves half of the processors to delivery.
+	expanders *semaphore.Weighted
+	rescans   limit.Counter
+	changed   chan struct{} // holds at most one signal
+
+	mu      sync.Mutex
+	subs    []*Subscription
+	stopped bool
+}
+
+// chainFacts is what the publisher says of its chain.
+type chainFacts struct {
+	params  *chaincfg.Params
+	txIndex bool
+}
+
+// NewHub returns a hub that refuses streams until Run has reached the log.
+func NewHub(cfg Config) *Hub {
+	h := &Hub{
+		cfg:       cfg,
+		ring:      ring.New(ring.Config{Events: cfg.RingEvents, Bytes: ringBytes, Stamper: cfg.Stamper}),
+		expanders: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
+		rescans:   limit.Counter{Max: maxRescans},
+		changed:   make(chan struct{}, 1),
+	}
+	h.router = router.New(router.Config{Bus: cfg.Bus, Log: cfg.Log, Progress: h.poke})
+	h.history = history.New(cfg.Bus, h.ring, blockCacheBytes)
+	h.SetPrevouts(cfg.Prevouts)
+	return h
+}
+
+// SetPrevouts changes what unconfirmed matches tell of spent coins, on open streams too.
+func (h *Hub) SetPrevouts(meta watchset.PrevoutMeta) { h.prevouts.Store(&meta) }
+
+// Ready says why a new stream would be refused or held up, or returns nil.
+func (h *Hub) Ready() error {
+	if err := h.logReached(); err != nil {
+		return err
+	}
+	if h.router.Shards() == 0 {
+		return errors.New("no shard is running")
+	}
+	return nil
+}
+
+func (h *Hub) logReached() error {
+	if err := h.cfg.Bus.Ready(); err != nil {
+		return err
+	}
+	if h.ring.Head().Era == 0 {
+		return errNoLog
+	}
+	return nil
+}
+
+// Run serves until ctx ends, and then ends every subscription with ErrShutdown.
+func (h *Hub) Run(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return h.router.Run(ctx) })
+	g.Go(func() error { h.cfg.Bus.Follow(ctx, &follower{hub: h}); return nil })
+	h.dispatch(ctx)
+
+	h.mu.Lock()
+	h.stopped = true
+	for _, s := range h.subs {
+		s.End(ErrShutdown)
+	}
+	h.mu.Unlock()
+	return g.Wait()
+}
+
+func (h *Hub) poke() { signal(h.changed) }
+
+// dispatch looks at every subscription after each change. Changes that come meanwhile share the
+// next round, so a busy gateway sends larger batches instead of falling behind.
+func (h *Hub) dispatch(ctx context.Context) {
+	var subs []*Subscription
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.changed:
+		}
+		h.mu.Lock()
+		subs = append(subs[:0], h.subs...)
+		h.mu.Unlock()
+		for _, s := range subs {
+			s.wake()
+		}
+		clear(subs)
+	}
+}
+
+func (h *Hub) join(s *Subscription) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.stopped {
+		return ErrShutdown
+	}
+	s.slot, h.subs = len(h.subs), append(h.subs, s)
+	return nil
+}
+
+func (h *Hub) leave(s *Subscription) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	last := len(h.subs) - 1
+	h.subs[s.slot], h.subs[last].slot = h.subs[last], s.slot
+	h.subs[last], h.subs = nil, h.subs[:last]
+}
+
+// follower feeds the log to the ring.
+type follower struct {
+	hub *Hub
+	era ring.Era
+}
+
+func (f *follower) Begin(start bus.Start) {
+	h := f.hub
+	params, err := start.Network.Params()
+	if err != nil {
+		// Only a later release can name such a network. Everything but addresses and keys works.
+		h.cfg.Log.Error("the publisher's network is not known to this release", "error", err)
+		params = &chaincfg.Params{Name: string(start.Network)}
+	}
+	h.chain.Store(&chainFacts{params, start.TxIndex})
+	f.era++
+	place := ring.Place{Era: f.era, Point: start.Point}
+	h.router.Begin(place)
+	h.ring.Begin(place)
+	h.cfg.Log.Info("following the log", "network", start.Network, "height", start.Tip.Height)
+	h.poke()
+}
+
+func (f *follower) Append(r *record.Record) {
+	f.hub.ring.Append(r)
+	f.hub.poke()
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,187 @@
+package subscription
+
+import (
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// batchSize is how many records, or rescan matches, are sent before the pump looks at its other work.
+const batchSize = 64
+
+// wake starts a pump if there is work and no pump. Whatever makes work calls it afterwards; a
+// running pump looks again, under the same lock, before it stops.
+func (s *Subscription) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sink != nil && !s.pumping && s.dueLocked() {
+		s.pumping = true
+		s.workers.Go(s.pump)
+	}
+}
+
+// pump works until there is nothing to do. Once the stream has ended it leaves pumping set.
+func (s *Subscription) pump() {
+	for s.ctx.Err() == nil {
+		if err := s.step(); err != nil {
+			s.end(err)
+		}
+		if s.busy() {
+			continue
+		}
+		s.flush()
+		if s.rest() {
+			return
+		}
+	}
+}
+
+func (s *Subscription) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dueLocked()
+}
+
+func (s *Subscription) rest() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pumping = s.dueLocked()
+	return !s.pumping
+}
+
+// dueLocked reports whether a step would get anywhere.
+func (s *Subscription) dueLocked() bool {
+	head := s.hub.ring.Head()
+	next := s.controls.first()
+	switch {
+	case head.Era != s.place.Era, s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
+		return true
+	case next != nil && s.reached(next.at):
+		return !s.hub.router.Busy()
+	case head.Seq == s.place.Seq:
+		return false
+	}
+	eager := next != nil || s.reanchor != nil || head.Newest(s.interest()) > s.place.Seq
+	if s.watcher == nil {
+		return eager
+	}
+	return s.watcher.Due(s.place, eager)
+}
+
+func (s *Subscription) reached(at ring.Place) bool { return s.place.Compare(at) >= 0 }
+
+// arrive makes the place's tip exact, for a control that was read at a place that has been reached.
+// A place beyond that one was got by falling off the ring, and is exact already.
+func (s *Subscription) arrive(at ring.Place) {
+	if s.place.Compare(at) == 0 {
+		s.place = at
+	}
+}
+
+// interest returns the categories whose records must be read, hit or not.
+func (s *Subscription) interest() event.Categories {
+	switch {
+	case s.unknown > s.place.Seq:
+		return s.mask | event.Chain | event.Mempool
+	case s.set != nil && s.set.FollowsChain():
+		return s.mask | event.Chain
+	}
+	return s.mask
+}
+
+// step applies one control, or sends one batch.
+func (s *Subscription) step() error {
+	if err := s.sendRescanned(); err != nil {
+		return err
+	}
+	// Read together, so that no control can turn up with a place before this head.
+	s.mu.Lock()
+	limit, next := s.hub.ring.Head().Place, s.controls.first()
+	s.mu.Unlock()
+
+	if r := s.reanchor; r != nil {
+		if s.reached(r.at) {
+			s.arrive(r.at)
+			return s.finishReanchor()
+		}
+		limit = earlier(limit, r.at)
+	}
+	if next != nil {
+		if s.reached(next.at) {
+			if s.hub.router.Busy() {
+				return s.leaveOldEra(limit)
+			}
+			s.arrive(next.at)
+			defer s.dequeue()
+			return s.apply(next)
+		}
+		limit = earlier(limit, next.at)
+	}
+	return s.advance(limit)
+}
+
+// leaveOldEra is all that can be done while a control is held up.
+func (s *Subscription) leaveOldEra(limit ring.Place) error {
+	if limit.Era == s.place.Era {
+		return nil
+	}
+	return s.advance(limit)
+}
+
+func earlier(a, b ring.Place) ring.Place {
+	if b.Compare(a) < 0 {
+		return b
+	}
+	return a
+}
+
+// advance sends a batch of the records up to limit, as far as the shards have answered.
+func (s *Subscription) advance(limit ring.Place) error {
+	through := limit.Seq
+	var hits []uint32
+	if s.watcher != nil {
+		stop := s.watcher.Next(s.place)
+		s.unknown = max(s.unknown, stop.Unknown)
+		if stop.Seq <= through {
+			through, hits = stop.Seq, stop.Hits
+		}
+	}
+	var buf [batchSize]*ring.Entry
+	batch := s.hub.ring.Read(s.place, through, s.interest(), buf[:0])
+	if gone := through <= batch.Tail.Seq; batch.Missed || (gone && hits != nil) {
+		return s.skipTo(batch.Tail)
+	} else if gone {
+		s.place.Seq = max(s.place.Seq, through) // the records were of no interest
+	}
+	for _, entry := range batch.Entries {
+		if entry.End.Seq == through {
+			s.deliver(entry, hits)
+		} else {
+			s.deliver(entry, nil)
+		}
+		s.place.Point = entry.End
+	}
+	return nil
+}
+
+// skipTo gives up the records before a place, and says so.
+func (s *Subscription) skipTo(to ring.Place) error {
+	dropped := to.Seq
+	if to.Instance == s.place.Instance {
+		dropped -= min(s.place.Seq, to.Seq)
+	} else {
+		s.sinceSeq = 0
+	}
+	if to.Era != s.place.Era {
+		s.unknown = 0
+	}
+	s.place = to
+	s.send(s.lagged(uint64(dropped)))
+	return s.replaceConfirmations()
+}
+
+func (s *Subscription) lagged(dropped uint64) *event.Event {
+	return s.hub.cfg.Stamper.Synthetic(&eventsv1.NodeEvent{Cursor: s.resume, Body: &eventsv1.NodeEvent_Lagged{
+		Lagged: &eventsv1.Lagged{DroppedCount: max(dropped, 1), ResumeCursor: s.resume},
+	}})
+}

@@ -1,0 +1,90 @@
+package subscription
+
+import (
+	"context"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// minControlCost is what the smallest control counts for in the backlog.
+const minControlCost = 256
+
+// Control is a message from the client.
+type Control struct {
+	Msg *eventsv1.SubscribeControl
+	// Size is its length on the wire.
+	Size int
+	// Garbled says why a frame could not be understood. Msg then has the frame's request id, and
+	// an empty message of its type, as far as they could be read.
+	Garbled error
+}
+
+// queued is a control with the place from which it applies: the head when it was read.
+type queued struct {
+	Control
+	at ring.Place
+	// concurrent marks a SetCursor that was read before the last one's replay was over.
+	concurrent bool
+}
+
+func (q *queued) cost() int { return max(q.Size, minControlCost) }
+
+// queue holds the controls that the pump has not finished. Past Request.MaxBacklog, Submit waits.
+type queue struct {
+	items   []*queued
+	backlog int
+	room    chan struct{} // signalled when the backlog shrinks; nil until Submit first waits
+}
+
+func (q *queue) first() *queued {
+	if len(q.items) == 0 {
+		return nil
+	}
+	return q.items[0]
+}
+
+// Submit queues a control, and returns when there is room for the next. One goroutine calls it.
+func (s *Subscription) Submit(c Control) error {
+	item := &queued{Control: c}
+	if c.Msg.GetSetCursor().GetCursor() != nil {
+		item.concurrent = s.reanchoring.Swap(true)
+	}
+	s.mu.Lock()
+	item.at = s.hub.ring.Head().Place
+	s.controls.items = append(s.controls.items, item)
+	s.controls.backlog += item.cost()
+	s.mu.Unlock()
+	s.wake()
+
+	for room := s.full(); room != nil; room = s.full() {
+		select {
+		case <-room:
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		}
+	}
+	return context.Cause(s.ctx)
+}
+
+// full returns what to wait on while the backlog is over its bound, or nil.
+func (s *Subscription) full() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.controls.backlog <= s.req.MaxBacklog {
+		return nil
+	}
+	if s.controls.room == nil {
+		s.controls.room = make(chan struct{}, 1)
+	}
+	return s.controls.room
+}
+
+func (s *Subscription) dequeue() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	q := &s.controls
+	q.backlog -= q.items[0].cost()
+	q.items[0], q.items = nil, q.items[1:]
+	signal(q.room)
+}

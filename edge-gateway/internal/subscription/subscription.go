@@ -1,0 +1,191 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+	"sync/atomic"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/edge-gateway/internal/router"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// Sink is a transport's side of a stream. Its methods are never called concurrently, and may
+// block for as long as the client does not read.
+type Sink interface {
+	// Send may hold an event back until Flush.
+	Send(*event.Event) error
+	Flush() error
+}
+
+// Request is how a stream starts.
+type Request struct {
+	// Categories is the client's mask.
+	Categories uint32
+	// SinceSeq hides live firehose events up to it.
+	SinceSeq record.Seq
+	// From, if set, is where to resume.
+	From *eventsv1.Cursor
+
+	// MaxEntries caps the watch-set; 0 is no cap.
+	MaxEntries uint64
+	// MaxBacklog is how many bytes of control messages may wait before Submit does.
+	MaxBacklog int
+}
+
+// Subscription is one stream. A transport calls Admit, Open, Attach and Close, in that order.
+//
+// Its work is done by a pump: a goroutine that runs only while there is some, so that an idle
+// stream has none.
+type Subscription struct {
+	hub     *Hub
+	slot    int // in hub.subs, under hub.mu
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	session *tenant.Session
+	req     Request
+	workers sync.WaitGroup // the pump, and a rescan
+
+	// reanchoring is set from when a SetCursor is read until its replay is over.
+	reanchoring atomic.Bool
+
+	mu       sync.Mutex
+	sink     Sink // nil before Attach
+	pumping  bool
+	controls queue
+
+	// The rest belongs to the pump. While there is none, holders of mu may read it.
+
+	place    ring.Place // what has been dealt with; its tip is exact only where a control applies
+	mask     event.Categories
+	sinceSeq record.Seq
+	resume   *eventsv1.Cursor       // the last cursor sent, or where the stream started
+	opening  iter.Seq[*event.Event] // the replay that Open planned, until it is sent
+	reanchor *reanchor              // a SetCursor that waits for a later place
+	rescan   *rescan
+	rawTx    bool
+
+	set     *watchset.Set   // nil until a control needs it
+	watcher *router.Watcher // set along with set
+	// unknown is the end of a stretch for which the shards have no hits to give. Up to there,
+	// every transaction is matched here.
+	unknown record.Seq
+}
+
+// Admit checks a token and returns a subscription, which the caller must Close.
+func (h *Hub) Admit(ctx context.Context, token string) (*Subscription, error) {
+	s := &Subscription{hub: h}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	var err error
+	if s.session, err = h.cfg.Tenants.Admit(ctx, token, s.end); err != nil {
+		s.end(err)
+		return nil, err
+	}
+	if err := h.join(s); err != nil {
+		s.end(err)
+		s.session.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Context ends when the stream must, and its cause says why.
+func (s *Subscription) Context() context.Context { return s.ctx }
+
+// End ends the stream. The first cause stands.
+func (s *Subscription) End(cause error) { s.end(cause) }
+
+// Open takes the stream's place in the log and plans its replay. It returns that place's cursor.
+func (s *Subscription) Open(req Request) (*eventsv1.Cursor, error) {
+	if event.Requested(req.Categories)&event.Status != 0 && !s.session.CanReadStatus() {
+		return nil, fmt.Errorf("%w: the status category needs rpc:read", tenant.ErrPermissionDenied)
+	}
+	if err := s.hub.logReached(); err != nil {
+		return nil, err
+	}
+	s.req, s.sinceSeq, s.place = req, req.SinceSeq, s.hub.ring.Head().Place
+	s.setCategories(req.Categories)
+	s.resume = s.place.Cursor()
+	if req.From == nil {
+		return s.resume, nil
+	}
+
+	var err error
+	if s.place, err = s.hub.history.Reach(s.ctx, req.From, s.place); err != nil {
+		return nil, err
+	}
+	plan, err := s.hub.history.Plan(s.ctx, req.From, s.place.Point)
+	if err != nil {
+		return nil, err
+	}
+	s.resume, s.opening = req.From, s.replay(plan, s.mask)
+	return s.place.Cursor(), nil
+}
+
+// Attach starts delivery. Replayed, if set, is called once the replay, if any, has been flushed.
+func (s *Subscription) Attach(sink Sink, replayed func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sink, s.pumping = sink, true
+	s.workers.Go(func() {
+		if err := s.sendOpening(); err != nil {
+			s.end(err)
+			return
+		}
+		if replayed != nil {
+			replayed()
+		}
+		s.pump()
+	})
+}
+
+// Close ends the stream, waits for its goroutines and releases its watches. The transport must
+// first make a blocked Sink return.
+func (s *Subscription) Close() {
+	s.end(context.Canceled)
+	s.mu.Lock()
+	s.pumping = true // so that no new pump starts
+	s.mu.Unlock()
+	s.workers.Wait()
+	s.hub.leave(s)
+	if s.watcher != nil {
+		s.watcher.Close()
+	}
+	s.session.Close()
+}
+
+// setCategories drops what this stream cannot be given, rather than refuse the rest.
+func (s *Subscription) setCategories(mask uint32) {
+	s.mask = event.Requested(mask) &^ event.Tweaks
+	if !s.session.CanReadStatus() {
+		s.mask &^= event.Status
+	}
+}
+
+func (s *Subscription) send(e *event.Event) {
+	if s.ctx.Err() != nil {
+		return // whatever failed, nothing may follow it
+	}
+	if err := s.sink.Send(e); err != nil {
+		s.end(err)
+	}
+	if e.Msg.Cursor != nil {
+		s.resume = e.Msg.Cursor
+	}
+}
+
+// emit sends a message of the gateway's own.
+func (s *Subscription) emit(msg *eventsv1.NodeEvent) { s.send(s.hub.cfg.Stamper.Synthetic(msg)) }
+
+// flush is also due before anything that may take long, so that events do not wait behind it.
+func (s *Subscription) flush() {
+	if err := s.sink.Flush(); err != nil {
+		s.end(err)
+	}
+}
