@@ -26,6 +26,9 @@ const (
 	maxMissedPings = 3
 )
 
+// errDisconnected keeps a broken connection from passing for the caller's own cancellation.
+var errDisconnected = errors.New("the connection to the bus broke")
+
 // ClientConfig says how a role reaches the bus.
 type ClientConfig struct {
 	Bus      []string `default:"nats://127.0.0.1:7354" placeholder:"URL" help:"NATS URLs of the publisher (default: ${default})."`
@@ -84,13 +87,14 @@ func (c *Conn) disconnected(err error) {
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 }
 
-// untilDisconnect returns a context that also ends when the connection next breaks.
+// untilDisconnect returns a context that also ends, with the cause errDisconnected, when the
+// connection next breaks.
 func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stop := context.AfterFunc(c.unbroken, cancel)
-	return ctx, func() { stop(); cancel() }
+	stop := context.AfterFunc(c.unbroken, func() { cancel(errDisconnected) })
+	return ctx, func() { stop(); cancel(nil) }
 }
 
 // Ready says why the bus cannot be reached, or returns nil.

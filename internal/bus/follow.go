@@ -27,7 +27,7 @@ type Start struct {
 // Follower receives the log from one goroutine.
 type Follower interface {
 	// Begin comes first, and again after each gap or new run: what follows does not continue
-	// what came before.
+	// what came before, not even in its tip. Within a run it never goes back.
 	Begin(Start)
 	// Append gives the record that follows the last.
 	Append(*record.Record)
@@ -66,6 +66,10 @@ func (s *following) read(ctx context.Context) error {
 	}
 	at, tip := record.DecodePosition(head.Position), head.Tip
 	newRun := at.Instance != s.at.Instance
+	if s.gap && !newRun && at.Seq <= s.at.Seq {
+		// The head moves only after a whole batch. Beginning there would repeat records.
+		return ErrGap
+	}
 	if newRun || s.gap {
 		if newRun && s.at.Instance != 0 {
 			// Streams are open, and a run begins with what changed while the publisher was down.

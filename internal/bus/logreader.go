@@ -28,29 +28,46 @@ const (
 func (c *Conn) ReadLog(ctx context.Context, after record.Position, handle func(*record.Record) bool) error {
 	ctx, cancel := c.untilDisconnect(ctx)
 	defer cancel()
-	msgs, err := c.consume(ctx, after)
+	for {
+		reached, err := c.readOnce(ctx, after, handle)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("reading the log: %w", context.Cause(ctx))
+		case !errors.Is(err, ErrGap) || reached == after:
+			return err
+		}
+		// Nothing is acknowledged or sent twice, so a record may have been lost on the way. It is
+		// gone from the log only if a new consumer does not begin with it.
+		after = reached
+	}
+}
+
+// readOnce reads through one consumer, and returns the end of the last record that it handled.
+func (c *Conn) readOnce(ctx context.Context, at record.Position, handle func(*record.Record) bool) (record.Position, error) {
+	msgs, err := c.consume(ctx, at)
 	if err != nil {
-		return fmt.Errorf("opening the log: %w", err)
+		return at, fmt.Errorf("opening the log: %w", err)
 	}
 	defer msgs.Stop()
 	defer context.AfterFunc(ctx, msgs.Stop)()
 
 	for {
-		data, err := join(after.Seq, func() (chunk, error) { return nextChunk(msgs, after.Seq) })
+		data, err := join(at.Seq, func() (chunk, error) { return nextChunk(msgs, at.Seq) })
 		if errors.Is(err, errBrokenChunks) {
-			return ErrGap
+			return at, ErrGap
 		}
 		if err != nil {
-			return fmt.Errorf("reading the log: %w", err)
+			return at, fmt.Errorf("reading the log: %w", err)
 		}
 		r, err := record.Unmarshal(data)
-		if err != nil || r.End.Instance != after.Instance || r.Start() != after.Seq {
-			return errors.Join(ErrGap, err)
+		if err != nil || r.End.Instance != at.Instance || r.Start() != at.Seq {
+			return at, errors.Join(ErrGap, err)
 		}
-		if !handle(r) {
-			return nil
+		if at = r.End.Position; !handle(r) {
+			return at, nil
 		}
-		after = r.End.Position
 	}
 }
 

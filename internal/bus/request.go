@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (c *Conn) request(ctx context.Context, subject string, req proto.Message) (
 		msg, err := inbox.NextMsgWithContext(ctx)
 		switch {
 		case err != nil:
-			return chunk{}, err
+			return chunk{}, cmp.Or(context.Cause(ctx), err)
 		case msg.Header.Get(notFoundHeader) != "":
 			return chunk{}, ErrNotFound
 		case msg.Header.Get(errorHeader) != "":
