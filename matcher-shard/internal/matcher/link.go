@@ -10,8 +10,13 @@ import (
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
-// reportBytes is where a report is sent unfinished, which keeps it under the bus's message limit.
-const reportBytes = 256 << 10
+const (
+	// reportBytes is where a report is sent unfinished, which keeps it under the bus's message limit.
+	reportBytes = 256 << 10
+	// The most that a Hits or a Loss adds to a report, and each transaction of a Hits.
+	entryBytes = 32
+	txBytes    = 4
+)
 
 // link is what the shard holds for one epoch of one gateway.
 type link struct {
@@ -85,13 +90,18 @@ func (m *Matcher) hit(id index.Watcher, seq record.Seq, tx uint32) {
 	if w.hits == nil || w.hits.Seq != uint64(seq) {
 		w.hits = &clusterv1.Hits{Watcher: w.id, Seq: uint64(seq)}
 		l.pending.Hits = append(l.pending.Hits, w.hits)
-		l.pendingBytes += 32
+		l.pendingBytes += entryBytes
 	} else if w.hits.Txs[len(w.hits.Txs)-1] == tx {
 		return
 	}
 	w.hits.Txs = append(w.hits.Txs, tx)
-	if l.pendingBytes += 4; l.pendingBytes >= reportBytes {
-		m.report(l) // with the old progress, since this record is not finished
+	m.grow(l, txBytes)
+}
+
+// grow counts what was added to the pending report, and sends it when it is full.
+func (m *Matcher) grow(l *link, bytes int) {
+	if l.pendingBytes += bytes; l.pendingBytes >= reportBytes {
+		m.report(l) // with the old progress, since this record or registration is not finished
 	}
 }
 

@@ -3,6 +3,7 @@ package matcher
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/satcast/satcast/internal/bus"
@@ -99,15 +100,31 @@ func (m *Matcher) Register(reg *clusterv1.Registration, now time.Time) {
 // readBack extends the window to where the changes start, as far as it can be extended. It reports
 // false if the log could not be read just now; the gateway then sends the registration again.
 func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
-	from := m.window.start
+	var starts []record.Seq
 	for _, c := range changes {
-		if len(c.Added) > 0 {
-			from = min(from, record.Seq(c.AfterSeq))
+		if after := record.Seq(c.AfterSeq); len(c.Added) > 0 && after < m.window.start {
+			starts = append(starts, after)
 		}
 	}
-	if from == m.window.start || m.window.sealed {
-		return true
+	slices.Sort(starts)
+	starts = slices.Compact(starts)
+	// This bisects for the oldest start still in the log, so that a watcher which has fallen off
+	// the log costs the others nothing. No record is read twice.
+	for len(starts) > 0 && !m.window.sealed {
+		middle := len(starts) / 2
+		switch err := m.extendWindow(starts[middle]); {
+		case err == nil:
+			starts = starts[:middle]
+		case errors.Is(err, bus.ErrGap):
+			starts = starts[middle+1:]
+		default:
+			return false
+		}
 	}
+	return true
+}
+
+func (m *Matcher) extendWindow(from record.Seq) error {
 	older := window{start: from, end: from, limit: m.window.limit - m.window.size}
 	err := m.cfg.ReadLog(record.Position{Instance: m.instance, Seq: from}, func(r *record.Record) bool {
 		older.append(newDigest(r))
@@ -116,8 +133,7 @@ func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
 	if err == nil {
 		m.window.prepend(&older)
 	}
-	// After ErrGap the window stays unsealed: a later start may still be in the log.
-	return err == nil || errors.Is(err, bus.ErrGap)
+	return err
 }
 
 func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
@@ -147,7 +163,7 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 	for id, after := range behind {
 		if after < m.window.start {
 			l.pending.Losses = append(l.pending.Losses, &clusterv1.Loss{Watcher: id, ThroughSeq: uint64(m.window.start)})
-			l.pendingBytes += 32
+			m.grow(l, entryBytes)
 		}
 	}
 	// This also repeats hits on the watchers' older keys, which the gateway merges.

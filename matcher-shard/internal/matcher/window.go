@@ -32,7 +32,7 @@ type window struct {
 	digests    []digest
 	size       int
 	limit      int
-	// sealed means that nothing before start can be had: it was dropped here, or from the log.
+	// sealed means that the window has been full, and has no room for what came before start.
 	sealed bool
 }
 
