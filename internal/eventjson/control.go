@@ -34,12 +34,12 @@ var typeWord = regexp.MustCompile(`^[A-Za-z_-]{1,30}$`)
 // It checks the message's shape, and leaves its items to the caller. An item that is not hex
 // becomes empty bytes, so that it is counted as skipped and parallel lists stay aligned.
 func ParseControl(frame []byte) (*eventsv1.SubscribeControl, error) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(frame, &struct{}{})); ok {
+		return nil, &ControlError{cause: fmt.Sprintf("invalid JSON at byte %d", syntax.Offset)}
+	}
 	var problem string
-	o := object{problem: &problem}
-	if err := json.Unmarshal(frame, &o.keys); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, &ControlError{cause: fmt.Sprintf("invalid JSON at byte %d", syntax.Offset)}
-		}
+	o := object{keys: readKeys(frame), problem: &problem}
+	if o.keys == nil {
 		return nil, &ControlError{cause: "a control message must be a JSON object"}
 	}
 	c := &eventsv1.SubscribeControl{RequestId: o.optional("request_id").uint64()}

@@ -6,12 +6,13 @@ package eventjson
 
 import eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 
-// Append appends the event as one line of JSON, with no newline. A body that has no JSON form
-// is written as an empty object.
+// Append appends the event as one line of JSON, with no newline. A missing body is written
+// as an empty object.
 func Append(dst []byte, ev *eventsv1.NodeEvent) []byte {
 	w := writer(dst).open().uint32("schema_version", ev.GetSchemaVersion())
 	switch ev.GetBody().(type) {
-	case *eventsv1.NodeEvent_Mempool, *eventsv1.NodeEvent_Chain, *eventsv1.NodeEvent_Heartbeat, *eventsv1.NodeEvent_Lagged:
+	case *eventsv1.NodeEvent_Mempool, *eventsv1.NodeEvent_Chain, *eventsv1.NodeEvent_Heartbeat, *eventsv1.NodeEvent_Lagged,
+		*eventsv1.NodeEvent_Status, *eventsv1.NodeEvent_BlockTweaks, *eventsv1.NodeEvent_MempoolTweak:
 		w = w.stamp(ev.Stamp)
 		if ev.Cursor != nil {
 			w = w.cursor("cursor", ev.Cursor)
@@ -34,6 +35,12 @@ func (w writer) body(ev *eventsv1.NodeEvent) writer {
 	case *eventsv1.NodeEvent_Lagged:
 		return w.category("lagged").uint64("dropped_count", b.Lagged.GetDroppedCount()).
 			cursor("resume_cursor", b.Lagged.GetResumeCursor())
+	case *eventsv1.NodeEvent_Status:
+		return w.category("status").status(b.Status)
+	case *eventsv1.NodeEvent_BlockTweaks:
+		return w.category("block_tweaks").blockTweaks(b.BlockTweaks)
+	case *eventsv1.NodeEvent_MempoolTweak:
+		return w.category("mempool_tweak").tweakKeys(b.MempoolTweak.GetEntry())
 
 	case *eventsv1.NodeEvent_OutpointSpent:
 		return w.category("outpoint_spent").outpointSpent(b.OutpointSpent)
@@ -56,6 +63,15 @@ func (w writer) body(ev *eventsv1.NodeEvent) writer {
 		return w.category("txid_depth_reached").depth(b.TxidDepthReached)
 	case *eventsv1.NodeEvent_TxidFinalized:
 		return w.category("txid_finalized").depth(b.TxidFinalized)
+	case *eventsv1.NodeEvent_SilentPaymentMatched:
+		return w.category("silent_payment_matched").silentPaymentMatched(b.SilentPaymentMatched)
+
+	case *eventsv1.NodeEvent_Rewound:
+		return w.category("rewound")
+	case *eventsv1.NodeEvent_MatchRetracted:
+		return w.category("match_retracted").matchRetracted(b.MatchRetracted)
+	case *eventsv1.NodeEvent_Checkpoint:
+		return w.category("checkpoint").bool("live", b.Checkpoint.GetLive())
 
 	case *eventsv1.NodeEvent_Ack:
 		return w.category("ack").ack(b.Ack)

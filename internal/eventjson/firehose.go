@@ -1,6 +1,11 @@
 package eventjson
 
-import eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+import (
+	"maps"
+	"slices"
+
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
 
 func (w writer) mempool(e *eventsv1.MempoolEvent) writer {
 	if m := e.GetEnter(); m != nil {
@@ -39,4 +44,30 @@ func (w writer) chain(e *eventsv1.ChainEvent) writer {
 			uint32("to_height", m.ToHeight).displayHex("new_tip", m.NewTip)
 	}
 	return w
+}
+
+func (w writer) status(m *eventsv1.StatusEvent) writer {
+	w = w.enum("kind", m.GetKind().String(), "STATUS_KIND_").
+		enum("state", m.GetState().String(), "STATUS_STATE_").
+		enum("severity", m.GetSeverity().String(), "STATUS_SEVERITY_").
+		string("message", m.GetMessage()).
+		key("details").open()
+	for _, key := range slices.Sorted(maps.Keys(m.GetDetails())) {
+		w = append(w.next().stringValue(key), ':').stringValue(m.Details[key])
+	}
+	return w.close()
+}
+
+func (w writer) blockTweaks(m *eventsv1.BlockTweaks) writer {
+	w = w.displayHex("block_hash", m.GetBlockHash()).uint32("height", m.GetHeight())
+	return array(w, "entries", m.GetEntries(), func(w writer, e *eventsv1.TweakEntry) writer {
+		return w.open().tweakKeys(e).close()
+	})
+}
+
+func (w writer) tweakKeys(e *eventsv1.TweakEntry) writer {
+	w = w.hex("tweak", e.GetTweak()).displayHex("txid", e.GetTxid()).uint64("max_value", e.GetMaxValue())
+	return array(w, "taproot_outputs", e.GetTaprootOutputs(), func(w writer, o *eventsv1.TaprootOutput) writer {
+		return w.open().uint32("vout", o.GetVout()).hex("output_key", o.GetOutputPubkey()).uint64("value", o.GetValue()).close()
+	})
 }

@@ -31,12 +31,8 @@ func (w writer) scriptMatched(m *eventsv1.ScriptMatched) writer {
 		bool("confirmed", m.GetConfirmed()).
 		bool("coinbase", m.GetCoinbase()).
 		uint64("amount", m.GetAmount()).
-		bool("has_amount", m.GetHasAmount())
-	if len(m.GetRawTx()) == 0 {
-		w = w.null("raw_tx")
-	} else {
-		w = w.hex("raw_tx", m.RawTx)
-	}
+		bool("has_amount", m.GetHasAmount()).
+		hexOrNull("raw_tx", m.GetRawTx())
 	return array(w, "descriptor_matches", m.GetDescriptorMatches(), writer.descriptorMatch)
 }
 
@@ -74,6 +70,30 @@ func (w writer) spentPrevout(p *eventsv1.SpentPrevout) writer {
 		uint64OrNull("amount", p.GetAmount(), p.GetHasAmount()).
 		bool("has_amount", p.GetHasAmount()).
 		close()
+}
+
+func (w writer) silentPaymentMatched(m *eventsv1.SilentPaymentMatched) writer {
+	return w.hex("scan_pubkey", m.GetScanPubkey()).
+		matchedTxid(m.GetTxid()).
+		uint32("vout", m.GetVout()).
+		hex("output_pubkey", m.GetOutputPubkey()).
+		uint64("amount", m.GetAmount()).
+		hex("tweak", m.GetTweak()).
+		uint32("k", m.GetK()).
+		bool("has_label", m.GetHasLabel()).
+		uint32("label", m.GetLabel()).
+		bool("confirmed", m.GetConfirmed()).
+		uint64OrNull("height", uint64(m.GetHeight()), m.GetConfirmed()).
+		hexOrNull("raw_tx", m.GetRawTx())
+}
+
+// matchRetracted is satcast's own, so its txid equals the display_txid of the matches that it retracts.
+func (w writer) matchRetracted(m *eventsv1.MatchRetracted) writer {
+	w = w.displayHex("txid", m.GetTxid()).string("reason", m.GetReason())
+	if len(m.GetReplacingTxid()) == 0 {
+		return w.null("replacing_txid")
+	}
+	return w.displayHex("replacing_txid", m.ReplacingTxid)
 }
 
 // txidMatched leaves the height to the cursor, as satd does. Only a rescan's match, which satd

@@ -1,6 +1,7 @@
 package eventjson
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -84,17 +85,48 @@ func list[T any](v value, item func(value) T) []T {
 
 // object is a JSON object. Keys that nobody asks for are ignored.
 type object struct {
-	keys    map[string]json.RawMessage
+	keys    map[string]json.RawMessage // nil for a key that is there twice
 	prefix  string
 	problem *string
 }
 
+// readKeys splits valid JSON into an object's keys, and returns nil if it is no object. Unmarshal
+// would keep the last of two equal keys, and drop the first one's items unseen.
+func readKeys(raw []byte) map[string]json.RawMessage {
+	d := json.NewDecoder(bytes.NewReader(raw))
+	if open, _ := d.Token(); open != json.Delim('{') {
+		return nil
+	}
+	keys := map[string]json.RawMessage{}
+	for d.More() {
+		token, _ := d.Token()
+		key, _ := token.(string)
+		var v json.RawMessage
+		if d.Decode(&v) != nil {
+			return nil
+		}
+		if _, twice := keys[key]; twice {
+			v = nil
+		}
+		keys[key] = v
+	}
+	return keys
+}
+
 func (v value) object() object {
-	return object{decode[map[string]json.RawMessage](v, "an object"), v.path + ".", v.problem}
+	o := object{readKeys(v.raw), v.path + ".", v.problem}
+	if o.keys == nil {
+		v.fail("must be an object")
+	}
+	return o
 }
 
 func (o object) optional(key string) value {
-	v := value{o.keys[key], o.prefix + key, o.problem}
+	raw, given := o.keys[key]
+	v := value{raw, o.prefix + key, o.problem}
+	if given && raw == nil {
+		v.fail("is given twice")
+	}
 	if isNull(v.raw) {
 		v.raw = nil
 	}

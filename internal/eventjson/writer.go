@@ -48,12 +48,14 @@ func (w writer) word(key, v string) writer {
 	return append(append(append(w.key(key), '"'), v...), '"')
 }
 
-func (w writer) string(key, v string) writer {
+func (w writer) string(key, v string) writer { return w.key(key).stringValue(v) }
+
+func (w writer) stringValue(v string) writer {
 	if !strings.ContainsFunc(v, needsEscape) {
-		return w.word(key, v)
+		return append(append(append(w, '"'), v...), '"')
 	}
 	quoted, _ := json.Marshal(v) // every string has a JSON form
-	return append(w.key(key), quoted...)
+	return append(w, quoted...)
 }
 
 func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }
@@ -72,6 +74,13 @@ func (w writer) enum(key, name, prefix string) writer {
 
 func (w writer) hex(key string, v []byte) writer        { return w.key(key).hexValue(v) }
 func (w writer) displayHex(key string, v []byte) writer { return w.key(key).displayHexValue(v) }
+
+func (w writer) hexOrNull(key string, v []byte) writer {
+	if len(v) == 0 {
+		return w.null(key)
+	}
+	return w.hex(key, v)
+}
 
 func (w writer) hexValue(v []byte) writer {
 	return append(hex.AppendEncode(append(w, '"'), v), '"')
