@@ -106,7 +106,7 @@ func DecodeTxs(msgs []*clusterv1.Tx) ([]Tx, error) {
 		for j := range coins {
 			coins[j] = Coin{chain.ScriptHash(m.ScriptHashes[j*hashSize:]), m.Amounts[j], m.Scripts[j]}
 		}
-		txs[i] = Tx{chainhash.Hash(m.Txid), m.Raw, outpoints, coins[:inputs], coins[inputs:]}
+		txs[i] = Tx{chainhash.Hash(m.Txid), m.Raw, outpoints, coins[:inputs:inputs], coins[inputs:]}
 	}
 	return txs, nil
 }
@@ -129,7 +129,8 @@ func EncodeBlockRef(b chain.BlockRef) *clusterv1.BlockRef {
 // DecodeBlockRef reverses EncodeBlockRef.
 func DecodeBlockRef(m *clusterv1.BlockRef) (chain.BlockRef, error) {
 	ref := chain.BlockRef{Height: m.GetHeight()}
-	return ref, ref.Hash.SetBytes(m.GetHash())
+	err := ref.Hash.SetBytes(m.GetHash())
+	return ref, err
 }
 
 // EncodeBlockRefs converts a list of block references to their wire form.

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -128,7 +129,7 @@ func (j *Journal) Page(skip uint64) (*clusterv1.JournalReply, error) {
 		page.FirstInstanceId = first.GetPosition().GetInstanceId()
 
 		size := 0
-		for key, data := cursor.Seek(entryKey(skip + 1)); key != nil; key, data = cursor.Next() {
+		for key, data := cursor.Seek(entryKey(min(skip, math.MaxUint64-1) + 1)); key != nil; key, data = cursor.Next() {
 			if page.More = size >= pageBytes; page.More {
 				break
 			}

@@ -49,13 +49,14 @@ type Head struct {
 type Writer struct {
 	cfg     Config
 	started time.Time
+	pause   time.Duration        // between runs
 	head    atomic.Pointer[Head] // nil between runs
 	first   *run
 }
 
 // Start begins the first run. From then on, every step of the source reaches the log.
 func Start(ctx context.Context, cfg Config) (*Writer, error) {
-	w := &Writer{cfg: cfg, started: time.Now()}
+	w := &Writer{cfg: cfg, started: time.Now(), pause: restartWait}
 	var err error
 	w.first, err = w.begin(ctx)
 	return w, err
@@ -80,7 +81,7 @@ func (w *Writer) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(restartWait):
+		case <-time.After(w.pause):
 		}
 		if r, err = w.begin(ctx); err == nil {
 			err = r.write(ctx)
