@@ -27,6 +27,9 @@ const (
 	// bytesPerWork prices the building and hashing of long scripts: this much
 	// descriptor text counts as one derivation for each script.
 	bytesPerWork = 1024
+	// leavesPerWork prices a script tree, whose leaves cost two hashes each
+	// however short their text is.
+	leavesPerWork = 32
 
 	firstHardenedIndex = 1 << 31
 )
@@ -101,8 +104,8 @@ func (d *Descriptor) CheckWindow(start, count uint32) error {
 	}
 
 	fixed, perScript := 0, d.length/bytesPerWork
-	if _, tweaked := d.output.(tr); tweaked {
-		perScript++
+	if taproot, ok := d.output.(tr); ok {
+		perScript += 1 + taproot.tree.leaves()/leavesPerWork
 	}
 	for _, k := range d.keys {
 		fixed += len(k.path)

@@ -172,7 +172,7 @@ var costly = map[string]string{
 }
 
 func largestWindow(d *Descriptor) (count uint32) {
-	for d.checkWindow(0, count+1) == nil {
+	for d.CheckWindow(0, count+1) == nil {
 		count++
 	}
 	return count

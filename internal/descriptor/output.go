@@ -89,6 +89,16 @@ type tapTree struct {
 	left, right *tapTree
 }
 
+func (t *tapTree) leaves() int {
+	switch {
+	case t == nil:
+		return 0
+	case t.leaf != nil:
+		return 1
+	}
+	return t.left.leaves() + t.right.leaves()
+}
+
 func (t *tapTree) hash(keys keySet) chainhash.Hash {
 	if t.leaf != nil {
 		return txscript.NewBaseTapLeaf(t.leaf.Script(keys.serialized)).TapHash()

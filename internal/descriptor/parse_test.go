@@ -180,7 +180,7 @@ func FuzzParse(f *testing.F) {
 		}
 		scripts, err := d.Expand(t.Context(), start, 2)
 		if err != nil {
-			if d.checkWindow(start, 2) == nil {
+			if d.CheckWindow(start, 2) == nil {
 				t.Fatalf("a window within the limits failed: %v", err)
 			}
 			return
