@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 	"unicode/utf8"
 
@@ -25,6 +26,9 @@ type Spec struct {
 func New(spec Spec) (secret string, entry string, err error) {
 	if !utf8.ValidString(spec.ID) {
 		return "", "", errors.New("id: not valid UTF-8")
+	}
+	if spec.WatchQuota != nil && *spec.WatchQuota > math.MaxInt64 {
+		return "", "", errors.New("watch_quota: too large; leave it out for no limit")
 	}
 	var random [32]byte
 	_, _ = rand.Read(random[:]) // Documented never to fail.

@@ -98,11 +98,12 @@ func parseKey(block *pem.Block) (publicKey, error) {
 
 // verify authenticates text as a JWT signed by the tenant that it names as its issuer.
 func (t *Table) verify(text string, now time.Time) (Credential, error) {
-	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(text, &claims); err != nil {
+	unverified := jwt.MapClaims{}
+	if _, _, err := jwt.NewParser().ParseUnverified(text, unverified); err != nil {
 		return Credential{}, errUnknown
 	}
-	entry := t.byID[claims.Issuer]
+	issuer, _ := unverified["iss"].(string)
+	entry := t.byID[issuer]
 	if entry == nil {
 		return Credential{}, errUnknown
 	}
@@ -110,6 +111,11 @@ func (t *Table) verify(text string, now time.Time) (Credential, error) {
 		parser := jwt.NewParser(jwt.WithValidMethods([]string{key.method.Alg()}), jwt.WithoutClaimsValidation())
 		if _, err := parser.Parse(text, func(*jwt.Token) (any, error) { return key.key, nil }); err != nil {
 			continue
+		}
+		// Types are checked after the signature, so that a tenant is told of a numeric sub.
+		var claims jwt.RegisteredClaims
+		if _, _, err := parser.ParseUnverified(text, &claims); err != nil {
+			return Credential{}, errors.New("a signed token's sub, aud and jti must be strings, and its exp, nbf and iat Unix seconds")
 		}
 		if err := checkClaims(&claims, now); err != nil {
 			return Credential{}, err
