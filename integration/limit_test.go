@@ -1,0 +1,115 @@
+package integration
+
+import (
+	"crypto/rand"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+	"google.golang.org/grpc/codes"
+
+	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/regtest"
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// awaitOpen waits for the slot that a closed stream gives back.
+func awaitOpen(t *testing.T, g *cluster.Gateway, c probe.Client) {
+	t.Helper()
+	g.Await(t, "a free slot", func() bool {
+		_, err := c.Dial(t, g.Endpoint, matchesOnly)
+		return err == nil
+	})
+}
+
+func TestStreamLimitsComeBeforeAuthentication(t *testing.T) {
+	t.Parallel()
+	k := watchToken(t, "wallet")
+	_, gateway := cluster.Run(t, t.TempDir(), "--authfile", tempFile(t, "tokens.toml", tokenFile(k)),
+		"--streamwsmaxconns", "2", "--eventsgrpcmaxsubscriptions", "2")
+	g := k.open(t, gateway.Endpoint, transports...)
+	k.refused(t, gateway.Endpoint, probe.Full)
+	token{}.refused(t, gateway.Endpoint, probe.Full)
+
+	for _, s := range g {
+		s.Close()
+		awaitOpen(t, gateway, s.Client)
+	}
+}
+
+func TestSocketLimits(t *testing.T) {
+	t.Parallel()
+	_, gateway := cluster.Run(t, t.TempDir(), "--streamwsmaxsockets", "1", "--eventsgrpcmaxconns", "1")
+	for addr, s := range map[string]*probe.Stream{
+		gateway.GRPC: watch.Open(t, gateway.Endpoint, matchesOnly),
+		gateway.HTTP: webSocket.Open(t, gateway.Endpoint, matchesOnly),
+	} {
+		conn, err := net.Dial("tcp", addr)
+		check(t, err)
+		defer conn.Close()
+		// This is shorter than the time that an admitted connection has to send its request.
+		check(t, conn.SetDeadline(time.Now().Add(listen.HeaderTimeout/2)))
+		if data, err := io.ReadAll(conn); err != nil || len(data) > 0 {
+			t.Errorf("%s: a socket over the limit got %q and error %v, want it closed", s, data, err)
+		}
+		s.Close()
+		awaitOpen(t, gateway, s.Client)
+	}
+}
+
+func TestWatchLimits(t *testing.T) {
+	t.Parallel()
+	s := runScene(t, "--streamwsmaxsubscriptions", "3", "--streamwsmaxmessagebytes", "1000",
+		"--streamprefixminbits", "16", "--streamprefixmaxbits", "24", "--streamwsmaxconns", "0", "--eventsgrpcmaxsubscriptions", "0")
+
+	t.Run("WebSocket entries", func(t *testing.T) {
+		g, a := s.open(t, []probe.Client{webSocket}, matchesOnly), newAddresses(4)
+		g.Apply(t, addScripts(a[0], a[1]))
+		g.Refuse(t, addScripts(a...), &pb.WatchAddRejected{
+			Kind: pb.WatchAddRejected_SCRIPTS, Reason: pb.WatchAddRejected_CAP_EXCEEDED, Required: 4, Quota: 3, Scripthashes: hashes(a[2], a[3]),
+		})
+		g.Refuse(t, &pb.SetWatchSet{Scripthashes: hashes(a...)}, &pb.WatchSetRejected{Reason: pb.WatchSetRejected_CAP_EXCEEDED, Required: 4, Quota: 3})
+		g.Apply(t, addScripts(a[:3]...))
+		g.Apply(t, addScripts(a[:3]...))
+		s.Pay(t, a[3].Output(1000))
+		s.paid(t, g, a[2])
+	})
+
+	t.Run("WebSocket frame size", func(t *testing.T) {
+		stream := webSocket.Open(t, s.gateway.Endpoint, matchesOnly)
+		const frame = `{"type":"set_watch_options","request_id":1}`
+		stream.SendFrame(t, websocket.MessageText, frame+strings.Repeat(" ", 1000-len(frame)))
+		stream.Expect(t, &pb.Ack{RequestId: 1, Applied: true})
+		stream.SendFrame(t, websocket.MessageText, frame+strings.Repeat(" ", 1001-len(frame)))
+		stream.ExpectEnd(t, codes.OK, websocket.StatusMessageTooBig)
+	})
+
+	t.Run("prefix lengths", func(t *testing.T) {
+		add := &pb.AddScriptPrefixes{Prefixes: []*pb.ScriptPrefix{
+			{Prefix: []byte{1, 2}, Bits: 15}, {Prefix: []byte{1, 2}, Bits: 16}, {Prefix: []byte{1, 2, 3}, Bits: 24}, {Prefix: []byte{1, 2, 3, 0}, Bits: 25},
+		}}
+		for _, stream := range s.open(t, watchers, matchesOnly) {
+			if ack, _ := stream.Ask(t, add); !ack.Applied || ack.Skipped != 2 {
+				t.Errorf("%s: got Ack {%v}, want two prefixes skipped", stream, ack)
+			}
+		}
+	})
+
+	// satd's SDKs add a whole wallet in one message, which can exceed gRPC's usual 4 MiB.
+	t.Run("large gRPC message", func(t *testing.T) {
+		g, shop := s.open(t, []probe.Client{watch}, matchesOnly), regtest.NewAddress()
+		add := addScripts(shop)
+		for range 130_000 {
+			hash := make([]byte, 32)
+			_, _ = rand.Read(hash) // It never fails.
+			add.Scripthashes = append(add.Scripthashes, hash)
+		}
+		g.Apply(t, add)
+		s.paid(t, g, shop)
+	})
+}
