@@ -59,7 +59,7 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 }
 
 // Select picks transactions for a block: the best fee rates first, each after its ancestors.
-func (p *Pool) Select(maxWeight int64, maxSigOps int) (txs []*wire.MsgTx) {
+func (p *Pool) Select(maxWeight int64, maxSigOps int) (txs []*wire.MsgTx, fees int64) {
 	entries := p.filter(func(*Entry) bool { return true })
 	slices.SortStableFunc(entries, func(a, b *Entry) int { return b.rate().compare(a.rate()) })
 	chosen := map[*Entry]bool{}
@@ -77,8 +77,8 @@ func (p *Pool) Select(maxWeight int64, maxSigOps int) (txs []*wire.MsgTx) {
 		maxWeight, maxSigOps = weight, sigOps
 		for _, n := range needed.list {
 			chosen[n] = true
-			txs = append(txs, n.Tx.Msg)
+			txs, fees = append(txs, n.Tx.Msg), fees+n.Fee
 		}
 	}
-	return txs
+	return txs, fees
 }

@@ -1,8 +1,8 @@
-// Package redo is an append-only file of the changes that the chain's database may not have
+// Package redo is an append-only file of the blocks that the chain's database may not have
 // written yet.
 //
-// The file is a header line and then records. A record is its length and its CRC-32C, four bytes
-// each, and then what they cover: an eight-byte number, a Kind and the data. Numbers are big-endian.
+// The file is a header line and then records. A record is its length and its CRC-32C, four
+// big-endian bytes each, and then the data that they cover.
 package redo
 
 import (
@@ -22,28 +22,9 @@ import (
 const (
 	header    = "satcast redo log 1\n"
 	frameSize = 8
-	fixedSize = 9 // the number and the kind
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Kind says what a record's data is.
-type Kind byte
-
-// The kinds of change.
-const (
-	Block      Kind = iota + 1 // a serialized block
-	Invalidate                 // a block's hash
-	Reconsider                 // a block's hash
-)
-
-// Record is one change.
-type Record struct {
-	// Number counts the changes since the chain was made, from 1.
-	Number uint64
-	Kind   Kind
-	Data   []byte
-}
 
 // Log is not safe for concurrent use. After an error it is only fit to be closed.
 type Log struct {
@@ -54,7 +35,7 @@ type Log struct {
 
 // Open opens or makes the log, and passes its records to apply. It drops a last record that a
 // crash left unfinished, which Sync cannot have confirmed.
-func Open(path string, apply func(Record) error) (*Log, error) {
+func Open(path string, apply func(record []byte) error) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -66,7 +47,7 @@ func Open(path string, apply func(Record) error) (*Log, error) {
 	return l, nil
 }
 
-func (l *Log) load(apply func(Record) error) error {
+func (l *Log) load(apply func(record []byte) error) error {
 	r := bufio.NewReader(l.file)
 	start, err := r.Peek(len(header))
 	switch {
@@ -89,28 +70,28 @@ func (l *Log) load(apply func(Record) error) error {
 		if err != nil {
 			return err
 		}
-		l.size += int64(frameSize + fixedSize + len(record.Data))
+		l.size += int64(frameSize + len(record))
 	}
 }
 
 // read takes a damaged record as the end: after a power cut, unsynced bytes may hold anything.
-func read(r io.Reader) (Record, error) {
+func read(r io.Reader) ([]byte, error) {
 	var frame [frameSize]byte
 	if _, err := io.ReadFull(r, frame[:]); err != nil {
-		return Record{}, err
+		return nil, err
 	}
 	size := binary.BigEndian.Uint32(frame[:])
-	if size < fixedSize || size > fixedSize+wire.MaxBlockPayload {
-		return Record{}, io.ErrUnexpectedEOF
+	if size == 0 || size > wire.MaxBlockPayload {
+		return nil, io.ErrUnexpectedEOF
 	}
 	body := make([]byte, size)
 	if _, err := io.ReadFull(r, body); err != nil {
-		return Record{}, err
+		return nil, err
 	}
 	if crc32.Checksum(body, castagnoli) != binary.BigEndian.Uint32(frame[4:]) {
-		return Record{}, io.ErrUnexpectedEOF
+		return nil, io.ErrUnexpectedEOF
 	}
-	return Record{binary.BigEndian.Uint64(body), Kind(body[8]), body[fixedSize:]}, nil
+	return body, nil
 }
 
 func (l *Log) create() error {
@@ -124,9 +105,8 @@ func (l *Log) create() error {
 	return errors.Join(l.file.Sync(), dir.Sync(), dir.Close())
 }
 
-// Append adds a record, which the next Sync writes.
-func (l *Log) Append(r Record) {
-	body := append(append(binary.BigEndian.AppendUint64(nil, r.Number), byte(r.Kind)), r.Data...)
+// Append adds a record, which the next Sync writes. It must not be empty, or larger than a block.
+func (l *Log) Append(body []byte) {
 	l.pending = binary.BigEndian.AppendUint32(l.pending, uint32(len(body)))
 	l.pending = binary.BigEndian.AppendUint32(l.pending, crc32.Checksum(body, castagnoli))
 	l.pending = append(l.pending, body...)

@@ -1,0 +1,62 @@
+package node
+
+import (
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
+)
+
+// coins is the working chain as the mempool sees it. It needs the writer lock, since btcd's
+// cache of coins changes on every look-up.
+type coins struct {
+	node   *Node
+	branch branch
+	// undone overrides btcd for the outputs that blocks above branch have made or spent.
+	undone map[wire.OutPoint]*mempool.Coin
+}
+
+func (n *Node) coins() coins { return coins{node: n, branch: n.working} }
+
+// coinsBefore returns the chain as it was before its last blocks, which come oldest first.
+func (n *Node) coinsBefore(last []move) coins {
+	c := coins{n, n.working[:len(n.working)-len(last)], map[wire.OutPoint]*mempool.Coin{}}
+	for _, block := range slices.Backward(last) {
+		spent := block.spent
+		for _, tx := range block.Txs[1:] {
+			for i, in := range tx.Msg.TxIn {
+				c.undone[in.PreviousOutPoint] = &mempool.Coin{TxOut: tx.Prevouts[i], Height: uint32(spent[i].Height), Coinbase: spent[i].IsCoinBase}
+			}
+			spent = spent[len(tx.Msg.TxIn):]
+		}
+		for _, tx := range block.Txs {
+			for i := range tx.Msg.TxOut {
+				c.undone[wire.OutPoint{Hash: tx.ID, Index: uint32(i)}] = nil
+			}
+		}
+	}
+	return c
+}
+
+func (c coins) Height() uint32 { return c.branch.tip().Height }
+
+func (c coins) MedianTime(height uint32) (time.Time, error) {
+	return c.node.medianTime(c.branch.at(height))
+}
+
+func (c coins) Coin(out wire.OutPoint) (*mempool.Coin, error) {
+	if coin, ok := c.undone[out]; ok {
+		return coin, nil
+	}
+	entry, err := c.node.chain.FetchUtxoEntry(out)
+	if err != nil || entry == nil || entry.IsSpent() {
+		return nil, err
+	}
+	return &mempool.Coin{
+		TxOut:    wire.TxOut{Value: entry.Amount(), PkScript: entry.PkScript()},
+		Height:   uint32(entry.BlockHeight()),
+		Coinbase: entry.IsCoinBase(),
+	}, nil
+}

@@ -1,0 +1,212 @@
+// Package node is a Bitcoin node without peers: btcd's chain, and a mempool that changes in
+// Bitcoin Core's order. It is the publisher's source, and offers nothing that a crash could undo.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/btcsuite/btcd/blockchain"
+	"github.com/btcsuite/btcd/chaincfg/v2"
+	"github.com/btcsuite/btcd/txscript/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/node/redo"
+	"github.com/satcast/satcast/core-publisher/internal/source"
+)
+
+const (
+	// btcd allocates its caches at once, and scans the coins' at each disconnected block.
+	// Regtest has few coins and many reorgs, so its caches are smaller.
+	coinCacheBytes    = 250 << 20
+	signatureCacheLen = 100_000
+	regtestCacheShare = 100
+
+	expiryInterval = time.Minute
+)
+
+var errClosed = errors.New("the node is closed")
+
+// Config is a node's options.
+type Config struct {
+	// Dir holds the node's files. The caller keeps other processes out of it.
+	Dir             string
+	Params          *chaincfg.Params
+	TxIndex         bool
+	MaxMempoolBytes int64
+	MempoolExpiry   time.Duration
+	Log             *slog.Logger
+}
+
+// Node is an open node. It is safe for concurrent use.
+type Node struct {
+	cfg   Config
+	clock clock
+	store *store
+	chain *blockchain.BlockChain // without mu, only HeaderByHash may be called
+
+	// active is the chain as of the last durable change. Readers use it instead of btcd's, which
+	// passes through states that nobody may see.
+	active atomic.Pointer[branch]
+
+	// stopped ends, with the cause, once the node takes no more changes.
+	stopped context.Context
+	stop    context.CancelCauseFunc
+
+	// mu is the writer lock. It comes before the store's lock and the sink's.
+	mu      sync.Mutex
+	pool    *mempool.Pool
+	sink    source.Sink
+	redo    *redo.Log
+	logged  int // blocks in redo
+	moves   moves
+	working branch // the chain within a change; otherwise the same as active
+}
+
+// Open loads or makes the chain, and repairs it after a crash. The caller must Close the node.
+func Open(cfg Config) (*Node, error) {
+	cfg.Params = ownParams(cfg.Params)
+	n := &Node{cfg: cfg, sink: noSink{}}
+	n.stopped, n.stop = context.WithCancelCause(context.Background())
+	if err := n.open(); err != nil {
+		n.stop(err)
+		return nil, fmt.Errorf("the chain in %s: %w", cfg.Dir, errors.Join(err, n.Close()))
+	}
+	return n, nil
+}
+
+func (n *Node) open() (err error) {
+	if n.store, err = openStore(filepath.Join(n.cfg.Dir, "chain"), n.cfg.Params.Net); err != nil {
+		return err
+	}
+	share := uint(1)
+	if n.cfg.Params.PoWNoRetargeting {
+		share = regtestCacheShare
+	}
+	signatures := txscript.NewSigCache(signatureCacheLen / share)
+	n.pool = mempool.New(mempool.Config{
+		Params: n.cfg.Params, MaxBytes: n.cfg.MaxMempoolBytes, Expiry: n.cfg.MempoolExpiry, Now: n.Now, SigCache: signatures,
+	})
+	n.chain, err = blockchain.New(&blockchain.Config{
+		DB:               n.store,
+		UtxoCacheMaxSize: uint64(coinCacheBytes / share),
+		ChainParams:      n.cfg.Params,
+		TimeSource:       &n.clock,
+		SigCache:         signatures,
+		IndexManager:     &n.moves,
+	})
+	if err != nil {
+		return err
+	}
+	if err := n.store.Update(n.createBuckets); err != nil {
+		return err
+	}
+	if n.redo, err = redo.Open(filepath.Join(n.cfg.Dir, "redo.log"), n.replay); err != nil {
+		return err
+	}
+	if n.working, err = n.chain.HeightRange(0, n.chain.BestSnapshot().Height+1); err != nil {
+		return err
+	}
+	n.active.Store(new(n.working))
+	return n.catchUpIndex()
+}
+
+// ownParams copies params, because btcd ties each deployment in them to the chain that it opens.
+func ownParams(params *chaincfg.Params) *chaincfg.Params {
+	own := *params
+	for i := range own.Deployments {
+		d := &own.Deployments[i]
+		if starter, ok := d.DeploymentStarter.(*chaincfg.MedianTimeDeploymentStarter); ok {
+			d.DeploymentStarter = chaincfg.NewMedianTimeDeploymentStarter(starter.StartTime())
+		}
+		if ender, ok := d.DeploymentEnder.(*chaincfg.MedianTimeDeploymentEnder); ok {
+			d.DeploymentEnder = chaincfg.NewMedianTimeDeploymentEnder(ender.EndTime())
+		}
+	}
+	return &own
+}
+
+// Params returns the network's consensus parameters, which callers must not change.
+func (n *Node) Params() *chaincfg.Params { return n.cfg.Params }
+
+// Run expires old transactions until ctx ends, or the node fails.
+func (n *Node) Run(ctx context.Context) error {
+	ticker := time.NewTicker(expiryInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-n.stopped.Done():
+			return n.Ready()
+		case <-ticker.C:
+			n.expire()
+		}
+	}
+}
+
+// Ready implements source.Source.
+func (n *Node) Ready() error { return context.Cause(n.stopped) }
+
+// Attach implements source.Source.
+func (n *Node) Attach(sink source.Sink) source.Snapshot {
+	n.mu.Lock()
+	n.sink = sink
+	snapshot, pool := source.Snapshot{Tip: n.Tip()}, n.pool.Snapshot()
+	n.mu.Unlock()
+	for _, e := range pool.Index().Entries {
+		snapshot.Mempool = append(snapshot.Mempool, e.Entered)
+	}
+	return snapshot
+}
+
+// pace waits while the sink is behind.
+func (n *Node) pace(ctx context.Context) error {
+	n.mu.Lock()
+	sink := n.sink
+	n.mu.Unlock()
+	return sink.Pace(ctx)
+}
+
+func (n *Node) offer(steps ...source.Step) {
+	for _, step := range steps {
+		if len(step) > 0 {
+			n.sink.Offer(step)
+		}
+	}
+}
+
+type noSink struct{}
+
+func (noSink) Offer(source.Step)              {}
+func (noSink) Pace(ctx context.Context) error { return ctx.Err() }
+
+// Close writes the chain to disk. The mempool is lost. It may be called again.
+func (n *Node) Close() (err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// After a failure, btcd's memory may be ahead of the database and must not reach it.
+	healthy := n.Ready() == nil
+	n.stop(errClosed)
+	if healthy {
+		err = n.chain.FlushUtxoCache(blockchain.FlushRequired)
+	}
+	if n.store != nil {
+		err = errors.Join(err, n.store.Close())
+	}
+	if n.redo == nil {
+		return err
+	}
+	if healthy && err == nil {
+		err = n.redo.Reset()
+	}
+	err = errors.Join(err, n.redo.Close())
+	n.redo = nil
+	return err
+}

@@ -1,0 +1,135 @@
+package noderpc
+
+import (
+	"context"
+	"errors"
+
+	"github.com/btcsuite/btcd/btcutil/v2"
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/txscript/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/rpc"
+)
+
+// defaultMaxFeeRate is Core's, per 1,000 virtual bytes.
+const defaultMaxFeeRate = btcutil.SatoshiPerBitcoin / 10
+
+func (s service) sendRawTransaction(_ context.Context, args *rpc.Args) (any, error) {
+	var msg wire.MsgTx
+	args.Message(0, "TX", &msg)
+	maxFeeRate, maxBurn := args.Amount(1, defaultMaxFeeRate), args.Amount(2, 0)
+	if args.Err() != nil {
+		return nil, args.Err()
+	}
+	for _, out := range msg.TxOut {
+		if out.Value > int64(maxBurn) && txscript.IsUnspendable(out.PkScript) {
+			return nil, rpc.Errorf(rpc.CodeVerify, "Unspendable output exceeds maximum configured by user (maxburnamount)")
+		}
+	}
+	err := s.node.SendTx(&msg, int64(maxFeeRate))
+	refusal, refused := errors.AsType[mempool.Refusal](err)
+	if !refused {
+		return msg.TxHash(), err
+	}
+	code := rpc.CodeRejected
+	switch refusal {
+	case mempool.ErrMissingInputs, mempool.ErrFeeTooHigh:
+		code = rpc.CodeVerify
+	case mempool.ErrConfirmed:
+		code = rpc.CodeAlreadyConfirmed
+	}
+	return nil, rpc.Errorf(code, "%s", refusal)
+}
+
+func (s service) getMempoolInfo(context.Context, *rpc.Args) (any, error) {
+	stats := s.node.MempoolStats()
+	return struct {
+		Loaded         bool       `json:"loaded"`
+		Size           int        `json:"size"`
+		Bytes          int64      `json:"bytes"`
+		Usage          int64      `json:"usage"`
+		TotalFee       rpc.Amount `json:"total_fee"`
+		MaxMempool     int64      `json:"maxmempool"`
+		MinFee         rpc.Amount `json:"mempoolminfee"`
+		MinRelayFee    rpc.Amount `json:"minrelaytxfee"`
+		IncrementalFee rpc.Amount `json:"incrementalrelayfee"`
+		ClusterCount   int        `json:"limitclustercount"`
+	}{
+		true, stats.Count, stats.VSize, stats.Usage, rpc.Amount(stats.Fees), stats.MaxUsage,
+		mempool.MinFeeRate, mempool.MinFeeRate, mempool.MinFeeRate, mempool.MaxCluster,
+	}, nil
+}
+
+func (s service) getRawMempool(_ context.Context, args *rpc.Args) (any, error) {
+	verbose, withSequence := args.Bool(0, false), args.Bool(1, false)
+	switch {
+	case args.Err() != nil:
+		return nil, args.Err()
+	case verbose && withSequence:
+		return nil, rpc.Errorf(rpc.CodeInvalidParameter, "Verbose results cannot contain mempool sequence values.")
+	}
+	snapshot := s.node.Mempool()
+	listing := snapshot.Index()
+	switch {
+	case withSequence:
+		return struct {
+			Txids    []chainhash.Hash `json:"txids"`
+			Sequence uint64           `json:"mempool_sequence"`
+		}{txids(listing.Entries), snapshot.Sequence}, nil
+	case !verbose:
+		return txids(listing.Entries), nil
+	}
+	entries := make(map[string]entryJSON, len(listing.Entries))
+	for _, e := range listing.Entries {
+		entries[e.Tx.ID.String()] = newEntryJSON(listing, e)
+	}
+	return entries, nil
+}
+
+func txids(entries []*mempool.Entry) []chainhash.Hash {
+	ids := make([]chainhash.Hash, len(entries))
+	for i, e := range entries {
+		ids[i] = e.Tx.ID
+	}
+	return ids
+}
+
+type entryJSON struct {
+	VSize           int64          `json:"vsize"`
+	Weight          int64          `json:"weight"`
+	Time            int64          `json:"time"`
+	Height          uint32         `json:"height"`
+	DescendantCount int            `json:"descendantcount"`
+	DescendantSize  int64          `json:"descendantsize"`
+	AncestorCount   int            `json:"ancestorcount"`
+	AncestorSize    int64          `json:"ancestorsize"`
+	Wtxid           chainhash.Hash `json:"wtxid"`
+	Fees            struct {
+		Base       rpc.Amount `json:"base"`
+		Modified   rpc.Amount `json:"modified"`
+		Ancestor   rpc.Amount `json:"ancestor"`
+		Descendant rpc.Amount `json:"descendant"`
+	} `json:"fees"`
+	Depends []chainhash.Hash `json:"depends"`
+	SpentBy []chainhash.Hash `json:"spentby"`
+}
+
+func newEntryJSON(listing mempool.Listing, e *mempool.Entry) entryJSON {
+	j := entryJSON{
+		VSize: e.VSize, Weight: e.Weight, Time: e.Time.Unix(), Height: e.Height, Wtxid: e.Tx.Msg.WitnessHash(),
+		Depends: txids(listing.Parents(e.Tx)), SpentBy: txids(listing.Children(e.Tx)),
+	}
+	j.Fees.Base, j.Fees.Modified = rpc.Amount(e.Fee), rpc.Amount(e.Fee)
+	j.AncestorCount, j.AncestorSize, j.Fees.Ancestor = totals(listing.Ancestors(e))
+	j.DescendantCount, j.DescendantSize, j.Fees.Descendant = totals(listing.Descendants(e))
+	return j
+}
+
+func totals(entries []*mempool.Entry) (count int, vsize int64, fees rpc.Amount) {
+	for _, e := range entries {
+		vsize, fees = vsize+e.VSize, fees+rpc.Amount(e.Fee)
+	}
+	return len(entries), vsize, fees
+}

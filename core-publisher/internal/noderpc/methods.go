@@ -1,0 +1,65 @@
+// Package noderpc gives the node Bitcoin Core's JSON-RPC methods, with Core's parameters, results
+// and error codes.
+package noderpc
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/satcast/satcast/core-publisher/internal/node"
+	"github.com/satcast/satcast/core-publisher/internal/rpc"
+	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/chain"
+)
+
+type service struct {
+	node    *node.Node
+	network chain.Network
+}
+
+// Methods returns the RPCs of a node on a network.
+func Methods(n *node.Node, network chain.Network) rpc.Methods {
+	s, methods := service{n, network}, rpc.Methods{}
+	add := func(name string, required int, params string, call func(context.Context, *rpc.Args) (any, error)) {
+		methods[name] = rpc.Method{Params: strings.Fields(params), Required: required, Call: call}
+	}
+	add("getblockchaininfo", 0, "", s.getBlockchainInfo)
+	add("getnetworkinfo", 0, "", s.getNetworkInfo)
+	add("getblockcount", 0, "", s.getBlockCount)
+	add("getbestblockhash", 0, "", s.getBestBlockHash)
+	add("getblockhash", 1, "height", s.getBlockHash)
+	add("getblockheader", 1, "blockhash verbose", s.getBlockHeader)
+	add("getblock", 1, "blockhash verbosity|verbose", s.getBlock)
+	add("getrawtransaction", 1, "txid verbosity|verbose blockhash", s.getRawTransaction)
+	add("gettxout", 2, "txid n include_mempool", s.getTxOut)
+	add("getrawmempool", 0, "verbose mempool_sequence", s.getRawMempool)
+	add("getmempoolinfo", 0, "", s.getMempoolInfo)
+	add("sendrawtransaction", 1, "hexstring maxfeerate maxburnamount", s.sendRawTransaction)
+	add("submitblock", 1, "hexdata dummy", s.submitBlock)
+	add("invalidateblock", 1, "blockhash", s.invalidateBlock)
+	add("reconsiderblock", 1, "blockhash", s.reconsiderBlock)
+	if network == chain.Regtest {
+		add("generatetoaddress", 2, "nblocks address maxtries", s.generateToAddress)
+		add("generateblock", 2, "output transactions", s.generateBlock)
+		add("setmocktime", 1, "timestamp", s.setMockTime)
+	}
+	return methods
+}
+
+// blockError gives an unknown block Core's code.
+func blockError(err error) error {
+	if errors.Is(err, source.ErrNotFound) {
+		return rpc.Errorf(rpc.CodeAddressOrKey, "Block not found")
+	}
+	return err
+}
+
+func toHex(msg interface{ Serialize(io.Writer) error }) string {
+	var raw bytes.Buffer
+	_ = msg.Serialize(&raw) // a buffer takes every write
+	return hex.EncodeToString(raw.Bytes())
+}

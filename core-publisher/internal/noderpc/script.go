@@ -1,0 +1,78 @@
+package noderpc
+
+import (
+	"encoding/hex"
+	"strconv"
+	"strings"
+
+	"github.com/btcsuite/btcd/btcec/v2/ecdsa"
+	"github.com/btcsuite/btcd/txscript/v2"
+)
+
+// maxNumberSize is the longest push that Core shows as a number.
+const maxNumberSize = 4
+
+var sigHashNames = map[txscript.SigHashType]string{
+	txscript.SigHashAll: "ALL", txscript.SigHashNone: "NONE", txscript.SigHashSingle: "SINGLE",
+}
+
+// scriptType returns Core's name for an output script's form.
+func scriptType(script []byte) string {
+	switch {
+	case string(script) == "\x51\x02\x4e\x73":
+		return "anchor"
+	case len(script) > 0 && script[0] == txscript.OP_RETURN && txscript.IsPushOnlyScript(script[1:]):
+		return "nulldata" // btcd's class stops at one push of 80 bytes
+	}
+	class := txscript.GetScriptClass(script)
+	if class == txscript.NonStandardTy && txscript.IsWitnessProgram(script) && script[0] != txscript.OP_0 {
+		return "witness_unknown"
+	}
+	return class.String()
+}
+
+// disassemble writes a script as Core does. In an input's, it names each signature's hash type.
+func disassemble(script []byte, input bool) string {
+	var words []string
+	tokens := txscript.MakeScriptTokenizer(0, script)
+	for tokens.Next() {
+		switch op, data := tokens.Opcode(), tokens.Data(); {
+		case op > txscript.OP_PUSHDATA4:
+			words = append(words, opcodeName(op))
+		case len(data) <= maxNumberSize:
+			number, _ := txscript.MakeScriptNum(data, false, maxNumberSize) // only length or padding can fail
+			words = append(words, strconv.FormatInt(int64(number), 10))
+		case input:
+			words = append(words, signatureText(data))
+		default:
+			words = append(words, hex.EncodeToString(data))
+		}
+	}
+	if tokens.Err() != nil {
+		words = append(words, "[error]")
+	}
+	return strings.Join(words, " ")
+}
+
+func opcodeName(op byte) string {
+	switch {
+	case op == txscript.OP_INVALIDOPCODE:
+		return "OP_INVALIDOPCODE"
+	case op > txscript.OP_CHECKSIGADD:
+		return "OP_UNKNOWN"
+	}
+	name, _ := txscript.DisasmString([]byte{op}) // one opcode without data is a whole script
+	return name
+}
+
+func signatureText(data []byte) string {
+	signature, hashType := data[:len(data)-1], txscript.SigHashType(data[len(data)-1])
+	name := sigHashNames[hashType&^txscript.SigHashAnyOneCanPay]
+	if _, err := ecdsa.ParseDERSignature(signature); err != nil || name == "" {
+		return hex.EncodeToString(data)
+	}
+	if hashType&txscript.SigHashAnyOneCanPay != 0 {
+		name += "|ANYONECANPAY"
+	}
+	return hex.EncodeToString(signature) + "[" + name + "]"
+}
