@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// maxBatch bounds the requests, and the unsent changes, in one script, during which Redis serves
-// nobody else. The rest go in the next.
+// maxBatch bounds the requests, and the unsent changes of other accounts, in one script, during
+// which Redis serves nobody else. The rest go in the next.
 const maxBatch = 256
 
 // renew keeps the lease and sends the unsent changes, or tries to get back to Redis.
@@ -25,7 +25,12 @@ func (c *Counter) renew(ctx context.Context) {
 		}
 		return
 	}
-	if err := c.rebuild(ctx); err != nil {
+	err := c.rebuild(ctx)
+	if err == nil {
+		// A Redis that takes the counts but refuses the script is not back.
+		err = c.sendBatch(ctx)
+	}
+	if err != nil {
 		c.metrics.errors.Inc()
 		return
 	}
@@ -75,7 +80,7 @@ func (c *Counter) sendBatch(ctx context.Context) error {
 	c.mu.Lock()
 	c.deferUnsettledLocked()
 	batch := slices.Clone(c.queue[:min(len(c.queue), maxBatch)])
-	changes := c.takeUnsentLocked()
+	changes := c.takeUnsentLocked(batch)
 	c.mu.Unlock()
 
 	answers, err := c.store.exchange(ctx, changes, batch)
@@ -111,19 +116,25 @@ func (c *Counter) deferUnsettledLocked() {
 	})
 }
 
-func (c *Counter) takeUnsentLocked() tally {
-	if len(c.unsent) <= maxBatch {
-		changes := c.unsent
-		c.unsent = tally{}
-		return changes
+// takeUnsentLocked takes first the changes that the batch's answers depend on.
+func (c *Counter) takeUnsentLocked(batch []*request) tally {
+	changes := tally{}
+	take := func(k key) {
+		if units, ok := c.unsent[k]; ok {
+			changes[k] = units
+			delete(c.unsent, k)
+		}
 	}
-	changes := make(tally, maxBatch)
-	for k, units := range c.unsent {
-		if len(changes) == maxBatch {
+	for _, req := range batch {
+		for _, l := range req.levels {
+			take(l.key)
+		}
+	}
+	for k := range c.unsent {
+		if len(changes) >= maxBatch {
 			break
 		}
-		changes[k] = units
-		delete(c.unsent, k)
+		take(k)
 	}
 	return changes
 }

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -69,12 +69,10 @@ type store struct {
 
 func newStore(rawURL string) (*store, error) {
 	options, err := redis.ParseURL(rawURL)
-	if err != nil {
-		// The library's error may quote the password.
-		if _, ok := errors.AsType[*url.Error](err); ok {
-			err = errors.New("cannot be parsed; percent-encode any special characters in the password")
-		}
-		return nil, fmt.Errorf("the Redis URL must look like redis://[user:password@]host:port[/db]: %w", err)
+	// The library's errors may quote the password, and it takes a # in one for the end of the URL.
+	if err != nil || strings.Contains(rawURL, "#") {
+		return nil, errors.New("the Redis URL must look like redis://[user:password@]host:port[/db], " +
+			"with any special characters in the password percent-encoded")
 	}
 	options.DialTimeout, options.ReadTimeout, options.WriteTimeout = timeout, timeout, timeout
 	// A script must not run twice, and the Counter has its own way to recover.
