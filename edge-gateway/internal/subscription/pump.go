@@ -14,13 +14,13 @@ const batchSize = 64
 func (s *Subscription) wake() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sink != nil && !s.pumping && s.dueLocked() {
+	if s.sink != nil && !s.pumping && s.ctx.Err() == nil && s.dueLocked() {
 		s.pumping = true
 		s.workers.Go(s.pump)
 	}
 }
 
-// pump works until there is nothing to do. Once the stream has ended it leaves pumping set.
+// pump works until there is nothing to do.
 func (s *Subscription) pump() {
 	for s.ctx.Err() == nil {
 		if err := s.step(); err != nil {
@@ -54,10 +54,12 @@ func (s *Subscription) dueLocked() bool {
 	head := s.hub.ring.Head()
 	next := s.controls.first()
 	switch {
-	case head.Era != s.place.Era, s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
+	case s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
 		return true
 	case next != nil && s.reached(next.at):
 		return !s.hub.router.Busy()
+	case head.Era != s.place.Era:
+		return true
 	case head.Seq == s.place.Seq:
 		return false
 	}
@@ -109,21 +111,13 @@ func (s *Subscription) step() error {
 	if next != nil {
 		if s.reached(next.at) {
 			if s.hub.router.Busy() {
-				return s.leaveOldEra(limit)
+				return nil
 			}
 			s.arrive(next.at)
 			defer s.dequeue()
 			return s.apply(next)
 		}
 		limit = earlier(limit, next.at)
-	}
-	return s.advance(limit)
-}
-
-// leaveOldEra is all that can be done while a control is held up.
-func (s *Subscription) leaveOldEra(limit ring.Place) error {
-	if limit.Era == s.place.Era {
-		return nil
 	}
 	return s.advance(limit)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -78,6 +79,14 @@ type Subscription struct {
 	unknown record.Seq
 }
 
+// Bearer returns the token of an Authorization header, or "" if it has none.
+func Bearer(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
 // Admit checks a token and returns a subscription, which the caller must Close.
 func (h *Hub) Admit(ctx context.Context, token string) (*Subscription, error) {
 	s := &Subscription{hub: h}
@@ -150,7 +159,7 @@ func (s *Subscription) Attach(sink Sink, replayed func()) {
 func (s *Subscription) Close() {
 	s.end(context.Canceled)
 	s.mu.Lock()
-	s.pumping = true // so that no new pump starts
+	s.pumping = true // a wake that saw the stream alive has now started its pump
 	s.mu.Unlock()
 	s.workers.Wait()
 	s.hub.leave(s)

@@ -1,0 +1,80 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"regexp"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Config is a gateway's options. The tags give each one's flag and default.
+type Config struct {
+	GRPC        string   `name:"grpc" aliases:"eventsgrpcbind" default:"127.0.0.1:7350" help:"gRPC listener."`
+	HTTP        string   `name:"http" aliases:"streamws" default:"127.0.0.1:7351" help:"Listener for /ws and /sse."`
+	Region      string   `placeholder:"NAME" help:"Region to stamp on events: up to 8 ASCII characters."`
+	RingEvents  uint32   `default:"32768" help:"How many events a client may fall behind before it is lagged."`
+	AuthFile    string   `name:"authfile" type:"path" placeholder:"FILE" help:"Token file. Without one, no token is needed."`
+	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits."`
+	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example, or * for all. May be repeated."`
+
+	PrevoutMeta   string `name:"streamprevoutmeta" default:"amount" enum:"hash,amount,full" help:"What unconfirmed matches tell of spent coins: one of ${enum}."`
+	MinPrefixBits uint8  `name:"streamprefixminbits" default:"8" help:"Shortest prefix watch."`
+	MaxPrefixBits uint8  `name:"streamprefixmaxbits" default:"32" help:"Longest prefix watch."`
+
+	HTTPMaxStreams uint32 `name:"streamwsmaxconns" default:"256" help:"Most /ws and /sse streams. For this and the limits below, 0 is none."`
+	HTTPMaxSockets uint32 `name:"streamwsmaxsockets" default:"1024" help:"Most connections to --http."`
+	HTTPMaxEntries uint64 `name:"streamwsmaxsubscriptions" default:"256" help:"Most watches on one WebSocket."`
+	HTTPMaxMessage uint32 `name:"streamwsmaxmessagebytes" default:"262144" help:"Largest WebSocket control message."`
+	GRPCMaxConns   uint32 `name:"eventsgrpcmaxconns" default:"64" help:"Most connections to --grpc."`
+	GRPCMaxStreams uint32 `name:"eventsgrpcmaxsubscriptions" default:"256" help:"Most Subscribe and Watch streams."`
+	GRPCMaxEntries uint64 `name:"eventsgrpcmaxwatches" default:"0" help:"Most watches on one Watch stream, beside the token's quota."`
+
+	GRPCCert        string   `name:"eventsgrpctlscert" type:"path" placeholder:"FILE" help:"Certificate for TLS on --grpc."`
+	GRPCKey         string   `name:"eventsgrpctlskey" type:"path" placeholder:"FILE" help:"Its key."`
+	GRPCMutualTLS   bool     `name:"eventsgrpcmtls" help:"Require a client certificate on --grpc."`
+	GRPCClientCA    string   `name:"eventsgrpcmtlsclientca" type:"path" placeholder:"FILE" help:"The authorities that sign client certificates."`
+	GRPCClientNames []string `name:"eventsgrpcmtlsclientallow" placeholder:"NAME" help:"Admit only these common or DNS names."`
+	HTTPCert        string   `name:"streamwstlscert" type:"path" placeholder:"FILE" help:"Certificate for TLS on --http."`
+	HTTPKey         string   `name:"streamwstlskey" type:"path" placeholder:"FILE" help:"Its key."`
+
+	// AllowUnauthenticated lets the listeners leave loopback without credentials.
+	AllowUnauthenticated bool                  `kong:"-"`
+	Log                  *slog.Logger          `kong:"-"`
+	Metrics              prometheus.Registerer `kong:"-"`
+}
+
+var regionPattern = regexp.MustCompile(`^[ -~]{0,8}$`)
+
+func (c *Config) check() error {
+	switch {
+	case !regionPattern.MatchString(c.Region):
+		return errors.New("--region must be at most 8 printable ASCII characters")
+	case c.RingEvents == 0:
+		return errors.New("--ring-events must be at least 1")
+	case c.MinPrefixBits == 0 || c.MinPrefixBits > c.MaxPrefixBits || c.MaxPrefixBits > record.MaxPrefixBits:
+		return fmt.Errorf("--streamprefixminbits and --streamprefixmaxbits must be in order, and from 1 to %d", record.MaxPrefixBits)
+	case c.GRPCMutualTLS != (c.GRPCClientCA != ""):
+		return errors.New("--eventsgrpcmtls and --eventsgrpcmtlsclientca go together")
+	}
+	for _, origin := range c.AllowOrigin {
+		// A browser's Origin has no path, so one with even a slash would never match.
+		if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin[len(u.Scheme):] != "://"+u.Host) {
+			return fmt.Errorf("--allow-origin %q must be * or scheme://host[:port], with nothing after it", origin)
+		}
+	}
+	if c.AuthFile != "" || c.AllowUnauthenticated {
+		return nil
+	}
+	if !c.GRPCMutualTLS {
+		if err := listen.RequireLoopback("--grpc", c.GRPC, "--authfile or --eventsgrpcmtls"); err != nil {
+			return err
+		}
+	}
+	return listen.RequireLoopback("--http", c.HTTP, "--authfile")
+}

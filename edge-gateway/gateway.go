@@ -1,0 +1,147 @@
+// Package gateway is the role that serves clients, over gRPC, WebSocket and SSE. It keeps nothing
+// on disk.
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satcast/satcast/edge-gateway/internal/certs"
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
+	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/listen"
+)
+
+// Gateway is an open gateway.
+type Gateway struct {
+	cfg        Config
+	tenants    *tenant.Registry
+	hub        *subscription.Hub
+	certs      []*certs.Store
+	grpc, http endpoint
+}
+
+type endpoint struct {
+	listener net.Listener
+	tls      *tls.Config
+}
+
+// Open loads the gateway's files and binds its listeners. The caller must Close it, and then the bus.
+func Open(cfg Config, conn *bus.Conn) (*Gateway, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	g := &Gateway{cfg: cfg}
+	if err := g.open(conn); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Gateway) open(conn *bus.Conn) (err error) {
+	cfg := &g.cfg
+	grpcFiles := certs.Config{CertFile: cfg.GRPCCert, KeyFile: cfg.GRPCKey, ClientCAFile: cfg.GRPCClientCA, AllowedClients: cfg.GRPCClientNames}
+	if g.grpc, err = g.listen(cfg.GRPC, grpcFiles, "h2"); err != nil {
+		return fmt.Errorf("--grpc: %w", err)
+	}
+	if g.http, err = g.listen(cfg.HTTP, certs.Config{CertFile: cfg.HTTPCert, KeyFile: cfg.HTTPKey}, "http/1.1"); err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+		return err
+	}
+	g.hub = subscription.NewHub(subscription.Config{
+		Bus: conn, Tenants: g.tenants, Log: cfg.Log,
+		Stamper:    &event.Stamper{Node: g.nodeID(), Region: cfg.Region, Started: time.Now()},
+		RingEvents: int(cfg.RingEvents), MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
+		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),
+	})
+	return nil
+}
+
+func (g *Gateway) listen(addr string, files certs.Config, protocol string) (e endpoint, err error) {
+	if files.CertFile+files.KeyFile+files.ClientCAFile != "" || len(files.AllowedClients) > 0 {
+		files.Log = g.cfg.Log
+		store, err := certs.Load(files)
+		if err != nil {
+			return e, err
+		}
+		g.certs, e.tls = append(g.certs, store), store.TLSConfig(protocol)
+	}
+	e.listener, err = net.Listen("tcp", addr)
+	return e, err
+}
+
+// nodeID is the same after a restart in the same place, though nothing is stored.
+func (g *Gateway) nodeID() (id event.NodeID) {
+	host, _ := os.Hostname() // without it, the rest still tells a machine's gateways apart
+	sum := sha256.Sum256(fmt.Appendln(nil, host, g.cfg.Region, g.GRPCAddr(), g.HTTPAddr()))
+	copy(id[:], sum[:])
+	return id
+}
+
+// GRPCAddr returns where gRPC is served.
+func (g *Gateway) GRPCAddr() net.Addr { return g.grpc.listener.Addr() }
+
+// HTTPAddr returns where /ws and /sse are served.
+func (g *Gateway) HTTPAddr() net.Addr { return g.http.listener.Addr() }
+
+// Ready says why the gateway cannot serve every kind of stream, or returns nil.
+func (g *Gateway) Ready() error { return g.hub.Ready() }
+
+// Reload reads the token file and certificates again, and takes PrevoutMeta from cfg. No other
+// option can change while the gateway runs.
+func (g *Gateway) Reload(cfg Config) {
+	g.tenants.Reload()
+	for _, store := range g.certs {
+		store.Reload()
+	}
+	g.hub.SetPrevouts(watchset.PrevoutMeta(cfg.PrevoutMeta))
+}
+
+// Run serves until ctx ends. Open streams are then told to try again.
+func (g *Gateway) Run(ctx context.Context) error {
+	cfg := &g.cfg
+	listen.Announce(cfg.Log, "grpc", g.GRPCAddr())
+	listen.Announce(cfg.Log, "http", g.HTTPAddr())
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return g.hub.Run(ctx) })
+	group.Go(func() error { return g.tenants.Run(ctx) })
+	for _, store := range g.certs {
+		group.Go(func() error { return store.Run(ctx) })
+	}
+	group.Go(func() error {
+		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
+			Hub: g.hub, TLS: g.grpc.tls, MaxConns: cfg.GRPCMaxConns, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
+		})
+	})
+	group.Go(func() error {
+		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
+			Hub: g.hub, TLS: g.http.tls, Log: cfg.Log, Origins: cfg.AllowOrigin,
+			MaxSockets: cfg.HTTPMaxSockets, MaxStreams: cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
+		})
+	})
+	return group.Wait()
+}
+
+// Close releases the listeners, if Run has not.
+func (g *Gateway) Close() {
+	for _, e := range []endpoint{g.grpc, g.http} {
+		if e.listener != nil {
+			_ = e.listener.Close() // it can only be closed already
+		}
+	}
+}

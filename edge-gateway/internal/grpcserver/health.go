@@ -1,0 +1,54 @@
+package grpcserver
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// healthInterval is how soon a client that watches the health service hears of a change.
+const healthInterval = time.Second
+
+// healthServer reports the gateway's readiness, for the server and for its one service.
+type healthServer struct {
+	*health.Server
+	ready func() error
+}
+
+func newHealth(ready func() error) *healthServer {
+	h := &healthServer{health.NewServer(), ready}
+	h.refresh()
+	return h
+}
+
+func (h *healthServer) Check(ctx context.Context, req *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+	h.refresh()
+	return h.Server.Check(ctx, req)
+}
+
+func (h *healthServer) refresh() {
+	state := grpc_health_v1.HealthCheckResponse_SERVING
+	if h.ready() != nil {
+		state = grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	}
+	h.SetServingStatus("", state)
+	h.SetServingStatus(eventsv1.NodeEventStream_ServiceDesc.ServiceName, state)
+}
+
+func (h *healthServer) run(ctx context.Context) {
+	ticker := time.NewTicker(healthInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			h.refresh()
+		case <-ctx.Done():
+			h.Shutdown()
+			return
+		}
+	}
+}

@@ -1,0 +1,115 @@
+// Package grpcserver serves satd.events.v1 over gRPC, with reflection and health.
+package grpcserver
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/satcast/satcast/edge-gateway/internal/limit"
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/internal/listen"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+const (
+	maxMessageBytes = 64 << 20
+	// maxSideCalls caps the health and reflection calls in progress, which need no token.
+	maxSideCalls = 128
+	// shutdownGrace is how long clients get to read their streams' last status.
+	shutdownGrace = 2 * time.Second
+)
+
+// Config is what a server works with. A limit of 0 is none.
+type Config struct {
+	Hub *subscription.Hub
+	TLS *tls.Config // nil serves plaintext
+
+	MaxConns, MaxStreams uint32
+	MaxEntries           uint64
+}
+
+type server struct {
+	cfg                Config
+	streams, sideCalls limit.Counter
+	// workers outlive their handlers: a blocked Send or Recv returns only after its handler has.
+	workers sync.WaitGroup
+}
+
+// Serve serves until ctx ends.
+func Serve(ctx context.Context, l net.Listener, cfg Config) error {
+	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}, sideCalls: limit.Counter{Max: maxSideCalls}}
+	defer s.workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	g := grpc.NewServer(s.options()...)
+	// Handlers of our own check the cap and the token before anything of a request is read.
+	service := eventsv1.NodeEventStream_ServiceDesc
+	service.HandlerType, service.Streams = (*any)(nil), []grpc.StreamDesc{
+		{StreamName: "Subscribe", Handler: s.handler(s.subscribe), ServerStreams: true},
+		{StreamName: "Watch", Handler: s.handler(s.watch), ServerStreams: true, ClientStreams: true},
+	}
+	g.RegisterService(&service, s)
+	health := newHealth(cfg.Hub.Ready)
+	grpc_health_v1.RegisterHealthServer(g, health)
+	reflection.Register(g)
+
+	var stopper sync.WaitGroup
+	stopper.Go(func() {
+		health.run(ctx)
+		impatience := time.AfterFunc(shutdownGrace, g.Stop)
+		defer impatience.Stop()
+		g.GracefulStop()
+	})
+	err := g.Serve(limit.Listener(l, cfg.MaxConns))
+	if ctx.Err() != nil {
+		err = nil // it may have been stopped before it began
+	}
+	cancel()
+	stopper.Wait()
+	return err
+}
+
+func (s *server) options() []grpc.ServerOption {
+	options := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxHeaderListSize(16 << 10),
+		grpc.ConnectionTimeout(listen.HeaderTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
+		// satd's SDKs ping every 30 s, with or without a stream. The default policy would cut them off.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.InTapHandle(s.capSideCalls),
+		grpc.WaitForHandlers(true),
+	}
+	if s.cfg.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(s.cfg.TLS)))
+	}
+	return options
+}
+
+func (s *server) capSideCalls(ctx context.Context, call *tap.Info) (context.Context, error) {
+	switch call.FullMethodName {
+	case eventsv1.NodeEventStream_Subscribe_FullMethodName, eventsv1.NodeEventStream_Watch_FullMethodName:
+		return ctx, nil
+	}
+	if !s.sideCalls.Take() {
+		return nil, status.Error(codes.ResourceExhausted, "too many health and reflection calls")
+	}
+	context.AfterFunc(ctx, s.sideCalls.Release)
+	return ctx, nil
+}

@@ -1,0 +1,135 @@
+package grpcserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/history"
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/version"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// maxBacklog is how many bytes of a stream's controls are read ahead of those being applied.
+const maxBacklog = 16 << 20
+
+// call is an admitted stream.
+type call struct {
+	grpc.ServerStream
+	sub *subscription.Subscription
+}
+
+func (c call) Send(e *event.Event) error { return c.SendMsg(e) }
+
+// Flush has nothing to do: gRPC's own writer gathers what is queued.
+func (call) Flush() error { return nil }
+
+// handler admits a stream, and keeps it until its subscription ends. The method runs beside the
+// handler, so that the stream can be ended while the method waits for the client.
+func (s *server) handler(method func(call) error) grpc.StreamHandler {
+	return func(_ any, stream grpc.ServerStream) error {
+		if !s.streams.Take() {
+			return status.Errorf(codes.ResourceExhausted, "the gateway has its limit of %d streams", s.streams.Max)
+		}
+		var header string
+		if values := metadata.ValueFromIncomingContext(stream.Context(), "authorization"); len(values) > 0 {
+			header = values[0]
+		}
+		sub, err := s.cfg.Hub.Admit(stream.Context(), subscription.Bearer(header))
+		if err != nil {
+			s.streams.Release()
+			return statusOf(err)
+		}
+
+		var running sync.WaitGroup
+		running.Go(func() {
+			if err := method(call{stream, sub}); err != nil {
+				sub.End(err)
+			}
+		})
+		<-sub.Context().Done()
+		s.workers.Go(func() {
+			running.Wait()
+			sub.Close()
+			s.streams.Release()
+		})
+		return statusOf(context.Cause(sub.Context()))
+	}
+}
+
+func (s *server) subscribe(c call) error {
+	req := &eventsv1.SubscribeRequest{}
+	if _, err := receive(c, req); err != nil {
+		return err
+	}
+	if event.Categories(req.Categories)&event.Tweaks != 0 {
+		return status.Error(codes.FailedPrecondition, "there is no silent-payment index to serve tweaks from")
+	}
+	if req.GetMempoolTweaks() || req.GetTweakOutputs() || req.GetTweakUnspentOnly() {
+		return status.Error(codes.InvalidArgument, "mempool_tweaks, tweak_outputs and tweak_unspent_only need the tweaks category")
+	}
+	return c.start(subscription.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor})
+}
+
+func (s *server) watch(c call) error {
+	err := c.start(subscription.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
+	for err == nil {
+		control := subscription.Control{Msg: &eventsv1.SubscribeControl{}}
+		if control.Size, err = receive(c, control.Msg); errors.Is(err, io.EOF) {
+			return nil // a client with no more to say keeps its stream and its watches
+		} else if err == nil {
+			err = c.sub.Submit(control)
+		}
+	}
+	return err
+}
+
+// start sends the headers once the stream is live. satd's SDKs send no control before they have them.
+func (c call) start(req subscription.Request) error {
+	head, err := c.sub.Open(req)
+	if err != nil {
+		return err
+	}
+	err = c.SendHeader(metadata.Pairs(
+		"satd-version", version.Satd,
+		"satd-events-schema", fmt.Sprint(version.Schema),
+		"satd-head-cursor", fmt.Sprintf("%d:%d:%d:%d", head.Height, head.TxIndex, head.MempoolSeq, head.InstanceId),
+		"satcast-version", version.Satcast,
+	))
+	if err == nil {
+		c.sub.Attach(c, nil)
+	}
+	return err
+}
+
+// statusOf takes an unforeseen cause for one that may pass, since satd's SDKs give up on INTERNAL.
+func statusOf(cause error) error {
+	if _, ok := status.FromError(cause); ok {
+		return cause
+	}
+	code := codes.Unavailable
+	switch {
+	case errors.Is(cause, tenant.ErrUnauthenticated):
+		code = codes.Unauthenticated
+	case errors.Is(cause, tenant.ErrPermissionDenied):
+		code = codes.PermissionDenied
+	case errors.Is(cause, tenant.ErrRateLimited):
+		code = codes.ResourceExhausted
+	case errors.Is(cause, history.ErrUnknownBlock):
+		code = codes.FailedPrecondition
+	case errors.Is(cause, subscription.ErrRescanReorged):
+		code = codes.Aborted
+	}
+	return status.Error(code, cause.Error())
+}

@@ -1,0 +1,168 @@
+// Package httpserver serves the JSON form of the protocol: /ws, and the read-only /sse.
+package httpserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/satcast/satcast/edge-gateway/internal/history"
+	"github.com/satcast/satcast/edge-gateway/internal/limit"
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/version"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	// writeTimeout is how long a client may take over one write before it is dropped.
+	writeTimeout = 90 * time.Second
+	// farewellTimeout is how long it gets once its stream has ended.
+	farewellTimeout = time.Second
+)
+
+// Config is what a server works with. A limit of 0 is none.
+type Config struct {
+	Hub *subscription.Hub
+	TLS *tls.Config // nil serves plaintext
+	Log *slog.Logger
+	// Origins are the foreign web origins that may connect; "*" is all.
+	Origins []string
+
+	MaxSockets, MaxStreams uint32
+	MaxMessageBytes        uint32
+	MaxEntries             uint64
+}
+
+type server struct {
+	cfg     Config
+	streams limit.Counter
+
+	// open counts the streams. Neither an upgraded one nor one cut off at shutdown is waited for by net/http.
+	open    sync.WaitGroup
+	mu      sync.Mutex // orders additions to open before the wait for it
+	stopped bool
+}
+
+// Serve serves until ctx ends and the hub has ended its streams.
+func Serve(ctx context.Context, l net.Listener, cfg Config) error {
+	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
+	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
+	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))
+
+	if l = limit.Listener(l, cfg.MaxSockets); cfg.TLS != nil {
+		l = tls.NewListener(l, cfg.TLS)
+	}
+	err := listen.ServeHTTP(ctx, &http.Server{
+		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
+		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
+	}, l)
+	if err != nil {
+		return err // the hub ends the streams only after it has heard of this
+	}
+	s.mu.Lock()
+	s.stopped = true
+	s.mu.Unlock()
+	s.open.Wait()
+	return nil
+}
+
+// allowOrigin keeps the pages of other sites from using a visitor's access to the gateway.
+func (s *server) allowOrigin(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Vary", "Origin")
+		if origin := r.Header.Get("Origin"); origin != "" {
+			listed := slices.ContainsFunc(s.cfg.Origins, func(o string) bool { return o == "*" || strings.EqualFold(o, origin) })
+			if u, err := url.Parse(origin); !listed && (err != nil || !strings.EqualFold(u.Host, r.Host)) {
+				http.Error(w, "this origin is not allowed: see the gateway's --allow-origin", http.StatusForbidden)
+				return
+			}
+			w.Header().Set("Access-Control-Allow-Origin", origin)
+		}
+		next(w, r)
+	}
+}
+
+func preflight(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Access-Control-Allow-Methods", http.MethodGet)
+	w.Header().Set("Access-Control-Allow-Headers", "Authorization, Last-Event-ID, Cache-Control")
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// admit opens a subscription, which the caller must release, or answers the request and returns nil.
+func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, req subscription.Request) (*subscription.Subscription, *eventsv1.Cursor) {
+	if err := s.takeSlot(); err != nil {
+		refuse(w, err)
+		return nil, nil
+	}
+	token := cmp.Or(subscription.Bearer(r.Header.Get("Authorization")), r.URL.Query().Get("access_token"))
+	sub, err := s.cfg.Hub.Admit(ctx, token)
+	if err != nil {
+		s.releaseSlot()
+		refuse(w, err)
+		return nil, nil
+	}
+	head, err := sub.Open(req)
+	if err != nil {
+		s.release(sub)
+		refuse(w, err)
+		return nil, nil
+	}
+	w.Header().Set("Satd-Version", version.Satd)
+	w.Header().Set("Satd-Events-Schema", fmt.Sprint(version.Schema))
+	w.Header().Set("Satcast-Version", version.Satcast)
+	return sub, head
+}
+
+func (s *server) takeSlot() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped {
+		return subscription.ErrShutdown
+	}
+	if !s.streams.Take() {
+		return fmt.Errorf("the gateway has its limit of %d streams", s.streams.Max)
+	}
+	s.open.Add(1)
+	return nil
+}
+
+func (s *server) releaseSlot() {
+	s.streams.Release()
+	s.open.Done()
+}
+
+func (s *server) release(sub *subscription.Subscription) {
+	sub.Close()
+	s.releaseSlot()
+}
+
+func refuse(w http.ResponseWriter, cause error) {
+	code := http.StatusServiceUnavailable
+	switch {
+	case errors.Is(cause, tenant.ErrUnauthenticated):
+		code = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case errors.Is(cause, tenant.ErrPermissionDenied):
+		code = http.StatusForbidden
+	case errors.Is(cause, tenant.ErrRateLimited):
+		code = http.StatusTooManyRequests
+	case errors.Is(cause, history.ErrUnknownBlock):
+		code = http.StatusConflict
+	}
+	http.Error(w, cause.Error(), code)
+}

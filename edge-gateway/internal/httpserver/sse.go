@@ -1,0 +1,131 @@
+package httpserver
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/internal/cursor"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// sseKeepalive is the silence after which a comment is sent, so that proxies keep the stream.
+const sseKeepalive = 15 * time.Second
+
+func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
+	req, err := parseQuery(r.URL.RawQuery)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	// A browser reconnects with its first URL, so the header is the newer of the two.
+	if id := r.Header.Get("Last-Event-ID"); id != "" {
+		if req.From, err = cursor.Parse(id); err != nil {
+			http.Error(w, "Last-Event-ID: "+err.Error(), http.StatusBadRequest)
+			return
+		}
+	}
+	sub, head := s.admit(r.Context(), w, r, req)
+	if sub == nil {
+		return
+	}
+	defer s.release(sub)
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold events back
+	if r.Method == http.MethodHead {
+		return
+	}
+	stream := newSSEStream(sub.Context(), w)
+	var greeting []byte
+	if req.From == nil { // so that a browser that is cut off before the first block can resume
+		greeting = append(appendID(nil, head), '\n')
+	}
+	if stream.write(greeting) != nil {
+		return
+	}
+	sub.Attach(stream, nil)
+	stream.keepAlive()
+	sub.End(context.Canceled)
+
+	// SSE has no close code. A comment tells whoever is looking, if they are still reading.
+	_ = stream.control.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	cause := strings.Join(strings.Fields(context.Cause(sub.Context()).Error()), " ")
+	_ = stream.write([]byte(": " + cause + "\n\n"))
+}
+
+type sseStream struct {
+	gatherer
+	ctx     context.Context
+	control *http.ResponseController
+
+	mu        sync.Mutex // held over a write
+	w         http.ResponseWriter
+	lastWrite time.Time
+}
+
+func newSSEStream(ctx context.Context, w http.ResponseWriter) *sseStream {
+	s := &sseStream{ctx: ctx, w: w, control: http.NewResponseController(w)}
+	s.gatherer.write = s.write
+	return s
+}
+
+func (s *sseStream) Send(e *event.Event) error {
+	b := s.buffer()
+	if e.Msg.Cursor != nil {
+		*b = appendID(*b, e.Msg.Cursor)
+	}
+	*b = append(append(append(*b, "data: "...), e.JSON()...), "\n\n"...)
+	return s.spill()
+}
+
+func appendID(b []byte, c *eventsv1.Cursor) []byte {
+	return append(cursor.Append(append(b, "id: "...), c), '\n')
+}
+
+func (s *sseStream) write(b []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writeLocked(b)
+}
+
+func (s *sseStream) writeLocked(b []byte) error {
+	s.lastWrite = time.Now()
+	// Errors from deadlines are those of a closed connection, which the write reports.
+	_ = s.control.SetWriteDeadline(s.lastWrite.Add(writeTimeout))
+	if s.ctx.Err() != nil {
+		_ = s.control.SetWriteDeadline(s.lastWrite.Add(farewellTimeout))
+	}
+	if _, err := s.w.Write(b); err != nil {
+		return err
+	}
+	return s.control.Flush()
+}
+
+// keepAlive fills silences until the stream ends or a write fails.
+func (s *sseStream) keepAlive() {
+	for wait := sseKeepalive; ; {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		if wait = sseKeepalive; !s.mu.TryLock() {
+			continue // an event is being written
+		}
+		var err error
+		if quiet := time.Since(s.lastWrite); quiet < sseKeepalive {
+			wait -= quiet
+		} else {
+			err = s.writeLocked([]byte(":\n\n"))
+		}
+		s.mu.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package httpserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/coder/websocket"
+
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/eventjson"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+const (
+	// maxBacklog is how many bytes of a stream's controls are read ahead of those being applied.
+	maxBacklog = 1 << 20
+	// maxCloseReason is what fits in a close frame.
+	maxCloseReason = 123
+)
+
+var errBinaryFrame = errors.New("a control message must be a text frame")
+
+func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
+	req, err := parseQuery(r.URL.RawQuery)
+	if err == nil && !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		err = errors.New("/ws needs a WebSocket upgrade; /sse serves plain HTTP")
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	req.MaxEntries, req.MaxBacklog = s.cfg.MaxEntries, maxBacklog
+	sub, _ := s.admit(context.Background(), w, r, req)
+	if sub == nil {
+		return
+	}
+
+	sock := &socket{pingInterval: pingInterval}
+	conn, err := websocket.Accept(upgrader{w, sock}, r, &websocket.AcceptOptions{
+		InsecureSkipVerify: true, // allowOrigin has checked
+		OnPingReceived: func(_ context.Context, payload []byte) bool {
+			_ = sock.control(opPong, payload) // a failure closes the socket, which the reader sees
+			return false
+		},
+	})
+	if err != nil { // Accept has answered
+		s.release(sub)
+		return
+	}
+	conn.SetReadLimit(-1)
+	if s.cfg.MaxMessageBytes != 0 {
+		conn.SetReadLimit(int64(s.cfg.MaxMessageBytes))
+	}
+	sub.Attach(sock, func() { _ = sock.control(opPing, nil) })
+
+	// The handler returns, which frees net/http's buffers. The stream's slot stands for this
+	// goroutine, and Serve waits for it.
+	go func() {
+		defer s.release(sub)
+		closed := make(chan struct{})
+		context.AfterFunc(sub.Context(), func() {
+			defer close(closed)
+			_ = conn.Close(closeStatus(context.Cause(sub.Context()))) // it closes the socket whatever fails
+		})
+		sub.End(readControls(conn, sub))
+		<-closed
+	}()
+}
+
+func readControls(conn *websocket.Conn, sub *subscription.Subscription) error {
+	for {
+		kind, frame, err := conn.Read(context.Background())
+		if err == nil {
+			err = sub.Submit(parseFrame(kind, frame))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func parseFrame(kind websocket.MessageType, frame []byte) subscription.Control {
+	c := subscription.Control{Size: len(frame), Msg: &eventsv1.SubscribeControl{}, Garbled: errBinaryFrame}
+	if kind != websocket.MessageText {
+		return c
+	}
+	msg, err := eventjson.ParseControl(frame)
+	if garbled, ok := errors.AsType[*eventjson.ControlError](err); ok {
+		msg = emptyControl(garbled.Type)
+		msg.RequestId = garbled.RequestID
+	}
+	c.Msg, c.Garbled = msg, err
+	return c
+}
+
+// emptyControl returns a control that has only its type, whose name in JSON is its field's.
+func emptyControl(name string) *eventsv1.SubscribeControl {
+	c := &eventsv1.SubscribeControl{}
+	m := c.ProtoReflect()
+	if field := m.Descriptor().Oneofs().ByName("msg").Fields().ByTextName(name); field != nil {
+		m.Mutable(field)
+	}
+	return c
+}
+
+func closeStatus(cause error) (websocket.StatusCode, string) {
+	code := websocket.StatusTryAgainLater
+	switch {
+	case errors.Is(cause, subscription.ErrShutdown):
+		code = websocket.StatusServiceRestart
+	case errors.Is(cause, tenant.ErrUnauthenticated), errors.Is(cause, tenant.ErrPermissionDenied):
+		code = websocket.StatusPolicyViolation
+	}
+	reason := cause.Error()
+	return code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], "")
+}
