@@ -60,7 +60,8 @@ func TestFollowBeginsAtTheHeadAndThenAtEachRunsStart(t *testing.T) {
 	f.wantRecords(t, log.Append(), log.Append())
 
 	log.NewRun()
-	start, backlog := log.End, log.Append()
+	start := log.End
+	backlog := log.Append()
 	f.wantBegin(t, start)
 	f.wantRecords(t, backlog, log.Append())
 }
