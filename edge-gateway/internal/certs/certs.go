@@ -40,6 +40,10 @@ type Store struct {
 
 // Load reads and checks the files.
 func Load(cfg Config) (*Store, error) {
+	cfg.AllowedClients = slices.Clone(cfg.AllowedClients)
+	for i, name := range cfg.AllowedClients {
+		cfg.AllowedClients[i] = strings.TrimSpace(name)
+	}
 	switch {
 	case cfg.CertFile == "" || cfg.KeyFile == "":
 		return nil, errors.New("TLS needs both a certificate and a key")
@@ -52,7 +56,6 @@ func Load(cfg Config) (*Store, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
-	cfg.AllowedClients = slices.Clone(cfg.AllowedClients)
 	s := &Store{cfg: cfg}
 	if err := s.load(readFiles(cfg)); err != nil {
 		return nil, err
@@ -97,6 +100,9 @@ func (s *Store) checkAllowed(state tls.ConnectionState) error {
 			return nil
 		}
 	}
+	// The client sees only "bad certificate", and gRPC does not report failed handshakes.
+	s.cfg.Log.Warn("refused a client certificate that is not on the list of allowed clients",
+		"common_name", leaf.Subject.CommonName, "dns_names", leaf.DNSNames)
 	return fmt.Errorf("the client certificate %q is not on the list of allowed clients", leaf.Subject.CommonName)
 }
 

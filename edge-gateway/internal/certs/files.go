@@ -31,11 +31,7 @@ func readFiles(cfg Config) files {
 		if path == "" {
 			return nil
 		}
-		data, err := os.ReadFile(path) //nolint:gosec // The operator chooses the path.
-		if err == nil {
-			// A byte order mark would hide the first PEM block.
-			data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		}
+		data, err := readText(path)
 		if err != nil {
 			f.err = errors.Join(f.err, fmt.Errorf("%s: %w", what, err))
 		}
@@ -45,6 +41,20 @@ func readFiles(cfg Config) files {
 	f.key = read("TLS key", cfg.KeyFile)
 	f.clientCA = read("client CA", cfg.ClientCAFile)
 	return f
+}
+
+func readText(path string) ([]byte, error) {
+	// A pipe could be read only once, and would then block every reload.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// A byte order mark would hide the first PEM block.
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
 
 func (f files) equal(other files) bool {
@@ -62,6 +72,9 @@ func (f files) parse(cfg Config) (*material, error) {
 	}
 	m := &material{}
 	if m.certificate, err = tls.X509KeyPair(f.cert, f.key); err != nil {
+		if bytes.Contains(f.key, []byte("ENCRYPTED")) {
+			err = errors.New("it has a passphrase; remove that with `openssl pkey`")
+		}
 		return nil, fmt.Errorf("TLS key %s for the certificate %s: %w", cfg.KeyFile, cfg.CertFile, err)
 	}
 	m.certificate.Leaf = chain[0]
