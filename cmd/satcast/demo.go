@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"text/template"
+	"time"
+
+	publisher "github.com/satcast/satcast/core-publisher"
+	gateway "github.com/satcast/satcast/edge-gateway"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/demo"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+var demoGreeting = template.Must(template.New("").Parse(`
+satcast is running a regtest demo. Stop it with Ctrl-C.
+
+  gRPC       {{.GRPC}}
+  WebSocket  ws{{.S}}://{{.HTTP}}/ws
+  SSE        http{{.S}}://{{.HTTP}}/sse
+  JSON-RPC   http://{{.RPC}}
+
+This address is paid about once a second, and a block is mined every ten:
+
+  {{.Address}}
+
+Follow every mempool and chain event:
+
+  curl -N 'http{{.S}}://{{.HTTP}}/sse?categories=3'
+
+Watch the address, over gRPC or WebSocket:
+
+  grpcurl {{.Plaintext}}-d '{"set_categories":{"categories":2}} {"add_scripts":{"addresses":["{{.Address}}"]}}' {{.GRPC}} satd.events.v1.NodeEventStream/Watch
+  echo '{"type":"add_scripts","addresses":["{{.Address}}"]}' | websocat -n 'ws{{.S}}://{{.HTTP}}/ws?categories=2'
+
+Ask the node:
+
+  curl --user {{.Credential}} -d '{"id":1,"method":"getblockchaininfo"}' http://{{.RPC}}
+
+`))
+
+// prepareDemo gives the demo a temporary folder, unless it has one of its own.
+func prepareDemo(p *process, cfg *publisher.Config) error {
+	if cfg.Network != chain.Regtest {
+		return errors.New("--demo runs on regtest only")
+	}
+	if cfg.DataDir != "" {
+		return nil
+	}
+	dir, err := os.MkdirTemp("", "satcast-demo-")
+	if err != nil {
+		return err
+	}
+	cfg.DataDir, p.closers = dir, append(p.closers, func() error { return os.RemoveAll(dir) })
+	return nil
+}
+
+// runDemo greets the user once everything that the greeting suggests will work.
+func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publisher, gw *gateway.Gateway) error {
+	for p.ready() != nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address string }{
+		GRPC: gw.GRPCAddr().String(), HTTP: gw.HTTPAddr().String(), RPC: pub.RPCAddr().String(),
+		Credential: `"$(cat ` + shellQuote(pub.CookiePath()) + `)"`,
+	}
+	rpc := regtest.NewCookieClient(facts.RPC, pub.CookiePath())
+	if user := c.Publisher.RPCUser; user != "" {
+		rpc, facts.Credential = regtest.NewClient(facts.RPC, user, c.Publisher.RPCPassword), shellQuote(user) // curl asks for the password
+	}
+	if c.Gateway.HTTPCert != "" {
+		facts.S = "s"
+	}
+	if c.Gateway.GRPCCert == "" {
+		facts.Plaintext = "-plaintext "
+	}
+
+	d := demo.New(rpc, p.log)
+	if err := d.Prepare(ctx); err != nil {
+		return fmt.Errorf("demo: %w", err)
+	}
+	facts.Address = d.Address()
+	if err := demoGreeting.Execute(os.Stdout, facts); err != nil {
+		return err
+	}
+	return d.Run(ctx)
+}
+
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -1,0 +1,75 @@
+// Command satcast runs the roles of a satcast cluster, together or one to a process.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/satcast/satcast/internal/version"
+)
+
+type commandLine struct {
+	Run       runCommand       `cmd:"" help:"Run a publisher, a shard and a gateway in one process."`
+	Publisher publisherCommand `cmd:"" help:"Run the node and write its events to the log."`
+	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
+	Gateway   gatewayCommand   `cmd:"" help:"Serve clients over gRPC, WebSocket and SSE."`
+	Token     struct {
+		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
+	} `cmd:"" help:"Manage tokens."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := execute(ctx, os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "satcast:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		os.Exit(1)
+	}
+}
+
+func execute(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	_, selected, err := parse(args)
+	if err != nil {
+		return err
+	}
+	selected.BindTo(ctx, (*context.Context)(nil))
+	return selected.Run(reparser(func() (*commandLine, error) {
+		cli, _, err := parse(args)
+		return cli, err
+	}))
+}
+
+// reparser reads the options again, for a reload.
+type reparser func() (*commandLine, error)
+
+// parse reads the options. A flag beats the environment, which beats the file of --config.
+func parse(args []string) (*commandLine, *kong.Context, error) {
+	cli := &commandLine{}
+	parser, err := kong.New(cli,
+		kong.Name("satcast"),
+		kong.Description("Streams Bitcoin chain events, mempool events and watch matches."),
+		kong.DefaultEnvars("SATCAST"),
+	)
+	if err != nil {
+		return nil, nil, err
+	}
+	selected, err := parser.Parse(args)
+	return cli, selected, err
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Printf("satcast %s (satd.events.v1 as of satd %s, schema %d)\n", version.Satcast, version.Satd, version.Schema)
+	return err
+}

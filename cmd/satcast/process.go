@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satcast/satcast/internal/listen"
+)
+
+// commonOptions are those of every role.
+type commonOptions struct {
+	Config               configPath `placeholder:"FILE" help:"TOML file of options, by their flags' names."`
+	Metrics              *string    `placeholder:"HOST:PORT" help:"Listener for /metrics, /healthz and /readyz (default: 127.0.0.1:7353 for run, otherwise none)."`
+	AllowUnauthenticated bool       `help:"Let listeners leave loopback without credentials."`
+	LogLevel             slog.Level `default:"info" help:"One of debug, info, warn and error."`
+}
+
+// role is a part of the cluster that this process runs.
+type role interface {
+	Run(context.Context) error
+	Ready() error
+}
+
+// process holds what the roles of one process share, and their order of closing.
+type process struct {
+	options *commonOptions
+	log     *slog.Logger
+	metrics *prometheus.Registry
+
+	roles   []role
+	opened  atomic.Bool // roles is complete
+	tasks   []func(context.Context) error
+	reload  func()
+	closers []func() error
+}
+
+// serve opens a process's roles, and runs them until ctx ends or one fails.
+func serve(ctx context.Context, options *commonOptions, open func(context.Context, *process) error) error {
+	p := &process{
+		options: options, metrics: prometheus.NewRegistry(), reload: func() {},
+		log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: options.LogLevel})),
+	}
+	p.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// Caught from the start, since the default for these signals is to end the process.
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, reloadSignals...)
+
+	g, running := errgroup.WithContext(ctx)
+	var probes net.Listener
+	if addr := options.Metrics; addr != nil && *addr != "" {
+		var err error
+		if probes, err = net.Listen("tcp", *addr); err != nil {
+			return fmt.Errorf("--metrics: %w", err)
+		}
+		// Served before the roles open, which can take long, so that the process is seen to be alive.
+		g.Go(func() error { return listen.ServeHTTP(running, p.probeServer(), probes) })
+	}
+	g.Go(func() error {
+		if err := open(running, p); err != nil {
+			return err
+		}
+		p.opened.Store(true)
+		if probes != nil {
+			listen.Announce(p.log, "metrics", probes.Addr())
+		}
+		for _, task := range p.tasks {
+			g.Go(func() error { return task(running) })
+		}
+		for {
+			select {
+			case <-running.Done():
+				return nil
+			case <-reloads:
+				p.reload()
+			}
+		}
+	})
+
+	err := g.Wait()
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil // it was asked to stop
+	}
+	for _, closer := range slices.Backward(p.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+func (p *process) add(r role) {
+	p.roles, p.tasks = append(p.roles, r), append(p.tasks, r.Run)
+}
+
+func (p *process) atExit(closer func()) {
+	p.closers = append(p.closers, func() error { closer(); return nil })
+}
+
+func (p *process) ready() error {
+	if !p.opened.Load() {
+		return errors.New("starting")
+	}
+	var err error
+	for _, r := range p.roles {
+		err = errors.Join(err, r.Ready())
+	}
+	return err
+}
+
+func (p *process) probeServer() *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := p.ready(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return &http.Server{Handler: mux, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout}
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	publisher "github.com/satcast/satcast/core-publisher"
+	gateway "github.com/satcast/satcast/edge-gateway"
+	"github.com/satcast/satcast/internal/bus"
+	shard "github.com/satcast/satcast/matcher-shard"
+)
+
+type runCommand struct {
+	Demo      bool             `help:"Generate regtest payments, blocks and reorgs, in a temporary folder unless --datadir is given."`
+	Common    commonOptions    `embed:""`
+	Publisher publisher.Config `embed:"" group:"Publisher:"`
+	Gateway   gateway.Config   `embed:"" group:"Gateway:"`
+}
+
+func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
+	c.Common.Metrics = cmp.Or(c.Common.Metrics, new("127.0.0.1:7353"))
+	return serve(ctx, &c.Common, func(ctx context.Context, p *process) error {
+		if c.Demo {
+			if err := prepareDemo(p, &c.Publisher); err != nil {
+				return err
+			}
+		}
+		pub, err := p.openPublisher(ctx, c.Publisher)
+		if err != nil {
+			return err
+		}
+		if err := p.openShard(pub.Connect); err != nil {
+			return err
+		}
+		gw, err := p.openGateway(c.Gateway, pub.Connect, reparse, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
+		if err == nil && c.Demo {
+			p.tasks = append(p.tasks, func(ctx context.Context) error { return runDemo(ctx, p, c, pub, gw) })
+		}
+		return err
+	})
+}
+
+type publisherCommand struct {
+	Common    commonOptions    `embed:""`
+	Publisher publisher.Config `embed:""`
+}
+
+func (c *publisherCommand) Run(ctx context.Context) error {
+	return serve(ctx, &c.Common, func(ctx context.Context, p *process) error {
+		_, err := p.openPublisher(ctx, c.Publisher)
+		return err
+	})
+}
+
+type matcherCommand struct {
+	Common commonOptions    `embed:""`
+	Bus    bus.ClientConfig `embed:""`
+}
+
+func (c *matcherCommand) Run(ctx context.Context) error {
+	return serve(ctx, &c.Common, func(_ context.Context, p *process) error { return p.openShard(p.dialer(c.Bus)) })
+}
+
+type gatewayCommand struct {
+	Common  commonOptions    `embed:""`
+	Bus     bus.ClientConfig `embed:""`
+	Gateway gateway.Config   `embed:""`
+}
+
+func (c *gatewayCommand) Run(ctx context.Context, reparse reparser) error {
+	return serve(ctx, &c.Common, func(_ context.Context, p *process) error {
+		_, err := p.openGateway(c.Gateway, p.dialer(c.Bus), reparse, func(cli *commandLine) gateway.Config { return cli.Gateway.Gateway })
+		return err
+	})
+}
+
+// dialer makes a role's connection to the bus.
+type dialer func() (*bus.Conn, error)
+
+func (p *process) dialer(cfg bus.ClientConfig) dialer {
+	return func() (*bus.Conn, error) { return bus.Dial(cfg, p.log) }
+}
+
+func (p *process) openPublisher(ctx context.Context, cfg publisher.Config) (*publisher.Publisher, error) {
+	if cfg.DataDir == "" {
+		base, err := userDataDir()
+		if err != nil {
+			return nil, fmt.Errorf("give --datadir: %w", err)
+		}
+		cfg.DataDir = filepath.Join(base, "satcast")
+	}
+	cfg.AllowUnauthenticated, cfg.Log = p.options.AllowUnauthenticated, p.log
+	pub, err := publisher.Open(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	p.closers = append(p.closers, pub.Close)
+	p.add(pub)
+	return pub, nil
+}
+
+func userDataDir() (string, error) {
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		return os.UserConfigDir() // which is for data too there
+	}
+	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
+		return dir, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "share"), err
+}
+
+func (p *process) openShard(dial dialer) error {
+	conn, err := dial()
+	if err != nil {
+		return err
+	}
+	p.atExit(conn.Close)
+	p.add(shard.New(shard.Config{Bus: conn, Log: p.log}))
+	return nil
+}
+
+// openGateway also sets up reloading, for which pick finds the gateway's options.
+func (p *process) openGateway(cfg gateway.Config, dial dialer, reparse reparser, pick func(*commandLine) gateway.Config) (*gateway.Gateway, error) {
+	conn, err := dial()
+	if err != nil {
+		return nil, err
+	}
+	p.atExit(conn.Close)
+	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
+	gw, err := gateway.Open(cfg, conn)
+	if err != nil {
+		return nil, err
+	}
+	p.atExit(gw.Close)
+	p.add(gw)
+	p.reload = func() {
+		if cli, err := reparse(); err != nil {
+			p.log.Error("the options were not reloaded", "error", err)
+		} else {
+			cfg = pick(cli)
+		}
+		gw.Reload(cfg)
+		p.log.Info("reloaded", "streamprevoutmeta", cfg.PrevoutMeta)
+	}
+	return gw, nil
+}
