@@ -72,9 +72,11 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 		GRPC: gw.GRPCAddr().String(), HTTP: gw.HTTPAddr().String(), RPC: pub.RPCAddr().String(),
 		Credential: `"$(cat ` + shellQuote(pub.CookiePath()) + `)"`,
 	}
-	rpc := regtest.NewCookieClient(facts.RPC, pub.CookiePath())
+	rpc, err := regtest.NewCookieClient(facts.RPC, pub.CookiePath())
 	if user := c.Publisher.RPCUser; user != "" {
 		rpc, facts.Credential = regtest.NewClient(facts.RPC, user, c.Publisher.RPCPassword), shellQuote(user) // curl asks for the password
+	} else if err != nil {
+		return fmt.Errorf("demo: %w", err)
 	}
 	if c.Gateway.HTTPCert != "" {
 		facts.S = "s"
