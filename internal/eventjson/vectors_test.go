@@ -18,8 +18,8 @@ import (
 )
 
 type expectedSpend struct {
-	Txid         string
-	Vout         uint32
+	Txid         string `json:"outpoint_txid"`
+	Vout         uint32 `json:"outpoint_vout"`
 	SpendingTxid string `json:"spending_txid"`
 }
 
