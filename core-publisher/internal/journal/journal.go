@@ -47,7 +47,7 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data folder: %w", err)
 	}
-	db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, &bolt.Options{Timeout: lockWait})
+	db, err := openWhole(filepath.Join(dir, fileName))
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("data folder %s is locked: another satcast is using it", dir)
 	}
@@ -58,6 +58,28 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
 	}
 	return &Journal{db}, nil
+}
+
+// openWhole refuses a file that was only partly copied, whose missing pages bbolt would map and
+// crash on. Opened for reading, it touches no page but the header.
+func openWhole(path string) (*bolt.DB, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		db, err := bolt.Open(path, 0, &bolt.Options{Timeout: lockWait, ReadOnly: true})
+		if err != nil {
+			return nil, err
+		}
+		err = db.View(func(tx *bolt.Tx) error {
+			info, err := os.Stat(path) // it may have grown until the lock was had
+			if err == nil && info.Size() < tx.Size() {
+				err = fmt.Errorf("the file is cut short, at %d of %d bytes", info.Size(), tx.Size())
+			}
+			return err
+		})
+		if err := errors.Join(err, db.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
 }
 
 // claim marks a new store as this format's and network's, or checks that an old one is.

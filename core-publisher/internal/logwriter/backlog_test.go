@@ -1,6 +1,7 @@
 package logwriter
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -16,14 +17,14 @@ import (
 // without a gap and without a needless disconnect. It returns the weight of each batch.
 func catchUp(t rapid.TB, c *chaintest.Chain, tip chain.BlockRef) (weights []int) {
 	snapshot := c.Attach(nil)
-	b, err := findBacklog(t.Context(), c, tip, snapshot)
+	b, err := findBacklog(context.Background(), c, tip, snapshot)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var mempool []source.Entered
 	var disconnected []chain.BlockRef
 	floor := min(tip.Height+1, snapshot.Tip.Height)
-	err = b.replay(t.Context(), c, func(steps []source.Step) error {
+	err = b.replay(context.Background(), c, func(steps []source.Step) error {
 		weights = append(weights, 0)
 		for _, step := range steps {
 			weights[len(weights)-1] += weigh(step)
