@@ -49,10 +49,29 @@ func writeFile(t *testing.T, parts ...[]byte) string {
 	return path
 }
 
-func TestImportMainnet(t *testing.T) {
+// btcdFile returns the path of a file in btcd's module.
+func btcdFile(t testing.TB, name string) string {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/btcsuite/btcd").Output()
 	check(t, err)
-	packed, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "database", "testdata", "blocks1-256.bz2"))
+	return filepath.Join(strings.TrimSpace(string(module)), name)
+}
+
+func BenchmarkImport(b *testing.B) {
+	path := btcdFile(b, "blockchain/testdata/blk_0_to_14131.dat")
+	for b.Loop() {
+		cfg := nodetest.Config(b.TempDir())
+		cfg.Params = &chaincfg.MainNetParams
+		n, _ := nodetest.Open(b, cfg)
+		check(b, n.Import(b.Context(), path))
+		check(b, n.Close())
+		if n.Tip().Height != 14131 {
+			b.Fatalf("the tip is %s", n.Tip())
+		}
+	}
+}
+
+func TestImportMainnet(t *testing.T) {
+	packed, err := os.ReadFile(btcdFile(t, "database/testdata/blocks1-256.bz2"))
 	check(t, err)
 	blocks, err := io.ReadAll(bzip2.NewReader(bytes.NewReader(packed)))
 	check(t, err)

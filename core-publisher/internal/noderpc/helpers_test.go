@@ -1,0 +1,74 @@
+package noderpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/satcast/satcast/core-publisher/internal/node"
+	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/rpc"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// server is a regtest node behind a real listener.
+type server struct {
+	*regtest.Client
+	addr string
+	sink *nodetest.Recorder
+}
+
+func serve(t *testing.T, cfg node.Config) *server {
+	n, sink := nodetest.Open(t, cfg)
+	s, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, Methods(n, chain.Regtest))
+	check(t, err)
+	ctx, stop := context.WithCancel(context.Background())
+	done := make(chan error)
+	go func() { done <- s.Serve(ctx) }()
+	t.Cleanup(func() {
+		stop()
+		check(t, errors.Join(<-done, s.Close()))
+	})
+	return &server{regtest.NewClient(s.Addr().String(), "u", "p"), s.Addr().String(), sink}
+}
+
+func (s *server) request(t *testing.T, method, body string) (status int, reply string) {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), method, "http://u:p@"+s.addr+"/", strings.NewReader(body))
+	check(t, err)
+	resp, err := http.DefaultClient.Do(req)
+	check(t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	check(t, err)
+	return resp.StatusCode, string(text)
+}
+
+func readVectors(t *testing.T, name string, into any) {
+	t.Helper()
+	dir := os.Getenv("SATCAST_VECTORS")
+	if dir == "" {
+		dir = filepath.Join("..", "..", "..", "..", "shared", "vectors")
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+			t.Skip("no recorded Bitcoin Core vectors: set SATCAST_VECTORS to their folder")
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "core", name))
+	check(t, err)
+	check(t, json.Unmarshal(data, into))
+}
