@@ -49,7 +49,7 @@ func (s scene) badFrames(t *testing.T) {
 		{websocket.MessageText, ``, "JSON"},
 		{websocket.MessageText, `{}`, "type"},
 		{websocket.MessageText, `{"type":"add_script"}`, "type"},
-		{websocket.MessageText, `{"type":"add_scripts","scripthashes":"00"}`, "scripthashes"},
+		{websocket.MessageText, `{"type":"remove_scripts","scripthashes":"00"}`, "scripthashes"},
 		{websocket.MessageText, `{"type":"set_categories","categories":-1}`, "categories"},
 		{websocket.MessageBinary, `{"type":"set_categories","categories":1}`, "text"},
 	} {
@@ -58,6 +58,9 @@ func (s scene) badFrames(t *testing.T) {
 			t.Errorf("%s: got %s, want a refusal that mentions %q", frame.data, probe.Describe(e), frame.cause)
 		}
 	}
+	g[0].SendFrame(t, websocket.MessageText, `{"type":"add_scripts","scripthashes":"00"}`)
+	g.Expect(t, &pb.WatchAddRejected{Kind: pb.WatchAddRejected_SCRIPTS, Reason: pb.WatchAddRejected_MALFORMED},
+		&pb.Ack{Error: "add_scripts: scripthashes must be an array"})
 	s.quiet(t, g)
 }
 

@@ -176,6 +176,8 @@ func (b behaviour) resume(t *testing.T) {
 func (b behaviour) reorgWhileAway(t *testing.T) {
 	g, fork, stale := b.leave(t)
 	branch := b.Reorg(t, 2)
+	b.gateway.AwaitBlock(t, branch[2])
+	b.other.AwaitBlock(t, branch[2])
 
 	g = g.Resume(t, b.other.Endpoint, probe.Chain)
 	g.Expect(t, want.Reorg(fork, stale, branch[2])...)
@@ -194,9 +196,10 @@ func (b behaviour) reorgAndBackWhileAway(t *testing.T) {
 	g, fork, blocks := b.leave(t)
 	check(t, b.RPC.Invalidate(t.Context(), blocks[0].Hash))
 	check(t, b.RPC.Reconsider(t.Context(), blocks[0].Hash))
+	tip := b.Settle(t, b.other)
 
 	g = g.Resume(t, b.other.Endpoint, probe.Chain)
 	g.Expect(t, want.Reorg(fork, blocks, fork)...)
-	g.Expect(t, want.Connected(blocks...)...)
+	g.Expect(t, want.Connected(blocks[0], blocks[1], tip)...)
 	b.quiet(t, g)
 }

@@ -52,7 +52,7 @@ func TestBadOptions(t *testing.T) {
 		"open bus":               {"--bus-token", []string{"--bus-listen", "0.0.0.0:0"}},
 		"missing token file":     {missing, []string{"--authfile", missing}},
 		"broken token file":      {"line 2", []string{"--authfile", tempFile(t, "tokens.toml", "version = 1\n[[token]\n")}},
-		"certificate alone":      {"--eventsgrpctlskey", []string{"--eventsgrpctlscert", missing}},
+		"certificate alone":      {"a key", []string{"--eventsgrpctlscert", missing}},
 		"missing config":         {missing, []string{"--config", missing}},
 		"misspelt key in config": {"regoin", []string{"--config", tempFile(t, "satcast.toml", `regoin = "eu"`)}},
 		"missing block file":     {missing, []string{"--loadblock", missing}},

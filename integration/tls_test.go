@@ -2,6 +2,7 @@ package integration
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -34,7 +35,7 @@ func newCertificate(t *testing.T, name string, issuer *certificate) *certificate
 	if issuer != nil {
 		signer = issuer.Certificate
 	}
-	der, err := x509.CreateCertificate(nil, template, signer.Leaf, public, signer.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, public, signer.PrivateKey)
 	check(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	check(t, err)
