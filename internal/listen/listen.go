@@ -49,6 +49,8 @@ func ServeHTTP(ctx context.Context, srv *http.Server, l net.Listener) error {
 	if srv.Shutdown(grace) != nil {
 		_ = srv.Close() // it can only report the listener, which Shutdown has closed
 	}
-	<-done
+	if err := <-done; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
