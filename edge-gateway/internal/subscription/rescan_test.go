@@ -1,0 +1,114 @@
+package subscription
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/edge-gateway/internal/history"
+	"github.com/satcast/satcast/internal/chain"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+func heights(from, to uint32) *eventsv1.RescanBlocks {
+	return &eventsv1.RescanBlocks{FromHeight: from, ToHeight: to}
+}
+
+func (c *client) expectRescan(want ...string) []*eventsv1.NodeEvent {
+	c.t.Helper()
+	events := c.until(func(e *eventsv1.NodeEvent) bool { return e.GetRescanComplete() != nil })
+	if got := describeAll(events); !slices.Equal(got, want) {
+		c.t.Fatalf("got\n%q, want\n%q", got, want)
+	}
+	return events
+}
+
+// paidTwice returns a client that watches a script that blocks 1 and 2 paid before it came.
+func paidTwice(t *testing.T, tokenID string) (*gateway, *client, []byte) {
+	g, script := newGateway(t, 20_000), newScript()
+	g.mine(payment(script, 1))
+	g.mine(payment(script, 2))
+	c := g.watcher(tokenID)
+	c.ask(addScripts(script))
+	return g, c, script
+}
+
+func TestLiveDeliveryGoesOnDuringARescan(t *testing.T) {
+	g, c, script := paidTwice(t, "free")
+	release := g.holdReads()
+	c.ask(heights(0, 99), "rescan 0-2 clamped=true")
+	g.enter(payment(script, 3))
+	g.mine(payment(script, 4))
+	c.ask(heights(1, 1), "script 3", "script 4", "no rescan CONCURRENT_RESCAN")
+	c.ask(&eventsv1.RemoveScripts{Scripthashes: [][]byte{hashOf(script)}}) // the rescan has its own copy
+	release()
+	for _, e := range c.expectRescan("script 1", "script 2", "rescanned 2") {
+		if e.Cursor != nil {
+			t.Errorf("%v would move the client's cursor", e)
+		}
+	}
+}
+
+func TestRescanRefusals(t *testing.T) {
+	g, c, _ := paidTwice(t, "free")
+	c.ask(heights(2, 1), "no rescan INVALID_RANGE")
+	c.ask(heights(3, 9), "no rescan INVALID_RANGE")
+
+	empty := g.watcher("free")
+	empty.ask(heights(1, 2), "no rescan EMPTY_WATCH_SET")
+	empty.ask(&eventsv1.AddTransactions{Txids: [][]byte{nthHash(1)}, MinDepths: []uint32{1}})
+	empty.ask(heights(1, 2), "no rescan EMPTY_WATCH_SET")
+	g.watcher("slow").untilRefused("no rescan RATE_LIMITED", func(int) proto.Message { return heights(1, 2) })
+
+	g.holdReads()
+	g.mineEmpty(history.MaxBlocks - 2)
+	c.ask(heights(0, 1<<32-1), "no rescan RANGE_TOO_LARGE")
+	c.ask(heights(1, 1<<32-1), "rescan 1-10000 clamped=true")
+}
+
+func TestGatewayCapsItsRescans(t *testing.T) {
+	g, last, script := paidTwice(t, "free")
+	g.holdReads()
+	var first *client
+	for range maxRescans {
+		first = g.watcher("free")
+		first.ask(addScripts(script))
+		first.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	}
+	last.ask(heights(1, 1), "no rescan RATE_LIMITED")
+	first.close()
+	last.ask(heights(1, 1), "rescan 1-1 clamped=false")
+}
+
+func TestUnreadableBlockEndsTheStream(t *testing.T) {
+	g, c, _ := paidTwice(t, "free")
+	g.setOnRead(func(b chain.BlockRef) error {
+		if b.Height == 1 {
+			return errors.New("bad sector")
+		}
+		return nil
+	})
+	c.send(control(heights(0, 2)))
+	if events, _ := c.ended(); !slices.Equal(events, []string{"rescan 0-2 clamped=false"}) {
+		t.Errorf("got %q", events)
+	}
+}
+
+func TestReorgDuringARescan(t *testing.T) {
+	g, inside, script := paidTwice(t, "free")
+	below := g.watcher("free")
+	below.ask(addScripts(script))
+	release := g.holdReads()
+	inside.ask(heights(1, 2), "rescan 1-2 clamped=false")
+	below.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	g.reorg(1, nil, nil)
+	g.settle()
+	release()
+
+	below.expectRescan("script 1", "rescanned 1")
+	if events, cause := inside.ended(); !errors.Is(cause, ErrRescanReorged) || slices.Contains(events, "rescanned 2") {
+		t.Errorf("ended with %v after %q", cause, events)
+	}
+}

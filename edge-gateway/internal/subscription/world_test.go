@@ -1,0 +1,297 @@
+package subscription
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func must(t interface{ Fatalf(string, ...any) }, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func randomHash() (h chainhash.Hash) {
+	_, _ = rand.Read(h[:])
+	return h
+}
+
+// world is a publisher on a real bus whose chain the test writes, and whose history can be made to fail.
+type world struct {
+	t      *testing.T
+	server *bus.Server
+	conn   *bus.Conn
+	log    *bus.LogWriter
+
+	mu       sync.Mutex
+	at       record.Point
+	firstTip chain.BlockRef
+	blocks   map[chainhash.Hash]*block
+	journal  []record.JournalEntry
+	// onRead is called before a block is read from history.
+	onRead func(chain.BlockRef) error
+}
+
+type block struct {
+	ref    chain.BlockRef
+	parent *block
+	txs    []record.Tx
+}
+
+func newWorld(t *testing.T) *world {
+	server, err := bus.StartServer(bus.ServerConfig{Addr: "127.0.0.1:0", Dir: t.TempDir(), LogBytes: 64 << 20, Log: quiet})
+	must(t, err)
+	t.Cleanup(server.Close)
+	genesis := &block{ref: chain.BlockRef{Hash: randomHash()}}
+	w := &world{t: t, server: server, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
+	w.conn, w.at.Tip = w.connect(), genesis.ref
+	w.newRun()
+	serve(w, bus.Head, w.head)
+	serve(w, bus.Hashes, w.hashes)
+	serve(w, bus.TxBlocks, w.txBlocks)
+	serve(w, bus.Journal, w.journalPage)
+	serve(w, bus.Block, w.readBlock)
+	serve(w, bus.Branch, func(*clusterv1.BranchRequest) (*clusterv1.BranchReply, error) { return nil, bus.ErrNotFound })
+	return w
+}
+
+func (w *world) connect() *bus.Conn {
+	conn, err := w.server.Connect()
+	must(w.t, err)
+	w.t.Cleanup(conn.Close)
+	return conn
+}
+
+// start runs a task until the test ends, or until the result is called.
+func (w *world) start(task func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		if err := task(ctx); err != nil {
+			w.t.Error(err)
+		}
+	})
+	stop = func() { cancel(); wg.Wait() }
+	w.t.Cleanup(stop)
+	return stop
+}
+
+// serve returns once the method is being answered.
+func serve[Request, Reply proto.Message](w *world, m bus.Method[Request, Reply], answer func(Request) (Reply, error)) {
+	probed := make(chan struct{})
+	w.start(func(ctx context.Context) error {
+		return m.Serve(ctx, w.conn, 4, func(_ context.Context, req Request) (none Reply, _ error) {
+			select {
+			case <-probed:
+				return answer(req)
+			default:
+				return none, bus.ErrNotFound
+			}
+		})
+	})
+	await(w.t, "a history method", func() bool {
+		var empty Request
+		_, err := m.Call(w.t.Context(), w.conn, empty)
+		return errors.Is(err, bus.ErrNotFound)
+	})
+	close(probed)
+}
+
+func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return &clusterv1.HeadReply{
+		Network: string(chain.Regtest), TxIndex: true, Position: record.EncodePosition(w.at.Position),
+		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip),
+	}, nil
+}
+
+func (w *world) find(ref *clusterv1.BlockRef) *block {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.blocks[chainhash.Hash(ref.Hash)]
+}
+
+func (w *world) hashes(req *clusterv1.HashesRequest) (*clusterv1.HashesReply, error) {
+	var hashes []chainhash.Hash
+	for b := w.find(req.Tip); b != nil && b.ref.Height >= req.FromHeight; b = b.parent {
+		if b.ref.Height <= req.ToHeight {
+			hashes = append(hashes, b.ref.Hash)
+		}
+	}
+	slices.Reverse(hashes)
+	return &clusterv1.HashesReply{Hashes: record.EncodeHashes(hashes)}, nil
+}
+
+func (b *block) holding(txid chainhash.Hash) *block {
+	for b != nil && !slices.ContainsFunc(b.txs, func(tx record.Tx) bool { return tx.ID == txid }) {
+		b = b.parent
+	}
+	return b
+}
+
+func (w *world) txBlocks(req *clusterv1.TxBlocksRequest) (*clusterv1.TxBlocksReply, error) {
+	txids, err := record.DecodeHashes(req.Txids)
+	reply := &clusterv1.TxBlocksReply{}
+	for _, txid := range txids {
+		if b := w.find(req.Tip).holding(txid); b != nil {
+			reply.Found = append(reply.Found, &clusterv1.TxBlocksReply_Found{Txid: txid[:], Block: record.EncodeBlockRef(b.ref)})
+		}
+	}
+	return reply, err
+}
+
+func (w *world) journalPage(req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	page := &clusterv1.JournalReply{FirstInstanceId: uint64(w.journal[0].Instance)}
+	for _, e := range w.journal[req.Skip:] {
+		page.Entries = append(page.Entries, record.EncodeJournalEntry(e))
+	}
+	return page, nil
+}
+
+func (w *world) readBlock(req *clusterv1.BlockRequest) (*clusterv1.BlockReply, error) {
+	b := w.find(req.Block)
+	w.mu.Lock()
+	onRead := w.onRead
+	w.mu.Unlock()
+	if onRead != nil {
+		if err := onRead(b.ref); err != nil {
+			return nil, err
+		}
+	}
+	return &clusterv1.BlockReply{Txs: record.EncodeTxs(b.txs)}, nil
+}
+
+func (w *world) setOnRead(f func(chain.BlockRef) error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.onRead = f
+}
+
+// holdReads makes reads of blocks wait until the result is called.
+func (w *world) holdReads() (release func()) {
+	gate := make(chan struct{})
+	w.setOnRead(func(chain.BlockRef) error { <-gate; return nil })
+	release = sync.OnceFunc(func() { close(gate) })
+	w.t.Cleanup(release)
+	return release
+}
+
+// newRun is a restart of the publisher.
+func (w *world) newRun() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.at.Position, w.firstTip = record.Position{Instance: w.at.Instance + 1}, w.at.Tip
+	w.journal = append(w.journal, record.JournalEntry{Position: w.at.Position})
+	var err error
+	w.log, err = w.server.CreateLog(w.t.Context(), w.conn, w.at.Instance)
+	must(w.t, err)
+}
+
+// tip is for the test's own goroutine, which is the only writer.
+func (w *world) tip() *block { return w.blocks[w.at.Tip.Hash] }
+
+// publish writes one record, whose events build adds.
+func (w *world) publish(build func(*record.Record)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r := &record.Record{}
+	build(r)
+	r.End = w.at
+	must(w.t, w.log.Append(w.t.Context(), []*record.Record{r}))
+}
+
+func addEvent(r *record.Record, msg *eventsv1.NodeEvent, txs ...record.Tx) {
+	r.Events, r.Txs = append(r.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(r.Txs, txs...)
+}
+
+func (w *world) mempoolEvent(e *eventsv1.MempoolEvent, tx record.Tx) {
+	w.publish(func(r *record.Record) {
+		w.at.Seq++
+		addEvent(r, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Mempool{Mempool: e}}, tx)
+	})
+}
+
+func (w *world) enter(tx record.Tx) {
+	w.mempoolEvent(&eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_Enter{Enter: &eventsv1.MempoolEnter{Txid: tx.ID[:]}}}, tx)
+}
+
+func (w *world) replace(tx record.Tx) {
+	w.mempoolEvent(&eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_LeaveReplaced{
+		LeaveReplaced: &eventsv1.MempoolLeaveReplaced{Txid: tx.ID[:], ReplacingTxid: tx.ID[:]},
+	}}, tx)
+}
+
+func (w *world) connectBlock(r *record.Record, txs []record.Tx) {
+	b := &block{chain.BlockRef{Hash: randomHash(), Height: w.at.Tip.Height + 1}, w.tip(), txs}
+	w.blocks[b.ref.Hash], w.at.Tip = b, b.ref
+	w.at.Seq++
+	addEvent(r, record.ConnectedEvent(w.at), txs...)
+}
+
+func (w *world) mine(txs ...record.Tx) {
+	w.publish(func(r *record.Record) { w.connectBlock(r, txs) })
+}
+
+func (w *world) mineEmpty(n int) {
+	w.publish(func(r *record.Record) {
+		for range n {
+			w.connectBlock(r, nil)
+		}
+	})
+}
+
+// reorg disconnects depth blocks, and connects one for each list of transactions.
+func (w *world) reorg(depth int, blocks ...[]record.Tx) {
+	w.publish(func(r *record.Record) {
+		reorg := &record.Reorg{}
+		addEvent(r, nil)
+		w.at.Seq++
+		for range depth {
+			b := w.tip()
+			w.at.Tip, reorg.Disconnected = b.parent.ref, append(reorg.Disconnected, b.ref)
+			w.at.Seq++
+			addEvent(r, record.DisconnectedEvent(b.ref), b.txs...)
+		}
+		r.Events[depth].Msg.Cursor, reorg.Fork = w.at.Cursor(), w.at.Tip
+		w.journal = append(w.journal, record.JournalEntry{Position: w.at.Position, Reorg: reorg})
+		for _, txs := range blocks {
+			w.connectBlock(r, txs)
+		}
+		reorg.NewTip = w.at.Tip
+		r.Events[0].Msg = reorg.Event()
+	})
+}
+
+func coin(script []byte, amount uint64) record.Coin {
+	return record.Coin{ScriptHash: chain.HashScript(script), Amount: amount, Script: script}
+}
+
+func newScript() []byte { return []byte(rand.Text()) }
+
+func hashOf(script []byte) []byte {
+	h := chain.HashScript(script)
+	return h[:]
+}
+
+func payment(script []byte, amount uint64) record.Tx {
+	return record.Tx{ID: randomHash(), Raw: []byte{1}, Outputs: []record.Coin{coin(script, amount)}}
+}
