@@ -39,7 +39,7 @@ func Parse(data []byte) (*Table, error) {
 		return nil, err
 	}
 	if doc["version"] != int64(fileVersion) {
-		return nil, fmt.Errorf("the file must have the line `version = %d`, above the first [[token]]", fileVersion)
+		return nil, fmt.Errorf("the file must have the line `version = %d`, without quotes, above the first [[token]]", fileVersion)
 	}
 	entries, ok := doc["token"].([]any)
 	if !ok && doc["token"] != nil {

@@ -115,6 +115,7 @@ func TestExpiry(t *testing.T) {
 var badFiles = []struct{ text, cause string }{
 	{"", "version = 1"},
 	{"version = 2", "version = 1"},
+	{`version = "1"`, "without quotes"},
 	{entry("a") + "version = 1", "above the first"},
 	{file("[token]\nid = 'a'"), "double brackets"},
 	{file("token = [1]"), "token 1: id: required"},
