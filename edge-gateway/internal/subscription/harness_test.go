@@ -65,7 +65,12 @@ type gateway struct {
 
 func newGateway(t *testing.T, ringEvents int) *gateway {
 	t.Parallel()
-	g := &gateway{world: newWorld(t), tokens: map[string]string{}}
+	return gatewayOf(newWorld(t), ringEvents)
+}
+
+func gatewayOf(w *world, ringEvents int) *gateway {
+	t := w.t
+	g := &gateway{world: w, tokens: map[string]string{}}
 	both := []string{"stream:subscribe", "stream:watch"}
 	file := "version = 1\n"
 	for _, spec := range []token.Spec{

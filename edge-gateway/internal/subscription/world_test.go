@@ -38,6 +38,7 @@ type world struct {
 	server *bus.Server
 	conn   *bus.Conn
 	log    *bus.LogWriter
+	dial   func() (*bus.Conn, error)
 
 	mu       sync.Mutex
 	at       record.Point
@@ -59,7 +60,7 @@ func newWorld(t *testing.T) *world {
 	must(t, err)
 	t.Cleanup(server.Close)
 	genesis := &block{ref: chain.BlockRef{Hash: randomHash()}}
-	w := &world{t: t, server: server, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
+	w := &world{t: t, server: server, dial: server.Connect, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
 	w.conn, w.at.Tip = w.connect(), genesis.ref
 	w.newRun()
 	serve(w, bus.Head, w.head)
@@ -72,7 +73,7 @@ func newWorld(t *testing.T) *world {
 }
 
 func (w *world) connect() *bus.Conn {
-	conn, err := w.server.Connect()
+	conn, err := w.dial()
 	must(w.t, err)
 	w.t.Cleanup(conn.Close)
 	return conn
