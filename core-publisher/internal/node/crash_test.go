@@ -14,6 +14,7 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
@@ -110,6 +111,9 @@ func TestAnOfferedStepSurvivesKill(t *testing.T) {
 			coinbase := block.Txs[0].ID
 			if found, err := r.TxBlocks(t.Context(), tip, []chainhash.Hash{coinbase}); err != nil || found[coinbase] != tip {
 				t.Errorf("the index places the tip's coinbase in %v, %v", found, err)
+			}
+			if coin, _, err := r.Coin(wire.OutPoint{Hash: coinbase}, false); coin == nil {
+				t.Errorf("the tip's reward is not a coin: %v", err)
 			}
 		})
 	}

@@ -91,18 +91,19 @@ func (n *Node) StaleBlock(_ context.Context, ref chain.BlockRef) (*source.Block,
 
 // ReadBlock returns a block of any branch, or source.ErrNotFound.
 func (n *Node) ReadBlock(hash chainhash.Hash) (*wire.MsgBlock, error) {
-	msg := new(wire.MsgBlock)
+	var raw []byte
 	err := n.store.read(func(tx database.Tx) error {
-		raw, err := tx.FetchBlock(&hash)
-		if err != nil {
-			return err
-		}
-		return msg.Deserialize(bytes.NewReader(raw))
+		stored, err := tx.FetchBlock(&hash)
+		raw = bytes.Clone(stored) // it is valid only in the transaction
+		return err
 	})
 	if hasCode(err, database.ErrBlockNotFound) {
-		err = source.ErrNotFound
+		return nil, source.ErrNotFound
+	} else if err != nil {
+		return nil, err
 	}
-	return msg, err
+	msg := new(wire.MsgBlock)
+	return msg, msg.Deserialize(bytes.NewReader(raw))
 }
 
 // Spent returns the coins that a block's inputs spend, in order. Off the active chain it gives

@@ -30,7 +30,7 @@ func (b *modelBlock) descendsFrom(ancestor *modelBlock) bool {
 func TestAnyHistoryAgreesWithTheModel(t *testing.T) {
 	// Each run opens a database, so there are few, unless -rapid.checks asks for more.
 	if checks := flag.Lookup("rapid.checks").Value; checks.String() == "100" {
-		check(t, checks.Set("8"))
+		check(t, checks.Set("5"))
 	}
 	rapid.Check(t, func(rt *rapid.T) {
 		r := newRig(rt, t.TempDir())

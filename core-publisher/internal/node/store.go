@@ -25,7 +25,9 @@ type store struct {
 	path string
 	net  wire.BitcoinNet
 
-	mu sync.RWMutex // keeps readers out while db is replaced
+	// mu keeps readers out while db is replaced, and during a commit: ffldb's first write to a
+	// block file races with its reads. So each read must be one short look-up.
+	mu sync.RWMutex
 	db database.DB
 
 	tx    database.Tx // set within atomically
@@ -78,6 +80,8 @@ func (s *store) atomically(fn func() error) error {
 	if s.txErr != nil {
 		return s.txErr
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return tx.Commit()
 }
 

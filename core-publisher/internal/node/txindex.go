@@ -84,24 +84,25 @@ func (n *Node) catchUpIndex() error {
 }
 
 // TxBlocks implements source.History.
-func (n *Node) TxBlocks(_ context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
+func (n *Node) TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
 	p, err := n.findPath(tip)
 	if err != nil || !n.cfg.TxIndex {
 		return nil, err
 	}
 	found := map[chainhash.Hash]chain.BlockRef{}
-	err = n.store.read(func(tx database.Tx) error {
-		bucket := tx.Metadata().Bucket(txBucket)
-		for _, txid := range txids {
-			value := bucket.Get(txid[:])
-			if len(value) != len(place{}) {
-				continue
-			}
-			if height := binary.BigEndian.Uint32(value); height <= tip.Height && placeOf(p.at(height)) == place(value) {
-				found[txid] = p.at(height)
-			}
+	for _, txid := range txids {
+		var at place
+		err := n.store.read(func(tx database.Tx) error {
+			copy(at[:], tx.Metadata().Bucket(txBucket).Get(txid[:]))
+			return ctx.Err()
+		})
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return found, err
+		// A missing row reads as height 0 with a zero hash, which is no block's place.
+		if height := binary.BigEndian.Uint32(at[:]); height <= tip.Height && placeOf(p.at(height)) == at {
+			found[txid] = p.at(height)
+		}
+	}
+	return found, nil
 }
