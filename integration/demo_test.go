@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"encoding/json"
 	"log/slog"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/coder/websocket"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
@@ -17,17 +21,28 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	t.Parallel()
 	temp := t.TempDir()
 	gateway := cluster.AsGateway(t, cluster.StartWithEnv(t, []string{"TMPDIR=" + temp}, cluster.Args("run", "--demo")...))
-	var address string
-	gateway.Await(t, "the endpoints and an address", func() bool {
-		out := gateway.Stdout()
-		address = regexp.MustCompile(`bcrt1\w+`).FindString(out)
-		return address != "" && strings.Contains(out, gateway.GRPC) && strings.Contains(out, gateway.HTTP)
-	})
+	printed := func(pattern string) (match []string) {
+		gateway.Await(t, pattern, func() bool {
+			match = regexp.MustCompile(pattern).FindStringSubmatch(gateway.Stdout())
+			return match != nil
+		})
+		return match
+	}
+	address := printed(`(?m)^ *(bcrt1\w+)$`)[1]
+	grpcurl, websocat := printed(`grpcurl .*-d '(.+)' (\S+) `), printed(`echo '(.+)' \| websocat .*ws://(.+)/ws`)
 
-	g := probe.OpenGroup(t, watchers, gateway.Endpoint, matchesOnly)
-	g.Apply(t, &pb.AddScripts{Addresses: []string{address}})
+	// The streams are told exactly what the command lines would tell them.
+	g := probe.OpenGroup(t, watchers, probe.Endpoint{GRPC: grpcurl[2], HTTP: websocat[2]}, matchesOnly)
+	for messages := json.NewDecoder(strings.NewReader(grpcurl[1])); messages.More(); {
+		var text json.RawMessage
+		check(t, messages.Decode(&text))
+		control := new(pb.SubscribeControl)
+		check(t, protojson.Unmarshal(text, control))
+		g[0].Send(t, control)
+	}
+	g[1].SendFrame(t, websocket.MessageText, websocat[1])
 	for _, s := range g {
-		s.Until(t, func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetIsOutput() })
+		s.Until(t, func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetAddress() == address })
 	}
 
 	during, err := os.ReadDir(temp)

@@ -168,6 +168,7 @@ func (c tally) compare(t *testing.T, s *probe.Stream, got tally) {
 }
 
 func TestFullMainnetBlocks(t *testing.T) {
+	t.Parallel()
 	blocks := []*fullBlock{readFullBlock(t, "367891"), readFullBlock(t, "866342")}
 	publisher := cluster.StartPublisher(t, t.TempDir(), "--network", "mainnet", "--fixture")
 	cluster.StartMatcher(t, publisher.Bus)

@@ -83,6 +83,7 @@ func (p firstPayment) matches(block *wire.MsgBlock, ref chain.BlockRef) []proto.
 }
 
 func TestMainnetImport(t *testing.T) {
+	t.Parallel()
 	file, blocks := earlyBlocks(t)
 	payment := firstPayment{blocks[170].Transactions[1], map[wire.OutPoint]*wire.TxOut{}}
 	if id := payment.TxHash().String(); len(blocks) != 14132 || id != "f4184fc596403b9d638783cf57adfe4c75c605f6356fbc91338530e9831e9e16" {

@@ -31,7 +31,7 @@ func TestPingsOfSatdClientsAreAllowed(t *testing.T) {
 	}
 	outcome := make(chan error, 1)
 	go func() { outcome <- pingAfterInterval(conn, framer) }()
-	t.Parallel() // The interval passes while the tests that run alone take their turn.
+	t.Parallel() // The interval passes while this test waits for its turn.
 	check(t, <-outcome)
 }
 

@@ -194,7 +194,7 @@ func (s scene) signedTokens(t *testing.T, f fleet) {
 	at, a := s.gateway.Endpoint, newAddresses(3)
 	newFleet(t).sign(t, "phone", time.Hour).refused(t, at, probe.Unauthenticated)
 	f.sign(t, "phone", -time.Hour).refused(t, at, probe.Unauthenticated)
-	brief := f.sign(t, "watch", 4*time.Second).open(t, at, transports...)
+	brief := f.sign(t, "watch", 8*time.Second).open(t, at, transports...)
 
 	phone, laptop := f.sign(t, "phone", time.Hour).open(t, at, webSocket), f.sign(t, "laptop", time.Hour).open(t, at, watch)
 	phone.Apply(t, addScripts(a[0], a[1]))

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -18,22 +19,27 @@ var binary string
 
 // Main builds satcast, runs the tests and returns their exit code.
 func Main(m *testing.M) int {
-	flag.Parse()
 	dir, err := os.MkdirTemp("", "satcast-binary-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = build(dir)
-	}
-	if err == nil {
-		// The test cache cannot see the binary's sources, and would repeat a pass after they had
-		// changed. It stores nothing for a run that leaves no log of its inputs.
-		err = flag.Set("test.testlogfile", "")
+		err = errors.Join(parseFlags(), build(dir))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return m.Run()
+}
+
+func parseFlags() error {
+	// Many tests only wait, for a lease or a clock. A -parallel on the command line still wins.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		return err
+	}
+	flag.Parse()
+	// The test cache cannot see the binary's sources, and would repeat a pass after they had
+	// changed. It stores nothing for a run that leaves no log of its inputs.
+	return flag.Set("test.testlogfile", "")
 }
 
 func build(dir string) error {
