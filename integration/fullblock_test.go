@@ -139,7 +139,7 @@ func readTally(t *testing.T, s *probe.Stream, n int) tally {
 		} else if m := e.GetPrefixMatched(); m.GetConfirmed() {
 			var tx wire.MsgTx
 			check(t, tx.Deserialize(bytes.NewReader(m.RawTx)))
-			if key := fmt.Sprint(m.Prefix.Prefix, m.Prefix.Bits, tx.TxHash()); !seen[key] {
+			if key := fmt.Sprintf("%x/%d %s", m.Prefix.Prefix, m.Prefix.Bits, tx.TxHash()); !seen[key] {
 				seen[key] = true
 				got.prefix(m.Prefix, "transactions", 1)
 			}
