@@ -87,8 +87,8 @@ func TestAnswersFollowTheTipThatWasNamed(t *testing.T) {
 	r := newRig(t)
 	position := record.EncodePosition(r.head.Position)
 	want(r, bus.Head, &pb.HeadRequest{}, &pb.HeadReply{Network: "regtest", Position: position, Tip: ref(r.fresh), FirstTip: ref(r.fresh), TxIndex: true})
-	want(r, bus.Journal, &pb.JournalRequest{}, &pb.JournalReply{FirstInstanceId: position.InstanceId, Entries: []*pb.JournalEntry{{Position: position}}})
-	want(r, bus.Journal, &pb.JournalRequest{Skip: 1}, &pb.JournalReply{FirstInstanceId: position.InstanceId})
+	want(r, bus.Journal, &pb.JournalRequest{}, &pb.JournalReply{Entries: []*pb.JournalEntry{{Position: position}}})
+	want(r, bus.Journal, &pb.JournalRequest{Skip: 1}, &pb.JournalReply{})
 	want(r, bus.Branch, &pb.BranchRequest{BlockHash: r.first.Ref.Hash[:], Tip: ref(r.fresh)}, &pb.BranchReply{Fork: ref(r.first)})
 	want(r, bus.Branch, &pb.BranchRequest{BlockHash: r.stale.Ref.Hash[:], Tip: ref(r.fresh)},
 		&pb.BranchReply{Stale: []*pb.BlockRef{ref(r.stale)}, Fork: ref(r.first)})

@@ -143,13 +143,6 @@ func (j *Journal) Page(skip uint64) (*clusterv1.JournalReply, error) {
 	page := &clusterv1.JournalReply{}
 	return page, j.db.View(func(tx *bolt.Tx) error {
 		cursor := tx.Bucket(entryBucket).Cursor()
-		var first clusterv1.JournalEntry
-		_, data := cursor.First()
-		if err := proto.Unmarshal(data, &first); err != nil {
-			return err
-		}
-		page.FirstInstanceId = first.GetPosition().GetInstanceId()
-
 		size := 0
 		for key, data := cursor.Seek(entryKey(min(skip, math.MaxUint64-1) + 1)); key != nil; key, data = cursor.Next() {
 			if page.More = size >= pageBytes; page.More {

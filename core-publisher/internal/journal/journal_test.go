@@ -50,9 +50,6 @@ func wantEntries(t rapid.TB, j *Journal, all []record.JournalEntry, skip int) (p
 	for more := true; more; pages++ {
 		page, err := j.Page(uint64(skip))
 		check(t, err)
-		if len(all) > 0 && record.Instance(page.FirstInstanceId) != all[0].Instance {
-			t.Fatalf("the first run is %d, not %d", all[0].Instance, page.FirstInstanceId)
-		}
 		for _, m := range page.Entries {
 			got, err := record.DecodeJournalEntry(m)
 			if err != nil || skip >= len(all) || !reflect.DeepEqual(got, all[skip]) {

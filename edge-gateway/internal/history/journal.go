@@ -35,15 +35,17 @@ func (h *History) timeline(ctx context.Context) (timeline, error) {
 	}
 	covers := j.calls.Load()
 	for more := true; more; {
-		page, err := ask(ctx, h, bus.Journal, &clusterv1.JournalRequest{Skip: uint64(len(j.entries))})
+		// Pages overlap by one entry, whose position is in no other journal at that place.
+		overlap := min(len(j.entries), 1)
+		page, err := ask(ctx, h, bus.Journal, &clusterv1.JournalRequest{Skip: uint64(len(j.entries) - overlap)})
 		if err != nil {
 			return nil, err
 		}
-		if len(j.entries) > 0 && j.entries[0].Instance != record.Instance(page.FirstInstanceId) {
-			j.entries = nil // the publisher has a new data folder
+		if overlap > 0 && (len(page.Entries) == 0 || record.DecodePosition(page.Entries[0].Position) != j.entries[len(j.entries)-1].Position) {
+			j.entries = nil // the publisher has a new data folder, or one from a backup
 			continue
 		}
-		for _, msg := range page.Entries {
+		for _, msg := range page.Entries[overlap:] {
 			entry, err := record.DecodeJournalEntry(msg)
 			if err != nil {
 				return nil, err

@@ -106,18 +106,26 @@ func TestNewRunIsLaggedAndKeepsWatches(t *testing.T) {
 }
 
 func TestPaymentWhileNoShardRunsIsNotLost(t *testing.T) {
-	g, script := newGateway(t, 100), newScript()
-	c, plain := g.open("free", Request{Categories: chainOnly}), g.open("free", Request{Categories: chainOnly})
-	c.ask(addScripts(script))
-	g.stopShard()
-	g.enter(payment(script, 1))
-	g.mine(payment(script, 2))
-	plain.expect("connected 1") // a stream without watches never waits for a shard
+	for name, purged := range map[string]bool{"the new shard reads back": false, "the gateway matches": true} {
+		t.Run(name, func(t *testing.T) {
+			g, script := newGateway(t, 100), newScript()
+			c, plain := g.open("free", Request{Categories: chainOnly}), g.open("free", Request{Categories: chainOnly})
+			c.ask(addScripts(script))
+			g.stopShard()
+			g.enter(payment(script, 1))
+			g.mine(payment(script, 2))
+			plain.expect("connected 1") // a stream without watches never waits for a shard
+			if purged {
+				g.purgeLog()
+				g.enter(payment(newScript(), 1)) // a reader tells a gap by the record after it
+			}
 
-	g.startShard() // it begins at the log's head, so it never sees those payments
-	c.expect("script 1", "connected 1", "script 2")
-	g.mine(payment(script, 3))
-	c.expect("connected 2", "script 3")
+			g.startShard()
+			c.expect("script 1", "connected 1", "script 2")
+			g.mine(payment(script, 3))
+			c.expect("connected 2", "script 3")
+		})
+	}
 }
 
 func TestSubmitWaitsWhileTheBacklogIsFull(t *testing.T) {

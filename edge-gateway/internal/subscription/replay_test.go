@@ -34,6 +34,31 @@ func TestResumeAtEveryCursorOfAReplayEndsOnTheSameChain(t *testing.T) {
 	}
 }
 
+func TestResumeAfterThePublisherIsRestoredFromABackup(t *testing.T) {
+	for name, reorgs := range map[string]int{"shorter journal": 0, "longer journal": 3} {
+		t.Run(name, func(t *testing.T) {
+			g := newGateway(t, 100)
+			g.mine()
+			saved := g.at
+			g.reorg(1, nil)
+			g.reorg(1, nil)
+			c := g.open("free", Request{Categories: chainOnly, From: g.at.Cursor()}) // the gateway reads the journal
+			c.close()
+
+			g.restore(1, saved.Tip)
+			var want []string
+			for range reorgs {
+				g.reorg(1, nil)
+				want = append(want, "reorg", "disconnected 1")
+			}
+			if reorgs > 0 {
+				want = append(want, "connected 1")
+			}
+			g.open("free", Request{Categories: chainOnly, From: saved.Cursor()}).expect(want...)
+		})
+	}
+}
+
 func TestReplayHasBlocksAndThenTheMempool(t *testing.T) {
 	g := newGateway(t, 100)
 	g.enter(payment(newScript(), 1))

@@ -84,7 +84,7 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 		r.last = chain.BlockRef{Hash: hash, Height: r.from + uint32(i)}
 		txs, err := s.hub.history.Block(s.ctx, r.last)
 		if err != nil {
-			return fmt.Errorf("block %s: %w", r.last, err)
+			return s.unreadable(r.last, err)
 		}
 		candidates = candidates[:0]
 		for j := range txs {
@@ -98,6 +98,14 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 	}
 	s.handOver(r, nil)
 	return nil
+}
+
+// unreadable names the cause of a failed read. The node has no prevouts for a block off its chain.
+func (s *Subscription) unreadable(block chain.BlockRef, cause error) error {
+	if active, err := s.hub.history.OnChain(s.ctx, block, s.hub.ring.Head().Tip); err == nil && !active {
+		return ErrRescanReorged
+	}
+	return fmt.Errorf("block %s: %w", block, cause)
 }
 
 func (s *Subscription) handOver(r *rescan, msg *eventsv1.NodeEvent) {

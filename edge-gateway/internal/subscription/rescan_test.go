@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/edge-gateway/internal/history"
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -109,6 +110,19 @@ func TestReorgDuringARescan(t *testing.T) {
 
 	below.expectRescan("script 1", "rescanned 1")
 	if events, cause := inside.ended(); !errors.Is(cause, ErrRescanReorged) || slices.Contains(events, "rescanned 2") {
+		t.Errorf("ended with %v after %q", cause, events)
+	}
+}
+
+func TestBlockThatAReorgMadeUnreadable(t *testing.T) {
+	g, c, _ := paidTwice(t, "free")
+	reorged := make(chan struct{})
+	g.setOnRead(func(chain.BlockRef) error { <-reorged; return bus.ErrNotFound })
+	c.ask(heights(2, 2), "rescan 2-2 clamped=false")
+	g.reorg(1, nil, nil)
+	g.settle()
+	close(reorged)
+	if events, cause := c.ended(); !errors.Is(cause, ErrRescanReorged) {
 		t.Errorf("ended with %v after %q", cause, events)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/bus"
@@ -161,8 +163,8 @@ func (w *world) txBlocks(req *clusterv1.TxBlocksRequest) (*clusterv1.TxBlocksRep
 func (w *world) journalPage(req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	page := &clusterv1.JournalReply{FirstInstanceId: uint64(w.journal[0].Instance)}
-	for _, e := range w.journal[req.Skip:] {
+	page := &clusterv1.JournalReply{}
+	for _, e := range w.journal[min(int(req.Skip), len(w.journal)):] {
 		page.Entries = append(page.Entries, record.EncodeJournalEntry(e))
 	}
 	return page, nil
@@ -205,6 +207,28 @@ func (w *world) newRun() {
 	var err error
 	w.log, err = w.server.CreateLog(w.t.Context(), w.conn, w.at.Instance)
 	must(w.t, err)
+}
+
+// restore takes the publisher back to a backup of its journal's first entries, and restarts it.
+func (w *world) restore(entries int, tip chain.BlockRef) {
+	w.mu.Lock()
+	w.journal, w.at.Tip = w.journal[:entries], tip
+	w.mu.Unlock()
+	w.newRun()
+}
+
+// purgeLog drops every record, as the log's size limit does in time.
+func (w *world) purgeLog() {
+	conn, err := nats.Connect(w.server.Addr().String())
+	must(w.t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	must(w.t, err)
+	for name := range js.StreamNames(w.t.Context()).Name() {
+		stream, err := js.Stream(w.t.Context(), name)
+		must(w.t, err)
+		must(w.t, stream.Purge(w.t.Context()))
+	}
 }
 
 // tip is for the test's own goroutine, which is the only writer.

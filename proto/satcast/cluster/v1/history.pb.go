@@ -608,7 +608,7 @@ func (x *JournalEntry) GetNewTip() *BlockRef {
 
 type JournalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many entries the caller has.
+	// How many entries to leave out, from the oldest.
 	Skip          uint64 `protobuf:"varint,1,opt,name=skip,proto3" json:"skip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -652,13 +652,11 @@ func (x *JournalRequest) GetSkip() uint64 {
 }
 
 type JournalReply struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The journal's first run, which tells one publisher's journal from another's.
-	FirstInstanceId uint64          `protobuf:"fixed64,1,opt,name=first_instance_id,json=firstInstanceId,proto3" json:"first_instance_id,omitempty"`
-	Entries         []*JournalEntry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
-	More            bool            `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*JournalEntry        `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JournalReply) Reset() {
@@ -689,13 +687,6 @@ func (x *JournalReply) ProtoReflect() protoreflect.Message {
 // Deprecated: Use JournalReply.ProtoReflect.Descriptor instead.
 func (*JournalReply) Descriptor() ([]byte, []int) {
 	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12}
-}
-
-func (x *JournalReply) GetFirstInstanceId() uint64 {
-	if x != nil {
-		return x.FirstInstanceId
-	}
-	return 0
 }
 
 func (x *JournalReply) GetEntries() []*JournalEntry {
@@ -809,11 +800,10 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x04fork\x18\x03 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x04fork\x125\n" +
 	"\anew_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x06newTip\"$\n" +
 	"\x0eJournalRequest\x12\x12\n" +
-	"\x04skip\x18\x01 \x01(\x04R\x04skip\"\x8a\x01\n" +
-	"\fJournalReply\x12*\n" +
-	"\x11first_instance_id\x18\x01 \x01(\x06R\x0ffirstInstanceId\x12:\n" +
-	"\aentries\x18\x02 \x03(\v2 .satcast.cluster.v1.JournalEntryR\aentries\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04moreB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
+	"\x04skip\x18\x01 \x01(\x04R\x04skip\"^\n" +
+	"\fJournalReply\x12:\n" +
+	"\aentries\x18\x01 \x03(\v2 .satcast.cluster.v1.JournalEntryR\aentries\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04moreB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_satcast_cluster_v1_history_proto_rawDescOnce sync.Once
