@@ -27,17 +27,17 @@ func (c *client) expectRescan(want ...string) []*eventsv1.NodeEvent {
 }
 
 // paidTwice returns a client that watches a script that blocks 1 and 2 paid before it came.
-func paidTwice(t *testing.T, tokenID string) (*gateway, *client, []byte) {
+func paidTwice(t *testing.T) (*gateway, *client, []byte) {
 	g, script := newGateway(t, 20_000), newScript()
 	g.mine(payment(script, 1))
 	g.mine(payment(script, 2))
-	c := g.watcher(tokenID)
+	c := g.watcher("free")
 	c.ask(addScripts(script))
 	return g, c, script
 }
 
 func TestLiveDeliveryGoesOnDuringARescan(t *testing.T) {
-	g, c, script := paidTwice(t, "free")
+	g, c, script := paidTwice(t)
 	release := g.holdReads()
 	c.ask(heights(0, 99), "rescan 0-2 clamped=true")
 	g.enter(payment(script, 3))
@@ -53,7 +53,7 @@ func TestLiveDeliveryGoesOnDuringARescan(t *testing.T) {
 }
 
 func TestRescanRefusals(t *testing.T) {
-	g, c, _ := paidTwice(t, "free")
+	g, c, _ := paidTwice(t)
 	c.ask(heights(2, 1), "no rescan INVALID_RANGE")
 	c.ask(heights(3, 9), "no rescan INVALID_RANGE")
 
@@ -70,7 +70,7 @@ func TestRescanRefusals(t *testing.T) {
 }
 
 func TestGatewayCapsItsRescans(t *testing.T) {
-	g, last, script := paidTwice(t, "free")
+	g, last, script := paidTwice(t)
 	g.holdReads()
 	var first *client
 	for range maxRescans {
@@ -84,7 +84,7 @@ func TestGatewayCapsItsRescans(t *testing.T) {
 }
 
 func TestUnreadableBlockEndsTheStream(t *testing.T) {
-	g, c, _ := paidTwice(t, "free")
+	g, c, _ := paidTwice(t)
 	g.setOnRead(func(b chain.BlockRef) error {
 		if b.Height == 1 {
 			return errors.New("bad sector")
@@ -98,7 +98,7 @@ func TestUnreadableBlockEndsTheStream(t *testing.T) {
 }
 
 func TestReorgDuringARescan(t *testing.T) {
-	g, inside, script := paidTwice(t, "free")
+	g, inside, script := paidTwice(t)
 	below := g.watcher("free")
 	below.ask(addScripts(script))
 	release := g.holdReads()
@@ -115,7 +115,7 @@ func TestReorgDuringARescan(t *testing.T) {
 }
 
 func TestBlockThatAReorgMadeUnreadable(t *testing.T) {
-	g, c, _ := paidTwice(t, "free")
+	g, c, _ := paidTwice(t)
 	reorged := make(chan struct{})
 	g.setOnRead(func(chain.BlockRef) error { <-reorged; return bus.ErrNotFound })
 	c.ask(heights(2, 2), "rescan 2-2 clamped=false")
