@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -138,16 +139,27 @@ func TestShardReportsNoProgressOverAGap(t *testing.T) {
 
 	log.Next(payment)
 	log.Append(other)
+	// Like a gateway, the test keeps renewing: the gap may swallow the answer to any one renewal.
+	stopRenewing := bustest.Go(t, func(ctx context.Context) {
+		for tick := time.Tick(10 * time.Millisecond); ctx.Err() == nil; <-tick {
+			bus.Registrations(r.shard.id).Send(b.Conn, &clusterv1.Registration{GatewayId: "gateway", Epoch: 1, InstanceId: 1})
+		}
+	})
 	bustest.Await(t, "the shard to disown the link", func() bool {
-		bus.Registrations(r.shard.id).Send(b.Conn, &clusterv1.Registration{GatewayId: "gateway", Epoch: 1, InstanceId: 1})
 		report := bustest.Receive(t, r.reports)
 		if report.ThroughSeq > 0 {
 			t.Fatalf("got %v", report)
 		}
 		return report.Session == 0
 	})
+	stopRenewing()
+
 	r.watch(1, record.ScriptFingerprint(script))
-	if report := bustest.Receive(t, r.reports); len(report.Losses) != 1 || report.Losses[0].ThroughSeq != 2 {
+	report := bustest.Receive(t, r.reports)
+	for report.Session == 0 {
+		report = bustest.Receive(t, r.reports)
+	}
+	if len(report.Losses) != 1 || report.Losses[0].ThroughSeq != 2 {
 		t.Fatalf("got %v, want a loss through 2", report)
 	}
 }
