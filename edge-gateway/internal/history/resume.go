@@ -40,21 +40,18 @@ func (h *History) Reach(ctx context.Context, c *eventsv1.Cursor, from ring.Place
 	if err != nil {
 		return ring.Place{}, err
 	}
-	seen, target := t.upTo(position(c)), position(c)
-	if seen == 0 {
-		target = record.Position{}
-		if len(c.BlockHash) > 0 {
-			// A block that the gateway has yet to hear of would look like one that was reorged away.
-			head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
-			if err != nil {
-				return ring.Place{}, err
-			}
-			target = record.DecodePosition(head.Position)
+	var target record.Position
+	var height uint32
+	switch seen := t.upTo(position(c)); {
+	case seen > 0:
+		target, height = position(c), lowestFork(c.Height, t[seen:])
+	case len(c.BlockHash) > 0:
+		// A block that the gateway has yet to hear of would look like one that was reorged away.
+		head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
+		if err != nil {
+			return ring.Place{}, err
 		}
-	}
-	height := uint32(0)
-	if seen > 0 {
-		height = lowestFork(c.Height, t[seen:])
+		target = record.DecodePosition(head.Position)
 	}
 	reached := func(p ring.Place) bool {
 		return t.upTo(p.Position) == len(t) && (p.Instance != target.Instance || p.Seq >= target.Seq) && p.Tip.Height >= height

@@ -84,7 +84,11 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 		r.last = chain.BlockRef{Hash: hash, Height: r.from + uint32(i)}
 		txs, err := s.hub.history.Block(s.ctx, r.last)
 		if err != nil {
-			return s.unreadable(r.last, err)
+			// The node has no prevouts for a block off its chain, so a reorg may be the cause.
+			if errors.Is(s.stillOnChain(r.last), ErrRescanReorged) {
+				return ErrRescanReorged
+			}
+			return fmt.Errorf("block %s: %w", r.last, err)
 		}
 		candidates = candidates[:0]
 		for j := range txs {
@@ -100,12 +104,16 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 	return nil
 }
 
-// unreadable names the cause of a failed read. The node has no prevouts for a block off its chain.
-func (s *Subscription) unreadable(block chain.BlockRef, cause error) error {
-	if active, err := s.hub.history.OnChain(s.ctx, block, s.hub.ring.Head().Tip); err == nil && !active {
+// stillOnChain fails with ErrRescanReorged if a block has left the chain.
+func (s *Subscription) stillOnChain(block chain.BlockRef) error {
+	active, err := s.hub.history.OnChain(s.ctx, block, s.hub.ring.Head().Tip)
+	if err != nil {
+		return fmt.Errorf("rescan: %w", err)
+	}
+	if !active {
 		return ErrRescanReorged
 	}
-	return fmt.Errorf("block %s: %w", block, cause)
+	return nil
 }
 
 func (s *Subscription) handOver(r *rescan, msg *eventsv1.NodeEvent) {
@@ -136,12 +144,8 @@ func (s *Subscription) sendRescanned() error {
 // client hears on the live stream, after the matches.
 func (s *Subscription) completeRescan(r *rescan) error {
 	s.rescan = nil
-	active, err := s.hub.history.OnChain(s.ctx, r.last, s.hub.ring.Head().Tip)
-	if err != nil {
-		return fmt.Errorf("rescan: %w", err)
-	}
-	if !active {
-		return ErrRescanReorged
+	if err := s.stillOnChain(r.last); err != nil {
+		return err
 	}
 	s.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_RescanComplete{
 		RescanComplete: &eventsv1.RescanComplete{FromHeight: r.from, ToHeight: r.to, Matches: r.matches},
