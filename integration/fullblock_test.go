@@ -2,23 +2,20 @@ package integration
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/vectortest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -60,24 +57,10 @@ type fullBlock struct {
 	prevouts []json.RawMessage
 }
 
-func readVector(t *testing.T, name string) []byte {
-	dir := cmp.Or(os.Getenv("SATCAST_VECTORS"), filepath.Join("..", "..", "shared", "vectors"))
-	if _, err := os.Stat(dir); err != nil && os.Getenv("SATCAST_VECTORS") == "" {
-		t.Skip("needs the mainnet vectors: set SATCAST_VECTORS")
-	}
-	data, err := os.ReadFile(filepath.Join(dir, "mainnet", name))
-	check(t, err)
-	if filepath.Ext(name) == ".zst" {
-		data, err = zstd.DecodeTo(nil, data)
-		check(t, err)
-	}
-	return data
-}
-
 func readFullBlock(t *testing.T, height string) *fullBlock {
-	b := &fullBlock{raw: readVector(t, height+".block.zst")}
-	check(t, json.Unmarshal(readVector(t, height+".expected.json"), b))
-	for line := range bytes.Lines(readVector(t, height+".prevouts.jsonl.zst")) {
+	b := &fullBlock{raw: vectortest.Read(t, "mainnet/"+height+".block.zst")}
+	vectortest.ReadJSON(t, "mainnet/"+height+".expected.json", b)
+	for line := range bytes.Lines(vectortest.Read(t, "mainnet/"+height+".prevouts.jsonl.zst")) {
 		b.prevouts = append(b.prevouts, line)
 	}
 	return b

@@ -2,32 +2,16 @@ package descriptor
 
 import (
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
-)
 
-func readVectors(t *testing.T, name string, into any) {
-	t.Helper()
-	dir := os.Getenv("SATCAST_VECTORS")
-	if dir == "" {
-		t.Skip("set SATCAST_VECTORS to the folder of test vectors")
-	}
-	data, err := os.ReadFile(filepath.Join(dir, name))
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/satcast/satcast/internal/vectortest"
+)
 
 func wantRefused(t *testing.T, text string, params *chaincfg.Params, cause string) {
 	t.Helper()
@@ -91,7 +75,7 @@ func (v bipVector) check(t *testing.T) string {
 
 func TestBIPVectors(t *testing.T) {
 	var vectors struct{ Valid, Invalid []bipVector }
-	readVectors(t, "descriptors/bips.json", &vectors)
+	vectortest.ReadJSON(t, "descriptors/bips.json", &vectors)
 	counts := map[string]int{}
 	for _, v := range vectors.Valid {
 		t.Run(v.ID, func(t *testing.T) { counts[v.check(t)]++ })
@@ -152,7 +136,7 @@ func (v coreVector) check(t *testing.T, text string) string {
 
 func TestCoreVectors(t *testing.T) {
 	var vectors struct{ Valid, Invalid []coreVector }
-	readVectors(t, "core/descriptors.json", &vectors)
+	vectortest.ReadJSON(t, "core/descriptors.json", &vectors)
 	counts := map[string]int{}
 	for i, v := range vectors.Valid {
 		t.Run(fmt.Sprint("valid ", i), func(t *testing.T) {

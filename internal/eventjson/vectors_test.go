@@ -2,18 +2,12 @@ package eventjson
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
-	"github.com/klauspost/compress/zstd"
 
+	"github.com/satcast/satcast/internal/vectortest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -23,19 +17,6 @@ type expectedSpend struct {
 	SpendingTxid string `json:"spending_txid"`
 }
 
-func readVector(t *testing.T, name string) []byte {
-	t.Helper()
-	dir := os.Getenv("SATCAST_VECTORS")
-	data, err := os.ReadFile(filepath.Join(cmp.Or(dir, "../../../shared/vectors"), "mainnet", name))
-	if dir == "" && errors.Is(err, fs.ErrNotExist) {
-		t.Skip("set SATCAST_VECTORS to the folder of test vectors")
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 // The expected file spells hashes as explorers do, and the block holds them as the wire does.
 func TestByteOrderOnAMainnetBlock(t *testing.T) {
 	var expected struct {
@@ -43,8 +24,8 @@ func TestByteOrderOnAMainnetBlock(t *testing.T) {
 		Outpoints []expectedSpend
 	}
 	var block wire.MsgBlock
-	raw, err := zstd.DecodeTo(nil, readVector(t, "866342.block.zst"))
-	err = errors.Join(err, block.Deserialize(bytes.NewReader(raw)), json.Unmarshal(readVector(t, "866342.expected.json"), &expected))
+	vectortest.ReadJSON(t, "mainnet/866342.expected.json", &expected)
+	err := block.Deserialize(bytes.NewReader(vectortest.Read(t, "mainnet/866342.block.zst")))
 	if err != nil || len(expected.Outpoints) == 0 {
 		t.Fatalf("%d spends: %v", len(expected.Outpoints), err)
 	}

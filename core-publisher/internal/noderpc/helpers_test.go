@@ -2,13 +2,9 @@ package noderpc
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -57,18 +53,4 @@ func (s *server) request(t *testing.T, method, body string) (status int, reply s
 	text, err := io.ReadAll(resp.Body)
 	check(t, err)
 	return resp.StatusCode, string(text)
-}
-
-func readVectors(t *testing.T, name string, into any) {
-	t.Helper()
-	dir := os.Getenv("SATCAST_VECTORS")
-	if dir == "" {
-		dir = filepath.Join("..", "..", "..", "..", "shared", "vectors")
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			t.Skip("no recorded Bitcoin Core vectors: set SATCAST_VECTORS to their folder")
-		}
-	}
-	data, err := os.ReadFile(filepath.Join(dir, "core", name))
-	check(t, err)
-	check(t, json.Unmarshal(data, into))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/vectortest"
 )
 
 type coreStep struct {
@@ -48,8 +49,8 @@ func TestAgreesWithBitcoinCore(t *testing.T) {
 		Steps     []coreStep
 	}
 	var recorded struct{ Exchanges []coreExchange }
-	readVectors(t, "scenario.json", &scenario)
-	readVectors(t, "rpc.json", &recorded)
+	vectortest.ReadJSON(t, "core/scenario.json", &scenario)
+	vectortest.ReadJSON(t, "core/rpc.json", &recorded)
 
 	s, compared := serve(t, nodetest.Config(t.TempDir())), 0
 	ask := func(after int) {

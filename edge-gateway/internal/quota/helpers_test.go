@@ -1,11 +1,8 @@
 package quota
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"log/slog"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
+	"github.com/satcast/satcast/edge-gateway/internal/logtest"
 	"github.com/satcast/satcast/edge-gateway/internal/quota/redistest"
 )
 
@@ -31,9 +29,7 @@ type gateway struct {
 	*Counter
 	t        *testing.T
 	registry *prometheus.Registry
-
-	logMu sync.Mutex
-	logs  bytes.Buffer
+	logs     logtest.Log
 }
 
 // newGateway returns a gateway that renews its lease only when it is used. To Redis, one that is
@@ -42,7 +38,7 @@ func newGateway(t *testing.T, url string) *gateway {
 	t.Helper()
 	g := &gateway{t: t, registry: prometheus.NewRegistry()}
 	var err error
-	if g.Counter, err = New(Config{RedisURL: url, Log: slog.New(slog.NewTextHandler(g, nil)), Metrics: g.registry}); err != nil {
+	if g.Counter, err = New(Config{RedisURL: url, Log: g.logs.Logger(), Metrics: g.registry}); err != nil {
 		t.Fatal(err)
 	}
 	if g.store != nil {
@@ -68,18 +64,6 @@ func startGateway(t *testing.T, url string) *gateway {
 	g := newGateway(t, url)
 	g.run()
 	return g
-}
-
-func (g *gateway) Write(line []byte) (int, error) {
-	g.logMu.Lock()
-	defer g.logMu.Unlock()
-	return g.logs.Write(line)
-}
-
-func (g *gateway) logged(text string) int {
-	g.logMu.Lock()
-	defer g.logMu.Unlock()
-	return strings.Count(g.logs.String(), text)
 }
 
 // metric sums a gauge or a counter over its labels.

@@ -85,13 +85,13 @@ func TestRedisDownAndBack(t *testing.T) {
 	a.Release(t.Context(), wallet, ten, 1)
 	b.wantGranted(wallet, ten, 3)
 	b.wantRefused(wallet, ten, 4, ExceededError{Held: 7, Quota: 10})
-	if b.sharing() || b.logged("Redis is unavailable") != 1 ||
+	if b.sharing() || b.logs.Count("Redis is unavailable") != 1 ||
 		b.metric("unshared_decisions_total") != 2 || b.metric("redis_errors_total") == 0 {
 		t.Error("the outage was not logged once and measured")
 	}
 
 	server.Start()
-	await(t, "Redis to be used again", func() bool { return a.logged("Redis is back") == 1 && b.logged("Redis is back") == 1 })
+	await(t, "Redis to be used again", func() bool { return a.logs.Count("Redis is back") == 1 && b.logs.Count("Redis is back") == 1 })
 	a.wantRefused(wallet, ten, 1, ExceededError{Held: 12, Quota: 10})
 	b.Release(t.Context(), wallet, ten, 7)
 	a.wantGranted(wallet, ten, 5)
@@ -192,7 +192,7 @@ func TestRedisThatRefusesTheWorkIsOneOutage(t *testing.T) {
 	for range 6 {
 		g.renew(t.Context())
 	}
-	if g.sharing() || g.logged("Redis is unavailable") != 1 || g.logged("Redis is back") != 0 || g.logged("NOPERM") == 0 {
+	if g.sharing() || g.logs.Count("Redis is unavailable") != 1 || g.logs.Count("Redis is back") != 0 || g.logs.Count("NOPERM") == 0 {
 		t.Errorf("got the log\n%s", &g.logs)
 	}
 	check(t, client.Do(t.Context(), "ACL", "SETUSER", "default", "+evalsha").Err())

@@ -21,6 +21,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/token"
 	shard "github.com/satcast/satcast/matcher-shard"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -90,7 +91,7 @@ func gatewayOf(w *world, ringEvents int) *gateway {
 	must(t, err)
 
 	g.hub = NewHub(Config{
-		Bus: g.connect(), Tenants: tenants, Stamper: &event.Stamper{}, Log: quiet,
+		Bus: g.connect(), Tenants: tenants, Stamper: &event.Stamper{}, Log: bustest.Quiet,
 		RingEvents: ringEvents, MinPrefixBits: 8, MaxPrefixBits: 32, Prevouts: watchset.PrevoutAmount,
 	})
 	g.startShard()
@@ -100,7 +101,7 @@ func gatewayOf(w *world, ringEvents int) *gateway {
 }
 
 func (g *gateway) startShard() {
-	g.stopShard = g.start(shard.New(shard.Config{Bus: g.connect(), Log: quiet}).Run)
+	g.stopShard = g.start(shard.New(shard.Config{Bus: g.connect(), Log: bustest.Quiet}).Run)
 }
 
 // settle waits until the ring has all that was published.

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/bus/bustest"
 )
 
 // lossyBus passes connections on to the bus, and drops some of what they publish to one kind of subject.
@@ -70,7 +71,9 @@ func TestNoMatchIsLostWithAMessageOnTheLink(t *testing.T) {
 			l, err := net.Listen("tcp", "127.0.0.1:0")
 			must(t, err)
 			w.start(func(ctx context.Context) error { return lossy.serve(ctx, l, w.server.Addr().String()) })
-			w.dial = func() (*bus.Conn, error) { return bus.Dial(bus.ClientConfig{Bus: []string{l.Addr().String()}}, quiet) }
+			w.dial = func() (*bus.Conn, error) {
+				return bus.Dial(bus.ClientConfig{Bus: []string{l.Addr().String()}}, bustest.Quiet)
+			}
 			g := gatewayOf(w, 100)
 			c, old := g.watcher("free"), newScript()
 			c.ask(addScripts(old))

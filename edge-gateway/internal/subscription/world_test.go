@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -15,13 +14,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
-
-var quiet = slog.New(slog.DiscardHandler)
 
 func must(t interface{ Fatalf(string, ...any) }, err error) {
 	if err != nil {
@@ -58,12 +56,10 @@ type block struct {
 }
 
 func newWorld(t *testing.T) *world {
-	server, err := bus.StartServer(bus.ServerConfig{Addr: "127.0.0.1:0", Dir: t.TempDir(), LogBytes: 64 << 20, Log: quiet})
-	must(t, err)
-	t.Cleanup(server.Close)
+	b := bustest.Start(t, 64<<20)
 	genesis := &block{ref: chain.BlockRef{Hash: randomHash()}}
-	w := &world{t: t, server: server, dial: server.Connect, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
-	w.conn, w.at.Tip = w.connect(), genesis.ref
+	w := &world{t: t, server: b.Server, conn: b.Conn, dial: b.Server.Connect, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
+	w.at.Tip = genesis.ref
 	w.newRun()
 	serve(w, bus.Head, w.head)
 	serve(w, bus.Hashes, w.hashes)
@@ -83,16 +79,11 @@ func (w *world) connect() *bus.Conn {
 
 // start runs a task until the test ends, or until the result is called.
 func (w *world) start(task func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var wg sync.WaitGroup
-	wg.Go(func() {
+	return bustest.Go(w.t, func(ctx context.Context) {
 		if err := task(ctx); err != nil {
 			w.t.Error(err)
 		}
 	})
-	stop = func() { cancel(); wg.Wait() }
-	w.t.Cleanup(stop)
-	return stop
 }
 
 // serve returns once the method is being answered.

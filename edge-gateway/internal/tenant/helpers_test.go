@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +18,8 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
+
+	"github.com/satcast/satcast/edge-gateway/internal/logtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -66,9 +67,7 @@ type gateway struct {
 	*Registry
 	t        *testing.T
 	measured *prometheus.Registry
-
-	logMu sync.Mutex
-	logs  strings.Builder
+	logs     logtest.Log
 }
 
 func start(t *testing.T, entries ...string) *gateway {
@@ -85,7 +84,7 @@ func newFile(t *testing.T, entries ...string) string {
 func startWith(t *testing.T, cfg Config) *gateway {
 	t.Helper()
 	g := &gateway{t: t, measured: prometheus.NewRegistry()}
-	cfg.Log, cfg.Metrics = slog.New(slog.NewTextHandler(g, nil)), g.measured
+	cfg.Log, cfg.Metrics = g.logs.Logger(), g.measured
 	var err error
 	g.Registry, err = Open(cfg)
 	check(t, err)
@@ -108,18 +107,6 @@ func (g *gateway) replace(entries ...string) {
 	g.t.Helper()
 	g.write(entries...)
 	g.Reload()
-}
-
-func (g *gateway) Write(line []byte) (int, error) {
-	g.logMu.Lock()
-	defer g.logMu.Unlock()
-	return g.logs.Write(line)
-}
-
-func (g *gateway) logged(text string) int {
-	g.logMu.Lock()
-	defer g.logMu.Unlock()
-	return strings.Count(g.logs.String(), text)
 }
 
 // wantMetric checks a gauge, or a counter's value for one reason.

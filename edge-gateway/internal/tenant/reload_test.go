@@ -132,7 +132,7 @@ func TestABadFileKeepsTheOldTokens(t *testing.T) {
 				g.write(entry("a", canWatch, "watch_qouta = 1"))
 				polls(10)
 				g.wantMetric("file_valid", "", 1)
-				if g.logged("was not reloaded") != 1 || g.logged("watch_qouta") != 1 {
+				if g.logs.Count("was not reloaded") != 1 || g.logs.Count("watch_qouta") != 1 {
 					t.Error("the bad file and the unknown key were not logged once each")
 				}
 			})

@@ -58,7 +58,7 @@ func TestAdmission(t *testing.T) {
 	}
 	reader.wantOverQuota(1, QuotaError{})
 	reader.wantEnded(nil)
-	if g.logged("-secret") > 0 {
+	if g.logs.Count("-secret") > 0 {
 		t.Error("a token was logged")
 	}
 }
@@ -139,7 +139,7 @@ func TestStreamsGoOnWhileRedisIsDown(t *testing.T) {
 	during.hold(4)
 	during.wantOverQuota(5, QuotaError{Held: 10, Quota: 10})
 	before.wantEnded(nil)
-	if g.logged("Redis is unavailable") != 1 {
+	if g.logs.Count("Redis is unavailable") != 1 {
 		t.Error("the outage was not logged")
 	}
 }
