@@ -4,6 +4,9 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/listen"
 )
@@ -19,9 +22,8 @@ type Config struct {
 	RPCUser     string `name:"rpcuser" placeholder:"USER" help:"JSON-RPC user. Without one, the cookie file is the credential."`
 	RPCPassword string `name:"rpcpassword" placeholder:"SECRET" help:"JSON-RPC password."`
 
-	BusListen string `default:"127.0.0.1:7354" help:"Where gateways and shards connect."`
-	BusToken  string `placeholder:"SECRET" help:"The secret that they must present."`
-	LogSize   uint32 `default:"512" placeholder:"MB" help:"Disk for the log's newest records (default: ${default})."`
+	bus.HostConfig `embed:""`
+	LeafListen     string `placeholder:"HOST:PORT" help:"Where other regions' relays connect (default: none)."`
 
 	TxIndex       bool     `name:"txindex" help:"Index every transaction by its id."`
 	LoadBlock     []string `name:"loadblock" type:"path" sep:"none" placeholder:"FILE" help:"Import a file of framed blocks. May be repeated."`
@@ -31,25 +33,23 @@ type Config struct {
 	fixtureOptions `embed:""`
 
 	// AllowUnauthenticated lets the bus listen off loopback without a token.
-	AllowUnauthenticated bool         `kong:"-"`
-	Log                  *slog.Logger `kong:"-"`
+	AllowUnauthenticated bool                  `kong:"-"`
+	Log                  *slog.Logger          `kong:"-"`
+	Metrics              prometheus.Registerer `kong:"-"`
 }
-
-// minLogSize holds several of the largest blocks.
-const minLogSize = 64
 
 func (c *Config) check() error {
 	switch {
 	case (c.RPCUser == "") != (c.RPCPassword == ""):
 		return errors.New("--rpcuser and --rpcpassword go together")
-	case c.LogSize < minLogSize:
-		return errors.New("--log-size must be at least 64")
 	case c.MaxMempool == 0:
 		return errors.New("--maxmempool must be at least 1")
 	case c.MempoolExpiry == 0:
 		return errors.New("--mempoolexpiry must be at least 1")
-	case c.BusToken == "" && !c.AllowUnauthenticated:
-		return listen.RequireLoopback("--bus-listen", c.BusListen, "--bus-token")
+	case c.LeafListen != "" && c.BusToken == "" && !c.AllowUnauthenticated:
+		if err := listen.RequireLoopback("--leaf-listen", c.LeafListen, "--bus-token"); err != nil {
+			return err
+		}
 	}
-	return nil
+	return c.Check(c.AllowUnauthenticated)
 }

@@ -52,15 +52,10 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, p.journal.Close)
 
-	p.server, err = bus.StartServer(bus.ServerConfig{
-		Addr:     cfg.BusListen,
-		Token:    cfg.BusToken,
-		Dir:      filepath.Join(p.dir(), "log"),
-		LogBytes: int64(cfg.LogSize) * megabyte,
-		Log:      cfg.Log,
-	})
-	if err != nil {
-		return fmt.Errorf("--bus-listen: %w", err)
+	hub := cfg.Server(filepath.Join(p.dir(), "log"), cfg.Log)
+	hub.LeafAddr = cfg.LeafListen
+	if p.server, err = bus.StartServer(hub); err != nil {
+		return err
 	}
 	p.closers = append(p.closers, func() error { p.server.Close(); return nil })
 	if p.conn, err = p.server.Connect(); err != nil {
@@ -82,7 +77,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	p.closers = append(p.closers, p.rpc.Close)
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
-		Source: p.source, Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log,
+		Source: p.source, Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err
 }
@@ -101,9 +96,12 @@ func (p *Publisher) Connect() (*bus.Conn, error) { return p.server.Connect() }
 // Run publishes until ctx ends or the node fails.
 func (p *Publisher) Run(ctx context.Context) error {
 	listen.Announce(p.cfg.Log, "bus", p.server.Addr())
+	if addr := p.server.LeafAddr(); addr != nil {
+		listen.Announce(p.cfg.Log, "leaf", addr)
+	}
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
-		Network: p.cfg.Network, TxIndex: p.cfg.TxIndex, Source: p.source, Journal: p.journal, Writer: p.writer,
+		Network: p.cfg.Network, TxIndex: p.cfg.TxIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/url"
 	"regexp"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -22,6 +23,10 @@ type Config struct {
 	AuthFile    string   `name:"authfile" type:"path" placeholder:"FILE" help:"Token file. Without one, no token is needed."`
 	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits."`
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example, or * for all. May be repeated."`
+
+	SilenceLimit time.Duration `default:"30s" help:"How long streams may wait for the log or a shard before they are ended; 0 is for ever."`
+	DrainDelay   time.Duration `default:"${drain_delay}" help:"After SIGTERM, how long to go on serving while unready."`
+	DrainPeriod  time.Duration `default:"${drain_period}" help:"Then, the time over which open streams are ended."`
 
 	PrevoutMeta   string `name:"streamprevoutmeta" default:"amount" enum:"hash,amount,full" help:"What unconfirmed matches tell of spent coins: one of ${enum}."`
 	MinPrefixBits uint8  `name:"streamprefixminbits" default:"8" help:"Shortest prefix watch."`
@@ -49,6 +54,9 @@ type Config struct {
 	Metrics              prometheus.Registerer `kong:"-"`
 }
 
+// minSilenceLimit is two heartbeats.
+const minSilenceLimit = 2 * time.Second
+
 var regionPattern = regexp.MustCompile(`^[ -~]{0,8}$`)
 
 func (c *Config) check() error {
@@ -57,6 +65,10 @@ func (c *Config) check() error {
 		return errors.New("--region must be at most 8 printable ASCII characters")
 	case c.RingEvents == 0:
 		return errors.New("--ring-events must be at least 1")
+	case c.SilenceLimit != 0 && c.SilenceLimit < minSilenceLimit:
+		return fmt.Errorf("--silence-limit must be 0 or at least %s", minSilenceLimit)
+	case c.DrainDelay < 0 || c.DrainPeriod < 0:
+		return errors.New("--drain-delay and --drain-period cannot be negative")
 	case c.MinPrefixBits == 0 || c.MinPrefixBits > c.MaxPrefixBits || c.MaxPrefixBits > record.MaxPrefixBits:
 		return fmt.Errorf("--streamprefixminbits and --streamprefixmaxbits must be in order, and from 1 to %d", record.MaxPrefixBits)
 	case c.GRPCMutualTLS != (c.GRPCClientCA != ""):

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/satcast/satcast/edge-gateway/internal/certs"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
@@ -21,6 +20,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -64,7 +64,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		return err
 	}
 	g.hub = subscription.NewHub(subscription.Config{
-		Bus: conn, Tenants: g.tenants, Log: cfg.Log,
+		Bus: conn, Tenants: g.tenants, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
 		Stamper:    &event.Stamper{Node: g.nodeID(), Region: cfg.Region, Started: time.Now()},
 		RingEvents: int(cfg.RingEvents), MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),
@@ -112,14 +112,22 @@ func (g *Gateway) Reload(cfg Config) {
 	g.hub.SetPrevouts(watchset.PrevoutMeta(cfg.PrevoutMeta))
 }
 
+// Drain sends the gateway's clients elsewhere, at the configured pace. Run must go on meanwhile.
+func (g *Gateway) Drain(ctx context.Context) {
+	g.cfg.Log.Info("draining", "delay", g.cfg.DrainDelay, "period", g.cfg.DrainPeriod)
+	g.hub.Drain(ctx, g.cfg.DrainDelay, g.cfg.DrainPeriod)
+}
+
 // Run serves until ctx ends. Open streams are then told to try again.
 func (g *Gateway) Run(ctx context.Context) error {
 	cfg := &g.cfg
 	listen.Announce(cfg.Log, "grpc", g.GRPCAddr())
 	listen.Announce(cfg.Log, "http", g.HTTPAddr())
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return g.hub.Run(ctx) })
-	group.Go(func() error { return g.tenants.Run(ctx) })
+	// Redis is needed until the last stream has given back its units.
+	counting, stopCounting := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { defer stopCounting(); return g.hub.Run(ctx) })
+	group.Go(func() error { return g.tenants.Run(counting) })
 	for _, store := range g.certs {
 		group.Go(func() error { return store.Run(ctx) })
 	}

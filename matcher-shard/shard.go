@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/satcast/satcast/internal/bus"
@@ -30,14 +31,17 @@ const (
 
 // Config is what a shard works with.
 type Config struct {
-	Bus *bus.Conn
-	Log *slog.Logger
+	Bus     *bus.Conn
+	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Shard is one matcher.
 type Shard struct {
 	cfg      Config
 	id       string
+	meter    *bus.Meter
+	metrics  *metrics
 	instance atomic.Uint64 // of the log being read; 0 before the first
 
 	work    chan func()
@@ -46,7 +50,10 @@ type Shard struct {
 
 // New returns a shard with an identity of its own.
 func New(cfg Config) *Shard {
-	return &Shard{cfg: cfg, id: rand.Text(), work: make(chan func(), workBacklog)}
+	return &Shard{
+		cfg: cfg, id: rand.Text(), work: make(chan func(), workBacklog),
+		meter: cfg.Bus.NewMeter(cfg.Metrics, bus.Shard), metrics: newMetrics(cfg.Metrics),
+	}
 }
 
 // Ready says why the shard cannot match, or returns nil.
@@ -71,7 +78,7 @@ func (s *Shard) Run(ctx context.Context) error {
 		return err
 	}
 	var wg sync.WaitGroup
-	wg.Go(func() { s.cfg.Bus.Follow(ctx, follower{s, ctx}) })
+	wg.Go(func() { s.cfg.Bus.Follow(ctx, follower{s, ctx}, s.meter) })
 	wg.Go(func() { rollCalls.Run(ctx, func(*emptypb.Empty) { s.announce(false) }) })
 	wg.Go(func() { s.renew(ctx) })
 	wg.Go(func() {
@@ -114,6 +121,7 @@ func (s *Shard) match(ctx context.Context) {
 			}
 			if s.matcher != nil {
 				s.matcher.Flush()
+				s.metrics.show(s.matcher.Load())
 			}
 		}
 	}
@@ -160,4 +168,11 @@ func (f follower) Begin(start bus.Start) {
 	})
 }
 
-func (f follower) Append(r *record.Record) { f.do(f.ctx, func() { f.matcher.Append(r) }) }
+func (f follower) Append(r *record.Record) {
+	f.do(f.ctx, func() {
+		began := time.Now()
+		if f.matcher.Append(r); len(r.Txs) > 0 {
+			f.metrics.match.Observe(time.Since(began).Seconds())
+		}
+	})
+}

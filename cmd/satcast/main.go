@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -15,10 +13,11 @@ import (
 )
 
 type commandLine struct {
-	Run       runCommand       `cmd:"" help:"Run a publisher, a shard and a gateway in one process."`
+	Run       runCommand       `cmd:"" set:"drain_delay=0s" set:"drain_period=0s" help:"Run a publisher, a shard and a gateway in one process."`
 	Publisher publisherCommand `cmd:"" help:"Run the node and write its events to the log."`
+	Relay     relayCommand     `cmd:"" help:"Copy the log to a region, and be that region's bus."`
 	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
-	Gateway   gatewayCommand   `cmd:"" help:"Serve clients over gRPC, WebSocket and SSE."`
+	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket and SSE."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`
@@ -26,9 +25,7 @@ type commandLine struct {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := execute(ctx, os.Args[1:]); err != nil {
+	if err := execute(untilSignal(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "satcast:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}

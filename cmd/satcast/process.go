@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -26,6 +27,15 @@ type commonOptions struct {
 	Metrics              *string    `placeholder:"HOST:PORT" help:"Listener for /metrics, /healthz and /readyz (default: 127.0.0.1:7353 for run, otherwise none)."`
 	AllowUnauthenticated bool       `help:"Let listeners leave loopback without credentials."`
 	LogLevel             slog.Level `default:"info" help:"One of debug, info, warn and error."`
+	LogFormat            string     `default:"text" enum:"text,json" help:"One of ${enum}."`
+}
+
+func (c *commonOptions) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
 // role is a part of the cluster that this process runs.
@@ -44,21 +54,29 @@ type process struct {
 	opened  atomic.Bool // roles is complete
 	tasks   []func(context.Context) error
 	reload  func()
+	drain   func(context.Context)
 	closers []func() error
 }
 
 // serve opens a process's roles, and runs them until ctx ends or one fails.
 func serve(ctx context.Context, options *commonOptions, open func(context.Context, *process) error) error {
 	p := &process{
-		options: options, metrics: prometheus.NewRegistry(), reload: func() {},
-		log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: options.LogLevel})),
+		options: options, log: options.logger(), metrics: prometheus.NewRegistry(),
+		reload: func() {}, drain: func(context.Context) {},
 	}
-	p.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	p.metrics.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "satcast_ready", Help: "1 while /readyz passes."},
+			func() float64 { return bus.Indicator(p.ready()) }),
+	)
 	// Caught from the start, since the default for these signals is to end the process.
 	reloads := make(chan os.Signal, 1)
 	signal.Notify(reloads, reloadSignals...)
 
-	g, running := errgroup.WithContext(ctx)
+	// Every role goes on through a drain, since the gateway's streams need the others.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	g, running := errgroup.WithContext(running)
 	var probes net.Listener
 	if addr := options.Metrics; addr != nil && *addr != "" {
 		var err error
@@ -68,6 +86,17 @@ func serve(ctx context.Context, options *commonOptions, open func(context.Contex
 		// Served before the roles open, which can take long, so that the process is seen to be alive.
 		g.Go(func() error { return listen.ServeHTTP(running, p.probeServer(), probes) })
 	}
+	g.Go(func() error {
+		defer stop()
+		select {
+		case <-running.Done():
+		case <-ctx.Done():
+			if p.opened.Load() && errors.Is(context.Cause(ctx), errTerminated) {
+				p.drain(running)
+			}
+		}
+		return nil
+	})
 	g.Go(func() error {
 		if err := open(running, p); err != nil {
 			return err

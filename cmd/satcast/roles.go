@@ -11,6 +11,7 @@ import (
 	publisher "github.com/satcast/satcast/core-publisher"
 	gateway "github.com/satcast/satcast/edge-gateway"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/relay"
 	shard "github.com/satcast/satcast/matcher-shard"
 )
 
@@ -56,6 +57,15 @@ func (c *publisherCommand) Run(ctx context.Context) error {
 	})
 }
 
+type relayCommand struct {
+	Common commonOptions `embed:""`
+	Relay  relay.Config  `embed:""`
+}
+
+func (c *relayCommand) Run(ctx context.Context) error {
+	return serve(ctx, &c.Common, func(_ context.Context, p *process) error { return p.openRelay(c.Relay) })
+}
+
 type matcherCommand struct {
 	Common commonOptions    `embed:""`
 	Bus    bus.ClientConfig `embed:""`
@@ -86,14 +96,10 @@ func (p *process) dialer(cfg bus.ClientConfig) dialer {
 }
 
 func (p *process) openPublisher(ctx context.Context, cfg publisher.Config) (*publisher.Publisher, error) {
-	if cfg.DataDir == "" {
-		base, err := userDataDir()
-		if err != nil {
-			return nil, fmt.Errorf("give --datadir: %w", err)
-		}
-		cfg.DataDir = filepath.Join(base, "satcast")
+	if err := defaultDataDir(&cfg.DataDir); err != nil {
+		return nil, err
 	}
-	cfg.AllowUnauthenticated, cfg.Log = p.options.AllowUnauthenticated, p.log
+	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
 	pub, err := publisher.Open(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -101,6 +107,32 @@ func (p *process) openPublisher(ctx context.Context, cfg publisher.Config) (*pub
 	p.closers = append(p.closers, pub.Close)
 	p.add(pub)
 	return pub, nil
+}
+
+func (p *process) openRelay(cfg relay.Config) error {
+	if err := defaultDataDir(&cfg.DataDir); err != nil {
+		return err
+	}
+	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
+	r, err := relay.Open(cfg)
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, r.Close)
+	p.add(r)
+	return nil
+}
+
+func defaultDataDir(dir *string) error {
+	if *dir != "" {
+		return nil
+	}
+	base, err := userDataDir()
+	if err != nil {
+		return fmt.Errorf("give --datadir: %w", err)
+	}
+	*dir = filepath.Join(base, "satcast")
+	return nil
 }
 
 func userDataDir() (string, error) {
@@ -120,7 +152,7 @@ func (p *process) openShard(dial dialer) error {
 		return err
 	}
 	p.atExit(conn.Close)
-	p.add(shard.New(shard.Config{Bus: conn, Log: p.log}))
+	p.add(shard.New(shard.Config{Bus: conn, Log: p.log, Metrics: p.metrics}))
 	return nil
 }
 
@@ -138,6 +170,7 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, reparse reparser,
 	}
 	p.atExit(gw.Close)
 	p.add(gw)
+	p.drain = gw.Drain
 	p.reload = func() {
 		if cli, err := reparse(); err != nil {
 			p.log.Error("the options were not reloaded", "error", err)

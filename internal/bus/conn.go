@@ -7,7 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +16,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// subjectRoot carries the version of everything on the bus. Roles of different versions do not
-// hear each other, rather than misread each other.
-const subjectRoot = "satcast.v1."
+const (
+	// subjectRoot carries the version of everything on the bus. Roles of different versions do not
+	// hear each other, rather than misread each other.
+	subjectRoot = "satcast.v1."
+	// regionRoot starts the subjects that never leave the server on which they are published.
+	regionRoot = subjectRoot + "region."
+	// cutSubject is where a relay says that it has lost the hub.
+	cutSubject = regionRoot + "cut"
+)
 
 const (
 	reconnectWait = 250 * time.Millisecond
@@ -29,66 +36,115 @@ const (
 // errDisconnected keeps a broken connection from passing for the caller's own cancellation.
 var errDisconnected = errors.New("the connection to the bus broke")
 
-// ClientConfig says how a role reaches the bus.
-type ClientConfig struct {
-	Bus      []string `default:"nats://127.0.0.1:7354" placeholder:"URL" help:"NATS URLs of the publisher (default: ${default})."`
-	BusToken string   `placeholder:"SECRET" help:"The secret that the publisher was given."`
-}
-
 // Conn is a connection to the bus. It reconnects for as long as it is open.
 type Conn struct {
 	nats *nats.Conn
 	js   jetstream.JetStream
 	log  *slog.Logger
 
+	// With several servers to choose from, a goroutine watches them all.
+	candidates   []*candidate
+	stopChoosing context.CancelFunc
+	chooser      sync.WaitGroup
+
 	mu sync.Mutex
-	// unbroken ends at the next disconnect, so that readers need not wait out a timeout.
+	// unbroken ends when the way to the publisher next breaks, so that nobody waits out a timeout.
 	unbroken context.Context
 	broken   context.CancelFunc
 }
 
 // Dial connects to the bus. If it is not up yet, the connection is made in the background.
 func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
-	return dial(strings.Join(cfg.Bus, ","), cfg.BusToken, log, nats.RetryOnFailedConnect(true))
+	if len(cfg.Bus) == 0 {
+		return nil, errors.New("--bus names no server")
+	}
+	urls := make([]*url.URL, len(cfg.Bus))
+	for i, text := range cfg.Bus {
+		var err error
+		if urls[i], err = parseURL("--bus", text); err != nil {
+			return nil, err
+		}
+	}
+	secure, err := clientTLS(cfg.BusTLSCA, urls...)
+	if err != nil {
+		return nil, err
+	}
+	options := []nats.Option{nats.Token(cfg.BusToken), nats.RetryOnFailedConnect(true)}
+	if secure != nil {
+		options = append(options, nats.Secure(secure))
+	}
+	c, err := dial(urls[0].String(), log, options...)
+	if err != nil || len(urls) == 1 {
+		return c, err
+	}
+
+	for _, u := range urls {
+		server := &candidate{url: u}
+		if server.nats, server.js, err = connect(u.String(), log, options); err != nil {
+			c.Close()
+			return nil, err
+		}
+		c.candidates = append(c.candidates, server)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c.stopChoosing = stop
+	c.chooser.Go(func() { c.choose(ctx, c.candidates) })
+	return c, nil
 }
 
-func dial(urls, token string, log *slog.Logger, how nats.Option) (*Conn, error) {
-	c := &Conn{log: log}
+func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
+	c := &Conn{log: log, stopChoosing: func() {}}
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 	var err error
-	c.nats, err = nats.Connect(urls, how,
-		nats.Token(token),
-		nats.MaxReconnects(-1),
-		nats.IgnoreAuthErrorAbort(),
-		nats.ReconnectWait(reconnectWait),
-		nats.PingInterval(pingInterval),
-		nats.MaxPingsOutstanding(maxMissedPings),
-		// Every sender retries by itself, and a message kept over an outage would only be stale.
-		nats.ReconnectBufSize(-1),
-		nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { c.disconnected(err) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Debug("bus error", "error", err) }),
-	)
+	c.nats, c.js, err = connect(server, log, append(slices.Clip(options), nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+		log.Warn("bus disconnected", "error", err)
+		c.interrupt()
+	})))
 	if err != nil {
-		return nil, fmt.Errorf("bus: %w", err)
+		return nil, err
 	}
-	if c.js, err = jetstream.New(c.nats); err != nil {
-		c.nats.Close()
+	if _, err := c.nats.Subscribe(cutSubject, func(*nats.Msg) { c.interrupt() }); err != nil {
+		c.Close()
 		return nil, fmt.Errorf("bus: %w", err)
 	}
 	return c, nil
 }
 
-func (c *Conn) disconnected(err error) {
-	c.log.Warn("bus disconnected", "error", err)
+func connect(server string, log *slog.Logger, options []nats.Option) (*nats.Conn, jetstream.JetStream, error) {
+	conn, err := nats.Connect(server, append([]nats.Option{
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(reconnectWait),
+		nats.PingInterval(pingInterval),
+		nats.MaxPingsOutstanding(maxMissedPings),
+		// A blocked write holds the lock that pings need.
+		nats.FlusherTimeout((maxMissedPings + 1) * pingInterval),
+		nats.ReconnectOnFlusherError(),
+		// Every sender retries by itself, and a message kept over an outage would only be stale.
+		nats.ReconnectBufSize(-1),
+		nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Debug("bus error", "error", err) }),
+	}, options...)...)
+	if err != nil {
+		return nil, nil, fmt.Errorf("bus: %w", err)
+	}
+	js, err := jetstream.New(conn)
+	if err != nil {
+		conn.Close()
+		return nil, nil, fmt.Errorf("bus: %w", err)
+	}
+	return conn, js, nil
+}
+
+func (c *Conn) interrupt() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.broken()
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 }
 
-// untilDisconnect returns a context that also ends, with the cause errDisconnected, when the
-// connection next breaks.
+// untilDisconnect returns a context that also ends, with the cause errDisconnected, when this
+// connection or its relay's link to the hub next breaks.
 func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	c.mu.Lock()
@@ -109,4 +165,11 @@ func (c *Conn) Ready() error {
 }
 
 // Close sends what is buffered and closes the connection.
-func (c *Conn) Close() { c.nats.Close() }
+func (c *Conn) Close() {
+	c.stopChoosing()
+	c.chooser.Wait()
+	for _, server := range c.candidates {
+		server.nats.Close()
+	}
+	c.nats.Close()
+}

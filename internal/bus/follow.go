@@ -3,7 +3,10 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -34,13 +37,20 @@ type Follower interface {
 }
 
 // Follow feeds the log to f until ctx ends, through outages and publisher restarts.
-func (c *Conn) Follow(ctx context.Context, f Follower) {
-	state := following{conn: c, follower: f}
-	complained := time.Now().Add(time.Second - complainEvery) // a start-up race deserves no warning
-	for {
+func (c *Conn) Follow(ctx context.Context, f Follower, meter *Meter) {
+	state := following{conn: c, follower: f, meter: meter}
+	c.persist(ctx, func() error {
 		err := state.read(ctx)
 		state.gap = state.gap || errors.Is(err, ErrGap)
-		if ctx.Err() == nil && time.Since(complained) > complainEvery {
+		return err
+	})
+}
+
+// persist calls read again whenever it fails, until ctx ends.
+func (c *Conn) persist(ctx context.Context, read func() error) {
+	complained := time.Now().Add(time.Second - complainEvery) // a start-up race deserves no warning
+	for {
+		if err := read(); ctx.Err() == nil && time.Since(complained) > complainEvery {
 			complained = time.Now()
 			c.log.Warn("waiting for the log", "error", err)
 		}
@@ -52,15 +62,35 @@ func (c *Conn) Follow(ctx context.Context, f Follower) {
 	}
 }
 
+// findLog returns the publisher's head, and the stream of that run among js's. It is less patient
+// than other requests, since a question that was lost keeps a whole region waiting.
+func (c *Conn) findLog(ctx context.Context, js jetstream.JetStream) (*clusterv1.HeadReply, jetstream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
+	head, err := Head.Call(ctx, c, &clusterv1.HeadRequest{})
+	if err != nil {
+		return nil, nil, err
+	}
+	stream, err := js.Stream(ctx, logStream(record.DecodePosition(head.Position).Instance))
+	if err != nil {
+		return nil, nil, fmt.Errorf("opening the log: %w", err)
+	}
+	return head, stream, nil
+}
+
 type following struct {
 	conn     *Conn
 	follower Follower
+	meter    *Meter
 	at       record.Position // zero before the first Begin
 	gap      bool
 }
 
 func (s *following) read(ctx context.Context) error {
-	head, err := Head.Call(ctx, s.conn, &clusterv1.HeadRequest{})
+	ctx, cancel := s.conn.untilDisconnect(ctx)
+	defer cancel()
+	// Behind a relay the head may be ahead of the relay's copy. The reader then waits for it.
+	head, _, err := s.conn.findLog(ctx, s.conn.js)
 	if err != nil {
 		return err
 	}
@@ -80,10 +110,12 @@ func (s *following) read(ctx context.Context) error {
 			return err
 		}
 		s.at, s.gap = at, false
+		s.meter.Begin(at)
 		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position
+		s.meter.Record(r)
 		s.follower.Append(r)
 		return true
 	})

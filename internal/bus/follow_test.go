@@ -30,7 +30,7 @@ func (f follower) Append(r *record.Record) { bustest.Send(f.ctx, f.calls, call{r
 
 func follow(t *testing.T, c *bus.Conn) follower {
 	f := follower{t.Context(), make(chan call)}
-	bustest.Go(t, func(ctx context.Context) { c.Follow(ctx, f) })
+	bustest.Go(t, func(ctx context.Context) { c.Follow(ctx, f, c.NewMeter(nil, bus.Shard)) })
 	return f
 }
 

@@ -95,17 +95,21 @@ func (c *Conn) consume(ctx context.Context, after record.Position) (jetstream.Me
 	if err != nil {
 		return nil, err
 	}
-	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       offset,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		InactiveThreshold: consumerLease,
-	})
+	return pull(ctx, stream, fromOffset(offset), readAhead)
+}
+
+func fromOffset(offset uint64) jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: offset}
+}
+
+// pull reads a stream from where start says. Nothing is acknowledged, and nothing is sent twice.
+func pull(ctx context.Context, stream jetstream.Stream, start jetstream.ConsumerConfig, ahead jetstream.PullMaxBytes) (jetstream.MessagesContext, error) {
+	start.AckPolicy, start.MemoryStorage, start.InactiveThreshold = jetstream.AckNonePolicy, true, consumerLease
+	consumer, err := stream.CreateConsumer(ctx, start)
 	if err != nil {
 		return nil, err
 	}
-	return consumer.Messages(jetstream.PullMaxBytes(readAhead))
+	return consumer.Messages(ahead)
 }
 
 // seek returns the stream's number for the first chunk that starts at or after start.

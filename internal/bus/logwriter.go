@@ -18,8 +18,10 @@ const (
 
 // Each run has its own stream, so no reader can splice one run's records onto another's.
 func logStream(run record.Instance) string { return fmt.Sprintf("SATCAST_V1_%016x", uint64(run)) }
+
+// logSubject is regional, or a relay's stream would also store what the publisher writes to its own.
 func logSubject(run record.Instance) string {
-	return fmt.Sprintf("%slog.%016x", subjectRoot, uint64(run))
+	return fmt.Sprintf("%slog.%016x", regionRoot, uint64(run))
 }
 
 // LogWriter appends to one run's log.
@@ -67,16 +69,22 @@ func (w *LogWriter) Append(ctx context.Context, records []*record.Record) error 
 			return err
 		}
 		for part := range split(r.Start(), data) {
-			ack, err := w.conn.js.PublishAsync(w.subject, part, jetstream.WithRetryAttempts(0))
-			if err != nil {
+			if err := w.put(ctx, part); err != nil {
 				return err
 			}
-			if w.pending = append(w.pending, ack); len(w.pending) == writeWindow {
-				if err := w.await(ctx); err != nil {
-					return err
-				}
-			}
 		}
+	}
+	return w.await(ctx)
+}
+
+// put writes one chunk. A failure may be reported only by a later put, or by await.
+func (w *LogWriter) put(ctx context.Context, chunk []byte) error {
+	ack, err := w.conn.js.PublishAsync(w.subject, chunk, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return err
+	}
+	if w.pending = append(w.pending, ack); len(w.pending) < writeWindow {
+		return nil
 	}
 	return w.await(ctx)
 }

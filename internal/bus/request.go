@@ -14,8 +14,12 @@ import (
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
-// ErrNotFound is the publisher's answer about a block that it does not have.
-var ErrNotFound = errors.New("the publisher does not have the block")
+var (
+	// ErrNoHistory is wrapped by the error of every call that gets no reply.
+	ErrNoHistory = errors.New("history is unavailable")
+	// ErrNotFound is the publisher's answer about a block that it does not have.
+	ErrNotFound = errors.New("the publisher does not have the block")
+)
 
 const (
 	requestTimeout = 15 * time.Second
@@ -45,6 +49,8 @@ const (
 	MaxTxids  = 1_000
 )
 
+func (m Method[_, _]) String() string { return m.name }
+
 func (m Method[_, _]) subject() string { return subjectRoot + "history." + m.name }
 
 // Call asks the publisher once.
@@ -52,7 +58,7 @@ func (m Method[Request, Reply]) Call(ctx context.Context, c *Conn, req Request) 
 	data, err := c.request(ctx, m.subject(), req)
 	if err != nil {
 		var none Reply
-		return none, fmt.Errorf("asking the publisher for %s: %w", m.name, err)
+		return none, fmt.Errorf("%w: asking the publisher for %s: %w", ErrNoHistory, m.name, err)
 	}
 	return decode[Reply](data)
 }

@@ -1,16 +1,22 @@
 package bus
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/satcast/satcast/internal/certs"
 )
 
 const serverStartTimeout = 30 * time.Second
@@ -21,63 +27,101 @@ type ServerConfig struct {
 	Addr string
 	// Token is what other roles must present. Empty admits everyone.
 	Token string
+	// CertFile and KeyFile, if set, require TLS on both listeners. They are read again when they change.
+	CertFile, KeyFile string
 	// Dir holds the log. It is emptied at start: each run has its own log, rebuilt from the chain.
 	Dir string
 	// LogBytes bounds the log. Past it, the oldest records go.
 	LogBytes int64
 	Log      *slog.Logger
+
+	// LeafAddr, if set, is where relays connect.
+	LeafAddr string
+	// Upstream, if set, makes this a relay's server. It is the URL of a hub's LeafAddr.
+	Upstream, UpstreamCAFile string
 }
 
 // Server is a NATS server with JetStream, inside this process.
 type Server struct {
 	cfg  ServerConfig
+	opts *server.Options
 	nats *server.Server
+
+	stopReloading context.CancelFunc
+	reloader      sync.WaitGroup
 }
 
 // StartServer starts a server and returns once it accepts connections.
 func StartServer(cfg ServerConfig) (*Server, error) {
-	host, portText, err := net.SplitHostPort(cfg.Addr)
+	opts, files, err := serverOptions(&cfg)
 	if err != nil {
 		return nil, err
-	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil {
-		return nil, fmt.Errorf("address %s: the port is not a number up to 65535", cfg.Addr)
 	}
 	if err := os.RemoveAll(cfg.Dir); err != nil {
 		return nil, err
 	}
-	opts := &server.Options{
-		Host:              host,
-		Port:              int(port),
+	s := &Server{cfg: cfg, opts: opts}
+	if s.nats, err = server.NewServer(opts); err != nil {
+		return nil, err
+	}
+	log := newServerLog(cfg.Log)
+	s.nats.SetLoggerV2(log, false, false, false)
+	ctx, stop := context.WithCancel(context.Background())
+	if s.stopReloading = stop; files != nil {
+		s.reloader.Go(func() { _ = files.Run(ctx) }) // it cannot fail
+	}
+
+	s.nats.Start()
+	select {
+	case err = <-log.fatal:
+	default:
+		if s.nats.ReadyForConnections(serverStartTimeout) {
+			return s, nil
+		}
+		err = errors.New("the server did not start")
+	}
+	s.Close()
+	return nil, fmt.Errorf("%s: %w", listenFlag(err), err)
+}
+
+// listenFlag names the option behind a failure to start.
+func listenFlag(err error) string {
+	if strings.Contains(err.Error(), "leafnode") {
+		return "--leaf-listen"
+	}
+	return "--bus-listen"
+}
+
+func serverOptions(cfg *ServerConfig) (opts *server.Options, files *certs.Store, err error) {
+	opts = &server.Options{
 		Authorization:     cfg.Token,
 		NoSigs:            true,
 		JetStream:         true,
 		StoreDir:          cfg.Dir,
 		JetStreamMaxStore: 2 * cfg.LogBytes,
 	}
-	if port == 0 {
-		opts.Port = server.RANDOM_PORT
+	if opts.Host, opts.Port, err = splitAddr(cfg.Addr); err != nil {
+		return nil, nil, fmt.Errorf("--bus-listen: %w", err)
 	}
-	ns, err := server.NewServer(opts)
-	if err != nil {
-		return nil, err
-	}
-	log := &serverLog{log: cfg.Log, fatal: make(chan error, 1)}
-	ns.SetLoggerV2(log, false, false, false)
-	s := &Server{cfg, ns}
-
-	ns.Start()
-	select {
-	case err = <-log.fatal:
-	default:
-		if ns.ReadyForConnections(serverStartTimeout) {
-			return s, nil
+	if cfg.CertFile != "" {
+		if files, err = certs.Load(certs.Config{CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, Log: cfg.Log}); err != nil {
+			return nil, nil, fmt.Errorf("--bus-tls-cert: %w", err)
 		}
-		err = errors.New("the server did not start")
+		opts.TLSConfig = files.TLSConfig()
 	}
-	s.Close()
-	return nil, err
+	return opts, files, leafOptions(cfg, opts)
+}
+
+func splitAddr(addr string) (host string, port int, err error) {
+	host, portText, err := net.SplitHostPort(addr)
+	if err != nil {
+		return "", 0, err
+	}
+	number, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return "", 0, fmt.Errorf("address %s: the port is not a number up to 65535", addr)
+	}
+	return host, cmp.Or(int(number), server.RANDOM_PORT), nil
 }
 
 // Addr returns the address that the server listens on.
@@ -85,37 +129,13 @@ func (s *Server) Addr() net.Addr { return s.nats.Addr() }
 
 // Connect returns a connection that bypasses the network.
 func (s *Server) Connect() (*Conn, error) {
-	return dial("", s.cfg.Token, s.cfg.Log, nats.InProcessServer(s.nats))
+	return dial("", s.cfg.Log, nats.Token(s.cfg.Token), nats.InProcessServer(s.nats))
 }
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
+	s.stopReloading()
+	s.reloader.Wait()
 }
-
-// serverLog passes the server's messages on. The server reports a failed start only by logging it.
-type serverLog struct {
-	log   *slog.Logger
-	fatal chan error // holds the first; later ones are logged
-}
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	select {
-	case l.fatal <- fmt.Errorf(format, v...):
-	default:
-		l.Errorf(format, v...)
-	}
-}
-
-func (l *serverLog) Errorf(format string, v ...any) {
-	l.log.Error("bus server", "detail", fmt.Sprintf(format, v...))
-}
-
-func (l *serverLog) Warnf(format string, v ...any) {
-	l.log.Warn("bus server", "detail", fmt.Sprintf(format, v...))
-}
-
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}

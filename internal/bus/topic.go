@@ -29,19 +29,19 @@ type Topic[M proto.Message] struct{ subject string }
 
 var (
 	// Announcements carries shards' leases to every gateway.
-	Announcements = Topic[*clusterv1.Announcement]{subjectRoot + "region.shards"}
+	Announcements = Topic[*clusterv1.Announcement]{regionRoot + "shards"}
 	// RollCall asks every shard to announce itself now.
-	RollCall = Topic[*emptypb.Empty]{subjectRoot + "region.rollcall"}
+	RollCall = Topic[*emptypb.Empty]{regionRoot + "rollcall"}
 )
 
 // Registrations carries gateways' keys to one shard.
 func Registrations(shardID string) Topic[*clusterv1.Registration] {
-	return Topic[*clusterv1.Registration]{subjectRoot + "region.shard." + shardID}
+	return Topic[*clusterv1.Registration]{regionRoot + "shard." + shardID}
 }
 
 // Reports carries shards' hits to one gateway.
 func Reports(gatewayID string) Topic[*clusterv1.Report] {
-	return Topic[*clusterv1.Report]{subjectRoot + "region.gateway." + gatewayID}
+	return Topic[*clusterv1.Report]{regionRoot + "gateway." + gatewayID}
 }
 
 // Send publishes a message. A failure is one more way to lose it, which the link recovers from.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -24,6 +25,9 @@ func (r *Record) Marshal() ([]byte, error) {
 	for _, e := range r.Events {
 		m.Events = append(m.Events, &clusterv1.Event{Event: e.Msg, TxCount: e.TxCount})
 	}
+	if !r.Written.IsZero() {
+		m.WrittenUnixNs = r.Written.UnixNano()
+	}
 	return proto.Marshal(m)
 }
 
@@ -42,6 +46,9 @@ func Unmarshal(data []byte) (*Record, error) {
 		return nil, err
 	}
 	r := &Record{End: Point{DecodePosition(m.End), tip}, Events: make([]Event, len(m.Events)), Txs: txs}
+	if m.WrittenUnixNs != 0 {
+		r.Written = time.Unix(0, m.WrittenUnixNs)
+	}
 	var claimed uint64
 	for i, e := range m.Events {
 		if e.Event == nil {

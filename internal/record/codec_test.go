@@ -81,7 +81,7 @@ func TestRecordRoundTrip(t *testing.T) {
 
 func payment() *Record {
 	end := Point{Position: Position{7, 1}}
-	return &Record{end, []Event{{ConnectedEvent(end), 1}}, []Tx{{
+	return &Record{End: end, Events: []Event{{ConnectedEvent(end), 1}}, Txs: []Tx{{
 		Outpoints: make([]wire.OutPoint, 1), Prevouts: make([]Coin, 1), Outputs: make([]Coin, 1),
 	}}}
 }

@@ -2,6 +2,8 @@
 package record
 
 import (
+	"time"
+
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -44,6 +46,8 @@ type Record struct {
 	Events []Event
 	// Txs are the events' transactions, in the events' order. Shards name hits by index into it.
 	Txs []Tx
+	// Written is the publisher's time, for metrics. It may be zero.
+	Written time.Time
 }
 
 // Start returns the seq at which the previous record ended.

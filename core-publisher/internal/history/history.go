@@ -7,7 +7,10 @@ import (
 	"fmt"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
@@ -29,18 +32,39 @@ type Service struct {
 	Source  source.History
 	Journal *journal.Journal
 	Writer  *logwriter.Writer
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Serve answers until ctx ends.
 func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
+	requests := promauto.With(s.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "satcast_history_requests_total", Help: "Questions from other roles about the chain and the journal.",
+	}, []string{"method", "outcome"})
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return bus.Head.Serve(ctx, conn, workers, s.head) })
-	g.Go(func() error { return bus.Hashes.Serve(ctx, conn, workers, s.hashes) })
-	g.Go(func() error { return bus.Branch.Serve(ctx, conn, workers, s.branch) })
-	g.Go(func() error { return bus.Block.Serve(ctx, conn, workers, s.block) })
-	g.Go(func() error { return bus.TxBlocks.Serve(ctx, conn, workers, s.txBlocks) })
-	g.Go(func() error { return bus.Journal.Serve(ctx, conn, workers, s.journal) })
+	g.Go(func() error { return serve(ctx, conn, bus.Head, requests, s.head) })
+	g.Go(func() error { return serve(ctx, conn, bus.Hashes, requests, s.hashes) })
+	g.Go(func() error { return serve(ctx, conn, bus.Branch, requests, s.branch) })
+	g.Go(func() error { return serve(ctx, conn, bus.Block, requests, s.block) })
+	g.Go(func() error { return serve(ctx, conn, bus.TxBlocks, requests, s.txBlocks) })
+	g.Go(func() error { return serve(ctx, conn, bus.Journal, requests, s.journal) })
 	return g.Wait()
+}
+
+func serve[Request, Reply proto.Message](
+	ctx context.Context, conn *bus.Conn, m bus.Method[Request, Reply], requests *prometheus.CounterVec,
+	handle func(context.Context, Request) (Reply, error),
+) error {
+	return m.Serve(ctx, conn, workers, func(ctx context.Context, req Request) (Reply, error) {
+		reply, err := handle(ctx, req)
+		outcome := "ok"
+		if errors.Is(err, source.ErrNotFound) {
+			outcome, err = "not_found", bus.ErrNotFound
+		} else if err != nil {
+			outcome = "error"
+		}
+		requests.WithLabelValues(m.String(), outcome).Inc()
+		return reply, err
+	})
 }
 
 func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
@@ -64,7 +88,7 @@ func (s *Service) hashes(ctx context.Context, req *clusterv1.HashesRequest) (*cl
 		return nil, fmt.Errorf("cannot list heights %d to %d under a tip at %d", from, to, tip.Height)
 	}
 	hashes, err := s.Source.Hashes(ctx, tip, from, to)
-	return &clusterv1.HashesReply{Hashes: record.EncodeHashes(hashes)}, onBus(err)
+	return &clusterv1.HashesReply{Hashes: record.EncodeHashes(hashes)}, err
 }
 
 func (s *Service) branch(ctx context.Context, req *clusterv1.BranchRequest) (*clusterv1.BranchReply, error) {
@@ -77,7 +101,7 @@ func (s *Service) branch(ctx context.Context, req *clusterv1.BranchRequest) (*cl
 		return nil, err
 	}
 	stale, fork, err := s.Source.Branch(ctx, *block, tip)
-	return &clusterv1.BranchReply{Stale: record.EncodeBlockRefs(stale), Fork: record.EncodeBlockRef(fork)}, onBus(err)
+	return &clusterv1.BranchReply{Stale: record.EncodeBlockRefs(stale), Fork: record.EncodeBlockRef(fork)}, err
 }
 
 func (s *Service) block(ctx context.Context, req *clusterv1.BlockRequest) (*clusterv1.BlockReply, error) {
@@ -87,7 +111,7 @@ func (s *Service) block(ctx context.Context, req *clusterv1.BlockRequest) (*clus
 	}
 	block, err := s.Source.Block(ctx, ref)
 	if err != nil {
-		return nil, onBus(err)
+		return nil, err
 	}
 	return &clusterv1.BlockReply{Txs: record.EncodeTxs(block.Records())}, nil
 }
@@ -109,16 +133,9 @@ func (s *Service) txBlocks(ctx context.Context, req *clusterv1.TxBlocksRequest) 
 	for txid, block := range found {
 		reply.Found = append(reply.Found, &clusterv1.TxBlocksReply_Found{Txid: txid[:], Block: record.EncodeBlockRef(block)})
 	}
-	return reply, onBus(err)
+	return reply, err
 }
 
 func (s *Service) journal(_ context.Context, req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
 	return s.Journal.Page(req.Skip)
-}
-
-func onBus(err error) error {
-	if errors.Is(err, source.ErrNotFound) {
-		return bus.ErrNotFound
-	}
-	return err
 }

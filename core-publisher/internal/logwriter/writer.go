@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/bus"
@@ -37,6 +39,7 @@ type Config struct {
 	Server  *bus.Server
 	Conn    *bus.Conn
 	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Head is how far the current run has got.
@@ -48,6 +51,7 @@ type Head struct {
 // Writer is the log's only writer.
 type Writer struct {
 	cfg     Config
+	meter   *bus.Meter
 	started time.Time
 	pause   time.Duration        // between runs
 	head    atomic.Pointer[Head] // nil between runs
@@ -56,7 +60,7 @@ type Writer struct {
 
 // Start begins the first run. From then on, every step of the source reaches the log.
 func Start(ctx context.Context, cfg Config) (*Writer, error) {
-	w := &Writer{cfg: cfg, started: time.Now(), pause: restartWait}
+	w := &Writer{cfg: cfg, meter: cfg.Conn.NewMeter(cfg.Metrics, bus.Publisher), started: time.Now(), pause: restartWait}
 	var err error
 	w.first, err = w.begin(ctx)
 	return w, err
@@ -126,6 +130,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 	}
 	r.at = Head{record.Point{Position: start, Tip: tip}, tip}
 	w.head.Store(new(r.at))
+	w.meter.Begin(start)
 	w.cfg.Log.Info("log started", "instance", uint64(start.Instance), "height", snapshot.Tip.Height)
 	return r, nil
 }
@@ -172,6 +177,10 @@ func (r *run) publishSteps(ctx context.Context, steps []source.Step) error {
 
 // publish journals first: after a crash the journal may know more than any client, never less.
 func (r *run) publish(ctx context.Context, b *batch) error {
+	now := time.Now()
+	for _, rec := range b.records {
+		rec.Written = now
+	}
 	if b.end.Tip != r.at.Tip || len(b.reorgs) > 0 {
 		if err := r.cfg.Journal.Commit(b.end.Tip, b.reorgs); err != nil {
 			return fmt.Errorf("journal: %w", err)
@@ -179,6 +188,9 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 	}
 	if err := r.log.Append(ctx, b.records); err != nil {
 		return fmt.Errorf("writing the log: %w", err)
+	}
+	if n := len(b.records); n > 0 {
+		r.meter.Record(b.records[n-1])
 	}
 	r.at.Point = b.end
 	r.head.Store(new(r.at))

@@ -4,6 +4,7 @@ package grpcserver
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"sync"
 	"time"
@@ -49,7 +50,7 @@ type server struct {
 	workers sync.WaitGroup
 }
 
-// Serve serves until ctx ends.
+// Serve serves until ctx ends, or the hub has closed and its last stream is over.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}, sideCalls: limit.Counter{Max: maxSideCalls}}
 	defer s.workers.Wait()
@@ -68,19 +69,31 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	grpc_health_v1.RegisterHealthServer(g, health)
 	reflection.Register(g)
 
-	var stopper sync.WaitGroup
-	stopper.Go(func() {
+	stopped := make(chan struct{})
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	helpers.Go(func() {
 		health.run(ctx)
-		impatience := time.AfterFunc(shutdownGrace, g.Stop)
-		defer impatience.Stop()
+		select {
+		case <-stopped:
+		case <-time.After(shutdownGrace):
+			g.Stop()
+		}
+	})
+	helpers.Go(func() {
+		defer close(stopped)
+		select {
+		case <-ctx.Done():
+		case <-cfg.Hub.Closing():
+		}
+		// Its GOAWAY makes a client whose stream is drained dial again, and so reach another gateway.
 		g.GracefulStop()
 	})
 	err := g.Serve(limit.Listener(l, cfg.MaxConns))
-	if ctx.Err() != nil {
-		err = nil // it may have been stopped before it began
+	if errors.Is(err, grpc.ErrServerStopped) {
+		err = nil // it was stopped before it began
 	}
 	cancel()
-	stopper.Wait()
 	return err
 }
 

@@ -40,13 +40,13 @@ func (call) Flush() error { return nil }
 func (s *server) handler(method func(call) error) grpc.StreamHandler {
 	return func(_ any, stream grpc.ServerStream) error {
 		if !s.streams.Take() {
-			return status.Errorf(codes.ResourceExhausted, "the gateway has its limit of %d streams", s.streams.Max)
+			return statusOf(s.cfg.Hub.RefuseFull(s.streams.Max))
 		}
 		var header string
 		if values := metadata.ValueFromIncomingContext(stream.Context(), "authorization"); len(values) > 0 {
 			header = values[0]
 		}
-		sub, err := s.cfg.Hub.Admit(stream.Context(), subscription.Bearer(header))
+		sub, err := s.cfg.Hub.Admit(stream.Context(), subscription.GRPC, subscription.Bearer(header))
 		if err != nil {
 			s.streams.Release()
 			return statusOf(err)
@@ -124,7 +124,7 @@ func statusOf(cause error) error {
 		code = codes.Unauthenticated
 	case errors.Is(cause, tenant.ErrPermissionDenied):
 		code = codes.PermissionDenied
-	case errors.Is(cause, tenant.ErrRateLimited):
+	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, subscription.ErrFull):
 		code = codes.ResourceExhausted
 	case errors.Is(cause, history.ErrUnknownBlock):
 		code = codes.FailedPrecondition

@@ -25,8 +25,8 @@ var (
 	// ErrUnknownBlock means that a cursor from elsewhere names a block that the node has never
 	// seen, so nobody can say which of the client's blocks still stand.
 	ErrUnknownBlock = errors.New("the cursor's block is not known here")
-
-	errBehind = errors.New("this gateway has not reached the cursor")
+	// ErrBehind means that the client has seen more than this gateway has.
+	ErrBehind = errors.New("this gateway has not reached the cursor")
 )
 
 func position(c *eventsv1.Cursor) record.Position {
@@ -63,7 +63,7 @@ func (h *History) Reach(ctx context.Context, c *eventsv1.Cursor, from ring.Place
 	defer cancel()
 	place, err := h.ring.Await(wait, reached)
 	if err != nil {
-		return place, errBehind
+		return place, ErrBehind
 	}
 	return place, nil
 }
@@ -100,7 +100,7 @@ func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point)
 	}
 	seen, now := t.upTo(position(c)), t.upTo(to.Position)
 	if now == 0 || seen > now {
-		return nil, errBehind
+		return nil, ErrBehind
 	}
 	r := &Replay{position: t[now-1].Position}
 	if position(c).Instance == to.Instance {

@@ -104,13 +104,13 @@ func preflight(w http.ResponseWriter, _ *http.Request) {
 }
 
 // admit opens a subscription, which the caller must release, or answers the request and returns nil.
-func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, req subscription.Request) (*subscription.Subscription, *eventsv1.Cursor) {
+func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport subscription.Transport, req subscription.Request) (*subscription.Subscription, *eventsv1.Cursor) {
 	if err := s.takeSlot(); err != nil {
 		refuse(w, err)
 		return nil, nil
 	}
 	token := cmp.Or(subscription.Bearer(r.Header.Get("Authorization")), r.URL.Query().Get("access_token"))
-	sub, err := s.cfg.Hub.Admit(ctx, token)
+	sub, err := s.cfg.Hub.Admit(ctx, transport, token)
 	if err != nil {
 		s.releaseSlot()
 		refuse(w, err)
@@ -135,7 +135,7 @@ func (s *server) takeSlot() error {
 		return subscription.ErrShutdown
 	}
 	if !s.streams.Take() {
-		return fmt.Errorf("the gateway has its limit of %d streams", s.streams.Max)
+		return s.cfg.Hub.RefuseFull(s.streams.Max)
 	}
 	s.open.Add(1)
 	return nil
@@ -163,6 +163,9 @@ func refuse(w http.ResponseWriter, cause error) {
 		code = http.StatusTooManyRequests
 	case errors.Is(cause, history.ErrUnknownBlock):
 		code = http.StatusConflict
+	}
+	if code == http.StatusServiceUnavailable {
+		w.Header().Set("Connection", "close") // so that the next try may reach another gateway
 	}
 	http.Error(w, cause.Error(), code)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/subscription"
 	"github.com/satcast/satcast/internal/cursor"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -28,7 +29,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	sub, head := s.admit(r.Context(), w, r, req)
+	sub, head := s.admit(r.Context(), w, r, subscription.SSE, req)
 	if sub == nil {
 		return
 	}
@@ -36,6 +37,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("Connection", "close")     // so that a resume may reach another gateway
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold events back
 	if r.Method == http.MethodHead {
 		return
@@ -51,6 +53,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	sub.Attach(stream, nil)
 	stream.keepAlive()
 	sub.End(context.Canceled)
+	<-sub.Context().Done()
 
 	// SSE has no close code. A comment tells whoever is looking, if they are still reading.
 	_ = stream.control.SetWriteDeadline(time.Now().Add(farewellTimeout))

@@ -33,7 +33,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req.MaxEntries, req.MaxBacklog = s.cfg.MaxEntries, maxBacklog
-	sub, _ := s.admit(context.Background(), w, r, req)
+	sub, _ := s.admit(context.Background(), w, r, subscription.WebSocket, req)
 	if sub == nil {
 		return
 	}

@@ -16,9 +16,10 @@ const (
 
 // Entry is one record, ready to be sent. It never changes.
 type Entry struct {
-	End    record.Point
-	Events []Item
-	Txs    []record.Tx
+	End     record.Point
+	Events  []Item
+	Txs     []record.Tx
+	Arrived time.Time
 
 	categories event.Categories
 	size       int
@@ -34,8 +35,8 @@ type Item struct {
 }
 
 func newEntry(r *record.Record, stamper *event.Stamper) *Entry {
-	e := &Entry{End: r.End, Events: make([]Item, len(r.Events)), Txs: r.Txs, size: eventBytes * len(r.Events)}
 	now, seq, txEnd := time.Now(), r.Start(), uint32(0)
+	e := &Entry{End: r.End, Events: make([]Item, len(r.Events)), Txs: r.Txs, Arrived: now, size: eventBytes * len(r.Events)}
 	for i, ev := range r.Events {
 		seq++
 		txEnd += ev.TxCount

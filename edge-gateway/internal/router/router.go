@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
@@ -28,8 +29,9 @@ const maxBacklog = 4 << 20
 
 // Config is what a Router works with.
 type Config struct {
-	Bus *bus.Conn
-	Log *slog.Logger
+	Bus     *bus.Conn
+	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 	// Progress is called whenever a watcher may be able to go further. It must not block.
 	Progress func()
 }
@@ -38,9 +40,10 @@ type Config struct {
 //
 // Lock order: Router.mu or Watcher.keysMu, then Watcher.mu or link.mu.
 type Router struct {
-	cfg    Config
-	id     string
-	routes atomic.Pointer[routes]
+	cfg     Config
+	id      string
+	metrics *metrics
+	routes  atomic.Pointer[routes]
 
 	// Each holds at most one signal: there is something to send, or the routes have changed.
 	queued, rerouted chan struct{}
@@ -61,7 +64,7 @@ type shard struct {
 // New returns a router that knows no shard.
 func New(cfg Config) *Router {
 	r := &Router{
-		cfg: cfg, id: rand.Text(),
+		cfg: cfg, id: rand.Text(), metrics: newMetrics(cfg.Metrics),
 		queued: make(chan struct{}, 1), rerouted: make(chan struct{}, 1),
 		shards: map[string]*shard{}, watchers: map[uint64]*Watcher{},
 	}
@@ -147,7 +150,9 @@ func (r *Router) reroute() {
 	for _, s := range r.shards {
 		links = append(links, s.link)
 	}
-	if old := r.routes.Swap(newRoutes(r.start, links)); len(old.links) != len(links) {
+	next := newRoutes(r.start, links)
+	r.metrics.show(next)
+	if old := r.routes.Swap(next); len(old.links) != len(links) {
 		r.cfg.Log.Info("shards changed", "shards", len(links))
 	}
 	signal(r.rerouted)

@@ -100,6 +100,11 @@ func (w *Watcher) follow(next *routes) {
 			c.remove(old, key)
 		}
 	}
+	for l, change := range c {
+		if l != nil {
+			w.router.metrics.moved.Add(float64(len(change.added)))
+		}
+	}
 
 	w.mu.Lock()
 	if newEra {

@@ -147,5 +147,7 @@ func (s *Subscription) edit(change func() watchset.Delta) {
 		d := change()
 		return d.Added, d.Removed
 	})
-	_ = s.session.Hold(s.ctx, set.Size().Units) // lowering cannot fail
+	size := set.Size()
+	_ = s.session.Hold(s.ctx, size.Units) // lowering fails only if the stream has ended
+	s.hub.metrics.watches.Add(float64(size.Entries) - float64(s.entries.Swap(size.Entries)))
 }

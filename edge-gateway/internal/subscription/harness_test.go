@@ -137,7 +137,7 @@ type client struct {
 
 func (g *gateway) open(tokenID string, req Request) *client {
 	g.settle()
-	sub, err := g.hub.Admit(g.t.Context(), g.tokens[tokenID])
+	sub, err := g.hub.Admit(g.t.Context(), GRPC, g.tokens[tokenID])
 	must(g.t, err)
 	c := &client{t: g.t, g: g, sub: sub, close: sync.OnceFunc(sub.Close)}
 	g.t.Cleanup(c.close)

@@ -9,8 +9,10 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -34,9 +36,8 @@ const (
 // history.ErrUnknownBlock. Any other cause may pass, and the client should try again.
 var (
 	ErrShutdown      = errors.New("the gateway is shutting down")
+	ErrFull          = errors.New("the gateway has its limit of streams")
 	ErrRescanReorged = errors.New("a reorg changed the blocks of the rescan")
-
-	errNoLog = errors.New("the gateway has not reached the log")
 )
 
 // Config is what a Hub works with.
@@ -45,7 +46,10 @@ type Config struct {
 	Tenants *tenant.Registry
 	Stamper *event.Stamper
 	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 
+	// SilenceLimit is how long streams may wait for the log or for a shard. 0 is for ever.
+	SilenceLimit                 time.Duration
 	RingEvents                   int
 	MinPrefixBits, MaxPrefixBits uint8
 	Prevouts                     watchset.PrevoutMeta
@@ -59,6 +63,8 @@ type Hub struct {
 	ring    *ring.Ring
 	router  *router.Router
 	history *history.History
+	meter   *bus.Meter
+	metrics *metrics
 
 	chain    atomic.Pointer[chainFacts] // nil until the log is reached
 	prevouts atomic.Pointer[watchset.PrevoutMeta]
@@ -67,9 +73,12 @@ type Hub struct {
 	rescans   limit.Counter
 	changed   chan struct{} // holds at most one signal
 
-	mu      sync.Mutex
-	subs    []*Subscription
-	stopped bool
+	draining atomic.Bool
+	closing  context.Context // ends when no more streams are admitted
+	close    context.CancelFunc
+
+	mu   sync.Mutex
+	subs []*Subscription
 }
 
 // chainFacts is what the publisher says of its chain.
@@ -86,8 +95,11 @@ func NewHub(cfg Config) *Hub {
 		expanders: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
 		rescans:   limit.Counter{Max: maxRescans},
 		changed:   make(chan struct{}, 1),
+		meter:     cfg.Bus.NewMeter(cfg.Metrics, bus.Gateway),
+		metrics:   newMetrics(cfg.Metrics),
 	}
-	h.router = router.New(router.Config{Bus: cfg.Bus, Log: cfg.Log, Progress: h.poke})
+	h.closing, h.close = context.WithCancel(context.Background())
+	h.router = router.New(router.Config{Bus: cfg.Bus, Log: cfg.Log, Metrics: cfg.Metrics, Progress: h.poke})
 	h.history = history.New(cfg.Bus, h.ring, blockCacheBytes)
 	h.SetPrevouts(cfg.Prevouts)
 	return h
@@ -96,40 +108,14 @@ func NewHub(cfg Config) *Hub {
 // SetPrevouts changes what unconfirmed matches tell of spent coins, on open streams too.
 func (h *Hub) SetPrevouts(meta watchset.PrevoutMeta) { h.prevouts.Store(&meta) }
 
-// Ready says why a new stream would be refused or held up, or returns nil.
-func (h *Hub) Ready() error {
-	if err := h.logReached(); err != nil {
-		return err
-	}
-	if h.router.Shards() == 0 {
-		return errors.New("no shard is running")
-	}
-	return nil
-}
-
-func (h *Hub) logReached() error {
-	if err := h.cfg.Bus.Ready(); err != nil {
-		return err
-	}
-	if h.ring.Head().Era == 0 {
-		return errNoLog
-	}
-	return nil
-}
-
 // Run serves until ctx ends, and then ends every subscription with ErrShutdown.
 func (h *Hub) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return h.router.Run(ctx) })
-	g.Go(func() error { h.cfg.Bus.Follow(ctx, &follower{hub: h}); return nil })
+	g.Go(func() error { h.cfg.Bus.Follow(ctx, &follower{hub: h}, h.meter); return nil })
+	g.Go(func() error { h.watchdog(ctx); return nil })
 	h.dispatch(ctx)
-
-	h.mu.Lock()
-	h.stopped = true
-	for _, s := range h.subs {
-		s.End(ErrShutdown)
-	}
-	h.mu.Unlock()
+	h.Drain(ctx, 0, 0)
 	return g.Wait()
 }
 
@@ -145,9 +131,7 @@ func (h *Hub) dispatch(ctx context.Context) {
 			return
 		case <-h.changed:
 		}
-		h.mu.Lock()
-		subs = append(subs[:0], h.subs...)
-		h.mu.Unlock()
+		subs = h.snapshot(subs)
 		for _, s := range subs {
 			s.wake()
 		}
@@ -155,10 +139,17 @@ func (h *Hub) dispatch(ctx context.Context) {
 	}
 }
 
+// snapshot returns the subscriptions, in buf if they fit.
+func (h *Hub) snapshot(buf []*Subscription) []*Subscription {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return append(buf[:0], h.subs...)
+}
+
 func (h *Hub) join(s *Subscription) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.stopped {
+	if h.closing.Err() != nil {
 		return ErrShutdown
 	}
 	s.slot, h.subs = len(h.subs), append(h.subs, s)

@@ -1,6 +1,8 @@
 package subscription
 
 import (
+	"time"
+
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -150,6 +152,9 @@ func (s *Subscription) advance(limit ring.Place) error {
 	for _, entry := range batch.Entries {
 		if entry.End.Seq == through {
 			s.deliver(entry, hits)
+			if len(hits) > 0 {
+				s.hub.metrics.matchLatency.Observe(time.Since(entry.Arrived).Seconds())
+			}
 		} else {
 			s.deliver(entry, nil)
 		}
@@ -160,21 +165,20 @@ func (s *Subscription) advance(limit ring.Place) error {
 
 // skipTo gives up the records before a place, and says so.
 func (s *Subscription) skipTo(to ring.Place) error {
-	dropped := to.Seq
-	if to.Instance == s.place.Instance {
-		dropped -= min(s.place.Seq, to.Seq)
-	} else {
-		s.sinceSeq = 0
-	}
+	dropped, reason := to.Seq-min(s.place.Seq, to.Seq), lagSlow
 	if to.Era != s.place.Era {
-		s.unknown = 0
+		s.unknown, reason = 0, lagGap
+	}
+	if to.Instance != s.place.Instance {
+		s.sinceSeq, dropped, reason = 0, to.Seq, lagNewRun
 	}
 	s.place = to
-	s.send(s.lagged(uint64(dropped)))
+	s.send(s.lagged(reason, uint64(dropped)))
 	return s.replaceConfirmations()
 }
 
-func (s *Subscription) lagged(dropped uint64) *event.Event {
+func (s *Subscription) lagged(reason lagReason, dropped uint64) *event.Event {
+	s.hub.metrics.lagged.WithLabelValues(string(reason)).Inc()
 	return s.hub.cfg.Stamper.Synthetic(&eventsv1.NodeEvent{Cursor: s.resume, Body: &eventsv1.NodeEvent_Lagged{
 		Lagged: &eventsv1.Lagged{DroppedCount: max(dropped, 1), ResumeCursor: s.resume},
 	}})

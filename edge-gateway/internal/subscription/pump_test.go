@@ -147,7 +147,7 @@ func TestSubmitWaitsWhileTheBacklogIsFull(t *testing.T) {
 
 func TestStatusNeedsItsCapability(t *testing.T) {
 	g := newGateway(t, 100)
-	sub, err := g.hub.Admit(t.Context(), g.tokens["free"])
+	sub, err := g.hub.Admit(t.Context(), GRPC, g.tokens["free"])
 	must(t, err)
 	defer sub.Close()
 	if _, err := sub.Open(Request{Categories: uint32(event.Status)}); !errors.Is(err, tenant.ErrPermissionDenied) {
@@ -160,7 +160,7 @@ func TestShutdownEndsAndRefusesStreams(t *testing.T) {
 	c := g.watcher("free")
 	g.stopHub()
 	_, cause := c.ended()
-	_, refusal := g.hub.Admit(t.Context(), g.tokens["free"])
+	_, refusal := g.hub.Admit(t.Context(), GRPC, g.tokens["free"])
 	if slices.ContainsFunc([]error{cause, refusal}, func(err error) bool { return !errors.Is(err, ErrShutdown) }) {
 		t.Errorf("ended with %v, and refused with %v", cause, refusal)
 	}

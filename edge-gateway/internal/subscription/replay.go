@@ -41,7 +41,7 @@ func (s *Subscription) replayMempool(after record.Seq, yield func(*event.Event) 
 	// What was gone at the start is not announced: satd's SDKs would reconnect for ever.
 	for whole, first := true, true; at.Seq < s.place.Seq; first = false {
 		batch := s.hub.ring.Read(at, s.place.Seq, event.Mempool, buf)
-		if batch.Missed && whole && !first && !yield(s.lagged(uint64(max(batch.Tail.Seq, at.Seq)-at.Seq))) {
+		if batch.Missed && whole && !first && !yield(s.lagged(lagSlow, uint64(max(batch.Tail.Seq, at.Seq)-at.Seq))) {
 			return
 		}
 		if whole = whole && !batch.Missed; len(batch.Entries) == 0 {

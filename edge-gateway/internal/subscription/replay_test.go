@@ -128,7 +128,7 @@ func TestSetCursorRefusals(t *testing.T) {
 
 	g.watcher("slow").untilRefused("no replay RATE_LIMITED", func(int) proto.Message { return setCursor(from) })
 
-	sub, err := g.hub.Admit(t.Context(), g.tokens["free"])
+	sub, err := g.hub.Admit(t.Context(), GRPC, g.tokens["free"])
 	must(t, err)
 	defer sub.Close()
 	if _, err := sub.Open(Request{From: foreign}); !errors.Is(err, history.ErrUnknownBlock) {

@@ -45,16 +45,20 @@ type Request struct {
 // Its work is done by a pump: a goroutine that runs only while there is some, so that an idle
 // stream has none.
 type Subscription struct {
-	hub     *Hub
-	slot    int // in hub.subs, under hub.mu
-	ctx     context.Context
-	end     context.CancelCauseFunc
-	session *tenant.Session
-	req     Request
-	workers sync.WaitGroup // the pump, and a rescan
+	hub       *Hub
+	slot      int // in hub.subs, under hub.mu
+	transport Transport
+	// ctx ends the work. The transport is told through ended, once the quota is back.
+	ctx, ended context.Context
+	end        context.CancelCauseFunc
+	session    *tenant.Session
+	req        Request
+	workers    sync.WaitGroup // the pump, and a rescan
 
 	// reanchoring is set from when a SetCursor is read until its replay is over.
 	reanchoring atomic.Bool
+	// entries is the size of the watch-set, for those who are not the pump.
+	entries atomic.Uint64
 
 	mu       sync.Mutex
 	sink     Sink // nil before Attach
@@ -88,30 +92,55 @@ func Bearer(header string) string {
 }
 
 // Admit checks a token and returns a subscription, which the caller must Close.
-func (h *Hub) Admit(ctx context.Context, token string) (*Subscription, error) {
-	s := &Subscription{hub: h}
-	s.ctx, s.end = context.WithCancelCause(ctx)
-	var err error
-	if s.session, err = h.cfg.Tenants.Admit(ctx, token, s.end); err != nil {
+func (h *Hub) Admit(ctx context.Context, transport Transport, token string) (*Subscription, error) {
+	s := &Subscription{hub: h, transport: transport}
+	if err := s.admit(ctx, token); err != nil {
 		s.end(err)
-		return nil, err
-	}
-	if err := h.join(s); err != nil {
-		s.end(err)
-		s.session.Close()
+		h.metrics.countRefusal(err)
 		return nil, err
 	}
 	return s, nil
 }
 
+func (s *Subscription) admit(ctx context.Context, token string) (err error) {
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	if s.session, err = s.hub.cfg.Tenants.Admit(ctx, token, s.end); err != nil {
+		return err
+	}
+	// A client that hears of the end may add its watches on another gateway at once, so its units
+	// must be free by then. Close waits for this.
+	var tell context.CancelCauseFunc
+	s.ended, tell = context.WithCancelCause(context.Background())
+	context.AfterFunc(s.ctx, func() {
+		s.session.Close()
+		tell(context.Cause(s.ctx))
+	})
+	if err := s.hub.join(s); err != nil {
+		s.end(err)
+		<-s.ended.Done()
+		return err
+	}
+	return nil
+}
+
 // Context ends when the stream must, and its cause says why.
-func (s *Subscription) Context() context.Context { return s.ctx }
+func (s *Subscription) Context() context.Context { return s.ended }
 
 // End ends the stream. The first cause stands.
 func (s *Subscription) End(cause error) { s.end(cause) }
 
 // Open takes the stream's place in the log and plans its replay. It returns that place's cursor.
+// An error ends the stream.
 func (s *Subscription) Open(req Request) (*eventsv1.Cursor, error) {
+	head, err := s.open(req)
+	if err != nil {
+		s.end(err)
+		return nil, context.Cause(s.ctx)
+	}
+	return head, nil
+}
+
+func (s *Subscription) open(req Request) (*eventsv1.Cursor, error) {
 	if event.Requested(req.Categories)&event.Status != 0 && !s.session.CanReadStatus() {
 		return nil, fmt.Errorf("%w: the status category needs rpc:read", tenant.ErrPermissionDenied)
 	}
@@ -142,6 +171,7 @@ func (s *Subscription) Attach(sink Sink, replayed func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sink, s.pumping = sink, true
+	s.hub.metrics.streams.WithLabelValues(string(s.transport)).Inc()
 	s.workers.Go(func() {
 		if err := s.sendOpening(); err != nil {
 			s.end(err)
@@ -166,7 +196,16 @@ func (s *Subscription) Close() {
 	if s.watcher != nil {
 		s.watcher.Close()
 	}
-	s.session.Close()
+	<-s.ended.Done()
+
+	m, cause := s.hub.metrics, context.Cause(s.ctx)
+	if s.sink == nil {
+		m.countRefusal(cause)
+		return
+	}
+	m.watches.Sub(float64(s.entries.Load()))
+	m.streams.WithLabelValues(string(s.transport)).Dec()
+	m.ended.WithLabelValues(streamReason(cause)).Inc()
 }
 
 // setCategories drops what this stream cannot be given, rather than refuse the rest.
@@ -190,7 +229,10 @@ func (s *Subscription) send(e *event.Event) {
 }
 
 // emit sends a message of the gateway's own.
-func (s *Subscription) emit(msg *eventsv1.NodeEvent) { s.send(s.hub.cfg.Stamper.Synthetic(msg)) }
+func (s *Subscription) emit(msg *eventsv1.NodeEvent) {
+	s.hub.metrics.countAnswer(msg)
+	s.send(s.hub.cfg.Stamper.Synthetic(msg))
+}
 
 // flush is also due before anything that may take long, so that events do not wait behind it.
 func (s *Subscription) flush() {

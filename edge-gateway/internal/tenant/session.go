@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,15 +18,17 @@ type QuotaError = quota.ExceededError
 
 var errClosed = errors.New("the session is closed")
 
-// Session is one stream's standing. One goroutine at a time may use it.
+// Session is one stream's standing. It is safe for concurrent use.
 type Session struct {
 	registry   *Registry
 	end        func(error)
 	credential token.Credential // Zero without a token file.
 	entry      atomic.Pointer[token.Entry]
-	closed     bool
 
-	// units is written by the session's user under registry.mu, where reloads read it.
+	// holding is held over a change of units, which may wait for Redis. It is taken before registry.mu.
+	holding sync.Mutex
+	closed  bool
+	// units is written under both locks, since reloads read it under registry.mu.
 	units uint64
 }
 
@@ -46,6 +49,12 @@ func (s *Session) Spend(ctx context.Context) (retryAfter time.Duration) {
 // a token without stream:watch has a quota of 0. Raising can take seconds, when the units in its
 // way belong to a gateway that may have died.
 func (s *Session) Hold(ctx context.Context, units uint64) error {
+	s.holding.Lock()
+	defer s.holding.Unlock()
+	return s.holdLocked(ctx, units)
+}
+
+func (s *Session) holdLocked(ctx context.Context, units uint64) error {
 	counter := s.registry.counter
 	switch {
 	case units == s.units || s.credential.ID == "":
@@ -82,13 +91,15 @@ func (s *Session) setUnits(units uint64) {
 	}
 }
 
-// Close returns the session's units. It may be called more than once.
+// Close returns the session's units, once a Hold in progress is over. It may be called more than once.
 func (s *Session) Close() {
+	s.holding.Lock()
+	defer s.holding.Unlock()
 	s.closed = true
 	s.registry.mu.Lock()
 	delete(s.registry.sessions, s)
 	s.registry.mu.Unlock()
-	_ = s.Hold(context.Background(), 0) // Lowering cannot fail.
+	_ = s.holdLocked(context.Background(), 0) // Lowering cannot fail.
 }
 
 func (s *Session) account() quota.Account {

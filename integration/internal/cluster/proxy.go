@@ -21,7 +21,7 @@ const (
 	Both = Outbound | Inbound
 )
 
-// Proxy is a TCP link that a test can slow, stall or lead somewhere else. It loses no bytes.
+// Proxy is a TCP link that a test can slow, stall, cut or lead somewhere else.
 type Proxy struct {
 	Addr string // HOST:PORT
 
@@ -30,6 +30,10 @@ type Proxy struct {
 	target   string
 	held     Direction
 	slowed   Direction
+	passed [Both]int // bytes, by direction
+	// link ends at a Cut, and with it every connection. Release replaces it.
+	link context.Context
+	cut  context.CancelFunc
 }
 
 // StartProxy forwards connections to HOST:PORT.
@@ -39,8 +43,8 @@ func StartProxy(t testing.TB, target string) *Proxy {
 	check(t, err)
 	p := &Proxy{Addr: l.Addr().String(), target: target}
 	p.released = sync.NewCond(&p.mu)
+	p.link, p.cut = context.WithCancel(context.Background())
 
-	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for {
@@ -48,13 +52,12 @@ func StartProxy(t testing.TB, target string) *Proxy {
 			if err != nil {
 				return
 			}
-			wg.Go(func() { p.forward(ctx, conn) })
+			wg.Go(func() { p.forward(conn) })
 		}
 	})
 	t.Cleanup(func() {
 		l.Close()
-		cancel()
-		p.Release()
+		p.Cut()
 		wg.Wait()
 	})
 	return p
@@ -83,14 +86,39 @@ func (p *Proxy) Slow(d Direction) {
 	p.slowed = d
 }
 
-// Release undoes Hold.
-func (p *Proxy) Release() { p.Hold(0) }
+// Passed returns how many bytes have gone one way.
+func (p *Proxy) Passed(d Direction) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.passed[d]
+}
 
-func (p *Proxy) forward(ctx context.Context, client net.Conn) {
+// Cut closes every connection, and each new one until Release.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	p.cut()
+	p.mu.Unlock()
+	p.Hold(0)
+}
+
+// Release undoes Hold and Cut.
+func (p *Proxy) Release() {
+	p.mu.Lock()
+	if p.link.Err() != nil {
+		p.link, p.cut = context.WithCancel(context.Background())
+	}
+	p.mu.Unlock()
+	p.Hold(0)
+}
+
+func (p *Proxy) forward(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
-	target := p.target
+	ctx, target := p.link, p.target
 	p.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
 	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
@@ -120,6 +148,7 @@ func (p *Proxy) copy(to, from net.Conn, d Direction) {
 			p.released.Wait()
 		}
 		slowed := p.slowed&d != 0
+		p.passed[d] += n
 		p.mu.Unlock()
 		if slowed {
 			time.Sleep(latency)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"regexp"
@@ -17,20 +18,21 @@ import (
 // AnyPort has the system choose a free loopback port.
 const AnyPort = "127.0.0.1:0"
 
-// listeners names each command's listening options.
-var listeners = map[string][]string{
-	"run":       {"--metrics", "--rpc", "--bus-listen", "--grpc", "--http"},
-	"publisher": {"--metrics", "--rpc", "--bus-listen"},
-	"matcher":   {"--metrics"},
-	"gateway":   {"--metrics", "--grpc", "--http"},
+// defaults puts each command's listeners on free ports, and has a gateway stop without delay.
+var defaults = map[string]map[string]string{
+	"run":       {"--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort, "--grpc": AnyPort, "--http": AnyPort},
+	"publisher": {"--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort},
+	"relay":     {"--metrics": AnyPort, "--bus-listen": AnyPort},
+	"matcher":   {"--metrics": AnyPort},
+	"gateway":   {"--metrics": AnyPort, "--grpc": AnyPort, "--http": AnyPort, "--drain-delay": "0s", "--drain-period": "0s"},
 }
 
-// Args returns a role's command line, with each listener that options leaves out on a free port.
+// Args returns a role's command line, with the tests' default for what options leaves out.
 func Args(role string, options ...string) []string {
 	args := []string{role}
-	for _, flag := range listeners[role] {
+	for _, flag := range slices.Sorted(maps.Keys(defaults[role])) {
 		if !slices.Contains(options, flag) {
-			args = append(args, flag, AnyPort)
+			args = append(args, flag, defaults[role][flag])
 		}
 	}
 	return append(args, options...)
@@ -87,6 +89,15 @@ func asPublisher(t testing.TB, p *Process, dataDir string, options []string) *Pu
 	rpc, err := regtest.NewCookieClient(p.Addr(t, "rpc"), filepath.Join(dataDir, network, ".cookie"))
 	check(t, err)
 	return &Publisher{Process: p, RPC: rpc, Bus: p.Addr(t, "bus")}
+}
+
+// StartRelay starts a relay of the publisher whose --leaf-listen is at HOST:PORT, and waits until it
+// is ready. Its listener is named "bus".
+func StartRelay(t testing.TB, upstream string, options ...string) *Process {
+	t.Helper()
+	p := Start(t, Args("relay", append(options, "--upstream", "nats://"+upstream)...)...)
+	p.AwaitReady(t)
+	return p
 }
 
 // StartMatcher starts a shard on the bus at HOST:PORT and waits until it is ready.

@@ -34,6 +34,15 @@ func New() *Index {
 	return x
 }
 
+// Size returns how many distinct fingerprints the index has, and in how many partitions.
+func (x *Index) Size() (keys, partitions int) {
+	for i := range x.tables {
+		keys += x.tables[i].count
+		partitions += min(x.tables[i].count, 1)
+	}
+	return keys, partitions
+}
+
 // Add counts a pair once more.
 func (x *Index) Add(key record.Fingerprint, w Watcher) {
 	t := &x.tables[key.Partition()]

@@ -193,3 +193,12 @@ func (m *Matcher) Expire(now time.Time) {
 		}
 	}
 }
+
+// Load is how much a matcher holds.
+type Load struct{ Keys, Partitions, Gateways int }
+
+// Load measures the matcher.
+func (m *Matcher) Load() Load {
+	keys, partitions := m.index.Size()
+	return Load{Keys: keys, Partitions: partitions, Gateways: len(m.links)}
+}

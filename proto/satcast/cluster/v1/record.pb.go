@@ -139,7 +139,9 @@ type Record struct {
 	Tip    *BlockRef `protobuf:"bytes,2,opt,name=tip,proto3" json:"tip,omitempty"`
 	Events []*Event  `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
 	// The events' transactions, in the events' order.
-	Txs           []*Tx `protobuf:"bytes,4,rep,name=txs,proto3" json:"txs,omitempty"`
+	Txs []*Tx `protobuf:"bytes,4,rep,name=txs,proto3" json:"txs,omitempty"`
+	// When the publisher wrote it, by the publisher's clock. Only metrics use it.
+	WrittenUnixNs int64 `protobuf:"fixed64,5,opt,name=written_unix_ns,json=writtenUnixNs,proto3" json:"written_unix_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,13 @@ func (x *Record) GetTxs() []*Tx {
 		return x.Txs
 	}
 	return nil
+}
+
+func (x *Record) GetWrittenUnixNs() int64 {
+	if x != nil {
+		return x.WrittenUnixNs
+	}
+	return 0
 }
 
 type Event struct {
@@ -355,12 +364,13 @@ const file_satcast_cluster_v1_record_proto_rawDesc = "" +
 	"\bPosition\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\x06R\n" +
 	"instanceId\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\xc5\x01\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\xed\x01\n" +
 	"\x06Record\x12.\n" +
 	"\x03end\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\x03end\x12.\n" +
 	"\x03tip\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x121\n" +
 	"\x06events\x18\x03 \x03(\v2\x19.satcast.cluster.v1.EventR\x06events\x12(\n" +
-	"\x03txs\x18\x04 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\"S\n" +
+	"\x03txs\x18\x04 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12&\n" +
+	"\x0fwritten_unix_ns\x18\x05 \x01(\x10R\rwrittenUnixNs\"S\n" +
 	"\x05Event\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x19.satd.events.v1.NodeEventR\x05event\x12\x19\n" +
 	"\btx_count\x18\x02 \x01(\rR\atxCount\"\xa1\x01\n" +

@@ -81,15 +81,36 @@ func (f files) parse(cfg Config) (*material, error) {
 	if cfg.ClientCAFile == "" {
 		return m, nil
 	}
-	authorities, err := parseCertificates(f.clientCA)
-	if err != nil {
+	if m.clientCAs, err = parseAuthorities(f.clientCA); err != nil {
 		return nil, fmt.Errorf("client CA %s: %w", cfg.ClientCAFile, err)
 	}
-	m.clientCAs = x509.NewCertPool()
-	for _, authority := range authorities {
-		m.clientCAs.AddCert(authority)
-	}
 	return m, nil
+}
+
+// ClientConfig returns a client's configuration that trusts the authorities in a PEM file, or the
+// system's if path is empty. The file is read once.
+func ClientConfig(path string) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if path == "" {
+		return config, nil
+	}
+	data, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	if config.RootCAs, err = parseAuthorities(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+func parseAuthorities(data []byte) (*x509.CertPool, error) {
+	authorities, err := parseCertificates(data)
+	pool := x509.NewCertPool()
+	for _, authority := range authorities {
+		pool.AddCert(authority)
+	}
+	return pool, err
 }
 
 // parseCertificates refuses a damaged or cut-off certificate. The standard library passes over

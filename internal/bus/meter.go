@@ -1,0 +1,102 @@
+package bus
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/satcast/satcast/internal/record"
+)
+
+// Role labels the metrics that every role has, since one process may run several.
+type Role string
+
+// The roles.
+const (
+	Publisher Role = "publisher"
+	Relay     Role = "relay"
+	Shard     Role = "shard"
+	Gateway   Role = "gateway"
+)
+
+// Meter measures one role's progress through the log. One goroutine feeds it.
+type Meter struct {
+	seq, delay prometheus.Gauge
+	height     *prometheus.GaugeVec // without labels; it stays absent on a relay, which decodes no record
+	newRuns    prometheus.Counter
+	gaps       prometheus.Counter
+
+	run   record.Instance
+	heard atomic.Pointer[time.Time]
+}
+
+// NewMeter registers a role's metrics of the log and of this connection. Registerer may be nil.
+func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
+	factory := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"role": string(role)}, registerer))
+	breaks := factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "satcast_log_breaks_total",
+		Help: "Times that the log did not continue: the publisher began a new run, or records were gone.",
+	}, []string{"reason"})
+	m := &Meter{
+		seq: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "satcast_log_seq", Help: "The position reached in the publisher's current run.",
+		}),
+		height: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "satcast_log_height", Help: "The tip's height at the position reached.",
+		}, nil),
+		delay: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "satcast_log_delay_seconds", Help: "How old the newest record was when it got here, by the publisher's clock and this one.",
+		}),
+		newRuns: breaks.WithLabelValues("new_run"), gaps: breaks.WithLabelValues("gap"),
+	}
+	m.heard.Store(new(time.Now()))
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satcast_log_silence_seconds", Help: "Time since the last record. The publisher writes one every second.",
+	}, func() float64 { return m.Silence().Seconds() })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satcast_bus_connected", Help: "1 while the role is connected to the bus.",
+	}, func() float64 { return Indicator(c.Ready()) })
+	return m
+}
+
+// Indicator is the value of a gauge that tells whether something works.
+func Indicator(problem error) float64 {
+	if problem != nil {
+		return 0
+	}
+	return 1
+}
+
+// Begin notes that the role starts, or starts again, at a position.
+func (m *Meter) Begin(at record.Position) {
+	switch m.run {
+	case 0:
+		m.heard.Store(new(time.Now()))
+	case at.Instance:
+		m.gaps.Inc()
+	default:
+		m.newRuns.Inc()
+	}
+	m.run = at.Instance
+	m.seq.Set(float64(at.Seq))
+}
+
+// Record notes the next record.
+func (m *Meter) Record(r *record.Record) {
+	m.height.WithLabelValues().Set(float64(r.End.Tip.Height))
+	m.reach(r.End.Seq, r.Written)
+}
+
+func (m *Meter) reach(seq record.Seq, written time.Time) {
+	now := time.Now()
+	m.heard.Store(&now)
+	m.seq.Set(float64(seq))
+	if !written.IsZero() {
+		m.delay.Set(now.Sub(written).Seconds())
+	}
+}
+
+// Silence returns the time since the last record or, before any, since the log was first reached.
+func (m *Meter) Silence() time.Duration { return time.Since(*m.heard.Load()) }

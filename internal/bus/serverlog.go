@@ -1,0 +1,47 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"golang.org/x/time/rate"
+)
+
+const serverLogBurst = 10
+
+// serverLog passes the server's messages on. The server reports a failed start only by logging it.
+type serverLog struct {
+	log   *slog.Logger
+	fatal chan error // holds the first; later ones are logged
+	// Messages beyond this pace are logged as debug. A role with the wrong token tries four times a second.
+	pace *rate.Limiter
+}
+
+func newServerLog(log *slog.Logger) *serverLog {
+	return &serverLog{log: log, fatal: make(chan error, 1), pace: rate.NewLimiter(rate.Every(complainEvery), serverLogBurst)}
+}
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, v...):
+	default:
+		l.Errorf(format, v...)
+	}
+}
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	l.pass(slog.LevelError, fmt.Sprintf(format, v...))
+}
+func (l *serverLog) Warnf(format string, v ...any) { l.pass(slog.LevelWarn, fmt.Sprintf(format, v...)) }
+
+func (l *serverLog) pass(level slog.Level, detail string) {
+	if !l.pace.Allow() {
+		level = slog.LevelDebug
+	}
+	l.log.Log(context.Background(), level, "bus server", "detail", detail)
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}

@@ -1,0 +1,128 @@
+// Package relay is the role that brings the log to a region. It is that region's bus server: it
+// keeps one copy of the log for all the region's readers, and passes their questions to the hub.
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/listen"
+)
+
+// silenceLimit is how long a relay stays ready without a record.
+const silenceLimit = 10 * time.Second
+
+// Config is a relay's options. The tags give each one's flag and default.
+type Config struct {
+	Upstream       string `required:"" placeholder:"URL" help:"The publisher's --leaf-listen, as nats://HOST:PORT or tls://HOST:PORT."`
+	BusTLSCA       string `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require TLS upstream, with a certificate from one of these authorities."`
+	DataDir        string `name:"datadir" type:"path" placeholder:"DIR" help:"Keeps its copy of the log under DIR/relay (default: satcast in the user's data folder)."`
+	bus.HostConfig `embed:""`
+
+	// AllowUnauthenticated lets the bus listen off loopback without a token.
+	AllowUnauthenticated bool                  `kong:"-"`
+	Log                  *slog.Logger          `kong:"-"`
+	Metrics              prometheus.Registerer `kong:"-"`
+}
+
+// Relay is an open relay.
+type Relay struct {
+	cfg    Config
+	lock   *bbolt.DB // empty; it keeps a second relay from emptying this one's folder
+	server *bus.Server
+	conn   *bus.Conn
+	meter  *bus.Meter
+	copied atomic.Uint64 // bytes
+}
+
+// Open locks the folder and starts the region's bus. The caller must Close it.
+func Open(cfg Config) (*Relay, error) {
+	if err := cfg.Check(cfg.AllowUnauthenticated); err != nil {
+		return nil, err
+	}
+	if cfg.Upstream == "" {
+		return nil, errors.New("--upstream is empty")
+	}
+	r := &Relay{cfg: cfg}
+	if err := r.open(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	r.meter = r.conn.NewMeter(cfg.Metrics, bus.Relay)
+	metrics := promauto.With(cfg.Metrics)
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satcast_relay_upstream_connected", Help: "1 while the relay is connected to the hub.",
+	}, func() float64 { return bus.Indicator(r.server.UpstreamReady()) })
+	metrics.NewCounterFunc(prometheus.CounterOpts{
+		Name: "satcast_relay_copied_bytes_total", Help: "How much of the log has crossed to this relay.",
+	}, func() float64 { return float64(r.copied.Load()) })
+	return r, nil
+}
+
+func (r *Relay) open() (err error) {
+	dir := filepath.Join(r.cfg.DataDir, "relay")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	r.lock, err = bbolt.Open(filepath.Join(dir, "lock"), 0o600, &bbolt.Options{Timeout: time.Second})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return fmt.Errorf("%s is in use by another relay: give each its own --datadir", dir)
+	} else if err != nil {
+		return fmt.Errorf("locking %s: %w", dir, err)
+	}
+	leaf := r.cfg.Server(filepath.Join(dir, "log"), r.cfg.Log)
+	leaf.Upstream, leaf.UpstreamCAFile = r.cfg.Upstream, r.cfg.BusTLSCA
+	if r.server, err = bus.StartServer(leaf); err != nil {
+		return err
+	}
+	r.conn, err = r.server.Connect()
+	return err
+}
+
+// Run relays until ctx ends.
+func (r *Relay) Run(ctx context.Context) error {
+	listen.Announce(r.cfg.Log, "bus", r.server.Addr())
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { r.server.WatchUpstream(ctx, r.conn); return nil })
+	g.Go(func() error {
+		return r.server.Mirror(ctx, r.conn, r.meter, func(bytes int) { r.copied.Add(uint64(bytes)) })
+	})
+	return g.Wait()
+}
+
+// Ready says why the region is not getting the log, or returns nil.
+func (r *Relay) Ready() error {
+	if err := r.server.UpstreamReady(); err != nil {
+		return err
+	}
+	if r.copied.Load() == 0 || r.meter.Silence() > silenceLimit {
+		return errors.New("no record is coming from the hub")
+	}
+	return nil
+}
+
+// Close stops the bus and releases the folder. Run must have returned.
+func (r *Relay) Close() error {
+	if r.conn != nil {
+		r.conn.Close()
+	}
+	if r.server != nil {
+		r.server.Close()
+	}
+	if r.lock == nil {
+		return nil
+	}
+	return r.lock.Close()
+}
