@@ -1,0 +1,42 @@
+{{/*
+The bus's URLs, in order of preference. Relays do not pass watch traffic to each other, so shards
+and gateways must all pick the same one: each relay has its own URL, and no Service balances them.
+*/}}
+{{- define "satcast.busURLs" -}}
+{{- $scheme := ternary "nats" "tls" (empty .Values.bus.tlsSecret) }}
+{{- $server := list . (include "satcast.busServer" .) }}
+{{- if .Values.relay.enabled }}
+{{- range $i := until (int .Values.relay.replicas) }}
+{{- if $i }},{{ end }}{{ $scheme }}://{{ include "satcast.name" $server }}-{{ $i }}.{{ include "satcast.host" $server }}:7354
+{{- end }}
+{{- else }}
+{{- $scheme }}://{{ include "satcast.host" $server }}:7354
+{{- end }}
+{{- end }}
+
+{{/* Adds the bus's options, port, token and certificates to the dict of satcast.rolePod. */}}
+{{- define "satcast.joinBus" -}}
+{{- $ := first . }}
+{{- $role := last . }}
+{{- $serves := eq $role.component (include "satcast.busServer" $) }}
+{{- $_ := set $role.secrets "SATCAST_BUS_TOKEN" (list (include "satcast.busSecret" $) "token") }}
+{{- if $serves }}
+{{- $_ = set $role.options "bus-listen" "0.0.0.0:7354" }}
+{{- $_ = set $role.ports "bus" 7354 }}
+{{- else }}
+{{- $_ = set $role.options "bus" (include "satcast.busURLs" $) }}
+{{- end }}
+{{- with $.Values.bus.tlsSecret }}
+{{- $files := list . }}
+{{- if $serves }}
+{{- $files = concat $files (list "tls.crt" "tls.key") }}
+{{- $_ = set $role.options "bus-tls-cert" "/etc/satcast/bus-tls/tls.crt" }}
+{{- $_ = set $role.options "bus-tls-key" "/etc/satcast/bus-tls/tls.key" }}
+{{- end }}
+{{- if ne $role.component "publisher" }}
+{{- $files = append $files "ca.crt" }}
+{{- $_ = set $role.options "bus-tls-ca" "/etc/satcast/bus-tls/ca.crt" }}
+{{- end }}
+{{- $_ = set $role.files "bus-tls" $files }}
+{{- end }}
+{{- end }}

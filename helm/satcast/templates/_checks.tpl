@@ -1,0 +1,90 @@
+{{/* Refuses combinations of values that values.schema.json cannot explain. */}}
+{{- define "satcast.checkValues" -}}
+{{- $name := include "satcast.fullname" . }}
+{{- /* A StatefulSet's name may have 52 characters, and the longest ends in -publisher. */}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]{0,41}$" $name) }}
+{{- fail (printf "%q cannot start the names of Services and StatefulSets: set fullnameOverride to at most 42 lower-case letters, digits and hyphens, starting with a letter" $name) }}
+{{- end }}
+
+{{- with .Values }}
+{{- if eq .publisher.enabled .relay.enabled }}
+{{- fail "set exactly one of publisher.enabled (for the hub) and relay.enabled (for an edge region)" }}
+{{- end }}
+{{- if .relay.enabled }}
+{{- if not .relay.upstream }}
+{{- fail "relay.enabled needs relay.upstream, the URL of the hub's leaf Service" }}
+{{- end }}
+{{- if not .bus.existingSecret }}
+{{- fail "relay.enabled needs bus.existingSecret, with the hub's bus token: a generated one would not match" }}
+{{- end }}
+{{- if .publisher.leaf.enabled }}
+{{- fail "publisher.leaf.enabled belongs in the hub: relays cannot follow another region's relays" }}
+{{- end }}
+{{- else if .relay.upstream }}
+{{- fail "relay.upstream is set, but this release is a hub: set relay.enabled=true and publisher.enabled=false" }}
+{{- end }}
+
+{{- if and (eq .redis.mode "external") (not .redis.existingSecret) }}
+{{- fail "redis.mode=external needs redis.existingSecret, a Secret with the key url" }}
+{{- end }}
+{{- if and .gateway.auth.existingSecret (not .gateway.auth.enabled) }}
+{{- fail "gateway.auth.existingSecret is set, but gateway.auth.enabled=false would admit everyone" }}
+{{- end }}
+
+{{- if .gateway.autoscaling.enabled }}
+{{- if gt (int .gateway.replicas) (int .gateway.autoscaling.maxReplicas) }}
+{{- fail "gateway.replicas is above gateway.autoscaling.maxReplicas" }}
+{{- end }}
+{{- $resources := .gateway.resources | default dict }}
+{{- if not (or ($resources.requests).cpu ($resources.limits).cpu) }}
+{{- fail "gateway.autoscaling needs gateway.resources.requests.cpu, against which it measures use" }}
+{{- end }}
+{{- end }}
+
+{{- range $path, $service := dict "gateway.service" .gateway.service "publisher.leaf.service" .publisher.leaf.service }}
+{{- if and $service.loadBalancerSourceRanges (ne $service.type "LoadBalancer") }}
+{{- fail (printf "%s.loadBalancerSourceRanges needs %s.type=LoadBalancer" $path $path) }}
+{{- end }}
+{{- end }}
+{{- range $kind, $ingress := pick .ingress "grpc" "http" }}
+{{- if and (or $ingress.tlsSecret $ingress.annotations) (not $ingress.host) }}
+{{- fail (printf "ingress.%s has settings but no host" $kind) }}
+{{- end }}
+{{- end }}
+{{- if and .monitoring.prometheusRule.enabled (not .monitoring.serviceMonitor.enabled) }}
+{{- fail "monitoring.prometheusRule needs monitoring.serviceMonitor, whose labels the rules select" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Refuses options and variables that would show a secret, or that would fight the chart's own.
+It takes a role's values and the dict of satcast.rolePod.
+*/}}
+{{- define "satcast.checkOverrides" -}}
+{{- $values := first . }}
+{{- $role := last . }}
+{{- $taken := concat (keys $role.secrets) (keys $role.env) }}
+{{- range keys $role.options }}
+{{- $taken = append $taken (include "satcast.variable" .) }}
+{{- end }}
+{{- range $name, $value := $values.options }}
+{{- if has $name (list "bus-token" "rpcpassword" "redis") }}
+{{- fail (printf "%s.options.%s would put a secret on the command line: use an existingSecret" $role.component $name) }}
+{{- else if has (include "satcast.variable" $name) $taken }}
+{{- fail (printf "%s.options.%s is set by the chart: see values.yaml for the value behind it" $role.component $name) }}
+{{- else if and (hasKey ($values.env | default dict) (include "satcast.variable" $name)) (not (kindIs "invalid" $value)) }}
+{{- fail (printf "%s.env.%s would lose to %s.options.%s: set only the option" $role.component (include "satcast.variable" $name) $role.component $name) }}
+{{- end }}
+{{- end }}
+{{- range $name, $_ := $values.env }}
+{{- if has $name $taken }}
+{{- fail (printf "%s.env.%s is set by the chart: see values.yaml for the value behind it" $role.component $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* An option's name in the environment. */}}
+{{- define "satcast.variable" -}}
+SATCAST_{{ upper . | replace "-" "_" }}
+{{- end }}

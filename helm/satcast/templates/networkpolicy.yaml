@@ -1,0 +1,83 @@
+{{- /* A rule for ports and one of the …From values. To Kubernetes, a rule without peers admits everyone. */}}
+{{- define "satcast.admit" }}
+{{- with first . }}
+- ports:
+    {{- range rest $ }}
+    - port: {{ . }}
+    {{- end }}
+  {{- if kindIs "slice" . }}
+  from: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* A rule for a port and components of this release. It takes the root, "from" or "to", the port and the components. */}}
+{{- define "satcast.link" }}
+- ports:
+    - port: {{ index . 2 }}
+  {{ index . 1 }}:
+    {{- range slice . 3 }}
+    - podSelector:
+        matchLabels:
+          {{- include "satcast.selector" (list (first $) .) | nindent 10 }}
+    {{- end }}
+{{- end }}
+
+{{- if .Values.networkPolicy.enabled }}
+{{- $policy := .Values.networkPolicy }}
+{{- $server := include "satcast.busServer" . }}
+{{- $components := list $server "shard" "gateway" }}
+{{- if eq .Values.redis.mode "bundled" }}
+{{- $components = append $components "redis" }}
+{{- end }}
+
+{{- range $component := $components }}
+{{- $in := "" }}
+{{- $out := "" }}
+{{- if eq . "redis" }}
+{{- $in = include "satcast.link" (list $ "from" 6379 "gateway") }}
+{{- else }}
+{{- $in = include "satcast.admit" (list $policy.metricsFrom 7353) }}
+{{- end }}
+{{- if eq . $server }}
+{{- $in = print $in (include "satcast.link" (list $ "from" 7354 "shard" "gateway")) }}
+{{- else if ne . "redis" }}
+{{- $out = include "satcast.link" (list $ "to" 7354 $server) }}
+{{- end }}
+{{- if eq . "publisher" }}
+{{- $in = print $in (include "satcast.admit" (list $policy.rpcFrom 7352)) }}
+{{- if $.Values.publisher.leaf.enabled }}
+{{- $in = print $in (include "satcast.admit" (list $policy.relaysFrom 7355)) }}
+{{- end }}
+{{- else if eq . "relay" }}
+{{- $out = printf "\n- ports: [{port: %s}]" (regexFind "[0-9]+$" $.Values.relay.upstream) }}
+{{- else if eq . "gateway" }}
+{{- $in = print $in (include "satcast.admit" (list $policy.clientsFrom 7350 7351)) }}
+{{- if eq $.Values.redis.mode "bundled" }}
+{{- $out = print $out (include "satcast.link" (list $ "to" 6379 "redis")) }}
+{{- else if eq $.Values.redis.mode "external" }}
+{{- /* Its address is in a Secret, which the chart cannot read. */}}
+{{- $out = print $out "\n- ports: [{protocol: TCP}]" }}
+{{- end }}
+{{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "satcast.metadata" (list $ $component) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "satcast.selector" (list $ $component) | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  {{- with $in }}
+  ingress:
+    {{- trim . | nindent 4 }}
+  {{- end }}
+  {{- with $out }}
+  egress:
+    {{- trim . | nindent 4 }}
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+  {{- end }}
+{{- end }}
+{{- end }}

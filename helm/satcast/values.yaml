@@ -1,0 +1,219 @@
+# One release is one region. These defaults make a regtest hub: a publisher, two shards, two gateways
+# and a Redis, with authentication on. examples/ has a hub and an edge region for real use.
+#
+# No secret is ever a value. Where an `existingSecret` is empty, the chart makes a Secret and keeps
+# it across upgrades by reading it back from the cluster. `helm template`, and so Argo CD, cannot
+# read it back and would make a new one each time: there, give every `existingSecret`.
+
+# The start of every object's name. Empty is RELEASE-satcast, or RELEASE if it contains "satcast".
+fullnameOverride: ""
+
+image:
+  # Build the repository's Dockerfile, and push it where your nodes can pull it.
+  repository: satcast
+  # Empty is the chart's appVersion. TAG@sha256:DIGEST pins it.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets, for this image and for Redis's.
+  pullSecrets: []
+
+# Stamped on every event that this region's gateways send. Up to 8 ASCII characters.
+region: ""
+
+log:
+  # debug, info, warn or error.
+  level: info
+  # json or text.
+  format: json
+
+# For every pod. Mounted Secrets and the publisher's volume are readable through fsGroup. On a
+# platform that assigns ids itself, set the three ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  # Otherwise each start would walk the whole chain's files.
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+
+# The bus joins the roles of a region, and the regions to the hub.
+bus:
+  # A Secret with the key `token`. The hub and all its edge regions need the same token.
+  existingSecret: ""
+  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it. It turns TLS on for the
+  # whole bus. Shards and gateways are given only ca.crt. The certificate must name:
+  #   in a hub    FULLNAME-publisher.NAMESPACE.svc, and the host in its edges' relay.upstream
+  #   in an edge  *.FULLNAME-relay.NAMESPACE.svc, and ca.crt must also vouch for the hub
+  tlsSecret: ""
+
+# The node and the log's writer. The whole cluster has one, in the hub.
+publisher:
+  enabled: true
+  # mainnet, testnet4, testnet3, signet or regtest.
+  network: regtest
+  # Disk for the log's newest records. It comes out of `storage`.
+  logSizeMB: 512
+  # Kubernetes refuses to change these in an upgrade. To grow the volume, edit its claim.
+  storage:
+    size: 10Gi
+    # Empty is the cluster's default class.
+    className: ""
+  rpc:
+    user: satcast
+    # A Secret with the key `password`.
+    existingSecret: ""
+  # The listener for other regions' relays, on port 7355 of the Service FULLNAME-leaf.
+  leaf:
+    enabled: false
+    service:
+      # ClusterIP, NodePort or LoadBalancer.
+      type: ClusterIP
+      annotations: {}
+      loadBalancerSourceRanges: []
+  # The node flushes its chain as it stops. If it is killed first, the next start redoes that work.
+  terminationGracePeriodSeconds: 600
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
+  # The keys from here to the end of this section also work under relay, shard and gateway, and
+  # those from podAnnotations on under redis.
+
+  # More options, by their names in `satcast publisher --help`. A list repeats its option. Anyone
+  # who can see the pod can read them, so secrets belong in `env`.
+  #   txindex: true
+  #   loadblock: [/blocks/first.dat, /blocks/second.dat]
+  options: {}
+  # More environment. A value is text, which is not expanded, or what Kubernetes takes as valueFrom.
+  #   GOMEMLIMIT: 3GiB
+  #   NAME: {secretKeyRef: {name: mine, key: name}}
+  env: {}
+  # For files that options name. These and the rest are as in a pod's spec.
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# An edge region runs relays in place of a publisher. Each copies the log from the hub.
+relay:
+  enabled: false
+  # The hub's leaf Service: tls://HOST:7355, or nats://HOST:7355 if the hub has no bus.tlsSecret.
+  upstream: ""
+  # The whole region uses the first relay that works, so more of them are spares, not capacity.
+  # Changing their number restarts the shards and gateways.
+  replicas: 2
+  # Space on the node's disk for the copy.
+  logSizeMB: 512
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+# The watch indexes. Gateways spread their watches over however many shards are running.
+shard:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+# What clients connect to: gRPC on port 7350 of the Service FULLNAME-gateway, /ws and /sse on 7351.
+gateway:
+  # With autoscaling, this is the least.
+  replicas: 2
+  # It needs the cluster's metrics API. Without that, the number stays at `replicas`.
+  autoscaling:
+    enabled: true
+    maxReplicas: 10
+    # The average use to aim for, as a share of resources.requests.cpu.
+    targetCPUPercent: 70
+  auth:
+    # If false, anyone who can reach a gateway may do everything, without limit.
+    enabled: true
+    # A Secret with the token file under the key `tokens.toml`. Changes apply without a restart.
+    # Empty makes a file with one unlimited token, for trying things out.
+    existingSecret: ""
+  # A Secret with tls.crt and tls.key. It turns TLS on for both listeners. Leave it empty if an
+  # Ingress or a load balancer ends TLS.
+  tlsSecret: ""
+  # A gateway that is told to stop serves on for delaySeconds, while load balancers notice, and then
+  # ends its streams over periodSeconds. Its pod's grace period follows from the two.
+  drain:
+    delaySeconds: 5
+    periodSeconds: 10
+  service:
+    # ClusterIP, NodePort or LoadBalancer.
+    type: ClusterIP
+    annotations: {}
+    loadBalancerSourceRanges: []
+  # The binary's own limits suit one wallet. These are for each gateway, and 0 is no limit.
+  options:
+    # gRPC connections, and streams.
+    eventsgrpcmaxconns: 20000
+    eventsgrpcmaxsubscriptions: 20000
+    # HTTP connections, and the WebSocket and SSE streams among them.
+    streamwsmaxsockets: 25000
+    streamwsmaxconns: 20000
+    # Watches on one WebSocket, beside its token's quota.
+    streamwsmaxsubscriptions: 10000
+  resources:
+    requests: {cpu: 500m, memory: 256Mi}
+
+# Where gateways share quotas and rate limits. Streams go on while it is down.
+redis:
+  # bundled   one pod, which stores nothing on disk
+  # external  a Redis of your own
+  # none      each gateway applies the full limits alone
+  mode: bundled
+  # For bundled, a Secret with the key `password`. It goes into a URL, so keep to letters and digits.
+  # For external, a Secret with the key `url`: redis://[user:password@]host:port[/db], or rediss://.
+  existingSecret: ""
+  image: redis:7.2-alpine
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+# Each of grpc and http gets an Ingress once it has a host. They are apart because controllers take
+# the backend's protocol from annotations: see examples/hub.yaml.
+ingress:
+  # Empty is the cluster's default class.
+  className: ""
+  grpc:
+    host: ""
+    # A Secret with the host's certificate.
+    tlsSecret: ""
+    annotations: {}
+  # /ws and /sse.
+  http:
+    host: ""
+    tlsSecret: ""
+    annotations: {}
+
+# Lets the roles reach only what they need, and says who else may reach them. Each `…From` is the
+# word `anywhere` or a list of NetworkPolicy peers, and an empty list admits nobody.
+networkPolicy:
+  enabled: true
+  # The gateways' two listeners.
+  clientsFrom: anywhere
+  # The publisher's leaf listener, if it is enabled.
+  relaysFrom: anywhere
+  # The publisher's JSON-RPC. `kubectl port-forward` needs no entry.
+  rpcFrom: []
+  # /metrics, on port 7353 of every role. This default is any pod in the cluster.
+  metricsFrom:
+    - namespaceSelector: {}
+
+monitoring:
+  # These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.
+  serviceMonitor:
+    enabled: false
+    interval: 15s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar to find.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
