@@ -1,0 +1,150 @@
+package integration
+
+import (
+	"bufio"
+	"crypto/x509"
+	"encoding/json"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/kube"
+	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/want"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+func TestChartDefaultsDeliverAPayment(t *testing.T) {
+	t.Parallel()
+	site := kube.NewSite(t, renderChart(t))
+	site.Start(t)
+	client := token{secret: site.Secret(t, "satcast-tokens", "token")}
+	payThroughSite(t, siteChain(t, site), site, client.on(watchers...), "")
+}
+
+func TestChartExamplesDeliverAPayment(t *testing.T) {
+	t.Parallel()
+	authority, client := newCertificate(t, "authority", nil), watchToken(t, "wallet")
+	certificate := func(name string) kube.Object {
+		c := newCertificate(t, name, authority)
+		return kube.NewSecret(name, map[string]string{"tls.crt": c.certPEM, "tls.key": c.keyPEM, "ca.crt": authority.certPEM})
+	}
+	// What the examples' comments ask for.
+	secrets := kube.Objects{
+		kube.NewSecret("satcast-bus", map[string]string{"token": "b/u+s=$(A)"}),
+		kube.NewSecret("satcast-rpc", map[string]string{"password": "r/p+c="}),
+		kube.NewSecret("satcast-redis", map[string]string{"password": "redis1"}),
+		kube.NewSecret("satcast-tokens", map[string]string{"tokens.toml": tokenFile(client)}),
+		certificate("satcast-bus-tls"), certificate("satcast-gateway-tls"),
+	}
+	const smallLogs = "--set=publisher.logSizeMB=64,relay.logSizeMB=64"
+	hub := kube.NewSite(t, slices.Concat(secrets, renderChart(t, hubValues, smallLogs, "--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1")))
+	edge := kube.NewSite(t, slices.Concat(secrets, renderChart(t, edgeValues, smallLogs)))
+	edge.Route("hub.example.com", hub, "satcast-leaf")
+	hub.Start(t)
+	edge.Start(t)
+	checkCertificateNames(t, hub, "satcast-publisher.satcast.svc")
+	checkCertificateNames(t, edge, "*.satcast-relay.satcast.svc", "hub.example.com")
+
+	chain := siteChain(t, hub)
+	payThroughSite(t, chain, hub, client.on(watchers...), "eu")
+	payThroughSite(t, chain, edge, authority.trusting(client.on(watchers...)), "us")
+	checkMonitoredMetrics(t, hub, edge)
+}
+
+// siteChain drives the site's node, with the password that the site has for it.
+func siteChain(t *testing.T, site *kube.Site) *cluster.Chain {
+	t.Helper()
+	rpc := regtest.NewClient(site.Reach(t, "satcast-publisher", 7352)[0], "satcast", site.Secret(t, "satcast-rpc", "password"))
+	return cluster.NewChain(t, &cluster.Publisher{RPC: rpc}, 2)
+}
+
+// payThroughSite shows one payment to watchers on every gateway behind the Service.
+func payThroughSite(t *testing.T, chain *cluster.Chain, site *kube.Site, clients []probe.Client, region string) {
+	t.Helper()
+	grpc, http := site.Reach(t, "satcast-gateway", 7350), site.Reach(t, "satcast-gateway", 7351)
+	if len(grpc) == 0 {
+		t.Fatal("the Service leads to no gateway")
+	}
+	var g probe.Group
+	for i := range grpc {
+		at := probe.Endpoint{GRPC: grpc[i], HTTP: http[i]}
+		cannotConnect(t, at, "without a token", token{}.on(clients...))
+		g = append(g, probe.OpenGroup(t, clients, at, matchesOnly)...)
+	}
+	shop := regtest.NewAddress()
+	g.Apply(t, addScripts(shop))
+	tx := chain.Pay(t, shop.Output(7000))
+	for _, stream := range g {
+		stamped := stream.Expect(t, want.Paid(tx, 0))[0].GetStamp().GetRegion()
+		if stream.Transport == probe.Watch && stamped != region {
+			t.Errorf("the event is from the region %q, want %q", stamped, region)
+		}
+	}
+
+	for _, pod := range site.Pods {
+		switch pod.Component() {
+		case "gateway":
+			pod.AwaitMetric(t, "satcast_quota_redis_up 1")
+		case "redis":
+			checkRedisWantsAPassword(t, pod)
+			continue
+		}
+		// On loopback the roles would run without one, unlike in a cluster.
+		if site.Environment(t, pod.Container())["SATCAST_BUS_TOKEN"] == "" {
+			t.Errorf("%s has no bus token", pod.Name)
+		}
+	}
+}
+
+func checkRedisWantsAPassword(t *testing.T, pod *kube.Pod) {
+	t.Helper()
+	conn, err := net.Dial("tcp", pod.Addr(t, "redis"))
+	check(t, err)
+	defer conn.Close()
+	_, err = conn.Write([]byte("PING\r\n"))
+	check(t, err)
+	answer, err := bufio.NewReader(conn).ReadString('\n')
+	if !strings.HasPrefix(answer, "-NOAUTH") {
+		t.Errorf("without a password, Redis answers %q, %v", answer, err)
+	}
+}
+
+// checkCertificateNames shows that certificates with the documented names would do in a cluster,
+// where the pods dial names and not 127.0.0.1.
+func checkCertificateNames(t *testing.T, site *kube.Site, names ...string) {
+	t.Helper()
+	if plain := site.Dialled["nats"]; len(plain) > 0 {
+		t.Errorf("%v are dialled without TLS", plain)
+	}
+	for _, host := range site.Dialled["tls"] {
+		check(t, (&x509.Certificate{DNSNames: names}).VerifyHostname(host))
+	}
+}
+
+// checkMonitoredMetrics looks for each metric of the hub's alerts and dashboard in the pods of both sites.
+func checkMonitoredMetrics(t *testing.T, hub, edge *kube.Site) {
+	t.Helper()
+	var exported string
+	for _, pod := range slices.Concat(hub.Pods, edge.Pods) {
+		if pod.Component() != "redis" {
+			metrics, err := pod.Get(t, "metrics", "/metrics")
+			check(t, err)
+			exported += metrics
+		}
+	}
+	alerts, dashboard := hub.Get(t, "PrometheusRule", "satcast-alerts").JSON, hub.Get(t, "ConfigMap", "satcast-dashboard").Data["satcast.json"]
+	if !json.Valid([]byte(dashboard)) {
+		t.Error("the dashboard is not JSON")
+	}
+	names := regexp.MustCompile(`satcast_\w+`).FindAllString(string(alerts)+dashboard, -1)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if !strings.Contains(exported, "\n"+name+" ") && !strings.Contains(exported, "\n"+name+"{") {
+			t.Errorf("no pod exports %s", name)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/satcast/satcast/integration/internal/kube"
+)
+
+func TestChartRefusesBadValues(t *testing.T) {
+	t.Parallel()
+	helm := kube.NewHelm(t)
+	refused := func(t *testing.T, values string, complaints ...string) {
+		t.Helper()
+		_, err := helm.Try("template", "satcast", chartDir, "--set", values)
+		for _, complaint := range complaints {
+			if err == nil || !strings.Contains(err.Error(), complaint) {
+				t.Errorf("want a complaint with %q, got: %v", complaint, err)
+			}
+		}
+	}
+
+	// One rendering reports every breach of the schema.
+	t.Run("schema", func(t *testing.T) {
+		values, complaints := []string{}, []string{"schema"}
+		for value, complaint := range map[string]string{
+			"gateways.replicas=3":                 "gateways",
+			"shard.replica=3":                     "replica",
+			"relay.replicas=0":                    "replicas",
+			"publisher.network=testnet":           "network",
+			"publisher.storage.size=10GB":         "size",
+			"publisher.resources.request.cpu=1":   "request",
+			"region=eu-central-1":                 "region",
+			"image.repository=satcast:1":          "repository",
+			"image.tag=1":                         "tag",
+			"relay.upstream=hub.example.com:7355": "upstream",
+			"gateway.drain.delaySeconds=5s":       "delaySeconds",
+			"gateway.options.--ring-events=1":     "--ring-events",
+			"networkPolicy.rpcFrom=everyone":      "rpcFrom",
+			"redis.password=secret":               "password",
+		} {
+			values, complaints = append(values, value), append(complaints, complaint)
+		}
+		refused(t, strings.Join(values, ","), complaints...)
+	})
+
+	const edge = "publisher.enabled=false,relay.enabled=true,"
+	const whole = edge + "relay.upstream=nats://hub:7355,bus.existingSecret=bus,"
+	for values, complaint := range map[string]string{
+		"relay.enabled=true":                                       "exactly one of",
+		"publisher.enabled=false":                                  "exactly one of",
+		"relay.upstream=nats://hub:7355":                           "this release is a hub",
+		edge + "bus.existingSecret=bus":                            "needs relay.upstream",
+		edge + "relay.upstream=nats://hub:7355":                    "needs bus.existingSecret",
+		whole + "publisher.leaf.enabled=true":                      "belongs in the hub",
+		"redis.mode=external":                                      "needs redis.existingSecret",
+		"gateway.auth.enabled=false,gateway.auth.existingSecret=t": "would admit everyone",
+		"gateway.replicas=11":                                      "above gateway.autoscaling.maxReplicas",
+		"gateway.resources=null":                                   "needs gateway.resources.requests.cpu",
+		"gateway.service.loadBalancerSourceRanges={192.0.2.0/24}":  "needs gateway.service.type=LoadBalancer",
+		"ingress.http.tlsSecret=tls":                               "ingress.http has settings but no host",
+		"monitoring.prometheusRule.enabled=true":                   "needs monitoring.serviceMonitor",
+		"fullnameOverride=" + strings.Repeat("a", 43):              "at most 42",
+		"gateway.options.redis=redis://:secret@redis:6379":         "a secret on the command line",
+		"publisher.options.network=mainnet":                        "publisher.options.network is set by the chart",
+		"shard.env.SATCAST_BUS_TOKEN=secret":                       "shard.env.SATCAST_BUS_TOKEN is set by the chart",
+		"gateway.env.SATCAST_STREAMWSMAXCONNS=1":                   "would lose to gateway.options.streamwsmaxconns",
+	} {
+		t.Run(complaint, func(t *testing.T) { refused(t, values, complaint) })
+	}
+}
