@@ -97,22 +97,11 @@ func (c Client) Open(t testing.TB, at Endpoint, req Request) *Stream {
 // Dial is Open for a test that expects a refusal.
 func (c Client) Dial(t testing.TB, at Endpoint, req Request) (*Stream, error) {
 	t.Helper()
-	if c.Legacy && req.From != nil {
-		req.From = withoutAdditions(req.From)
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Stream{Client: c, cancel: cancel}
 	defer s.deadline().Stop()
 	var err error
-	switch c.Transport {
-	case Watch, Subscribe:
-		s.conn, err = c.dialGRPC(ctx, at.GRPC, req)
-	case WebSocket:
-		s.conn, err = c.dialWebSocket(ctx, at.HTTP, req)
-	case SSE:
-		s.conn, err = c.dialSSE(ctx, at.HTTP, req)
-	}
-	if err != nil {
+	if s.conn, err = c.dial(ctx, at, req); err != nil {
 		cancel()
 		return nil, err
 	}
@@ -121,6 +110,20 @@ func (c Client) Dial(t testing.TB, at Endpoint, req Request) (*Stream, error) {
 		s.request(t, req)
 	}
 	return s, nil
+}
+
+func (c Client) dial(ctx context.Context, at Endpoint, req Request) (conn, error) {
+	if c.Legacy && req.From != nil {
+		req.From = withoutAdditions(req.From)
+	}
+	switch c.Transport {
+	case WebSocket:
+		return c.dialWebSocket(ctx, at.HTTP, req)
+	case SSE:
+		return c.dialSSE(ctx, at.HTTP, req)
+	default:
+		return c.dialGRPC(ctx, at.GRPC, req)
+	}
 }
 
 // request asks by control messages for what the other transports take at open.
