@@ -1,0 +1,205 @@
+package fault
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+// The roles, and the other things that can fail.
+const (
+	publisher = "publisher"
+	relay     = "relay"
+	gateway   = "gateway"
+	shard     = "shard"
+	redis     = "redis"
+	link      = "link"
+)
+
+// regions are the publisher's and the relay's.
+var regions = []string{"hub", "edge"}
+
+// perRegion is how many gateways a region has, and how many shards.
+const perRegion = 2
+
+// gatewayOptions make a region's gateways differ. In an outage the first soon ends its streams.
+// The second keeps them, and lags them off its small ring.
+var gatewayOptions = [perRegion][]string{
+	{"--silence-limit", "2s"},
+	{"--ring-events", "100", "--drain-delay", "100ms", "--drain-period", "300ms"},
+}
+
+func memberName(region, role string, i int) string { return fmt.Sprintf("%s %s %d", region, role, i+1) }
+
+// Cluster is two regions and their Redis. Only the test's goroutine may call its methods.
+type Cluster struct {
+	Gateways []*Gateway
+	// Node is the publisher's RPC, or nil while it is down.
+	Node atomic.Pointer[regtest.Client]
+
+	members map[string]*member
+	link    *cluster.Proxy
+	started []*cluster.Process
+}
+
+// Gateway is one gateway, over all its restarts.
+type Gateway struct {
+	Region string
+	member *member
+	at     atomic.Pointer[probe.Endpoint] // nil while it is down
+}
+
+// Ready waits until the gateway's present process is ready, and returns it.
+func (g *Gateway) Ready(t testing.TB) *cluster.Gateway {
+	t.Helper()
+	return cluster.AsGateway(t, g.member.Process)
+}
+
+// member is a process that can be started again.
+type member struct {
+	*cluster.Process
+	start func(testing.TB) *cluster.Process
+	// unlist keeps new connections from its ports, which another test may be given once it is down.
+	unlist func()
+	logDir string
+}
+
+// StartCluster starts every process, and waits until each gateway is ready.
+func StartCluster(t testing.TB, tokenFile, busToken string) *Cluster {
+	t.Helper()
+	c := &Cluster{members: map[string]*member{}, link: cluster.StartProxy(t, "")}
+	hubBus, edgeBus, store := cluster.StartProxy(t, ""), cluster.StartProxy(t, ""), cluster.StartProxy(t, "")
+	hubDir, edgeDir := t.TempDir(), filepath.Join(t.TempDir(), relay)
+	options := func(own ...string) []string { return append(own, "--bus-token", busToken, "--log-level", "debug") }
+
+	c.add(t, redis, &member{unlist: func() { store.Retarget("") }, start: func(t testing.TB) *cluster.Process {
+		p, addr := cluster.StartRedis(t)
+		store.Retarget(addr)
+		return p
+	}})
+	c.add(t, publisher, &member{
+		logDir: filepath.Join(hubDir, "regtest", "log"),
+		unlist: func() { c.Node.Store(nil); hubBus.Retarget(""); c.link.Retarget("") },
+		start: func(t testing.TB) *cluster.Process {
+			p := cluster.StartPublisher(t, hubDir, options("--leaf-listen", cluster.AnyPort)...)
+			c.Node.Store(p.RPC)
+			hubBus.Retarget(p.Bus)
+			c.link.Retarget(p.Addr(t, "leaf"))
+			return p.Process
+		},
+	})
+	c.add(t, relay, &member{logDir: edgeDir, unlist: func() { edgeBus.Retarget("") }, start: func(t testing.TB) *cluster.Process {
+		p := cluster.Start(t, cluster.Args("relay", options("--upstream", "nats://"+c.link.Addr, "--datadir", edgeDir)...)...)
+		edgeBus.Retarget(p.Addr(t, "bus"))
+		return p
+	}})
+	for r, bus := range []*cluster.Proxy{hubBus, edgeBus} {
+		onBus := options("--bus", "nats://"+bus.Addr)
+		for i := range perRegion {
+			c.addShard(t, memberName(regions[r], shard, i), onBus)
+			own := []string{"--region", regions[r], "--authfile", tokenFile, "--redis", "redis://" + store.Addr}
+			c.addGateway(t, regions[r], i, slices.Concat(onBus, own, gatewayOptions[i]))
+		}
+	}
+	c.AwaitWhole(t)
+	return c
+}
+
+func (c *Cluster) addShard(t testing.TB, name string, options []string) {
+	c.add(t, name, &member{unlist: func() {}, start: func(t testing.TB) *cluster.Process {
+		p := cluster.Start(t, cluster.Args("matcher", options...)...)
+		p.Addr(t, "metrics") // By then it handles SIGTERM.
+		return p
+	}})
+}
+
+func (c *Cluster) addGateway(t testing.TB, region string, i int, options []string) {
+	g := &Gateway{Region: region}
+	g.member = &member{unlist: func() { g.at.Store(nil) }, start: func(t testing.TB) *cluster.Process {
+		p := cluster.Start(t, cluster.Args("gateway", options...)...)
+		g.at.Store(&probe.Endpoint{GRPC: p.Addr(t, "grpc"), HTTP: p.Addr(t, "http")})
+		return p
+	}}
+	c.Gateways = append(c.Gateways, g)
+	c.add(t, memberName(region, gateway, i), g.member)
+}
+
+func (c *Cluster) add(t testing.TB, name string, m *member) {
+	c.members[name] = m
+	c.start(t, m)
+}
+
+// start does not wait for readiness, which another fault may prevent.
+func (c *Cluster) start(t testing.TB, m *member) {
+	m.Process = m.start(t)
+	c.started = append(c.started, m.Process)
+}
+
+// AwaitWhole waits until every gateway is ready, with all of its region's shards and no others.
+func (c *Cluster) AwaitWhole(t testing.TB) {
+	t.Helper()
+	for _, g := range c.Gateways {
+		g.Ready(t).AwaitShards(t, perRegion)
+	}
+}
+
+// Steady returns a gateway whose streams outlast the silences of a slow machine.
+func (c *Cluster) Steady() *Gateway { return c.Gateways[len(c.Gateways)-1] }
+
+// Processes returns every process that has been started, running or not.
+func (c *Cluster) Processes() []*cluster.Process { return c.started }
+
+func (c *Cluster) inflict(t testing.TB, f Fault) {
+	switch m := c.members[f.Target]; f.Kind {
+	case Reset:
+		c.link.Cut()
+	case Silence:
+		c.link.Hold(cluster.Both)
+	case Pause:
+		m.Signal(t, syscall.SIGSTOP)
+	case Kill:
+		m.unlist()
+		m.Kill(t)
+	case Restart:
+		m.unlist()
+		m.Signal(t, syscall.SIGTERM)
+	}
+}
+
+func (c *Cluster) heal(t testing.TB, f Fault) {
+	switch m := c.members[f.Target]; f.Kind {
+	case Reset, Silence:
+		c.link.Release()
+	case Pause:
+		m.Signal(t, syscall.SIGCONT)
+	case Kill, Restart:
+		if code := m.Wait(t); f.Kind == Restart && code != 0 {
+			t.Errorf("%s: exit code %d, want 0", f, code)
+		}
+		if f.Wipe {
+			wipe(t, m.logDir)
+		}
+		c.start(t, m)
+	}
+}
+
+func wipe(t testing.TB, dir string) {
+	_, err := os.Stat(dir) // Or the fault would do nothing, unnoticed.
+	check(t, err)
+	check(t, os.RemoveAll(dir))
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,211 @@
+package fault
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+const (
+	shops    = 12
+	maxDepth = 3
+	minPace  = 40 * time.Millisecond
+	maxCoins = 20_000 // what one wallet can have
+)
+
+// Workload pays a few shops, replaces and spends the payments, mines and reorgs.
+//
+// It ignores the node's errors: a restart forgets the mempool, and a call that was cut off may or
+// may not have taken effect. The truth is read from the node afterwards.
+type Workload struct {
+	Shops []regtest.Address
+	// Base is the block from which clients start. No reorg takes it away.
+	Base chain.BlockRef
+
+	node   *atomic.Pointer[regtest.Client]
+	wallet *regtest.Wallet
+	rng    *rand.Rand
+	pace   time.Duration
+
+	sent           []*wire.MsgTx
+	pending, mined []*regtest.Tx  // payments since the last block, and those before it
+	abandoned      chain.BlockRef // the tip before the last reorg
+}
+
+// NewWorkload mines enough coins for a schedule of that duration.
+func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) *Workload {
+	t.Helper()
+	w := &Workload{node: &c.Node, rng: rand.New(rand.NewPCG(seed, 1)), pace: max(minPace, duration/maxCoins)}
+	for i := range shops {
+		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
+	}
+	var err error
+	w.wallet, err = regtest.NewWallet(t.Context(), c.Node.Load(), min(maxCoins, int(2*max(duration, Round)/w.pace)))
+	check(t, err)
+	w.Base, err = c.Node.Load().Tip(t.Context())
+	check(t, err)
+	return w
+}
+
+type move func(context.Context, *regtest.Client) error
+
+// Round makes every kind of move, in random order.
+func (w *Workload) Round(ctx context.Context) { w.round(ctx, nil) }
+
+func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
+	moves := slices.Concat(
+		slices.Repeat([]move{w.pay}, 34), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
+		[]move{w.reorg, w.comeBack, w.invalidate},
+	)
+	w.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
+	// The reorgs need blocks to take, and at least one of them must find some.
+	for _, m := range append(moves, w.mine, w.reorg) {
+		select {
+		case <-stop:
+			return false
+		case <-time.After(w.pace):
+		}
+		if node := w.node.Load(); node != nil {
+			_ = m(ctx, node)
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// Start plays rounds until stop is called. Stop lets the last call return, so that the node does
+// nothing afterwards.
+func (w *Workload) Start(t testing.TB) (stop func()) {
+	stopped := make(chan struct{})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for more := true; more; {
+			more = w.round(t.Context(), stopped)
+		}
+	})
+	stop = sync.OnceFunc(func() { close(stopped); wg.Wait() })
+	t.Cleanup(stop)
+	return stop
+}
+
+// Finish confirms the mempool, and returns a last block. That one pays no shop, so a client that
+// has it has had every match.
+func (w *Workload) Finish(t testing.TB) chain.BlockRef {
+	t.Helper()
+	node := w.node.Load()
+	_, err := node.Mine(t.Context(), 2, regtest.NewAddress())
+	check(t, err)
+	last, err := node.Tip(t.Context())
+	check(t, err)
+	return last
+}
+
+func (w *Workload) shop() regtest.Address { return w.Shops[w.rng.IntN(len(w.Shops))] }
+
+func (w *Workload) outputs() []*wire.TxOut {
+	outputs := make([]*wire.TxOut, 1+w.rng.IntN(2))
+	for i := range outputs {
+		outputs[i] = w.shop().Output(10_000 + w.rng.Int64N(10_000))
+	}
+	return outputs
+}
+
+// note must come before the node sees the transaction, which may be announced even if the call fails.
+func (w *Workload) note(tx *regtest.Tx) *regtest.Tx {
+	w.sent = append(w.sent, tx.Msg)
+	return tx
+}
+
+// take removes a random payment from a list, or returns nil.
+func (w *Workload) take(from *[]*regtest.Tx) *regtest.Tx {
+	if len(*from) == 0 {
+		return nil
+	}
+	i := w.rng.IntN(len(*from))
+	tx := (*from)[i]
+	*from = slices.Delete(*from, i, i+1)
+	return tx
+}
+
+func (w *Workload) pay(ctx context.Context, node *regtest.Client) error {
+	tx, err := w.wallet.Pay(w.outputs()...)
+	if err != nil {
+		return err
+	}
+	w.pending = append(w.pending, tx)
+	return node.Send(ctx, w.note(tx))
+}
+
+func (w *Workload) replace(ctx context.Context, node *regtest.Client) error {
+	tx := w.take(&w.pending)
+	if tx == nil {
+		return nil
+	}
+	return node.Send(ctx, w.note(tx.Rival(w.outputs()...)))
+}
+
+// spend leaves the payment in its list, so that a later rival may take the child with it.
+func (w *Workload) spend(ctx context.Context, node *regtest.Client) error {
+	recent := slices.Concat(w.pending, w.mined)
+	tx := w.take(&recent)
+	if tx == nil {
+		return nil
+	}
+	var coins []regtest.Coin
+	for _, shop := range w.Shops {
+		coins = append(coins, regtest.CoinsOf(tx.Msg, shop)...)
+	}
+	return node.Send(ctx, w.note(regtest.NewTx(coins, w.shop())))
+}
+
+func (w *Workload) mine(ctx context.Context, node *regtest.Client) error {
+	w.pending, w.mined = nil, w.pending
+	_, err := node.Mine(ctx, 1, w.shop())
+	return err
+}
+
+// reorg double-spends a payment of the old tip, if it has one, so that it never returns.
+func (w *Workload) reorg(ctx context.Context, node *regtest.Client) error {
+	tip, err := node.Tip(ctx)
+	if err != nil || tip == w.Base {
+		return err
+	}
+	var txs []*regtest.Tx
+	if tx := w.take(&w.mined); tx != nil {
+		txs = append(txs, w.note(tx.Rival(w.outputs()...)))
+	}
+	w.abandoned, w.mined = tip, nil
+	_, err = node.Reorg(ctx, 1+w.rng.Uint32N(min(maxDepth, tip.Height-w.Base.Height)), w.shop(), txs...)
+	return err
+}
+
+// comeBack makes the branch that the last reorg abandoned win after all.
+func (w *Workload) comeBack(ctx context.Context, node *regtest.Client) error {
+	tip, err := node.Tip(ctx)
+	old := w.abandoned
+	if err != nil || old.Height == 0 || tip.Height < old.Height || tip.Height > old.Height+2*maxDepth {
+		return err
+	}
+	w.abandoned, w.mined = chain.BlockRef{}, nil
+	_, err = node.Extend(ctx, old, int(tip.Height-old.Height)+1, w.shop())
+	return err
+}
+
+// invalidate is a reorg that shortens the chain.
+func (w *Workload) invalidate(ctx context.Context, node *regtest.Client) error {
+	tip, err := node.Tip(ctx)
+	if err != nil || tip == w.Base {
+		return err
+	}
+	w.mined = nil
+	return node.Invalidate(ctx, tip.Hash)
+}
