@@ -1,11 +1,13 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/coder/websocket"
@@ -161,11 +163,24 @@ func TestCursorResumesInAnotherRegion(t *testing.T) {
 	g = g.Resume(t, r.hub.Endpoint, probe.Chain)
 	g.Expect(t, want.Block(missed))
 
+	// The edge is a moment behind a reorg. It must neither take that back nor tell it again.
+	r.link.Slow(cluster.Inbound)
+	for _, c := range transports {
+		stream := hub.open(t, []probe.Client{c}, blocksOnly)
+		stream[0].UntilBlock(t, r.Reorg(t, 1)[1])
+		r.quiet(t, stream.Resume(t, r.gateway.Endpoint, probe.Chain))
+	}
+	r.link.Slow(0)
+	fork = r.Settle(t, r.hub)
+	g = probe.OpenGroup(t, everyone, r.hub.Endpoint, blocksOnly)
+	missed = r.MineOnly(t)
+	g.Expect(t, want.Block(missed))
+
 	// The edge now hangs on a block that the clients have seen replaced.
 	r.gateway.AwaitBlock(t, missed)
 	r.link.Cut()
 	ahead := r.Reorg(t, 1)
-	g.Expect(t, slices.Concat(want.Reorg(branch[1], []chain.BlockRef{missed}, ahead[1]), want.Connected(ahead...))...)
+	g.Expect(t, slices.Concat(want.Reorg(fork, []chain.BlockRef{missed}, ahead[1]), want.Connected(ahead...))...)
 	for _, stream := range g {
 		if !stream.CanWatch() {
 			stream.Refused(t, r.gateway.Endpoint, probe.Request{Categories: probe.Chain, From: stream.Cursor()}, probe.Unavailable)
@@ -231,4 +246,30 @@ func TestRolesMoveBetweenBusServersTogether(t *testing.T) {
 	at(2)
 	r.relay.Kill(t)
 	at(1)
+}
+
+// BenchmarkRegionCatchUp is the time from the repair of a link until a block that was mined during
+// the outage reaches a client behind it.
+func BenchmarkRegionCatchUp(b *testing.B) {
+	for name, breakLink := range map[string]func(*cluster.Proxy){
+		"reset": (*cluster.Proxy).Cut, "silent": func(p *cluster.Proxy) { p.Hold(cluster.Both) },
+	} {
+		for _, outage := range []time.Duration{2 * time.Second, 6 * time.Second, 40 * time.Second} {
+			b.Run(fmt.Sprint(name, "-", outage), func(b *testing.B) {
+				r := startRegions(b, "--silence-limit", "0")
+				r.Settle(b, r.gateway)
+				stream := watch.Open(b, r.gateway.Endpoint, blocksOnly)
+				stream.Apply(b, addScripts(regtest.NewAddress()))
+				for b.Loop() {
+					b.StopTimer()
+					breakLink(r.link)
+					block := r.Mine(b)
+					time.Sleep(outage)
+					b.StartTimer()
+					r.link.Release()
+					stream.Expect(b, want.Block(block))
+				}
+			})
+		}
+	}
 }

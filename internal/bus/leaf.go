@@ -27,8 +27,6 @@ const (
 	upstreamPoll = 100 * time.Millisecond
 )
 
-var errNoUpstream = errors.New("not connected to the hub")
-
 // leafOptions sets up the hub's listener for relays, or a relay's link to the hub.
 func leafOptions(cfg *ServerConfig, opts *server.Options) (err error) {
 	leaf := &opts.LeafNode
@@ -84,10 +82,13 @@ func (s *Server) LeafAddr() net.Addr {
 
 // UpstreamReady says why a relay's server cannot reach the hub, or returns nil.
 func (s *Server) UpstreamReady() error {
-	if s.nats.NumLeafNodes() == 0 {
-		return errNoUpstream
+	if s.nats.NumLeafNodes() > 0 {
+		return nil
 	}
-	return nil
+	if s.upstreamTLS { // the server logs every cause but this one
+		return errors.New("not connected to the hub, which must offer TLS")
+	}
+	return errors.New("not connected to the hub")
 }
 
 // WatchUpstream tells the region whenever the link to the hub breaks, until ctx ends. Its roles

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,8 +13,9 @@ import (
 
 const (
 	// writeWindow bounds the chunks that await JetStream's acknowledgement.
-	writeWindow  = 64
-	writeTimeout = 30 * time.Second
+	writeWindow = 64
+	// writeTimeout is for each acknowledgement. A store that cannot write sends none, and no error.
+	writeTimeout = 10 * time.Second
 )
 
 // Each run has its own stream, so no reader can splice one run's records onto another's.
@@ -90,13 +92,13 @@ func (w *LogWriter) put(ctx context.Context, chunk []byte) error {
 }
 
 func (w *LogWriter) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
 	for _, ack := range w.pending {
 		select {
 		case <-ack.Ok():
 		case err := <-ack.Err():
 			return err
+		case <-time.After(writeTimeout):
+			return errors.New("the log's store does not answer")
 		case <-ctx.Done():
 			return ctx.Err()
 		}

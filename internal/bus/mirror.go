@@ -72,6 +72,9 @@ func (m *mirror) copy(ctx context.Context) error {
 }
 
 func (m *mirror) open(ctx context.Context) (jetstream.MessagesContext, error) {
+	if err := m.server.UpstreamReady(); err != nil {
+		return nil, err
+	}
 	head, stream, err := m.conn.findLog(ctx, m.hub)
 	if err != nil {
 		return nil, err

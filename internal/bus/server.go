@@ -43,9 +43,10 @@ type ServerConfig struct {
 
 // Server is a NATS server with JetStream, inside this process.
 type Server struct {
-	cfg  ServerConfig
-	opts *server.Options
-	nats *server.Server
+	cfg         ServerConfig
+	opts        *server.Options
+	nats        *server.Server
+	upstreamTLS bool
 
 	stopReloading context.CancelFunc
 	reloader      sync.WaitGroup
@@ -60,7 +61,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 	if err := os.RemoveAll(cfg.Dir); err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, opts: opts}
+	s := &Server{cfg: cfg, opts: opts, upstreamTLS: cfg.Upstream != "" && opts.LeafNode.Remotes[0].TLSConfig != nil}
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, err
 	}

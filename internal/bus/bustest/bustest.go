@@ -33,7 +33,14 @@ type Bus struct {
 // Start starts a bus whose logs hold logBytes.
 func Start(t testing.TB, logBytes int64) *Bus {
 	t.Helper()
-	server, err := bus.StartServer(bus.ServerConfig{Addr: "127.0.0.1:0", Dir: t.TempDir(), LogBytes: logBytes, Log: Quiet})
+	return StartWith(t, bus.ServerConfig{Dir: t.TempDir(), LogBytes: logBytes})
+}
+
+// StartWith is Start with more to say. It sets the address and the logger.
+func StartWith(t testing.TB, cfg bus.ServerConfig) *Bus {
+	t.Helper()
+	cfg.Addr, cfg.Log = "127.0.0.1:0", Quiet
+	server, err := bus.StartServer(cfg)
 	Check(t, err)
 	t.Cleanup(server.Close)
 	conn, err := server.Connect()
