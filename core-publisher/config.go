@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
+	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/listen"
@@ -29,6 +31,9 @@ type Config struct {
 	LoadBlock     []string `name:"loadblock" type:"path" sep:"none" placeholder:"FILE" help:"Import a file of framed blocks. May be repeated."`
 	MaxMempool    uint32   `name:"maxmempool" default:"300" placeholder:"MB" help:"Mempool size (default: ${default})."`
 	MempoolExpiry uint16   `name:"mempoolexpiry" default:"336" placeholder:"HOURS" help:"How long a transaction may wait in the mempool (default: ${default})."`
+
+	Peers p2p.Options `embed:"" group:"Peers:"`
+	ZMQ   zmq.Options `embed:"" group:"ZMQ:"`
 
 	fixtureOptions `embed:""`
 

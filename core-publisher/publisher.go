@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,8 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
+	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/listen"
 )
@@ -25,6 +28,7 @@ type Publisher struct {
 	cfg     Config
 	journal *journal.Journal
 	source  *chainSource
+	zmq     *zmq.Publisher
 	rpc     *rpc.Server
 	server  *bus.Server
 	conn    *bus.Conn
@@ -68,6 +72,12 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, p.source.close)
 
+	if p.zmq, err = zmq.Open(zmq.Config{Options: cfg.ZMQ, Now: p.source.now, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.zmq.Close)
+	maps.Copy(p.source.methods, p.zmq.Methods())
+
 	p.rpc, err = rpc.Listen(rpc.Config{
 		Addr: cfg.RPC, User: cfg.RPCUser, Password: cfg.RPCPassword, CookiePath: p.CookiePath(), Log: cfg.Log,
 	}, p.source.methods)
@@ -77,7 +87,8 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	p.closers = append(p.closers, p.rpc.Close)
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
-		Source: p.source, Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
+		Source: source.Observe(p.source, p.zmq.Step), Taps: []logwriter.Tap{p.zmq},
+		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err
 }
@@ -107,6 +118,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { p.writer.Run(ctx); return nil })
 	g.Go(func() error { return service.Serve(ctx, p.conn) })
 	g.Go(func() error { return p.rpc.Serve(ctx) })
+	g.Go(func() error { return p.zmq.Run(ctx) })
 	g.Go(func() error { return p.source.run(ctx) })
 	return g.Wait()
 }

@@ -18,6 +18,7 @@ import (
 type chainSource struct {
 	source.Source
 	methods rpc.Methods
+	now     func() time.Time // the node's clock
 	run     func(context.Context) error
 	close   func() error
 }
@@ -57,5 +58,5 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		})
 		return g.Wait()
 	}
-	return &chainSource{n, noderpc.Methods(n, cfg.Network), run, n.Close}, nil
+	return &chainSource{Source: n, methods: noderpc.Methods(n, cfg.Network), now: n.Now, run: run, close: n.Close}, nil
 }

@@ -4,6 +4,7 @@ package publisher
 
 import (
 	"context"
+	"time"
 
 	"github.com/satcast/satcast/core-publisher/internal/fixture"
 )
@@ -17,5 +18,8 @@ func openSource(cfg *Config, dir string) (*chainSource, error) {
 		return openNode(cfg, dir)
 	}
 	f := fixture.New()
-	return &chainSource{f, f.Methods(), func(context.Context) error { return nil }, func() error { return nil }}, nil
+	return &chainSource{
+		Source: f, methods: f.Methods(), now: time.Now,
+		run: func(context.Context) error { return nil }, close: func() error { return nil },
+	}, nil
 }

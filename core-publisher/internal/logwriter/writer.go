@@ -40,6 +40,10 @@ type Config struct {
 	Conn    *bus.Conn
 	Log     *slog.Logger
 	Metrics prometheus.Registerer // may be nil
+
+	Taps []Tap
+	// NodeID stamps the events that taps get.
+	NodeID [16]byte
 }
 
 // Head is how far the current run has got.
@@ -81,6 +85,9 @@ func (w *Writer) Run(ctx context.Context) {
 	err := r.write(ctx)
 	for ctx.Err() == nil {
 		w.head.Store(nil)
+		for _, tap := range w.cfg.Taps {
+			tap.Lost()
+		}
 		w.cfg.Log.Error("the log failed; a new run follows", "error", err)
 		select {
 		case <-ctx.Done():
@@ -194,5 +201,6 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 	}
 	r.at.Point = b.end
 	r.head.Store(new(r.at))
+	r.tell(b.records)
 	return nil
 }
