@@ -41,6 +41,9 @@ type Config struct {
 	AllowUnauthenticated bool                  `kong:"-"`
 	Log                  *slog.Logger          `kong:"-"`
 	Metrics              prometheus.Registerer `kong:"-"`
+
+	// warnings lists the conditions that stand, for the node's RPCs. Open sets it.
+	warnings func() []string
 }
 
 func (c *Config) check() error {

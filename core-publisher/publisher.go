@@ -42,6 +42,7 @@ func Open(ctx context.Context, cfg Config) (*Publisher, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
+	cfg.warnings = func() []string { return []string{} }
 	p := &Publisher{cfg: cfg}
 	if err := p.open(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
