@@ -19,9 +19,10 @@ import (
 const AnyPort = "127.0.0.1:0"
 
 // defaults puts each command's listeners on free ports, and has a gateway stop without delay.
+// --connect keeps a node from asking DNS seeds and from dialling strangers, on any network.
 var defaults = map[string]map[string]string{
-	"run":       {"--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort, "--grpc": AnyPort, "--http": AnyPort},
-	"publisher": {"--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort},
+	"run":       {"--connect": "0", "--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort, "--grpc": AnyPort, "--http": AnyPort},
+	"publisher": {"--connect": "0", "--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort},
 	"relay":     {"--metrics": AnyPort, "--bus-listen": AnyPort},
 	"matcher":   {"--metrics": AnyPort},
 	"gateway":   {"--metrics": AnyPort, "--grpc": AnyPort, "--http": AnyPort, "--drain-delay": "0s", "--drain-period": "0s"},
