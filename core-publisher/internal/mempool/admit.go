@@ -2,112 +2,155 @@ package mempool
 
 import (
 	"bytes"
+	"container/heap"
 	"errors"
 	"slices"
 
 	"github.com/btcsuite/btcd/blockchain"
-	"github.com/btcsuite/btcd/btcutil/v2"
-	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
-// feeBounds is in satoshis per 1,000 virtual bytes. A zero max is no limit.
-type feeBounds struct{ min, max int64 }
+// admission is a change that has passed the rules, and has not been made.
+type admission struct {
+	entering []*Entry // the parent first
+	replaced entrySet
+	// replacer names the newcomer that each of replaced gives way to.
+	replacer map[*Entry]*Entry
+}
 
-// Add admits a transaction, which the pool then keeps. One that is already there, or is refused,
-// changes nothing. maxFeeRate is the sender's guard against a mistake, in satoshis per 1,000
-// virtual bytes; zero is none.
-func (p *Pool) Add(chain Chain, msg *wire.MsgTx, maxFeeRate int64) (source.Step, error) {
-	tx := btcutil.NewTx(msg)
-	if p.Entry(*tx.Hash()) != nil {
-		return nil, nil
-	}
-	e, replaced, err := p.check(chain, tx, feeBounds{MinFeeRate, maxFeeRate})
-	if errors.Is(err, ErrMissingInputs) {
-		err = explainMissing(chain, *tx.Hash(), len(msg.TxOut))
+// Check applies every rule but the scripts and the pool's size, and changes nothing. It spares
+// Verify the transactions that would be refused anyway.
+func (p *Pool) Check(chain Chain, s *Submission) error {
+	_, err := p.plan(chain, s)
+	return err
+}
+
+// Admit applies every rule, and adds all of the submission that the pool lacks. A refusal changes
+// nothing.
+func (p *Pool) Admit(chain Chain, s *Submission) (source.Step, error) {
+	a, err := p.plan(chain, s)
+	if err == nil {
+		err = p.Verify(s)
 	}
 	if err != nil {
 		return nil, err
 	}
-	p.unlink(replaced...)
-	p.link(e)
-	trimmed := p.trim()
-	if i := slices.Index(trimmed, e); i >= 0 {
-		p.link(append(slices.Delete(trimmed, i, i+1), replaced...)...)
-		return nil, Refusal("mempool full")
+	p.unlink(a.replaced.list...)
+	p.link(a.entering...)
+	if s.origin == fromBlock { // Reorganize trims, once the children are back too
+		return p.announce(a, nil), nil
 	}
-	return p.announceEntered(e, replaced, trimmed), nil
+	trimmed, best := p.trim()
+	isNew := func(e *Entry) bool { return slices.Contains(a.entering, e) }
+	if slices.ContainsFunc(trimmed, isNew) {
+		p.link(trimmed...)
+		p.unlink(a.entering...)
+		p.link(a.replaced.list...)
+		return nil, refuse(LowFee, "mempool full")
+	}
+	p.raiseFloor(best)
+	return p.announce(a, trimmed), nil
 }
 
-func (p *Pool) announceEntered(e *Entry, replaced, trimmed []*Entry) source.Step {
-	slices.SortFunc(replaced, func(a, b *Entry) int { return bytes.Compare(a.Tx.ID[:], b.Tx.ID[:]) })
-	step := p.announceLeft(replaced, source.Left{Reason: source.Replaced, ReplacedBy: e.Tx.ID})
+func (p *Pool) announce(a admission, trimmed []*Entry) (step source.Step) {
+	slices.SortFunc(a.replaced.list, func(a, b *Entry) int { return bytes.Compare(a.Tx.ID[:], b.Tx.ID[:]) })
+	for _, e := range a.replaced.list {
+		step = append(step, p.announceLeft([]*Entry{e}, source.Left{Reason: source.Replaced, ReplacedBy: a.replacer[e].Tx.ID})...)
+	}
 	step = append(step, p.announceLeft(trimmed, source.Left{Reason: source.FullPool})...)
-	p.sequence++
-	e.Sequence = p.sequence // later than all others, as before, so the queue's order holds
-	return append(step, e.Entered)
+	for _, e := range a.entering {
+		p.sequence++
+		e.Sequence = p.sequence // it breaks ties in the queue
+		heap.Fix(&p.queue, e.slot)
+		step = append(step, e.Entered)
+	}
+	return step
 }
 
-// check applies every rule but the pool's size, the cheap ones first. It returns the entry, and
-// those that it replaces.
-func (p *Pool) check(chain Chain, tx *btcutil.Tx, fees feeBounds) (*Entry, []*Entry, error) {
-	if err := checkForm(tx); err != nil {
-		return nil, nil, err
+// plan works out what a submission would change, with the cheap rules first.
+func (p *Pool) plan(chain Chain, s *Submission) (a admission, err error) {
+	for _, c := range s.txs {
+		if p.Entry(*c.Hash()) != nil {
+			continue
+		}
+		e, err := p.newEntry(chain, c, a.entering)
+		if errors.Is(err, ErrMissingInputs) {
+			err = explainMissing(chain, *c.Hash(), len(c.MsgTx().TxOut))
+		}
+		if err != nil {
+			return a, err
+		}
+		if s.MaxFeeRate > 0 && e.rate().compare(feeRate{s.MaxFeeRate, 1000}) > 0 {
+			return a, ErrFeeTooHigh
+		}
+		a.entering = append(a.entering, e)
 	}
-	coins, err := p.findCoins(chain, tx.MsgTx())
+	if len(a.entering) == 0 {
+		return a, nil
+	}
+	var siblings []*Entry
+	if s.origin != fromBlock {
+		if err := p.checkFloor(a.entering); err != nil {
+			return a, err
+		}
+		if siblings, err = p.checkVersion3(a.entering); err != nil {
+			return a, err
+		}
+	}
+	conflicts, err := p.findReplaced(&a, siblings)
 	if err != nil {
-		return nil, nil, err
+		return a, err
 	}
-	if err := p.checkTiming(chain, tx.MsgTx(), coins); err != nil {
-		return nil, nil, err
+	if len(conflicts) > 0 && s.origin == fromFile {
+		return a, refuse(Policy, "txn-mempool-conflict")
 	}
-	e, view := p.newEntry(chain, tx, coins), viewOf(tx.MsgTx(), coins)
-	if e.Fee, err = blockchain.CheckTransactionInputs(tx, int32(e.Height+1), view, p.cfg.Params); err != nil {
-		return nil, nil, brokenRule(err)
+	family, err := p.checkCluster(a)
+	if err == nil && len(conflicts) > 0 {
+		err = p.checkReplacement(a, conflicts, family)
 	}
-	if e.sigOps, err = blockchain.GetSigOpCost(tx, false, view, true, true); err != nil {
-		return nil, nil, brokenRule(err)
-	}
-	switch {
-	case e.sigOps > maxSigOpCost:
-		return nil, nil, refuse("bad-txns-too-many-sigops, %d", e.sigOps)
-	case e.Fee < feeAt(fees.min, e.VSize):
-		return nil, nil, refuse("min relay fee not met, %d < %d", e.Fee, feeAt(fees.min, e.VSize))
-	case fees.max > 0 && e.rate().compare(feeRate{fees.max, 1000}) > 0:
-		return nil, nil, ErrFeeTooHigh
-	}
-	replaced, err := p.checkReplacement(e)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := p.checkCluster(e, replaced); err != nil {
-		return nil, nil, err
-	}
-	err = blockchain.ValidateTransactionScripts(tx, view, txscript.StandardVerifyFlags, p.cfg.SigCache, txscript.NewHashCache(1))
-	if err != nil {
-		return nil, nil, brokenRule(err)
-	}
-	return e, replaced.list, nil
+	return a, err
 }
 
-func (p *Pool) newEntry(chain Chain, tx *btcutil.Tx, coins []Coin) *Entry {
-	prevouts := make([]wire.TxOut, len(coins))
+// newEntry applies the rules on a transaction's inputs, which may be outputs of the newcomers before it.
+func (p *Pool) newEntry(chain Chain, c *candidate, before []*Entry) (*Entry, error) {
+	msg := c.MsgTx()
+	coins, err := p.findCoins(chain, msg, before)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkTiming(chain, msg, coins); err != nil {
+		return nil, err
+	}
+	c.prevouts = make([]wire.TxOut, len(coins))
 	for i, coin := range coins {
-		prevouts[i] = coin.TxOut
+		c.prevouts[i] = coin.TxOut
 	}
-	weight := blockchain.GetTransactionWeight(tx)
-	return &Entry{
+	weight, view := blockchain.GetTransactionWeight(c.Tx), viewOf(msg, coins)
+	e := &Entry{
 		Entered: source.Entered{
-			Tx:       &source.Tx{ID: *tx.Hash(), Msg: tx.MsgTx(), Prevouts: prevouts},
+			Tx:       &source.Tx{ID: *c.Hash(), Msg: msg, Prevouts: c.prevouts},
 			Time:     p.cfg.Now(),
-			Sequence: p.sequence + 1,
+			Sequence: p.sequence + 1 + uint64(len(before)),
 		},
 		Weight:   weight,
 		VSize:    (weight + blockchain.WitnessScaleFactor - 1) / blockchain.WitnessScaleFactor,
 		Height:   chain.Height(),
-		usage:    memoryUsage(tx.MsgTx(), prevouts),
-		tipBound: isTipBound(tx.MsgTx(), coins),
+		usage:    memoryUsage(msg, c.prevouts),
+		tipBound: isTipBound(msg, coins),
 	}
+	if !c.arrived.IsZero() && c.arrived.Before(e.Time) {
+		e.Time = c.arrived
+	}
+	if e.Fee, err = blockchain.CheckTransactionInputs(c.Tx, int32(e.Height+1), view, p.cfg.Params); err != nil {
+		return nil, brokenRule(err)
+	}
+	if e.sigOps, err = blockchain.GetSigOpCost(c.Tx, false, view, true, true); err != nil {
+		return nil, brokenRule(err)
+	}
+	if e.sigOps > maxSigOpCost {
+		return nil, refuse(Policy, "bad-txns-too-many-sigops, %d", e.sigOps)
+	}
+	return e, nil
 }

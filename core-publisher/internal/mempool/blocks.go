@@ -3,7 +3,6 @@ package mempool
 import (
 	"slices"
 
-	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
@@ -11,6 +10,7 @@ import (
 
 // Confirm removes what a newly connected block holds, and what it conflicts with.
 func (p *Pool) Confirm(block *source.Block) (step source.Step) {
+	p.releaseFloor()
 	for _, tx := range block.Txs {
 		if e := p.Entry(tx.ID); e != nil {
 			p.unlink(e)
@@ -28,11 +28,9 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 	reorged := source.Left{Reason: source.Reorged}
 	for _, tx := range unconfirmed {
 		if readmit {
-			e, replaced, err := p.check(chain, btcutil.NewTx(tx.Msg), feeBounds{})
+			entered, err := p.readmit(chain, tx.Msg)
 			if err == nil {
-				p.unlink(replaced...)
-				p.link(e)
-				step = append(step, p.announceEntered(e, replaced, nil)...)
+				step = append(step, entered...)
 				continue
 			}
 			if !isRefusal(err) {
@@ -44,7 +42,7 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 
 	var premature []*Entry
 	for _, e := range p.filter(func(e *Entry) bool { return e.tipBound }) {
-		coins, err := p.findCoins(chain, e.Tx.Msg)
+		coins, err := p.findCoins(chain, e.Tx.Msg, nil)
 		if err == nil {
 			err = p.checkTiming(chain, e.Tx.Msg, coins)
 		}
@@ -55,7 +53,18 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 		}
 	}
 	step = append(step, p.evict(premature, reorged)...)
-	return append(step, p.announceLeft(p.trim(), source.Left{Reason: source.FullPool})...), nil
+	trimmed, best := p.trim()
+	p.raiseFloor(best)
+	return append(step, p.announceLeft(trimmed, source.Left{Reason: source.FullPool})...), nil
+}
+
+func (p *Pool) readmit(chain Chain, msg *wire.MsgTx) (source.Step, error) {
+	s, err := NewSubmission(msg)
+	if err != nil {
+		return nil, err
+	}
+	s.origin = fromBlock
+	return p.Admit(chain, s)
 }
 
 // Select picks transactions for a block: the best fee rates first, each after its ancestors.

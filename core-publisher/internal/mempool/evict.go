@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"container/heap"
 	"math/bits"
+
+	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
 // feeRate is a fee over a virtual size. Neither is negative.
@@ -11,10 +13,13 @@ type feeRate struct{ fee, vsize int64 }
 
 func totalRate(entries []*Entry) (total feeRate) {
 	for _, e := range entries {
-		total.fee += e.Fee
-		total.vsize += e.VSize
+		total = total.plus(e.rate())
 	}
 	return total
+}
+
+func (r feeRate) plus(other feeRate) feeRate {
+	return feeRate{r.fee + other.fee, r.vsize + other.vsize}
 }
 
 // compare is exact: the cross products need more than 64 bits.
@@ -27,22 +32,33 @@ func (r feeRate) compare(other feeRate) int {
 // rescore updates the entries and their ancestors in the eviction queue. An entry's score is its
 // own fee rate, or its family's if that is higher, so a child can pay to keep its parent.
 func (p *Pool) rescore(entries []*Entry) {
+	// Finding children costs a look-up for each output, which every ancestor would repeat.
+	known := map[*source.Tx][]*Entry{}
+	children := func(tx *source.Tx) []*Entry {
+		if _, ok := known[tx]; !ok {
+			known[tx] = p.graph.Children(tx)
+		}
+		return known[tx]
+	}
 	for _, e := range p.graph.Ancestors(entries...) {
-		if e.score = totalRate(p.graph.Descendants(e)); e.score.compare(e.rate()) < 0 {
+		if e.score = totalRate(walk([]*Entry{e}, children).list); e.score.compare(e.rate()) < 0 {
 			e.score = e.rate()
 		}
 		heap.Fix(&p.queue, e.slot)
 	}
 }
 
-// trim unlinks the cheapest families until the pool fits, and returns them.
-func (p *Pool) trim() (evicted []*Entry) {
+// trim unlinks the cheapest families until the pool fits, and returns them with their best rate.
+func (p *Pool) trim() (evicted []*Entry, best feeRate) {
 	for p.stats.Usage > p.cfg.MaxBytes {
 		family := p.graph.Descendants(p.queue[0])
+		if rate := totalRate(family); evicted == nil || rate.compare(best) > 0 {
+			best = rate
+		}
 		p.unlink(family...)
 		evicted = append(evicted, family...)
 	}
-	return evicted
+	return evicted, best
 }
 
 // evictionQueue is a heap of all entries, with the lowest score on top, and of equals the newest.

@@ -61,15 +61,17 @@ type entrySet struct {
 	has  map[*Entry]bool
 }
 
-func (s *entrySet) add(e *Entry) {
-	if e == nil || s.has[e] {
-		return
+func (s *entrySet) add(entries ...*Entry) {
+	for _, e := range entries {
+		if e == nil || s.has[e] {
+			continue
+		}
+		if s.has == nil {
+			s.has = map[*Entry]bool{}
+		}
+		s.has[e] = true
+		s.list = append(s.list, e)
 	}
-	if s.has == nil {
-		s.has = map[*Entry]bool{}
-	}
-	s.has[e] = true
-	s.list = append(s.list, e)
 }
 
 // Parents returns the entries that tx spends from.
@@ -105,15 +107,16 @@ func (g graph) Ancestors(from ...*Entry) []*Entry { return walk(from, g.Parents)
 // Descendants returns the given entries and all that descend from them.
 func (g graph) Descendants(from ...*Entry) []*Entry { return walk(from, g.Children).list }
 
+func (g graph) relatives(tx *source.Tx) []*Entry { return append(g.Parents(tx), g.Children(tx)...) }
+
+// clusters returns the given entries and all that spending joins them to.
+func (g graph) clusters(from ...*Entry) []*Entry { return walk(from, g.relatives).list }
+
 func walk(from []*Entry, next func(*source.Tx) []*Entry) entrySet {
 	var found entrySet
-	for _, e := range from {
-		found.add(e)
-	}
+	found.add(from...)
 	for i := 0; i < len(found.list); i++ {
-		for _, e := range next(found.list[i].Tx) {
-			found.add(e)
-		}
+		found.add(next(found.list[i].Tx)...)
 	}
 	return found
 }

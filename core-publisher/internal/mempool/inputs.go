@@ -11,12 +11,17 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 )
 
-// findCoins returns what msg spends. An output of the pool counts as made in the next block.
-func (p *Pool) findCoins(chain Chain, msg *wire.MsgTx) ([]Coin, error) {
+// findCoins returns what msg spends. An output of the pool, or of a newcomer that is entering with
+// it, counts as made in the next block.
+func (p *Pool) findCoins(chain Chain, msg *wire.MsgTx, entering []*Entry) ([]Coin, error) {
 	coins := make([]Coin, len(msg.TxIn))
 	for i, in := range msg.TxIn {
 		from := in.PreviousOutPoint
-		if parent := p.graph.byID[from.Hash]; parent != nil {
+		parent := p.graph.byID[from.Hash]
+		if at := slices.IndexFunc(entering, func(e *Entry) bool { return e.Tx.ID == from.Hash }); at >= 0 {
+			parent = entering[at]
+		}
+		if parent != nil {
 			if int64(from.Index) >= int64(len(parent.Tx.Msg.TxOut)) {
 				return nil, ErrMissingInputs
 			}
@@ -37,9 +42,12 @@ func (p *Pool) findCoins(chain Chain, msg *wire.MsgTx) ([]Coin, error) {
 	return coins, nil
 }
 
+// maxProbes bounds explainMissing, where each output costs a read of the disk and the sender nothing.
+const maxProbes = 16
+
 // explainMissing tells a transaction whose inputs are gone because it is confirmed itself.
 func explainMissing(chain Chain, txid chainhash.Hash, outputs int) error {
-	for i := range outputs {
+	for i := range min(outputs, maxProbes) {
 		coin, err := chain.Coin(wire.OutPoint{Hash: txid, Index: uint32(i)})
 		if err != nil {
 			return err
@@ -60,12 +68,12 @@ func (p *Pool) checkTiming(chain Chain, msg *wire.MsgTx, coins []Coin) error {
 		return err
 	}
 	if !blockchain.IsFinalizedTransaction(btcutil.NewTx(msg), int32(next), now) {
-		return Refusal("non-final")
+		return refuse(Policy, "non-final")
 	}
 	for i, coin := range coins {
 		depth := next - coin.Height
 		if coin.Coinbase && depth < uint32(p.cfg.Params.CoinbaseMaturity) {
-			return refuse("bad-txns-premature-spend-of-coinbase, tried to spend coinbase at depth %d", depth)
+			return refuse(Policy, "bad-txns-premature-spend-of-coinbase, tried to spend coinbase at depth %d", depth)
 		}
 		lock, inTime := relativeLock(msg, i)
 		locked := depth < lock
@@ -77,7 +85,7 @@ func (p *Pool) checkTiming(chain Chain, msg *wire.MsgTx, coins []Coin) error {
 			locked = now.Sub(since) < time.Duration(lock<<wire.SequenceLockTimeGranularity)*time.Second
 		}
 		if locked {
-			return Refusal("non-BIP68-final")
+			return refuse(Policy, "non-BIP68-final")
 		}
 	}
 	return nil

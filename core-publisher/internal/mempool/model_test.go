@@ -68,7 +68,7 @@ func (m *model) draft(t *rapid.T) *wire.MsgTx {
 }
 
 func (m *model) send(t *rapid.T) {
-	step, err := m.pool.Add(m.ledger, m.draft(t), 0)
+	step, err := offer(m.pool, m.ledger, m.draft(t))
 	if err != nil && (!isRefusal(err) || len(step) > 0) {
 		t.Fatalf("got %v with %d changes", err, len(step))
 	}

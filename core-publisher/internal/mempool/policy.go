@@ -1,74 +1,36 @@
 package mempool
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
-
-	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
 // The limits are Core's.
 const (
-	// MinFeeRate is in satoshis per 1,000 virtual bytes. A replacement pays it on top of the
-	// fees that it evicts.
+	// MinFeeRate is the lowest that the floor goes, in satoshis per 1,000 virtual bytes.
+	// A replacement pays it on top of the fees that it evicts.
 	MinFeeRate = 100
-	// MaxCluster is how many transactions may be joined by spending. It bounds every walk.
+	// MaxCluster is how many transactions may be joined by spending. With MaxClusterVSize, which
+	// limits their inputs and outputs, it bounds every walk.
 	MaxCluster = 64
+	// MaxClusterVSize is how many virtual bytes may be joined by spending.
+	MaxClusterVSize = 101_000
 
 	maxVersion      = 3
 	maxWeight       = 400_000
 	minStrippedSize = 65
 	maxScriptSig    = 1650
 	maxSigOpCost    = 16_000
-	maxConflicts    = 100
+	maxConflicts    = 100 // clusters
+
+	trucVersion       = 3
+	maxTrucVSize      = 10_000
+	maxTrucChildVSize = 1000
 )
-
-// Refusal is why a transaction may not enter, in Core's words. Any other error is the Chain's.
-type Refusal string
-
-// The refusals that a caller may want to tell from the rest.
-const (
-	ErrMissingInputs Refusal = "bad-txns-inputs-missingorspent"
-	ErrConfirmed     Refusal = "Transaction outputs already in utxo set"
-	ErrFeeTooHigh    Refusal = "Fee exceeds maximum configured by user (e.g. -maxtxfee, maxfeerate)"
-)
-
-func (r Refusal) Error() string { return string(r) }
-
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[Refusal](err)
-	return ok
-}
-
-var ruleNames = map[blockchain.ErrorCode]string{
-	blockchain.ErrNoTxInputs:        "bad-txns-vin-empty",
-	blockchain.ErrNoTxOutputs:       "bad-txns-vout-empty",
-	blockchain.ErrTxTooBig:          "bad-txns-oversize",
-	blockchain.ErrBadTxOutValue:     "bad-txns-vout-toolarge",
-	blockchain.ErrDuplicateTxInputs: "bad-txns-inputs-duplicate",
-	blockchain.ErrBadTxInput:        "bad-txns-prevout-null",
-	blockchain.ErrImmatureSpend:     "bad-txns-premature-spend-of-coinbase",
-	blockchain.ErrSpendTooHigh:      "bad-txns-in-belowout",
-	blockchain.ErrScriptMalformed:   "mempool-script-verify-flag-failed",
-	blockchain.ErrScriptValidation:  "mempool-script-verify-flag-failed",
-}
-
-// brokenRule puts Core's name for the rule before btcd's account of how it was broken.
-func brokenRule(err error) error {
-	if rule, ok := errors.AsType[blockchain.RuleError](err); ok && ruleNames[rule.ErrorCode] != "" {
-		return refuse("%s, %.300s", ruleNames[rule.ErrorCode], rule.Description)
-	}
-	return refuse("%.300s", err)
-}
 
 // checkForm applies the rules that need nothing but the transaction.
 func checkForm(tx *btcutil.Tx) error {
@@ -78,20 +40,20 @@ func checkForm(tx *btcutil.Tx) error {
 	}
 	switch {
 	case blockchain.IsCoinBase(tx):
-		return Refusal("coinbase")
+		return refuse(Invalid, "coinbase")
 	case msg.Version < 1 || msg.Version > maxVersion:
-		return Refusal("version")
+		return refuse(Policy, "version")
 	case blockchain.GetTransactionWeight(tx) > maxWeight:
-		return Refusal("tx-size")
+		return refuse(Policy, "tx-size")
 	case msg.SerializeSizeStripped() < minStrippedSize:
-		return Refusal("tx-size-small")
+		return refuse(Policy, "tx-size-small")
 	}
 	for _, in := range msg.TxIn {
 		if len(in.SignatureScript) > maxScriptSig {
-			return Refusal("scriptsig-size")
+			return refuse(Policy, "scriptsig-size")
 		}
 		if !txscript.IsPushOnlyScript(in.SignatureScript) {
-			return Refusal("scriptsig-not-pushonly")
+			return refuse(Policy, "scriptsig-not-pushonly")
 		}
 	}
 	return nil
@@ -100,57 +62,53 @@ func checkForm(tx *btcutil.Tx) error {
 // feeAt is what vsize costs at a rate per 1,000 virtual bytes, rounded up.
 func feeAt(rate, vsize int64) int64 { return (rate*vsize + 999) / 1000 }
 
-// checkReplacement applies the rules of full RBF, and returns all that e would evict.
-func (p *Pool) checkReplacement(e *Entry) (evicted entrySet, err error) {
-	conflicts := p.graph.conflicts(e.Tx)
-	if len(conflicts) == 0 {
-		return evicted, nil
-	}
-	if len(conflicts) > maxConflicts {
-		return evicted, refuse("too many potential replacements, rejecting replacement %s; %d > %d", e.Tx.ID, len(conflicts), maxConflicts)
-	}
-	evicted = walk(conflicts, p.graph.Children)
-	for _, parent := range p.graph.Parents(e.Tx) {
-		if evicted.has[parent] {
-			return evicted, refuse("bad-txns-spends-conflicting-tx, %s spends conflicting transaction %s", e.Tx.ID, parent.Tx.ID)
+// checkVersion3 applies BIP 431, and returns the siblings that the last newcomer must replace.
+// Leniency would have a price here: a child that the network refuses could evict one that it keeps.
+func (p *Pool) checkVersion3(entering []*Entry) (siblings []*Entry, err error) {
+	isTruc := func(e *Entry) bool { return e.Tx.Msg.Version == trucVersion }
+	for i, e := range entering {
+		parents := append(p.graph.Parents(e.Tx), entering[:i]...)
+		broken := ""
+		switch {
+		case slices.ContainsFunc(parents, func(parent *Entry) bool { return isTruc(parent) != isTruc(e) }):
+			broken = "and its unconfirmed parents must all be of version 3, or none"
+		case !isTruc(e):
+			continue
+		case e.VSize > maxTrucVSize:
+			broken = "is too big"
+		case len(parents) == 0:
+			continue
+		case len(parents) > 1 || len(p.graph.Parents(parents[0].Tx)) > 0:
+			broken = "would have too many ancestors"
+		case e.VSize > maxTrucChildVSize:
+			broken = "is too big for a child"
+		}
+		if broken != "" {
+			return nil, refuse(Policy, "TRUC-violation, %s %s", e.Tx.ID, broken)
+		}
+		// A reorg can leave several children. As in Core, replacing one of them is then enough.
+		children, conflicts := p.graph.Children(parents[0].Tx), p.graph.conflicts(e.Tx)
+		if !slices.ContainsFunc(children, func(child *Entry) bool { return slices.Contains(conflicts, child) }) {
+			siblings = children
 		}
 	}
+	return siblings, nil
+}
 
-	const insufficient = "insufficient fee, rejecting replacement %s, %s; %s < %s"
-	oldFees, relayFee := totalRate(evicted.list).fee, feeAt(MinFeeRate, e.VSize)
-	switch {
-	case e.Fee < oldFees:
-		return evicted, refuse(insufficient, e.Tx.ID, "less fees than conflicting txs", bitcoins(e.Fee), bitcoins(oldFees))
-	case e.Fee-oldFees < relayFee:
-		return evicted, refuse(insufficient, e.Tx.ID, "not enough additional fees to relay", bitcoins(e.Fee-oldFees), bitcoins(relayFee))
-	}
-	for _, old := range conflicts {
-		if e.rate().compare(old.rate()) <= 0 {
-			return evicted, refuse("insufficient fee, rejecting replacement %s, its fee rate is not above that of %s", e.Tx.ID, old.Tx.ID)
+// checkCluster returns the entries that the newcomers would be joined to, once the replaced are
+// gone. It stops at the limit, since one transaction can touch thousands of clusters.
+func (p *Pool) checkCluster(a admission) ([]*Entry, error) {
+	var cluster entrySet
+	cluster.add(a.entering...)
+	var vsize int64
+	for i := 0; i < len(cluster.list); i++ {
+		e := cluster.list[i]
+		if vsize += e.VSize; i >= MaxCluster || vsize > MaxClusterVSize {
+			return nil, refuse(Policy, "too-large-cluster, over %d unconfirmed transactions or %d virtual bytes would be joined", MaxCluster, MaxClusterVSize)
 		}
+		cluster.add(slices.DeleteFunc(p.graph.relatives(e.Tx), func(r *Entry) bool { return a.replaced.has[r] })...)
 	}
-	return evicted, nil
-}
-
-// bitcoins formats an amount as Core's messages do: two decimals or more.
-func bitcoins(sats int64) string {
-	text := fmt.Sprintf("%d.%08d", sats/btcutil.SatoshiPerBitcoin, sats%btcutil.SatoshiPerBitcoin)
-	for range 6 {
-		text = strings.TrimSuffix(text, "0")
-	}
-	return text
-}
-
-// checkCluster counts the transactions that e would be joined to, once the evicted are gone.
-func (p *Pool) checkCluster(e *Entry, evicted entrySet) error {
-	cluster := walk([]*Entry{e}, func(tx *source.Tx) []*Entry {
-		relatives := append(p.graph.Parents(tx), p.graph.Children(tx)...)
-		return slices.DeleteFunc(relatives, func(r *Entry) bool { return evicted.has[r] })
-	})
-	if len(cluster.list) > MaxCluster {
-		return refuse("too-large-cluster, %d unconfirmed transactions would be joined, and the limit is %d", len(cluster.list), MaxCluster)
-	}
-	return nil
+	return cluster.list[len(a.entering):], nil
 }
 
 // memoryUsage estimates what an entry costs: its bytes, and the structures and index rows around them.

@@ -56,6 +56,8 @@ type Pool struct {
 	graph    graph
 	queue    evictionQueue
 	stats    Stats
+	floor    floor
+	backlog  backlog
 	sequence uint64 // the last number taken
 }
 
@@ -80,10 +82,12 @@ func (p *Pool) Snapshot() Snapshot {
 
 // Expire removes the transactions that have waited too long, with their descendants.
 func (p *Pool) Expire() source.Step {
-	cutoff := p.cfg.Now().Add(-p.cfg.Expiry)
+	cutoff := p.expiryCutoff()
 	old := p.filter(func(e *Entry) bool { return e.Time.Before(cutoff) })
 	return p.evict(old, source.Left{Reason: source.Expired})
 }
+
+func (p *Pool) expiryCutoff() time.Time { return p.cfg.Now().Add(-p.cfg.Expiry) }
 
 // filter returns the entries that match, in order of arrival.
 func (p *Pool) filter(match func(*Entry) bool) []*Entry {

@@ -55,9 +55,17 @@ func spend(fee int64, coins ...regtest.Coin) *wire.MsgTx {
 
 func output(msg *wire.MsgTx, i int) regtest.Coin { return regtest.CoinsOf(msg, owner)[i] }
 
-func add(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx) source.Step {
+func offer(p *Pool, l *ledger, msgs ...*wire.MsgTx) (source.Step, error) {
+	s, err := NewSubmission(msgs...)
+	if err != nil {
+		return nil, err
+	}
+	return p.Admit(l, s)
+}
+
+func add(t *testing.T, p *Pool, l *ledger, msgs ...*wire.MsgTx) source.Step {
 	t.Helper()
-	step, err := p.Add(l, msg, 0)
+	step, err := offer(p, l, msgs...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +75,7 @@ func add(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx) source.Step {
 func refuses(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx, cause string) {
 	t.Helper()
 	before, sequence := p.Stats(), p.Snapshot().Sequence
-	step, err := p.Add(l, msg, 0)
+	step, err := offer(p, l, msg)
 	if !isRefusal(err) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v, want %q", err, cause)
 	}

@@ -5,19 +5,73 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 )
 
-// SendTx offers a transaction to the mempool, as mempool.Pool.Add does.
+// SendTx offers a transaction to the mempool. One that is already there, or is refused, changes
+// nothing. maxFeeRate is the sender's guard against a mistake, in satoshis per 1,000 virtual
+// bytes; zero is none.
+//
+// mempool.KindOf sorts the error: MissingInputs, LowFee (a child may pay for it in SendPackage),
+// Invalid (the sender misbehaved), Policy, or NotRefused if the fault is the node's.
 func (n *Node) SendTx(msg *wire.MsgTx, maxFeeRate int64) error {
+	_, err := n.Send(maxFeeRate, msg)
+	return err
+}
+
+// SendPackage offers a parent that may not pay for itself, with its child. Both enter in one step,
+// the parent first, or neither does. Their fees count together against the floor and against what
+// they replace. If the mempool has the parent, the child is judged alone.
+//
+// The error is as SendTx's, and may be about either transaction.
+func (n *Node) SendPackage(parent, child *wire.MsgTx) error {
+	_, err := n.Send(0, parent, child)
+	return err
+}
+
+// Send is SendTx or SendPackage for a caller that wants the changes, which it must only read.
+func (n *Node) Send(maxFeeRate int64, msgs ...*wire.MsgTx) (source.Step, error) {
+	s, err := mempool.NewSubmission(msgs...)
+	if err != nil {
+		return nil, err
+	}
+	s.MaxFeeRate = maxFeeRate
+	return n.submit(s)
+}
+
+// submit lets go of the writer lock while scripts run, so that no transaction can hold up a block
+// for long. The chain and the pool may change meanwhile, so Admit applies the other rules again.
+func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
+	if err := n.whileReady(func() error { return n.pool.Check(n.coins(), s) }); err != nil {
+		return nil, err
+	}
+	if err := n.pool.Verify(s); err != nil {
+		return nil, err
+	}
+	err = n.whileReady(func() (err error) {
+		step, err = n.pool.Admit(n.coins(), s)
+		n.offer(step)
+		return err
+	})
+	return step, err
+}
+
+// whileReady runs fn under the writer lock, unless the node has stopped.
+func (n *Node) whileReady(fn func() error) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if err := n.Ready(); err != nil {
 		return err
 	}
-	step, err := n.pool.Add(n.coins(), msg, maxFeeRate)
-	n.offer(step)
-	return err
+	return fn()
+}
+
+// MinFeeRate returns what a transaction must pay to enter now, in satoshis per 1,000 virtual bytes.
+func (n *Node) MinFeeRate() int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.pool.MinFeeRate()
 }
 
 func (n *Node) expire() {

@@ -56,9 +56,10 @@ func (s service) getMempoolInfo(context.Context, *rpc.Args) (any, error) {
 		MinRelayFee    rpc.Amount `json:"minrelaytxfee"`
 		IncrementalFee rpc.Amount `json:"incrementalrelayfee"`
 		ClusterCount   int        `json:"limitclustercount"`
+		ClusterSize    int64      `json:"limitclustersize"`
 	}{
-		true, stats.Count, stats.VSize, stats.Usage, rpc.Amount(stats.Fees), stats.MaxUsage,
-		mempool.MinFeeRate, mempool.MinFeeRate, mempool.MinFeeRate, mempool.MaxCluster,
+		!s.node.RestoringMempool(), stats.Count, stats.VSize, stats.Usage, rpc.Amount(stats.Fees), stats.MaxUsage,
+		rpc.Amount(s.node.MinFeeRate()), mempool.MinFeeRate, mempool.MinFeeRate, mempool.MaxCluster, mempool.MaxClusterVSize,
 	}, nil
 }
 
