@@ -1,0 +1,161 @@
+package zmq
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/blockchain"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/source"
+)
+
+// Core's topics.
+const (
+	hashBlock topic = "hashblock"
+	hashTx    topic = "hashtx"
+	rawBlock  topic = "rawblock"
+	rawTx     topic = "rawtx"
+	sequence  topic = "sequence"
+)
+
+// label is the letter after the hash in a body of the topic sequence.
+type label byte
+
+const (
+	labelAdded        label = 'A'
+	labelRemoved      label = 'R'
+	labelConnected    label = 'C'
+	labelDisconnected label = 'D'
+)
+
+// maxTipAge is how old a tip may be for initial block download to end there.
+const maxTipAge = 24 * time.Hour
+
+// Step is a source.Observer. Core's topics come from it.
+func (p *Publisher) Step(step source.Step) {
+	if p.core.unused() {
+		return
+	}
+	tips := p.withholdOld(newTips(step))
+	p.core.offer(job{weigh(step), func(emit emitter) { emitStep(emit, step, tips) }})
+}
+
+// newTips lists the blocks of a step that Core announces as tips. A reorg has only its last. After
+// an invalidation, which unlike a reorg gains no work, another branch connects one tip at a time.
+func newTips(step source.Step) (tips []*source.Block) {
+	var gain big.Int
+	for _, change := range step {
+		switch c := change.(type) {
+		case source.Disconnected:
+			gain.Sub(&gain, blockchain.CalcWork(c.Block.Header.Bits))
+		case source.Connected:
+			gain.Add(&gain, blockchain.CalcWork(c.Block.Header.Bits))
+			tips = append(tips, c.Block)
+		}
+	}
+	if gain.Sign() > 0 {
+		return tips[len(tips)-1:]
+	}
+	return tips
+}
+
+// withholdOld leaves out the tips of initial block download. As in Core, the first recent tip ends
+// that for good.
+func (p *Publisher) withholdOld(tips []*source.Block) []*source.Block {
+	for i, tip := range tips {
+		if p.caughtUp.Load() || tip.Header.Timestamp.Unix() >= p.now().Add(-maxTipAge).Unix() {
+			p.caughtUp.Store(true)
+			return tips[i:]
+		}
+	}
+	return nil
+}
+
+func weigh(step source.Step) (weight int) {
+	add := func(txs ...*source.Tx) {
+		for _, tx := range txs {
+			weight += tx.Msg.SerializeSize() + itemOverhead
+		}
+	}
+	for _, change := range step {
+		switch c := change.(type) {
+		case source.Entered:
+			add(c.Tx)
+		case source.Left:
+			add(c.Tx)
+		case source.Connected:
+			add(c.Block.Txs...)
+		case source.Disconnected:
+			add(c.Block.Txs...)
+		}
+	}
+	return weight + itemOverhead
+}
+
+func emitStep(emit emitter, step source.Step, tips []*source.Block) {
+	for _, change := range step {
+		switch c := change.(type) {
+		case source.Entered:
+			emitTx(emit, c.Tx)
+			emitMempool(emit, c.Tx, labelAdded, c.Sequence)
+		case source.Left:
+			if c.Reason != source.Mined {
+				emitMempool(emit, c.Tx, labelRemoved, c.Sequence)
+			}
+		case source.Disconnected:
+			emitBlock(emit, c.Block, labelDisconnected)
+		case source.Connected:
+			emitBlock(emit, c.Block, labelConnected)
+			if slices.Contains(tips, c.Block) {
+				emit(hashBlock, func() []byte { return displayOrder(c.Block.Ref.Hash[:]) })
+				emit(rawBlock, func() []byte { return serializeBlock(c.Block) })
+			}
+		}
+	}
+}
+
+func emitTx(emit emitter, tx *source.Tx) {
+	emit(hashTx, func() []byte { return displayOrder(tx.ID[:]) })
+	emit(rawTx, func() []byte { return serialize(tx.Msg) })
+}
+
+func emitMempool(emit emitter, tx *source.Tx, l label, number uint64) {
+	emit(sequence, func() []byte {
+		return binary.LittleEndian.AppendUint64(append(displayOrder(tx.ID[:]), byte(l)), number)
+	})
+}
+
+func emitBlock(emit emitter, b *source.Block, l label) {
+	for _, tx := range b.Txs {
+		emitTx(emit, tx)
+	}
+	emit(sequence, func() []byte { return append(displayOrder(b.Ref.Hash[:]), byte(l)) })
+}
+
+func displayOrder(hash []byte) []byte {
+	reversed := slices.Clone(hash)
+	slices.Reverse(reversed)
+	return reversed
+}
+
+func serializeBlock(b *source.Block) []byte {
+	msg := &wire.MsgBlock{Header: b.Header, Transactions: make([]*wire.MsgTx, len(b.Txs))}
+	for i, tx := range b.Txs {
+		msg.Transactions[i] = tx.Msg
+	}
+	return serialize(msg)
+}
+
+func serialize(msg interface {
+	SerializeSize() int
+	Serialize(io.Writer) error
+}) []byte {
+	raw := bytes.NewBuffer(make([]byte, 0, msg.SerializeSize()))
+	_ = msg.Serialize(raw) // a buffer takes every write
+	return raw.Bytes()
+}
