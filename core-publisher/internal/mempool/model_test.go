@@ -22,6 +22,9 @@ type model struct {
 	coins  []regtest.Coin // every output ever made, spent or not
 	blocks []modelBlock
 
+	versions []int32
+	reorged  bool
+
 	told     map[chainhash.Hash]source.Entered
 	sequence uint64
 }
@@ -59,7 +62,12 @@ func (m *model) draft(t *rapid.T) *wire.MsgTx {
 	}
 	slices.Reverse(coins) // rapid favours the first, and the newest make families
 	inputs := rapid.SliceOfNDistinct(rapid.SampledFrom(coins), 1, 2, func(c regtest.Coin) wire.OutPoint { return c.OutPoint }).Draw(t, "inputs")
-	msg := spend(50*rapid.Int64Range(1, 100).Draw(t, "fee"), inputs...)
+	return m.build(t, rapid.SampledFrom(m.versions).Draw(t, "version"), inputs...)
+}
+
+func (m *model) build(t *rapid.T, version int32, inputs ...regtest.Coin) *wire.MsgTx {
+	msg := spend(50*rapid.Int64Range(0, 100).Draw(t, "fee"), inputs...)
+	msg.Version = version
 	msg.TxIn[0].Sequence = rapid.SampledFrom([]uint32{0, 0, 0, 1}).Draw(t, "lock")
 	if made := regtest.CoinsOf(msg, owner); !slices.Contains(m.coins, made[0]) {
 		m.coins = append(m.coins, made...)
@@ -67,10 +75,62 @@ func (m *model) draft(t *rapid.T) *wire.MsgTx {
 	return msg
 }
 
-func (m *model) send(t *rapid.T) {
-	step, err := offer(m.pool, m.ledger, m.draft(t))
-	if err != nil && (!isRefusal(err) || len(step) > 0) {
-		t.Fatalf("got %v with %d changes", err, len(step))
+func (m *model) send(t *rapid.T) { m.submit(t, m.draft(t)) }
+
+func (m *model) sendPackage(t *rapid.T) {
+	parent := m.draft(t)
+	m.submit(t, parent, m.build(t, parent.Version, output(parent, 0)))
+}
+
+// sendSibling spends an output of an entry whose other output is spent.
+func (m *model) sendSibling(t *rapid.T) {
+	parents := m.pool.filter(func(e *Entry) bool { return len(m.pool.graph.Children(e.Tx)) > 0 })
+	if len(parents) == 0 {
+		t.Skip("no parent")
+	}
+	parent := rapid.SampledFrom(parents).Draw(t, "parent").Tx.Msg
+	m.submit(t, m.build(t, parent.Version, output(parent, 1)))
+}
+
+// submit checks that all enter or none, and that the newcomers pay for what they replace.
+func (m *model) submit(t *rapid.T, msgs ...*wire.MsgTx) {
+	floor := m.pool.MinFeeRate()
+	step, err := offer(m.pool, m.ledger, msgs...)
+	if err != nil {
+		if !isRefusal(err) || len(step) > 0 || m.pool.MinFeeRate() != floor {
+			t.Fatalf("got %v with %d changes, and the floor went from %d to %d", err, len(step), floor, m.pool.MinFeeRate())
+		}
+		return
+	}
+	var paid feeRate
+	var replacedFees int64
+	for _, change := range step {
+		switch c := change.(type) {
+		case source.Entered:
+			paid = paid.plus(m.pool.Entry(c.Tx.ID).rate())
+			for _, parent := range m.pool.graph.Parents(c.Tx) {
+				if parent.Sequence > c.Sequence {
+					t.Fatalf("%s entered before its parent", c.Tx.ID)
+				}
+				// Only a reorg may leave a parent of version 3 with a second child.
+				if parent.Tx.Msg.Version == 3 && !m.reorged && len(m.pool.graph.clusters(parent)) != 2 {
+					t.Fatalf("%s is not the only relative of its parent", c.Tx.ID)
+				}
+			}
+		case source.Left:
+			if c.Reason == source.Replaced {
+				replacedFees += m.told[c.Tx.ID].Fee
+				if m.pool.Entry(c.ReplacedBy) == nil {
+					t.Fatalf("%s gave way to %s, which is not there", c.Tx.ID, c.ReplacedBy)
+				}
+			}
+		}
+	}
+	if paid.fee < max(feeAt(floor, paid.vsize), replacedFees+feeAt(MinFeeRate, paid.vsize)) {
+		t.Fatalf("%v was enough at a floor of %d, to replace fees of %d", paid, floor, replacedFees)
+	}
+	if i := slices.IndexFunc(msgs, func(msg *wire.MsgTx) bool { return m.pool.Entry(msg.TxHash()) == nil }); i >= 0 {
+		t.Fatalf("transaction %d of %d did not enter", i+1, len(msgs))
 	}
 	m.apply(t, step)
 }
@@ -103,6 +163,7 @@ func (m *model) disconnect(t *rapid.T) {
 	block := m.blocks[len(m.blocks)-1]
 	m.blocks, m.ledger.coins = m.blocks[:len(m.blocks)-1], block.before
 	m.ledger.height--
+	m.reorged = true
 	step, err := m.pool.Reorganize(m.ledger, block.txs, rapid.Bool().Draw(t, "readmit"))
 	if err != nil {
 		t.Fatal(err)
@@ -158,11 +219,12 @@ func TestAnyHistoryKeepsThePoolSound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{now: epoch, told: map[chainhash.Hash]source.Entered{}}
 		m.pool, m.ledger = newPool(rapid.Int64Range(3000, 15_000).Draw(t, "size"), func() time.Time { return m.now })
+		m.versions = rapid.SampledFrom([][]int32{{2}, {3}, {2, 3}}).Draw(t, "versions")
 		for range 6 {
 			m.coins = append(m.coins, m.ledger.mint())
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"send": m.send, "send again": m.send, "send once more": m.send,
+			"send": m.send, "send again": m.send, "package": m.sendPackage, "sibling": m.sendSibling,
 			"connect": m.connect, "disconnect": m.disconnect, "wait": m.wait, "": m.check,
 		})
 	})

@@ -1,6 +1,7 @@
 package mempool
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,12 @@ func spend(fee int64, coins ...regtest.Coin) *wire.MsgTx {
 	return tx.Msg
 }
 
+// padded adds an OP_RETURN of about the given size.
+func padded(msg *wire.MsgTx, size int) *wire.MsgTx {
+	msg.AddTxOut(wire.NewTxOut(0, append([]byte{0x6a}, make([]byte, size)...)))
+	return msg
+}
+
 func output(msg *wire.MsgTx, i int) regtest.Coin { return regtest.CoinsOf(msg, owner)[i] }
 
 func offer(p *Pool, l *ledger, msgs ...*wire.MsgTx) (source.Step, error) {
@@ -72,16 +79,22 @@ func add(t *testing.T, p *Pool, l *ledger, msgs ...*wire.MsgTx) source.Step {
 	return step
 }
 
-func refuses(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx, cause string) {
+func refuses(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx, cause string) Kind {
+	t.Helper()
+	return refusesAll(t, p, l, cause, msg)
+}
+
+func refusesAll(t *testing.T, p *Pool, l *ledger, cause string, msgs ...*wire.MsgTx) Kind {
 	t.Helper()
 	before, sequence := p.Stats(), p.Snapshot().Sequence
-	step, err := offer(p, l, msg)
+	step, err := offer(p, l, msgs...)
 	if !isRefusal(err) || !strings.Contains(err.Error(), cause) {
 		t.Errorf("got %v, want %q", err, cause)
 	}
 	if len(step) > 0 || p.Stats() != before || p.Snapshot().Sequence != sequence {
 		t.Errorf("%q changed the pool", cause)
 	}
+	return KindOf(err)
 }
 
 func leavers(step source.Step, reason source.Reason) (ids []chainhash.Hash) {
@@ -95,6 +108,10 @@ func leavers(step source.Step, reason source.Reason) (ids []chainhash.Hash) {
 
 func TestAdmissionRules(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
+	kinds := map[string]Kind{
+		"bad-txns-inputs-missingorspent": MissingInputs, "min relay fee not met, 14 < 15": LowFee, "bad-txns-inputs-duplicate": Invalid,
+		"bad-txns-vout-empty": Invalid, "bad-txns-in-belowout": Invalid, "script-verify-flag-failed": Invalid,
+	}
 	for cause, spoil := range map[string]func(*wire.MsgTx, *Coin){
 		"bad-txns-inputs-missingorspent": func(m *wire.MsgTx, _ *Coin) { m.TxIn[0].PreviousOutPoint.Hash[5]++ },
 		"bad-txns-inputs-duplicate":      func(m *wire.MsgTx, _ *Coin) { m.AddTxIn(m.TxIn[0]) },
@@ -105,13 +122,18 @@ func TestAdmissionRules(t *testing.T) {
 		"tx-size":                        func(m *wire.MsgTx, _ *Coin) { m.TxOut[0].PkScript = make([]byte, 100_000) },
 		"scriptsig-not-pushonly":         func(m *wire.MsgTx, _ *Coin) { m.TxIn[0].SignatureScript = []byte{0x76} },
 		"script-verify-flag-failed":      func(m *wire.MsgTx, _ *Coin) { m.TxIn[0].Witness[0][1]++ },
-		"too-many-sigops":                func(m *wire.MsgTx, _ *Coin) { m.TxOut[0].PkScript = slices.Repeat([]byte{0xac}, 4001) },
-		"coinbase at depth 99":           func(_ *wire.MsgTx, c *Coin) { c.Coinbase, c.Height = true, 102 },
+		"exactly one item": func(m *wire.MsgTx, c *Coin) {
+			c.PkScript, m.TxIn[0].SignatureScript, m.TxIn[0].Witness = []byte{0x51}, []byte{0x51}, nil
+		},
+		"too-many-sigops":      func(m *wire.MsgTx, _ *Coin) { m.TxOut[0].PkScript = slices.Repeat([]byte{0xac}, 4001) },
+		"coinbase at depth 99": func(_ *wire.MsgTx, c *Coin) { c.Coinbase, c.Height = true, 102 },
 	} {
 		coin := l.mint()
 		msg := spend(1000, coin)
 		spoil(msg, l.coins[coin.OutPoint])
-		refuses(t, p, l, msg, cause)
+		if got, want := refuses(t, p, l, msg, cause), cmp.Or(kinds[cause], Policy); got != want {
+			t.Errorf("%q is of kind %d, want %d", cause, got, want)
+		}
 	}
 }
 
@@ -179,13 +201,23 @@ func TestLimitsOnFamilies(t *testing.T) {
 	}
 	refuses(t, p, l, spend(100, coin), "too-large-cluster")
 
+	large := padded(spend(10_000, l.mint()), 99_000)
+	add(t, p, l, large)
+	refuses(t, p, l, padded(spend(1000, output(large, 0)), 2000), "too-large-cluster")
+	add(t, p, l, padded(spend(1000, output(large, 0)), 1000))
+
 	coins := make([]regtest.Coin, maxConflicts+1)
 	for i := range coins {
 		coins[i] = l.mint()
 		add(t, p, l, spend(100, coins[i]))
 	}
 	refuses(t, p, l, spend(1_000_000, coins...), "too many potential replacements")
-	add(t, p, l, spend(1_000_000, coins[1:]...))
+	// The limit is on families, and two conflicts of one family count once.
+	cousin := l.mint()
+	first := spend(100, cousin)
+	add(t, p, l, first)
+	add(t, p, l, spend(200, output(first, 0), coins[0]))
+	add(t, p, l, spend(1_000_000, append(coins[:maxConflicts:maxConflicts], cousin)...))
 }
 
 func TestAFullPoolDropsItsCheapestFamily(t *testing.T) {

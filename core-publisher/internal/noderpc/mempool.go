@@ -11,6 +11,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
+	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
 // defaultMaxFeeRate is Core's, per 1,000 virtual bytes.
@@ -23,10 +24,8 @@ func (s service) sendRawTransaction(_ context.Context, args *rpc.Args) (any, err
 	if args.Err() != nil {
 		return nil, args.Err()
 	}
-	for _, out := range msg.TxOut {
-		if out.Value > int64(maxBurn) && txscript.IsUnspendable(out.PkScript) {
-			return nil, rpc.Errorf(rpc.CodeVerify, "Unspendable output exceeds maximum configured by user (maxburnamount)")
-		}
+	if err := checkBurn(&msg, maxBurn); err != nil {
+		return nil, err
 	}
 	err := s.node.SendTx(&msg, int64(maxFeeRate))
 	refusal, refused := errors.AsType[mempool.Refusal](err)
@@ -41,6 +40,69 @@ func (s service) sendRawTransaction(_ context.Context, args *rpc.Args) (any, err
 		code = rpc.CodeAlreadyConfirmed
 	}
 	return nil, rpc.Errorf(code, "%s", refusal)
+}
+
+func checkBurn(msg *wire.MsgTx, maxBurn rpc.Amount) error {
+	for _, out := range msg.TxOut {
+		if out.Value > int64(maxBurn) && txscript.IsUnspendable(out.PkScript) {
+			return rpc.Errorf(rpc.CodeVerify, "Unspendable output exceeds maximum configured by user (maxburnamount)")
+		}
+	}
+	return nil
+}
+
+type packageJSON struct {
+	Message  string                   `json:"package_msg"`
+	Results  map[string]packageTxJSON `json:"tx-results"` // by wtxid
+	Replaced []chainhash.Hash         `json:"replaced-transactions"`
+}
+
+type packageTxJSON struct {
+	Txid  chainhash.Hash `json:"txid"`
+	Error string         `json:"error,omitempty"`
+}
+
+func (s service) submitPackage(_ context.Context, args *rpc.Args) (any, error) {
+	var texts []string
+	args.List(0, &texts)
+	maxFeeRate, maxBurn := args.Amount(1, defaultMaxFeeRate), args.Amount(2, 0)
+	switch {
+	case args.Err() != nil:
+		return nil, args.Err()
+	case len(texts) < 1 || len(texts) > 2:
+		return nil, rpc.Errorf(rpc.CodeInvalidParameter, "Array must contain one transaction, or a parent and its child.")
+	}
+	msgs := make([]*wire.MsgTx, len(texts))
+	for i, text := range texts {
+		msgs[i] = new(wire.MsgTx)
+		if err := rpc.DecodeHex(text, msgs[i]); err != nil {
+			return nil, rpc.Errorf(rpc.CodeDeserialization, "TX decode failed: transaction %d: %v", i+1, err)
+		}
+		if err := checkBurn(msgs[i], maxBurn); err != nil {
+			return nil, err
+		}
+	}
+
+	result, cause := packageJSON{"success", map[string]packageTxJSON{}, []chainhash.Hash{}}, ""
+	step, err := s.node.Send(int64(maxFeeRate), msgs...)
+	if mempool.KindOf(err) != mempool.NotRefused {
+		result.Message, cause = "transaction failed", err.Error()
+	} else if err != nil {
+		return nil, err
+	}
+	for _, msg := range msgs {
+		tx := packageTxJSON{Txid: msg.TxHash()}
+		if s.node.MempoolTx(tx.Txid) == nil { // a parent that was already there has not failed
+			tx.Error = cause
+		}
+		result.Results[msg.WitnessHash().String()] = tx
+	}
+	for _, change := range step {
+		if left, ok := change.(source.Left); ok && left.Reason == source.Replaced {
+			result.Replaced = append(result.Replaced, left.Tx.ID)
+		}
+	}
+	return result, nil
 }
 
 func (s service) getMempoolInfo(context.Context, *rpc.Args) (any, error) {
