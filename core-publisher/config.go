@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
@@ -32,8 +33,10 @@ type Config struct {
 	MaxMempool    uint32   `name:"maxmempool" default:"300" placeholder:"MB" help:"Mempool size (default: ${default})."`
 	MempoolExpiry uint16   `name:"mempoolexpiry" default:"336" placeholder:"HOURS" help:"How long a transaction may wait in the mempool (default: ${default})."`
 
-	Peers p2p.Options `embed:"" group:"Peers:"`
-	ZMQ   zmq.Options `embed:"" group:"ZMQ:"`
+	Peers     p2p.Options    `embed:"" group:"Peers:"`
+	ZMQ       zmq.Options    `embed:"" group:"ZMQ:"`
+	Alerts    health.Options `embed:"" group:"Alerts:"`
+	AlertFile string         `name:"alertfile" type:"path" placeholder:"FILE" group:"Alerts:" help:"File of webhooks."`
 
 	fixtureOptions `embed:""`
 
@@ -59,5 +62,5 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	return c.Check(c.AllowUnauthenticated)
+	return errors.Join(c.Alerts.Check(), c.Check(c.AllowUnauthenticated))
 }

@@ -13,11 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/history"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/webhook"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/listen"
@@ -29,6 +31,8 @@ type Publisher struct {
 	journal *journal.Journal
 	source  *chainSource
 	zmq     *zmq.Publisher
+	monitor *health.Monitor
+	hooks   *webhook.Dispatcher
 	rpc     *rpc.Server
 	server  *bus.Server
 	conn    *bus.Conn
@@ -42,8 +46,8 @@ func Open(ctx context.Context, cfg Config) (*Publisher, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	cfg.warnings = func() []string { return []string{} }
 	p := &Publisher{cfg: cfg}
+	p.cfg.warnings = func() []string { return p.monitor.Warnings() }
 	if err := p.open(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -73,6 +77,10 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, p.source.close)
 
+	notices := logwriter.NewNotices()
+	if err := p.openAlerts(notices); err != nil {
+		return err
+	}
 	if p.zmq, err = zmq.Open(zmq.Config{Options: cfg.ZMQ, Now: p.source.now, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
@@ -88,7 +96,8 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	p.closers = append(p.closers, p.rpc.Close)
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
-		Source: source.Observe(p.source, p.zmq.Step), Taps: []logwriter.Tap{p.zmq},
+		Source: source.Observe(p.source, p.zmq.Step, p.monitor.Step), Notices: notices,
+		Taps: []logwriter.Tap{p.zmq, p.monitor, p.hooks}, NodeID: p.nodeID(),
 		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err
@@ -120,6 +129,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { return service.Serve(ctx, p.conn) })
 	g.Go(func() error { return p.rpc.Serve(ctx) })
 	g.Go(func() error { return p.zmq.Run(ctx) })
+	g.Go(func() error { p.monitor.Run(ctx); return nil })
 	g.Go(func() error { return p.source.run(ctx) })
 	return g.Wait()
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/noderpc"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
@@ -19,6 +20,7 @@ type chainSource struct {
 	source.Source
 	methods rpc.Methods
 	now     func() time.Time // the node's clock
+	read    func() health.Reading
 	run     func(context.Context) error
 	close   func() error
 }
@@ -58,5 +60,5 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		})
 		return g.Wait()
 	}
-	return &chainSource{Source: n, methods: noderpc.Methods(n, cfg.Network), now: n.Now, run: run, close: n.Close}, nil
+	return &chainSource{Source: n, methods: noderpc.Methods(n, cfg.Network), now: n.Now, read: func() health.Reading { return readNode(n) }, run: run, close: n.Close}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/core-publisher/internal/fixture"
+	"github.com/satcast/satcast/core-publisher/internal/health"
 )
 
 type fixtureOptions struct {
@@ -19,7 +20,7 @@ func openSource(cfg *Config, dir string) (*chainSource, error) {
 	}
 	f := fixture.New()
 	return &chainSource{
-		Source: f, methods: f.Methods(), now: time.Now,
+		Source: f, methods: f.Methods(), now: time.Now, read: func() health.Reading { return health.Reading{TipTime: time.Now()} },
 		run: func(context.Context) error { return nil }, close: func() error { return nil },
 	}, nil
 }

@@ -35,18 +35,21 @@ func execute(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	_, selected, err := parse(args)
+	cli, selected, err := parse(args)
 	if err != nil {
 		return err
 	}
 	selected.BindTo(ctx, (*context.Context)(nil))
 	return selected.Run(reparser(func() (*commandLine, error) {
-		cli, _, err := parse(args)
+		next, _, err := parse(args)
+		if err == nil {
+			cli = next
+		}
 		return cli, err
 	}))
 }
 
-// reparser reads the options again, for a reload.
+// reparser reads the options again, for a reload. With an error it returns the last good ones.
 type reparser func() (*commandLine, error)
 
 // parse reads the options. A flag beats the environment, which beats the file of --config.

@@ -50,19 +50,19 @@ type process struct {
 	log     *slog.Logger
 	metrics *prometheus.Registry
 
-	roles   []role
-	opened  atomic.Bool // roles is complete
-	tasks   []func(context.Context) error
-	reload  func()
-	drain   func(context.Context)
-	closers []func() error
+	roles     []role
+	opened    atomic.Bool // roles is complete
+	tasks     []func(context.Context) error
+	reloaders []func(*commandLine)
+	drain     func(context.Context)
+	closers   []func() error
 }
 
 // serve opens a process's roles, and runs them until ctx ends or one fails.
-func serve(ctx context.Context, options *commonOptions, open func(context.Context, *process) error) error {
+func serve(ctx context.Context, options *commonOptions, reparse reparser, open func(context.Context, *process) error) error {
 	p := &process{
 		options: options, log: options.logger(), metrics: prometheus.NewRegistry(),
-		reload: func() {}, drain: func(context.Context) {},
+		drain: func(context.Context) {},
 	}
 	p.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -113,7 +113,7 @@ func serve(ctx context.Context, options *commonOptions, open func(context.Contex
 			case <-running.Done():
 				return nil
 			case <-reloads:
-				p.reload()
+				p.reload(reparse)
 			}
 		}
 	})
@@ -126,6 +126,18 @@ func serve(ctx context.Context, options *commonOptions, open func(context.Contex
 		err = errors.Join(err, closer())
 	}
 	return err
+}
+
+// reload lets the roles read their files again, even if the options cannot be.
+func (p *process) reload(reparse reparser) {
+	cli, err := reparse()
+	if err != nil {
+		p.log.Error("the options were not reloaded", "error", err)
+	}
+	for _, reload := range p.reloaders {
+		reload(cli)
+	}
+	p.log.Info("reloaded")
 }
 
 func (p *process) add(r role) {

@@ -24,20 +24,20 @@ type runCommand struct {
 
 func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
 	c.Common.Metrics = cmp.Or(c.Common.Metrics, new("127.0.0.1:7353"))
-	return serve(ctx, &c.Common, func(ctx context.Context, p *process) error {
+	return serve(ctx, &c.Common, reparse, func(ctx context.Context, p *process) error {
 		if c.Demo {
 			if err := prepareDemo(p, &c.Publisher); err != nil {
 				return err
 			}
 		}
-		pub, err := p.openPublisher(ctx, c.Publisher)
+		pub, err := p.openPublisher(ctx, c.Publisher, func(cli *commandLine) publisher.Config { return cli.Run.Publisher })
 		if err != nil {
 			return err
 		}
 		if err := p.openShard(pub.Connect); err != nil {
 			return err
 		}
-		gw, err := p.openGateway(c.Gateway, pub.Connect, reparse, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
+		gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
 		if err == nil && c.Demo {
 			p.tasks = append(p.tasks, func(ctx context.Context) error { return runDemo(ctx, p, c, pub, gw) })
 		}
@@ -50,9 +50,9 @@ type publisherCommand struct {
 	Publisher publisher.Config `embed:""`
 }
 
-func (c *publisherCommand) Run(ctx context.Context) error {
-	return serve(ctx, &c.Common, func(ctx context.Context, p *process) error {
-		_, err := p.openPublisher(ctx, c.Publisher)
+func (c *publisherCommand) Run(ctx context.Context, reparse reparser) error {
+	return serve(ctx, &c.Common, reparse, func(ctx context.Context, p *process) error {
+		_, err := p.openPublisher(ctx, c.Publisher, func(cli *commandLine) publisher.Config { return cli.Publisher.Publisher })
 		return err
 	})
 }
@@ -62,8 +62,8 @@ type relayCommand struct {
 	Relay  relay.Config  `embed:""`
 }
 
-func (c *relayCommand) Run(ctx context.Context) error {
-	return serve(ctx, &c.Common, func(_ context.Context, p *process) error { return p.openRelay(c.Relay) })
+func (c *relayCommand) Run(ctx context.Context, reparse reparser) error {
+	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error { return p.openRelay(c.Relay) })
 }
 
 type matcherCommand struct {
@@ -71,8 +71,8 @@ type matcherCommand struct {
 	Bus    bus.ClientConfig `embed:""`
 }
 
-func (c *matcherCommand) Run(ctx context.Context) error {
-	return serve(ctx, &c.Common, func(_ context.Context, p *process) error { return p.openShard(p.dialer(c.Bus)) })
+func (c *matcherCommand) Run(ctx context.Context, reparse reparser) error {
+	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error { return p.openShard(p.dialer(c.Bus)) })
 }
 
 type gatewayCommand struct {
@@ -82,8 +82,8 @@ type gatewayCommand struct {
 }
 
 func (c *gatewayCommand) Run(ctx context.Context, reparse reparser) error {
-	return serve(ctx, &c.Common, func(_ context.Context, p *process) error {
-		_, err := p.openGateway(c.Gateway, p.dialer(c.Bus), reparse, func(cli *commandLine) gateway.Config { return cli.Gateway.Gateway })
+	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error {
+		_, err := p.openGateway(c.Gateway, p.dialer(c.Bus), func(cli *commandLine) gateway.Config { return cli.Gateway.Gateway })
 		return err
 	})
 }
@@ -95,7 +95,8 @@ func (p *process) dialer(cfg bus.ClientConfig) dialer {
 	return func() (*bus.Conn, error) { return bus.Dial(cfg, p.log) }
 }
 
-func (p *process) openPublisher(ctx context.Context, cfg publisher.Config) (*publisher.Publisher, error) {
+// openPublisher and openGateway take pick, which finds the role's options for a reload.
+func (p *process) openPublisher(ctx context.Context, cfg publisher.Config, pick func(*commandLine) publisher.Config) (*publisher.Publisher, error) {
 	if err := defaultDataDir(&cfg.DataDir); err != nil {
 		return nil, err
 	}
@@ -106,6 +107,7 @@ func (p *process) openPublisher(ctx context.Context, cfg publisher.Config) (*pub
 	}
 	p.closers = append(p.closers, pub.Close)
 	p.add(pub)
+	p.reloaders = append(p.reloaders, func(cli *commandLine) { pub.Reload(pick(cli)) })
 	return pub, nil
 }
 
@@ -156,8 +158,7 @@ func (p *process) openShard(dial dialer) error {
 	return nil
 }
 
-// openGateway also sets up reloading, for which pick finds the gateway's options.
-func (p *process) openGateway(cfg gateway.Config, dial dialer, reparse reparser, pick func(*commandLine) gateway.Config) (*gateway.Gateway, error) {
+func (p *process) openGateway(cfg gateway.Config, dial dialer, pick func(*commandLine) gateway.Config) (*gateway.Gateway, error) {
 	conn, err := dial()
 	if err != nil {
 		return nil, err
@@ -171,14 +172,6 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, reparse reparser,
 	p.atExit(gw.Close)
 	p.add(gw)
 	p.drain = gw.Drain
-	p.reload = func() {
-		if cli, err := reparse(); err != nil {
-			p.log.Error("the options were not reloaded", "error", err)
-		} else {
-			cfg = pick(cli)
-		}
-		gw.Reload(cfg)
-		p.log.Info("reloaded", "streamprevoutmeta", cfg.PrevoutMeta)
-	}
+	p.reloaders = append(p.reloaders, func(cli *commandLine) { gw.Reload(pick(cli)) })
 	return gw, nil
 }

@@ -25,6 +25,8 @@ type Start struct {
 	Network chain.Network
 	// TxIndex says whether the publisher can find a transaction's block.
 	TxIndex bool
+	// Standing is the node's conditions at the point.
+	Standing *record.Standing
 }
 
 // Follower receives the log from one goroutine.
@@ -95,6 +97,8 @@ func (s *following) read(ctx context.Context) error {
 		return err
 	}
 	at, tip := record.DecodePosition(head.Position), head.Tip
+	var none *record.Standing
+	standing := none.After(head.Standing...)
 	newRun := at.Instance != s.at.Instance
 	if s.gap && !newRun && at.Seq <= s.at.Seq {
 		// The head moves only after a whole batch. Beginning there would repeat records.
@@ -103,7 +107,7 @@ func (s *following) read(ctx context.Context) error {
 	if newRun || s.gap {
 		if newRun && s.at.Instance != 0 {
 			// Streams are open, and a run begins with what changed while the publisher was down.
-			at.Seq, tip = 0, head.FirstTip
+			at.Seq, tip, standing = 0, head.FirstTip, none
 		}
 		ref, err := record.DecodeBlockRef(tip)
 		if err != nil {
@@ -111,7 +115,7 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex})
+		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position

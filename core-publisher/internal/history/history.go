@@ -75,6 +75,7 @@ func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.Head
 		Tip:      record.EncodeBlockRef(head.Tip),
 		FirstTip: record.EncodeBlockRef(head.FirstTip),
 		TxIndex:  s.TxIndex,
+		Standing: head.Standing.Raised(),
 	}, err
 }
 

@@ -47,10 +47,7 @@ func (q *queue) Offer(step source.Step) {
 		q.steps = append(q.steps, step)
 		q.weight += weigh(step)
 	}
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	signal(q.ready)
 }
 
 func (q *queue) Pace(ctx context.Context) error {

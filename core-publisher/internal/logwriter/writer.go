@@ -6,6 +6,7 @@
 package logwriter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 const (
@@ -41,7 +43,8 @@ type Config struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer // may be nil
 
-	Taps []Tap
+	Notices *Notices // may be nil
+	Taps    []Tap
 	// NodeID stamps the events that taps get.
 	NodeID [16]byte
 }
@@ -50,6 +53,7 @@ type Config struct {
 type Head struct {
 	record.Point
 	FirstTip chain.BlockRef
+	Standing *record.Standing
 }
 
 // Writer is the log's only writer.
@@ -64,6 +68,7 @@ type Writer struct {
 
 // Start begins the first run. From then on, every step of the source reaches the log.
 func Start(ctx context.Context, cfg Config) (*Writer, error) {
+	cfg.Notices = cmp.Or(cfg.Notices, NewNotices())
 	w := &Writer{cfg: cfg, meter: cfg.Conn.NewMeter(cfg.Metrics, bus.Publisher), started: time.Now(), pause: restartWait}
 	var err error
 	w.first, err = w.begin(ctx)
@@ -135,7 +140,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 	if err := w.cfg.Journal.Commit(tip, []record.JournalEntry{{Position: start}}); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
-	r.at = Head{record.Point{Position: start, Tip: tip}, tip}
+	r.at = Head{Point: record.Point{Position: start, Tip: tip}, FirstTip: tip}
 	w.head.Store(new(r.at))
 	w.meter.Begin(start)
 	w.cfg.Log.Info("log started", "instance", uint64(start.Instance), "height", snapshot.Tip.Height)
@@ -148,6 +153,7 @@ func (r *run) write(ctx context.Context) error {
 		return fmt.Errorf("catching up with the node: %w", err)
 	}
 	r.behind = backlog{}
+	r.cfg.Notices.restate()
 
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
@@ -163,10 +169,9 @@ func (r *run) write(ctx context.Context) error {
 				err = r.publish(ctx, &b)
 			}
 		case <-r.queue.ready:
-			var steps []source.Step
-			if steps, err = r.queue.take(); err == nil {
-				err = r.publishSteps(ctx, steps)
-			}
+			err = r.publishWaiting(ctx, nil)
+		case <-r.cfg.Notices.ready:
+			err = r.publishWaiting(ctx, r.cfg.Notices.take())
 		}
 		if err != nil {
 			return err
@@ -174,11 +179,25 @@ func (r *run) write(ctx context.Context) error {
 	}
 }
 
-func (r *run) publishSteps(ctx context.Context, steps []source.Step) error {
+// publishWaiting puts the queued steps before the notices, which may be about them.
+func (r *run) publishWaiting(ctx context.Context, notices []*eventsv1.StatusEvent) error {
+	steps, err := r.queue.take()
+	if err != nil {
+		return err
+	}
+	return r.publishSteps(ctx, steps, notices...)
+}
+
+func (r *run) publishSteps(ctx context.Context, steps []source.Step, notices ...*eventsv1.StatusEvent) error {
 	b := batch{end: r.at.Point}
 	for _, step := range steps {
 		b.addStep(step)
 	}
+	for _, notice := range notices {
+		b.open()
+		b.emit(record.StatusEvent(notice))
+	}
+	r.at.Standing = r.at.Standing.After(notices...)
 	return r.publish(ctx, &b)
 }
 

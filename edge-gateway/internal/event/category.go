@@ -31,6 +31,8 @@ func CategoryOf(msg *eventsv1.NodeEvent) Categories {
 		return Chain
 	case *eventsv1.NodeEvent_Heartbeat:
 		return Heartbeat
+	case *eventsv1.NodeEvent_Status:
+		return Status
 	}
 	return 0
 }

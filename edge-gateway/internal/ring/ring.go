@@ -22,11 +22,22 @@ type Era uint64
 type Place struct {
 	Era Era
 	record.Point
+	// Standing is the node's conditions there.
+	Standing *record.Standing
 }
 
 // Compare orders places.
 func (p Place) Compare(q Place) int {
 	return cmp.Or(cmp.Compare(p.Era, q.Era), cmp.Compare(p.Seq, q.Seq))
+}
+
+// pass moves the place over the entry that follows it.
+func (p *Place) pass(e *Entry) {
+	if p.Point = e.End; e.categories&event.Status != 0 {
+		for _, item := range e.Events {
+			p.Standing = p.Standing.After(item.Msg.GetStatus())
+		}
+	}
 }
 
 // marks holds a seq for each category.
@@ -109,7 +120,7 @@ func (r *Ring) Append(rec *record.Record) {
 	r.size += e.size
 
 	head := *r.head.Load()
-	head.Point = e.End
+	head.pass(e)
 	head.newest.set(e.categories, e.End.Seq)
 	r.setHead(&head)
 }
@@ -120,7 +131,7 @@ func (r *Ring) evict() {
 	if len(r.sparse) > 0 && r.sparse[0] == e {
 		r.sparse[0], r.sparse = nil, r.sparse[1:]
 	}
-	r.tail.Point = e.End
+	r.tail.pass(e)
 	r.evicted.set(e.categories, e.End.Seq)
 	r.size -= e.size
 }

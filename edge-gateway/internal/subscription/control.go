@@ -37,6 +37,7 @@ func (s *Subscription) apply(c *queued) error {
 		return err
 	}
 	s.acknowledge(c.Msg.RequestId, o)
+	s.sendStanding()
 	if o.then == nil {
 		return nil
 	}

@@ -180,7 +180,7 @@ func (f *follower) Begin(start bus.Start) {
 	}
 	h.chain.Store(&chainFacts{params, start.TxIndex})
 	f.era++
-	place := ring.Place{Era: f.era, Point: start.Point}
+	place := ring.Place{Era: f.era, Point: start.Point, Standing: start.Standing}
 	h.router.Begin(place)
 	h.ring.Begin(place)
 	h.cfg.Log.Info("following the log", "network", start.Network, "height", start.Tip.Height)

@@ -174,6 +174,8 @@ func (s *Subscription) skipTo(to ring.Place) error {
 	}
 	s.place = to
 	s.send(s.lagged(reason, uint64(dropped)))
+	s.statusKnown = false
+	s.sendStanding()
 	return s.replaceConfirmations()
 }
 

@@ -17,6 +17,8 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
+var errNoStatus = fmt.Errorf("%w: the status category needs rpc:read", tenant.ErrPermissionDenied)
+
 // Sink is a transport's side of a stream. Its methods are never called concurrently, and may
 // block for as long as the client does not read.
 type Sink interface {
@@ -67,7 +69,7 @@ type Subscription struct {
 
 	// The rest belongs to the pump. While there is none, holders of mu may read it.
 
-	place    ring.Place // what has been dealt with; its tip is exact only where a control applies
+	place    ring.Place // what has been dealt with; its tip and conditions are exact only where a control applies
 	mask     event.Categories
 	sinceSeq record.Seq
 	resume   *eventsv1.Cursor       // the last cursor sent, or where the stream started
@@ -75,6 +77,8 @@ type Subscription struct {
 	reanchor *reanchor              // a SetCursor that waits for a later place
 	rescan   *rescan
 	rawTx    bool
+	// statusKnown says that the client has been told the conditions that stand at its place.
+	statusKnown bool
 
 	set     *watchset.Set   // nil until a control needs it
 	watcher *router.Watcher // set along with set
@@ -142,7 +146,7 @@ func (s *Subscription) Open(req Request) (*eventsv1.Cursor, error) {
 
 func (s *Subscription) open(req Request) (*eventsv1.Cursor, error) {
 	if event.Requested(req.Categories)&event.Status != 0 && !s.session.CanReadStatus() {
-		return nil, fmt.Errorf("%w: the status category needs rpc:read", tenant.ErrPermissionDenied)
+		return nil, errNoStatus
 	}
 	if err := s.hub.logReached(); err != nil {
 		return nil, err
@@ -180,6 +184,7 @@ func (s *Subscription) Attach(sink Sink, replayed func()) {
 		if replayed != nil {
 			replayed()
 		}
+		s.sendStanding()
 		s.pump()
 	})
 }
@@ -214,9 +219,25 @@ func (s *Subscription) setCategories(mask uint32) {
 	if !s.session.CanReadStatus() {
 		s.mask &^= event.Status
 	}
+	s.statusKnown = s.statusKnown && s.mask&event.Status != 0
+}
+
+// sendStanding tells a stream that has just begun to get status events, or has missed some, the
+// conditions that stand. Its place must be exact.
+func (s *Subscription) sendStanding() {
+	if s.statusKnown || s.mask&event.Status == 0 {
+		return
+	}
+	s.statusKnown = true
+	for _, status := range s.place.Standing.Raised() {
+		s.emit(record.StatusEvent(status))
+	}
 }
 
 func (s *Subscription) send(e *event.Event) {
+	if e.Msg.GetStatus() != nil && !s.session.CanReadStatus() {
+		s.end(errNoStatus) // a reload has taken it, and the client must not think that all is well
+	}
 	if s.ctx.Err() != nil {
 		return // whatever failed, nothing may follow it
 	}

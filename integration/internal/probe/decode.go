@@ -77,8 +77,24 @@ func decodeFirehose(o object) proto.Message {
 		return &pb.Lagged{DroppedCount: o.u64("dropped_count"), ResumeCursor: decodeCursor(o.child("resume_cursor"))}
 	case "mempool", "chain":
 		return decodeChange(o, category+" "+o.text("kind"))
+	case "status":
+		return decodeStatus(o)
 	}
 	return nil
+}
+
+func decodeStatus(o object) *pb.StatusEvent {
+	status := &pb.StatusEvent{
+		Kind:     enum[pb.StatusKind](o, "kind", "STATUS_KIND_", pb.StatusKind_value),
+		State:    enum[pb.StatusState](o, "state", "STATUS_STATE_", pb.StatusState_value),
+		Severity: enum[pb.StatusSeverity](o, "severity", "STATUS_SEVERITY_", pb.StatusSeverity_value),
+		Message:  o.text("message"), Details: map[string]string{},
+	}
+	details := o.child("details")
+	for key := range details.keys {
+		status.Details[key] = details.text(key)
+	}
+	return status
 }
 
 func decodeChange(o object, kind string) proto.Message {

@@ -70,5 +70,5 @@ func dropAdditions(m protoreflect.Message) {
 
 // IsFirehose reports whether every stream gets the event, whatever it watches.
 func IsFirehose(e *pb.NodeEvent) bool {
-	return e.GetMempool() != nil || e.GetChain() != nil || e.GetHeartbeat() != nil || e.GetLagged() != nil
+	return e.GetMempool() != nil || e.GetChain() != nil || e.GetHeartbeat() != nil || e.GetLagged() != nil || e.GetStatus() != nil
 }

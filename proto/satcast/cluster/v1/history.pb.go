@@ -10,6 +10,7 @@
 package clusterv1
 
 import (
+	v1 "github.com/satcast/satcast/proto/satd/events/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -69,7 +70,9 @@ type HeadReply struct {
 	// The tip before this run's first record.
 	FirstTip *BlockRef `protobuf:"bytes,4,opt,name=first_tip,json=firstTip,proto3" json:"first_tip,omitempty"`
 	// Whether TxBlocks can find anything.
-	TxIndex       bool `protobuf:"varint,5,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
+	TxIndex bool `protobuf:"varint,5,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
+	// The conditions that stand at position.
+	Standing      []*v1.StatusEvent `protobuf:"bytes,6,rep,name=standing,proto3" json:"standing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +140,13 @@ func (x *HeadReply) GetTxIndex() bool {
 		return x.TxIndex
 	}
 	return false
+}
+
+func (x *HeadReply) GetStanding() []*v1.StatusEvent {
+	if x != nil {
+		return x.Standing
+	}
+	return nil
 }
 
 type HashesRequest struct {
@@ -759,14 +769,15 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
-	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\"\r\n" +
-	"\vHeadRequest\"\xe5\x01\n" +
+	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
+	"\vHeadRequest\"\x9e\x02\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
 	"\x03tip\x18\x03 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x129\n" +
 	"\tfirst_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\bfirstTip\x12\x19\n" +
-	"\btx_index\x18\x05 \x01(\bR\atxIndex\"}\n" +
+	"\btx_index\x18\x05 \x01(\bR\atxIndex\x127\n" +
+	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
@@ -835,31 +846,33 @@ var file_satcast_cluster_v1_history_proto_goTypes = []any{
 	(*TxBlocksReply_Found)(nil), // 13: satcast.cluster.v1.TxBlocksReply.Found
 	(*Position)(nil),            // 14: satcast.cluster.v1.Position
 	(*BlockRef)(nil),            // 15: satcast.cluster.v1.BlockRef
-	(*Tx)(nil),                  // 16: satcast.cluster.v1.Tx
+	(*v1.StatusEvent)(nil),      // 16: satd.events.v1.StatusEvent
+	(*Tx)(nil),                  // 17: satcast.cluster.v1.Tx
 }
 var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
 	14, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
 	15, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
 	15, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 3: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 4: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 5: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
-	15, // 6: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
-	15, // 7: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
-	16, // 8: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
-	15, // 9: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	13, // 10: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
-	14, // 11: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	15, // 12: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	15, // 13: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	15, // 14: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	10, // 15: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	15, // 16: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
+	15, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	15, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	15, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
+	15, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
+	15, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
+	17, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
+	15, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	13, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
+	14, // 12: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	15, // 13: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	15, // 14: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	15, // 15: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	10, // 16: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	15, // 17: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }

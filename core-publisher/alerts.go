@@ -1,0 +1,59 @@
+package publisher
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+
+	"github.com/satcast/satcast/core-publisher/internal/health"
+	"github.com/satcast/satcast/core-publisher/internal/logwriter"
+	"github.com/satcast/satcast/core-publisher/internal/node"
+	"github.com/satcast/satcast/core-publisher/internal/webhook"
+)
+
+// readNode returns the embedded node's state for the detectors.
+func readNode(n *node.Node) health.Reading {
+	pool, tip := n.MempoolStats(), n.Tip()
+	r := health.Reading{Height: tip.Height, MempoolBytes: pool.Usage, MempoolCap: pool.MaxUsage}
+	if header, err := n.Header(tip.Hash); err == nil { // or the node has failed, and is stopping
+		r.TipTime = header.Timestamp
+	}
+	return r
+}
+
+// openAlerts starts watching the open source. Its status events go to notices.
+func (p *Publisher) openAlerts(notices *logwriter.Notices) (err error) {
+	cfg, s := &p.cfg, p.source
+	p.monitor = health.New(health.Config{
+		Options: cfg.Alerts, Network: cfg.Network, Dir: p.dir(), Now: s.now, Read: s.read,
+		Post: notices.Post, Log: cfg.Log, Metrics: cfg.Metrics,
+	})
+	maps.Copy(s.methods, p.monitor.Methods())
+	if p.hooks, err = webhook.Open(webhook.Config{File: cfg.AlertFile, Synced: p.monitor.Synced, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, func() error { p.hooks.Close(); return nil })
+	return nil
+}
+
+// Reload reads --alertfile again, and takes the other alert options from cfg. No other option can
+// change while the publisher runs.
+func (p *Publisher) Reload(cfg Config) {
+	err := cfg.Alerts.Check()
+	// Hooks first, so that a new one hears what the new thresholds raise.
+	if failure := errors.Join(err, p.hooks.Reload()); failure != nil {
+		p.cfg.Log.Error("some alert options were not reloaded; the old ones stay in force", "error", failure)
+	}
+	if err == nil {
+		p.monitor.Reload(cfg.Alerts)
+	}
+}
+
+// nodeID stamps the events that the publisher sends itself. It is the same after a restart in the same place.
+func (p *Publisher) nodeID() [16]byte {
+	host, _ := os.Hostname() // without it, the folder still tells a machine's publishers apart
+	sum := sha256.Sum256(fmt.Appendln(nil, host, p.dir()))
+	return [16]byte(sum[:16])
+}

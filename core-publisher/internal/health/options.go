@@ -1,0 +1,56 @@
+package health
+
+import (
+	"errors"
+	"time"
+
+	"github.com/satcast/satcast/internal/chain"
+)
+
+// Options are the flags, under satd's names. A threshold of 0 turns its detector off, and a nil
+// one has the network's default.
+type Options struct {
+	TipStallSeconds *uint32 `name:"alerttipstallseconds" placeholder:"SECONDS" help:"Raise tip_stall after this long without a block (default: 3600; off on regtest). For each of these, 0 is off."`
+	DiskFreeMB      uint32  `name:"alertdiskfreemb" default:"10240" placeholder:"MIB" help:"Raise disk_low under this much free space (default: ${default})."`
+	MempoolFullPct  uint8   `name:"alertmempoolfullpct" default:"90" placeholder:"PERCENT" help:"Raise mempool_congested at this share of --maxmempool (default: ${default})."`
+	PeerFloor       *uint16 `name:"alertpeerfloor" placeholder:"PEERS" help:"Raise peer_floor under this many peers (default: 3; off on regtest)."`
+	ReorgDepth      *uint32 `name:"alertreorgdepth" placeholder:"BLOCKS" help:"Tell of a reorg at least this deep (default: 3; 10 on test networks; off on regtest)."`
+	Notify          string  `name:"alertnotify" placeholder:"COMMAND" help:"A shell command to run for each alert. %s stands for the message."`
+}
+
+// Check refuses a threshold that could never be reached.
+func (o *Options) Check() error {
+	if o.MempoolFullPct > 100 {
+		return errors.New("--alertmempoolfullpct must be at most 100")
+	}
+	return nil
+}
+
+// thresholds are the options in force.
+type thresholds struct {
+	tipStall   time.Duration
+	diskFree   uint64 // bytes
+	mempoolPct int64
+	peerFloor  int
+	reorgDepth uint32
+}
+
+func (o *Options) thresholds(network chain.Network) thresholds {
+	t := thresholds{diskFree: uint64(o.DiskFreeMB) << 20, mempoolPct: int64(o.MempoolFullPct)}
+	if network != chain.Regtest {
+		t.tipStall, t.peerFloor, t.reorgDepth = time.Hour, 3, 10
+	}
+	if network == chain.Mainnet {
+		t.reorgDepth = 3
+	}
+	if o.TipStallSeconds != nil {
+		t.tipStall = time.Duration(*o.TipStallSeconds) * time.Second
+	}
+	if o.PeerFloor != nil {
+		t.peerFloor = int(*o.PeerFloor)
+	}
+	if o.ReorgDepth != nil {
+		t.reorgDepth = *o.ReorgDepth
+	}
+	return t
+}
