@@ -49,7 +49,7 @@ func NewSubmission(msgs ...*wire.MsgTx) (*Submission, error) {
 	if len(msgs) < 1 || len(msgs) > 2 {
 		return nil, refuse(Policy, "package-not-child-with-parents, a package is one parent and its child")
 	}
-	s := &Submission{}
+	s := &Submission{origin: fromSender}
 	for _, msg := range msgs {
 		tx := btcutil.NewTx(msg)
 		if err := checkForm(tx); err != nil {
