@@ -2,7 +2,9 @@ package publisher
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/noderpc"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
@@ -47,18 +50,45 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := func(ctx context.Context) error {
-		g, ctx := errgroup.WithContext(ctx)
-		g.Go(func() error { return n.Run(ctx) })
-		g.Go(func() error {
-			for _, path := range cfg.LoadBlock {
-				if err := n.Import(ctx, path); err != nil && ctx.Err() == nil {
-					return fmt.Errorf("--loadblock: %w", err)
-				}
-			}
-			return nil
-		})
-		return g.Wait()
+	peers, err := p2p.Open(p2p.Config{
+		Options: cfg.Peers, Node: n, Dir: dir, Log: cfg.Log, Metrics: cfg.Metrics,
+		Dial: new(net.Dialer).DialContext, Lookup: net.DefaultResolver.LookupNetIP,
+	})
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
-	return &chainSource{Source: n, methods: noderpc.Methods(n, cfg.Network), now: n.Now, read: func() health.Reading { return readNode(n) }, run: run, close: n.Close}, nil
+	return &chainSource{
+		Source:  source.Observe(n, peers.Step),
+		methods: noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
+		now:     n.Now,
+		read: func() health.Reading {
+			r := readNode(n)
+			r.PeersIn, r.PeersOut = peers.Counts()
+			return r
+		},
+		run:   func(ctx context.Context) error { return runNode(ctx, n, peers, cfg.LoadBlock) },
+		close: func() error { return errors.Join(peers.Close(), n.SaveMempool(), n.Close()) },
+	}, nil
+}
+
+// runNode starts the peers last. The saved mempool needs the imported blocks, and must not bring
+// back what a peer's news has already replaced.
+func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles []string) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return n.Run(ctx) })
+	g.Go(func() error {
+		for _, path := range blockFiles {
+			if err := n.Import(ctx, path); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("--loadblock: %w", err)
+			}
+		}
+		if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("restoring the mempool: %w", err)
+		}
+		if ctx.Err() == nil {
+			peers.Run(ctx)
+		}
+		return nil
+	})
+	return g.Wait()
 }

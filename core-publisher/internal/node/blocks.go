@@ -30,7 +30,7 @@ func (n *Node) SubmitBlock(msg *wire.MsgBlock) (outcome Outcome, err error) {
 	block := btcutil.NewBlock(msg)
 	var rejection *Rejection
 	err = n.change(byRedoLog, func() ([]source.Step, error) {
-		v, steps, err := n.accept(block)
+		v, steps, err := n.accept(block, blockchain.BFNone)
 		if err != nil {
 			return nil, err
 		}
@@ -59,8 +59,8 @@ type verdict struct {
 }
 
 // accept is process within a change: it also logs the block, and follows the chain's moves.
-func (n *Node) accept(block *btcutil.Block) (verdict, []source.Step, error) {
-	v, err := n.process(block)
+func (n *Node) accept(block *btcutil.Block, flags blockchain.BehaviorFlags) (verdict, []source.Step, error) {
+	v, err := n.process(block, flags)
 	if err != nil || !v.stored {
 		return v, nil, err
 	}
@@ -75,7 +75,7 @@ func (n *Node) accept(block *btcutil.Block) (verdict, []source.Step, error) {
 }
 
 // process gives btcd a block. Its error is a fault of the node's, never of the block's.
-func (n *Node) process(block *btcutil.Block) (v verdict, err error) {
+func (n *Node) process(block *btcutil.Block, flags blockchain.BehaviorFlags) (v verdict, err error) {
 	if _, err := getRow(n.store.View, *block.Hash()); !errors.Is(err, source.ErrNotFound) {
 		return verdict{known: true}, err
 	}
@@ -83,12 +83,12 @@ func (n *Node) process(block *btcutil.Block) (v verdict, err error) {
 	header := &block.MsgBlock().Header
 	parent, err := getRow(n.store.View, header.PrevBlock)
 	if errors.Is(err, source.ErrNotFound) {
-		return verdict{rejection: &Rejection{"prev-blk-not-found", "its parent " + header.PrevBlock.String() + " is unknown"}}, nil
+		return verdict{rejection: &Rejection{unknownParent, "its parent " + header.PrevBlock.String() + " is unknown"}}, nil
 	} else if err != nil {
 		return v, err
 	}
 
-	_, _, err = n.chain.ProcessBlock(block, blockchain.BFNone)
+	_, _, err = n.chain.ProcessBlock(block, flags)
 	if v.rejection, err = asRejection(err); err != nil {
 		return v, err
 	}

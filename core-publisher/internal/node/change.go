@@ -92,7 +92,7 @@ func (n *Node) replay(raw []byte) error {
 	n.logged++
 	return n.store.atomically(func() error {
 		return n.clock.leniently(func() error {
-			v, err := n.process(block)
+			v, err := n.process(block, blockchain.BFNone)
 			n.moves = moves{} // nobody is attached yet
 			if err == nil && !v.stored && !v.known {
 				err = fmt.Errorf("block %s no longer fits the chain: %w", block.Hash(), v.rejection)

@@ -1,4 +1,4 @@
-// Package node is a Bitcoin node without peers: btcd's chain, and a mempool that changes in
+// Package node is the state of a Bitcoin node: btcd's chain, and a mempool that changes in
 // Bitcoin Core's order. It is the publisher's source, and offers nothing that a crash could undo.
 package node
 
@@ -127,6 +127,12 @@ func ownParams(params *chaincfg.Params) *chaincfg.Params {
 		}
 		if ender, ok := d.DeploymentEnder.(*chaincfg.MedianTimeDeploymentEnder); ok {
 			d.DeploymentEnder = chaincfg.NewMedianTimeDeploymentEnder(ender.EndTime())
+		}
+	}
+	if own.Net == chaincfg.SigNetParams.Net {
+		// Signet has these from its first block. btcd waits for a vote, and checks no witness till then.
+		for _, id := range []int{chaincfg.DeploymentCSV, chaincfg.DeploymentSegwit, chaincfg.DeploymentTaproot} {
+			own.Deployments[id].AlwaysActiveHeight = 1
 		}
 	}
 	return &own

@@ -16,6 +16,19 @@ type Rejection struct {
 
 func (r *Rejection) Error() string { return fmt.Sprintf("%s, %.300s", r.Reason, r.Detail) }
 
+// Malleable reports whether another copy of the block, with the same hash, might pass. It is for
+// a block that has passed CheckBody.
+func (r *Rejection) Malleable() bool {
+	return r.Reason == reasons[blockchain.ErrUnexpectedWitness] || r.Reason == reasons[blockchain.ErrInvalidWitnessCommitment]
+}
+
+// Circumstantial reports whether the cause may be this node's clock, or its operator's invalidation.
+func (r *Rejection) Circumstantial() bool {
+	return r.Reason == reasons[blockchain.ErrTimeTooNew] || r.Reason == reasons[blockchain.ErrInvalidAncestorBlock] || r.Reason == unknownParent
+}
+
+const unknownParent = "prev-blk-not-found"
+
 var reasons = map[blockchain.ErrorCode]string{
 	blockchain.ErrBadCoinbaseHeight:         "bad-cb-height",
 	blockchain.ErrBadCoinbaseScriptLen:      "bad-cb-length",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
@@ -31,7 +32,10 @@ type server struct {
 
 func serve(t *testing.T, cfg node.Config) *server {
 	n, sink := nodetest.Open(t, cfg)
-	s, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, Methods(n, chain.Regtest))
+	peers, err := p2p.Open(p2p.Config{Options: p2p.Options{BanTime: 86400}, Node: n, Dir: cfg.Dir, Log: cfg.Log}) // never run
+	check(t, err)
+	methods := Methods(n, peers, chain.Regtest, func() []string { return nil })
+	s, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, methods)
 	check(t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error)

@@ -2,22 +2,18 @@ package noderpc
 
 import (
 	"context"
-	"time"
+	"net/netip"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/version"
 )
 
-const (
-	// coreVersion is the release whose answers these follow. Clients choose their parsing by it.
-	coreVersion = 310000
-	// maxTipAge is Core's: a node with an older tip counts as still downloading.
-	maxTipAge = 24 * time.Hour
-)
+// coreVersion is the release whose answers these follow. Clients choose their parsing by it.
+const coreVersion = 310000
 
 var coreNames = map[chain.Network]string{
 	chain.Mainnet: "main", chain.Testnet3: "test", chain.Testnet4: "testnet4", chain.Signet: "signet", chain.Regtest: "regtest",
@@ -32,11 +28,7 @@ func (s service) getBlockchainInfo(context.Context, *rpc.Args) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	now, progress := s.node.Now(), 1.0
-	behind := now.Sub(tip.Timestamp) > maxTipAge
-	if genesis := s.node.Params().GenesisBlock.Header.Timestamp; behind {
-		progress = max(0, tip.Timestamp.Sub(genesis).Seconds()) / max(1, now.Sub(genesis).Seconds())
-	}
+	progress := s.peers.Progress()
 	return struct {
 		Chain         string `json:"chain"`
 		Blocks        uint32 `json:"blocks"`
@@ -49,36 +41,68 @@ func (s service) getBlockchainInfo(context.Context, *rpc.Args) (any, error) {
 		Pruned     bool     `json:"pruned"`
 		Warnings   []string `json:"warnings"`
 	}{
-		coreNames[s.network], tip.Ref.Height, tip.Ref.Height, tip.Ref.Hash.String(), newWorkJSON(tip),
-		progress, behind, size, false, []string{},
+		coreNames[s.network], tip.Ref.Height, max(tip.Ref.Height, progress.Headers), tip.Ref.Hash.String(), newWorkJSON(tip),
+		progress.Fraction, progress.Initial, size, false, s.listWarnings(),
 	}, nil
 }
 
+type networkJSON struct {
+	Name      string `json:"name"`
+	Limited   bool   `json:"limited"`
+	Reachable bool   `json:"reachable"`
+	Proxy     string `json:"proxy"`
+	Randomize bool   `json:"proxy_randomize_credentials"`
+}
+
+type localAddressJSON struct {
+	Address netip.Addr `json:"address"`
+	Port    uint16     `json:"port"`
+	Score   int        `json:"score"`
+}
+
 func (s service) getNetworkInfo(context.Context, *rpc.Args) (any, error) {
-	// The node has no peers, so all that concerns them is zero or empty.
+	const manualScore = 4 // Core's, for an address that the operator gave
+	local := []localAddressJSON{}
+	if addr, ok := s.peers.External(); ok {
+		local = append(local, localAddressJSON{addr.Addr(), addr.Port(), manualScore})
+	}
+	inbound, outbound := s.peers.Counts()
+	services, names := describeServices(p2p.Services)
 	return struct {
-		Version         int        `json:"version"`
-		Subversion      string     `json:"subversion"`
-		ProtocolVersion uint32     `json:"protocolversion"`
-		LocalServices   string     `json:"localservices"`
-		ServiceNames    [0]string  `json:"localservicesnames"`
-		LocalRelay      bool       `json:"localrelay"`
-		TimeOffset      int        `json:"timeoffset"`
-		NetworkActive   bool       `json:"networkactive"`
-		Connections     int        `json:"connections"`
-		ConnectionsIn   int        `json:"connections_in"`
-		ConnectionsOut  int        `json:"connections_out"`
-		Networks        [0]string  `json:"networks"`
-		RelayFee        rpc.Amount `json:"relayfee"`
-		IncrementalFee  rpc.Amount `json:"incrementalfee"`
-		LocalAddresses  [0]string  `json:"localaddresses"`
-		Warnings        [0]string  `json:"warnings"`
+		Version         int                `json:"version"`
+		Subversion      string             `json:"subversion"`
+		ProtocolVersion uint32             `json:"protocolversion"`
+		LocalServices   string             `json:"localservices"`
+		ServiceNames    []string           `json:"localservicesnames"`
+		LocalRelay      bool               `json:"localrelay"`
+		TimeOffset      int                `json:"timeoffset"` // the node takes no time from peers
+		NetworkActive   bool               `json:"networkactive"`
+		Connections     int                `json:"connections"`
+		ConnectionsIn   int                `json:"connections_in"`
+		ConnectionsOut  int                `json:"connections_out"`
+		Networks        []networkJSON      `json:"networks"`
+		RelayFee        rpc.Amount         `json:"relayfee"`
+		IncrementalFee  rpc.Amount         `json:"incrementalfee"`
+		LocalAddresses  []localAddressJSON `json:"localaddresses"`
+		Warnings        []string           `json:"warnings"`
 	}{
 		Version:         coreVersion,
-		Subversion:      "/satcast:" + version.Satcast + "/",
+		Subversion:      p2p.UserAgent,
 		ProtocolVersion: wire.ProtocolVersion,
-		LocalServices:   "0000000000000000",
+		LocalServices:   services,
+		ServiceNames:    names,
+		LocalRelay:      true,
+		NetworkActive:   true,
+		Connections:     inbound + outbound,
+		ConnectionsIn:   inbound,
+		ConnectionsOut:  outbound,
+		Networks:        []networkJSON{{Name: "ipv4", Reachable: true}, {Name: "ipv6", Reachable: true}},
 		RelayFee:        mempool.MinFeeRate,
 		IncrementalFee:  mempool.MinFeeRate,
+		LocalAddresses:  local,
+		Warnings:        s.listWarnings(),
 	}, nil
 }
+
+// listWarnings is never nil, which JSON would show as null.
+func (s service) listWarnings() []string { return append([]string{}, s.warnings()...) }

@@ -1,33 +1,19 @@
 package noderpc
 
 import (
-	"context"
 	"encoding/hex"
 	"errors"
 	"strings"
 	"testing"
 
 	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
-	"github.com/satcast/satcast/core-publisher/internal/rpc"
-	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
 func TestAPackageInAFullMempool(t *testing.T) {
 	cfg := nodetest.Config(t.TempDir())
 	cfg.MaxMempoolBytes = 2500 // two small transactions
-	n, _ := nodetest.Open(t, cfg)
-	methods := Methods(n, chain.Regtest)
-	methods["submitpackage"] = rpc.Method{
-		Params: strings.Fields("package maxfeerate maxburnamount"), Required: 1, Call: service{node: n}.submitPackage,
-	}
-	listener, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, methods)
-	check(t, err)
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan error)
-	go func() { done <- listener.Serve(ctx) }()
-	defer func() { stop(); check(t, errors.Join(<-done, listener.Close())) }()
-	s := regtest.NewClient(listener.Addr().String(), "u", "p")
+	ctx, s := t.Context(), serve(t, cfg).Client
 	wallet, err := regtest.NewWallet(ctx, s, 2)
 	check(t, err)
 	pay := func() *regtest.Tx {

@@ -11,20 +11,25 @@ import (
 	"strings"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 )
 
 type service struct {
-	node    *node.Node
-	network chain.Network
+	node     *node.Node
+	peers    *p2p.Network
+	network  chain.Network
+	warnings func() []string
 }
 
-// Methods returns the RPCs of a node on a network.
-func Methods(n *node.Node, network chain.Network) rpc.Methods {
-	s, methods := service{n, network}, rpc.Methods{}
-	add := func(name string, required int, params string, call func(context.Context, *rpc.Args) (any, error)) {
+type handler = func(context.Context, *rpc.Args) (any, error)
+
+// Methods returns the RPCs of a node on a network. warnings lists the conditions that stand.
+func Methods(n *node.Node, peers *p2p.Network, network chain.Network, warnings func() []string) rpc.Methods {
+	s, methods := service{n, peers, network, warnings}, rpc.Methods{}
+	add := func(name string, required int, params string, call handler) {
 		methods[name] = rpc.Method{Params: strings.Fields(params), Required: required, Call: call}
 	}
 	add("getblockchaininfo", 0, "", s.getBlockchainInfo)
@@ -38,10 +43,18 @@ func Methods(n *node.Node, network chain.Network) rpc.Methods {
 	add("gettxout", 2, "txid n include_mempool", s.getTxOut)
 	add("getrawmempool", 0, "verbose mempool_sequence", s.getRawMempool)
 	add("getmempoolinfo", 0, "", s.getMempoolInfo)
-	add("sendrawtransaction", 1, "hexstring maxfeerate maxburnamount", s.sendRawTransaction)
+	add("sendrawtransaction", 1, "hexstring maxfeerate maxburnamount", s.broadcasting(s.sendRawTransaction))
+	add("submitpackage", 1, "package maxfeerate maxburnamount", s.broadcasting(s.submitPackage))
 	add("submitblock", 1, "hexdata dummy", s.submitBlock)
 	add("invalidateblock", 1, "blockhash", s.invalidateBlock)
 	add("reconsiderblock", 1, "blockhash", s.reconsiderBlock)
+	add("getpeerinfo", 0, "", s.getPeerInfo)
+	add("getconnectioncount", 0, "", s.getConnectionCount)
+	add("addnode", 2, "node command v2transport", s.addNode)
+	add("disconnectnode", 0, "address nodeid", s.disconnectNode)
+	add("setban", 2, "subnet command bantime absolute", s.setBan)
+	add("listbanned", 0, "", s.listBanned)
+	add("clearbanned", 0, "", s.clearBanned)
 	if network == chain.Regtest {
 		add("generatetoaddress", 2, "nblocks address maxtries", s.generateToAddress)
 		add("generateblock", 2, "output transactions", s.generateBlock)

@@ -133,7 +133,7 @@ func TestRefusalsHaveCoresCodes(t *testing.T) {
 
 func TestNetworkInfoNamesSatcastAndItsFees(t *testing.T) {
 	_, reply := serve(t, nodetest.Config(t.TempDir())).request(t, "POST", `{"method":"getnetworkinfo"}`)
-	for _, want := range []string{`"subversion":"/satcast:`, `"connections":0`, `"networks":[]`, `"relayfee":0.00000100`} {
+	for _, want := range []string{`"subversion":"/satcast:`, `"connections":0`, `"localservicesnames":["NETWORK","WITNESS"]`, `"warnings":[]`, `"relayfee":0.00000100`} {
 		if !strings.Contains(reply, want) {
 			t.Errorf("%s lacks %s", reply, want)
 		}
@@ -142,7 +142,7 @@ func TestNetworkInfoNamesSatcastAndItsFees(t *testing.T) {
 
 func TestOnlyRegtestMinesAndMocksTime(t *testing.T) {
 	for _, name := range []string{"generatetoaddress", "generateblock", "setmocktime"} {
-		if _, served := Methods(nil, chain.Mainnet)[name]; served {
+		if _, served := Methods(nil, nil, chain.Mainnet, nil)[name]; served {
 			t.Errorf("mainnet serves %s", name)
 		}
 	}

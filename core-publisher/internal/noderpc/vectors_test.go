@@ -136,7 +136,7 @@ func isServed(e coreExchange) bool {
 	if call.Method == "getblock" && len(call.Params) > 1 {
 		return call.Params[1] != 2.0 && call.Params[1] != 3.0
 	}
-	_, served := Methods(nil, chain.Regtest)[call.Method]
+	_, served := Methods(nil, nil, chain.Regtest, nil)[call.Method]
 	return call.Method != "getnetworkinfo" && (served || call.Method == "" || call.Method == "nosuchmethod")
 }
 

@@ -1,0 +1,117 @@
+package p2p
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/source"
+)
+
+// The functions of this file run on the peer's writer.
+
+func (n *Network) serveHeaders(p *peer, ask *wire.MsgGetHeaders) (err error) {
+	var hashes []chainhash.Hash
+	if len(ask.BlockLocatorHashes) > 0 {
+		hashes, err = n.node.HashesAfter(ask.BlockLocatorHashes, ask.HashStop, wire.MaxBlockHeadersPerMsg)
+	} else if _, _, unknown := n.node.Locate(ask.HashStop); unknown == nil {
+		hashes = append(hashes, ask.HashStop)
+	}
+	if err != nil {
+		return err
+	}
+	answer := wire.NewMsgHeaders()
+	for _, hash := range hashes {
+		header, err := n.node.BlockHeader(hash)
+		if err != nil {
+			return err
+		}
+		answer.Headers = append(answer.Headers, &header)
+	}
+	return p.write(answer)
+}
+
+func (n *Network) serveBlockHashes(p *peer, ask *wire.MsgGetBlocks) error {
+	hashes, err := n.node.HashesAfter(ask.BlockLocatorHashes, ask.HashStop, wire.MaxBlocksPerMsg)
+	if err != nil || len(hashes) == 0 {
+		return err
+	}
+	if len(hashes) == wire.MaxBlocksPerMsg {
+		p.resume = hashes[len(hashes)-1]
+	}
+	return p.write(&wire.MsgInv{InvList: inventory(wire.InvTypeBlock, hashes...)})
+}
+
+// serveData serves blocks of any branch: one may have gone stale since it was announced.
+func (n *Network) serveData(p *peer, wanted []*wire.InvVect) error {
+	missing := wire.NewMsgNotFound()
+	for _, item := range wanted {
+		if p.dropped() {
+			return nil
+		}
+		encoding := wire.BaseEncoding
+		if item.Type&wire.InvWitnessFlag != 0 {
+			encoding = wire.WitnessEncoding
+		}
+		msg, err := n.find(item)
+		if errors.Is(err, source.ErrNotFound) {
+			missing.InvList = append(missing.InvList, item)
+			continue
+		} else if err != nil {
+			return err
+		}
+		if err := p.writeAs(msg, encoding); err != nil {
+			return err
+		}
+		if item.Hash == p.resume {
+			// A peer that syncs by getblocks asks for more only when it hears of a block that it lacks.
+			p.resume = chainhash.Hash{}
+			p.sendInv(inventory(wire.InvTypeBlock, n.node.Tip().Hash))
+		}
+	}
+	if len(missing.InvList) == 0 {
+		return nil
+	}
+	return p.write(missing)
+}
+
+func (n *Network) find(item *wire.InvVect) (wire.Message, error) {
+	if isBlock(item) {
+		return n.node.ReadBlock(item.Hash)
+	}
+	if isTx(item) {
+		if tx := n.node.MempoolTx(item.Hash); tx != nil {
+			return tx, nil
+		}
+	}
+	return nil, source.ErrNotFound
+}
+
+// serveMempool lists parents first, and no more than one inv could hold.
+func (n *Network) serveMempool(p *peer) error {
+	var txids []chainhash.Hash
+	for _, e := range n.node.Mempool().Index().Entries {
+		if len(txids) < wire.MaxInvPerMsg && e.Fee*1000/e.VSize >= p.feeFilter.Load() {
+			txids = append(txids, e.Tx.ID)
+		}
+	}
+	for batch := range slices.Chunk(txids, invBatch) {
+		if err := p.write(&wire.MsgInv{InvList: inventory(wire.InvTypeTx, batch...)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func inventory(kind wire.InvType, hashes ...chainhash.Hash) []*wire.InvVect {
+	list := make([]*wire.InvVect, len(hashes))
+	for i, hash := range hashes {
+		list[i] = &wire.InvVect{Type: kind, Hash: hash}
+	}
+	return list
+}
+
+func isBlock(item *wire.InvVect) bool { return item.Type&^wire.InvWitnessFlag == wire.InvTypeBlock }
+func isTx(item *wire.InvVect) bool    { return item.Type&^wire.InvWitnessFlag == wire.InvTypeTx }

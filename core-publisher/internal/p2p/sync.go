@@ -1,0 +1,270 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/p2p/headers"
+	"github.com/satcast/satcast/internal/chain"
+)
+
+// maxUnconnected is how many runs of headers in a row may follow an unknown block.
+const maxUnconnected = 10
+
+// headerLimits bound the headers in memory, however cheap they were to make.
+type headerLimits struct {
+	// ahead is how far past the tip they are taken. The rest are asked for again later.
+	ahead int32
+	// A peer is dropped when its branch is this long, and still has less work than the best.
+	outboundBranch, inboundBranch int32
+}
+
+var defaultHeaderLimits = headerLimits{ahead: 1_500_000, outboundBranch: 200_000, inboundBranch: 10_000}
+
+// syncer follows the chain with the most work that any peer has shown. Every peer is asked for
+// headers, so that none can hold the sync up by keeping them back.
+type syncer struct {
+	*Network
+	limits  headerLimits
+	assumed chainhash.Hash
+	changed signal // the tip has moved
+	arrived signal // a block may be ready to connect
+
+	// These let Progress do without the lock.
+	headerHeight atomic.Int32
+	timeLeft     atomic.Int64
+	caughtUp     atomic.Bool
+
+	announced chain.BlockRef // these three belong to run
+	movedAt   time.Time
+	meter     meter
+
+	mu       sync.Mutex
+	tree     *headers.Tree
+	slots    map[chainhash.Hash]*slot
+	inFlight int
+	buffered int           // bytes of the blocks in slots
+	starved  time.Time     // since when the chain has been free to take its next block
+	patience time.Duration // added to timing.stall
+}
+
+// peerChain is what is known of a peer's chain.
+type peerChain struct {
+	best        *headers.Header // nil until it shows one
+	shared      int32           // the height of the last planned block that it has, or zero
+	asked       time.Time       // for headers
+	unconnected int
+	inFlight    int
+}
+
+func newSyncer(n *Network) (*syncer, error) {
+	assumed, err := n.cfg.assumed()
+	if err != nil {
+		return nil, fmt.Errorf("--assumevalid: %w", err)
+	}
+	return &syncer{
+		Network: n, limits: defaultHeaderLimits, assumed: assumed, changed: newSignal(), arrived: newSignal(),
+		tree: headers.New(n.node), slots: map[chainhash.Hash]*slot{},
+	}, nil
+}
+
+func (s *syncer) run(ctx context.Context) {
+	s.announced, s.movedAt = s.node.Tip(), time.Now()
+	s.repeat(ctx, s.changed, func(now time.Time) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.replan()
+		s.dropStaller(now)
+		s.announce(now)
+		s.exchangePeer(now)
+		s.report(now)
+		for _, p := range s.peers() {
+			// An announcement can be missed, and a peer that is itself syncing makes none.
+			if now.Sub(p.chain.asked) >= s.timing.poll {
+				s.askHeaders(p)
+			}
+		}
+	})
+}
+
+func (s *syncer) join(p *peer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.chain.asked.IsZero() {
+		s.askHeaders(p)
+	}
+}
+
+func (s *syncer) leave(p *peer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.disown(p)
+	s.replan()
+}
+
+func (s *syncer) askHeaders(p *peer) {
+	p.chain.asked = time.Now()
+	if p.offers(wire.SFNodeWitness) && (p.offers(wire.SFNodeNetwork) || p.offers(wire.SFNodeNetworkLimited)) {
+		p.send(&wire.MsgGetHeaders{ProtocolVersion: wire.ProtocolVersion, BlockLocatorHashes: s.tree.Locator(p.chain.best)})
+	}
+}
+
+func (s *syncer) onInv(p *peer, list []*wire.InvVect) {
+	for _, item := range slices.Backward(list) {
+		if isBlock(item) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if h, err := s.tree.Find(item.Hash); err != nil {
+				s.askHeaders(p)
+			} else if s.note(p, h) {
+				s.replan()
+			}
+			return
+		}
+	}
+}
+
+func (s *syncer) onHeaders(p *peer, run []*wire.BlockHeader) {
+	if len(run) == 0 || !p.offers(wire.SFNodeWitness) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last, err := s.tree.Extend(p.chain.best, run)
+	switch {
+	case errors.Is(err, headers.ErrInvalid):
+		s.punish(p, badHeaders, err)
+		return
+	case errors.Is(err, headers.ErrUnconnected):
+		if p.chain.unconnected++; p.chain.unconnected > maxUnconnected {
+			p.drop(otherChain, err)
+		}
+		s.askHeaders(p)
+		return
+	case errors.Is(err, headers.ErrRefused) && p.kind == Automatic:
+		p.drop(otherChain, err)
+	case err != nil:
+		p.log.Log(p.alive, p.logLevel(), "ignoring headers", "error", err)
+	}
+	p.chain.unconnected = 0
+	if last == nil || last.Height()-int32(s.node.Tip().Height) > s.limits.ahead || !s.note(p, last) {
+		return
+	}
+	s.replan()
+	if err == nil && len(run) == wire.MaxBlockHeadersPerMsg {
+		s.askHeaders(p)
+	}
+}
+
+// note takes h as the end of the peer's chain, unless it has shown more of the plan before.
+func (s *syncer) note(p *peer, h *headers.Header) (news bool) {
+	old := p.chain.best
+	if old != nil && (old.Hash == h.Hash || s.tree.Planned(old.Hash) != nil && !h.Beats(old) && s.leadsToPlan(h)) {
+		return false
+	}
+	p.chain.best = h
+	return true
+}
+
+func (s *syncer) leadsToPlan(h *headers.Header) bool {
+	active, _ := s.node.HashAt(int64(h.Height()))
+	return active == h.Hash || s.tree.Planned(h.Hash) != nil
+}
+
+// replan brings the plan into line with the tip and the peers, and asks for what it lacks.
+func (s *syncer) replan() {
+	if err := s.aim(); err != nil {
+		s.cfg.Log.Error("cannot read the chain", "error", err)
+		return
+	}
+	s.headerHeight.Store(s.tree.Height())
+	for _, p := range s.peers() {
+		if p.chain.shared = 0; p.chain.best == nil {
+			continue
+		}
+		fork, planned := s.tree.Fork(p.chain.best)
+		if planned {
+			p.chain.shared = fork
+		}
+		limit := s.limits.outboundBranch
+		if p.kind == Inbound {
+			limit = s.limits.inboundBranch
+		}
+		if length := p.chain.best.Height() - fork; length > limit {
+			p.drop(otherChain, fmt.Errorf("its branch of %d headers has too little work", length))
+			s.disown(p)
+		}
+	}
+	for hash := range s.slots {
+		if s.tree.Planned(hash) == nil {
+			s.release(hash)
+		}
+	}
+	s.request()
+	s.arrived.raise()
+}
+
+// aim plans the chain with the most work, if it beats the tip. Of equals, the present plan stays.
+func (s *syncer) aim() error {
+	tip, err := s.tree.Find(s.node.Tip().Hash)
+	if err != nil {
+		return err
+	}
+	for {
+		var leader *peer
+		var best *headers.Header
+		for _, p := range s.peers() {
+			h := p.chain.best
+			if h != nil && !p.dropped() && h.Beats(tip) && (h.Beats(best) || !best.Beats(h) && s.tree.Planned(h.Hash) != nil) {
+				leader, best = p, h
+			}
+		}
+		if err := s.tree.Aim(best); err != nil || best == nil || s.tree.End() != nil {
+			return err
+		}
+		leader.chain.best = nil // the node has all of it, so it must not hide the next best
+	}
+}
+
+// announce tells peers of a new tip. One that lacks the blocks before it asks for their headers.
+func (s *syncer) announce(now time.Time) {
+	tip, last := s.node.Tip(), s.announced
+	if tip == last {
+		return
+	}
+	s.announced, s.movedAt = tip, now
+	header, err := s.node.BlockHeader(tip.Hash)
+	if err != nil || s.Progress().Initial {
+		return
+	}
+	for _, p := range s.peers() {
+		switch {
+		case p.chain.best != nil && p.chain.best.Hash == tip.Hash:
+		case p.wantsHeaders.Load() && header.PrevBlock == last.Hash:
+			p.send(&wire.MsgHeaders{Headers: []*wire.BlockHeader{&header}})
+		default:
+			p.sendInv(inventory(wire.InvTypeBlock, tip.Hash))
+		}
+	}
+}
+
+// exchangePeer makes room for a new peer when the tip has stood still, in case all are keeping quiet.
+func (s *syncer) exchangePeer(now time.Time) {
+	if now.Sub(s.movedAt) < s.timing.staleTip {
+		return
+	}
+	s.movedAt = now
+	automatic := slices.DeleteFunc(slices.Clone(s.peers()), func(p *peer) bool { return p.kind != Automatic })
+	if len(automatic) > 0 && len(automatic) >= s.dialer.target {
+		automatic[rand.IntN(len(automatic))].drop(exchanged, errors.New("no peer has had a new block for a long time"))
+	}
+}
