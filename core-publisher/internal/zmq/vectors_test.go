@@ -17,6 +17,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/noderpc"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
@@ -71,13 +72,17 @@ type replay struct {
 }
 
 func startReplay(t *testing.T) replay {
-	n, sink := nodetest.Open(t, nodetest.Config(t.TempDir()))
+	dir := t.TempDir()
+	n, sink := nodetest.Open(t, nodetest.Config(dir))
 	cfg := configure(t, coreFlags(anyPort)...)
 	cfg.Now = n.Now
 	p := start(t, cfg)
 	source.Observe(n, p.Step).Attach(sink)
 
-	server, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, noderpc.Methods(n, chain.Regtest))
+	peers, err := p2p.Open(p2p.Config{Node: n, Dir: dir, Log: cfg.Log}) // never run
+	check(t, err)
+	methods := noderpc.Methods(n, peers, chain.Regtest, func() []string { return nil })
+	server, err := rpc.Listen(rpc.Config{Addr: "127.0.0.1:0", User: "u", Password: "p", Log: cfg.Log}, methods)
 	check(t, err)
 	t.Cleanup(func() { check(t, server.Close()) })
 	background(t, func() { _ = server.Serve(t.Context()) })

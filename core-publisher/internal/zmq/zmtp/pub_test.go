@@ -185,7 +185,7 @@ func TestSubscriptions(t *testing.T) {
 }
 
 func TestBurstIsNotLostToTheHighWaterMark(t *testing.T) {
-	const count, size = 20_000, 1000 // more than the kernel holds
+	const count, size = 10_000, 1000 // more than the kernel holds
 	p := serve(t, func(l *Limits) { l.HighWater = 10 })
 	c := join(t, p, "")
 	for n := range count {

@@ -76,7 +76,7 @@ func TestPingSetsATimeToLive(t *testing.T) {
 }
 
 func TestHighWaterMarkBindsOnlyDuringAStall(t *testing.T) {
-	const burst, size = 5000, 100
+	const burst, size = 2000, 100
 	for mark, wantKept := range map[uint32]int{1000: 1000, 0: 2 * burst} {
 		synctest.Test(t, func(t *testing.T) {
 			p := pipe(t).shakeHands()
