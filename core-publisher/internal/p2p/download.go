@@ -147,8 +147,8 @@ func (s *syncer) onNotFound(p *peer, list []*wire.InvVect) {
 	}
 }
 
-// dropStaller drops the peer that the chain is waiting for. Each drop doubles the patience, since
-// the slow link may be our own.
+// dropStaller drops the peer that the chain is waiting for: soon, if another that has the block
+// stands idle. Each drop doubles the patience, since the slow link may be our own.
 func (s *syncer) dropStaller(now time.Time) {
 	plan := s.tree.Plan()
 	if len(plan) == 0 {
@@ -159,10 +159,10 @@ func (s *syncer) dropStaller(now time.Time) {
 		return
 	}
 	limit := s.timing.loneStall
-	if s.supplier(plan[0], sl.from) != nil {
+	if other := s.supplier(plan[0], sl.from); other != nil && other.chain.inFlight == 0 {
 		limit = min(limit, s.timing.stall+s.patience)
 	}
-	if waited := min(now.Sub(sl.asked), now.Sub(s.starved)); waited >= limit {
+	if waited := min(now.Sub(sl.asked), now.Sub(s.nextSince)); waited >= limit {
 		sl.from.drop(stalled, fmt.Errorf("block %s has not come in %s", plan[0].Hash, waited.Round(time.Second)))
 		s.patience = min(s.timing.stall+2*s.patience, s.timing.loneStall)
 		s.disown(sl.from)
@@ -193,7 +193,7 @@ func (s *syncer) connect(ctx context.Context) {
 		if rejection != nil {
 			s.reject(*batch[added].Block.Hash(), senders[added], rejection)
 		}
-		s.starved, s.patience = time.Now(), s.patience*7/8
+		s.patience = s.patience * 7 / 8
 		s.replan()
 		s.mu.Unlock()
 	}

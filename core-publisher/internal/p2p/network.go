@@ -48,8 +48,8 @@ type timing struct {
 	handshake   time.Duration // also for a dial, and a seed's answer
 	poll        time.Duration // between pings, and between requests for a peer's headers
 	silence     time.Duration // for a peer to send a message, or take one
-	stall       time.Duration // for the next block, at first, if another peer has it
-	loneStall   time.Duration // if none has
+	stall       time.Duration // for the next block, at first, if an idle peer has it
+	loneStall   time.Duration // otherwise
 	staleTip    time.Duration // without a block, before an outbound peer is exchanged
 	tx          time.Duration // for a transaction, before the next peer is asked
 	orphan      time.Duration // for an orphan's parents

@@ -48,13 +48,14 @@ type syncer struct {
 	movedAt   time.Time
 	meter     meter
 
-	mu       sync.Mutex
-	tree     *headers.Tree
-	slots    map[chainhash.Hash]*slot
-	inFlight int
-	buffered int           // bytes of the blocks in slots
-	starved  time.Time     // since when the chain has been free to take its next block
-	patience time.Duration // added to timing.stall
+	mu        sync.Mutex
+	tree      *headers.Tree
+	slots     map[chainhash.Hash]*slot
+	inFlight  int
+	buffered  int             // bytes of the blocks in slots
+	next      *headers.Header // the first of the plan
+	nextSince time.Time
+	patience  time.Duration // added to timing.stall
 }
 
 // peerChain is what is known of a peer's chain.
@@ -73,12 +74,12 @@ func newSyncer(n *Network) (*syncer, error) {
 	}
 	return &syncer{
 		Network: n, limits: defaultHeaderLimits, assumed: assumed, changed: newSignal(), arrived: newSignal(),
-		tree: headers.New(n.node), slots: map[chainhash.Hash]*slot{},
+		announced: n.node.Tip(), tree: headers.New(n.node), slots: map[chainhash.Hash]*slot{},
 	}, nil
 }
 
 func (s *syncer) run(ctx context.Context) {
-	s.announced, s.movedAt = s.node.Tip(), time.Now()
+	s.movedAt = time.Now()
 	s.repeat(ctx, s.changed, func(now time.Time) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -120,12 +121,13 @@ func (s *syncer) askHeaders(p *peer) {
 
 func (s *syncer) onInv(p *peer, list []*wire.InvVect) {
 	for _, item := range slices.Backward(list) {
-		if isBlock(item) {
+		if isBlock(item) && p.offers(wire.SFNodeWitness) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if h, err := s.tree.Find(item.Hash); err != nil {
 				s.askHeaders(p)
-			} else if s.note(p, h) {
+			} else if h.Beats(p.chain.best) { // btcd announces its side blocks too
+				p.chain.best = h
 				s.replan()
 			}
 			return
@@ -187,6 +189,9 @@ func (s *syncer) replan() {
 		return
 	}
 	s.headerHeight.Store(s.tree.Height())
+	if plan := s.tree.Plan(); len(plan) > 0 && plan[0] != s.next {
+		s.next, s.nextSince = plan[0], time.Now()
+	}
 	for _, p := range s.peers() {
 		if p.chain.shared = 0; p.chain.best == nil {
 			continue

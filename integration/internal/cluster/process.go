@@ -166,10 +166,15 @@ func (p *Process) Await(t testing.TB, what string, ok func() bool) {
 // AwaitLog waits until the log matches a regular expression, and returns the submatches.
 func (p *Process) AwaitLog(t testing.TB, pattern string) []string {
 	t.Helper()
+	return p.await(t, p.Log, pattern)
+}
+
+func (p *Process) await(t testing.TB, output func() string, pattern string) []string {
+	t.Helper()
 	re := regexp.MustCompile(pattern)
 	var match []string
 	p.Await(t, "the log to match "+pattern, func() bool {
-		match = re.FindStringSubmatch(p.Log())
+		match = re.FindStringSubmatch(output())
 		return match != nil
 	})
 	return match

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// MaxHeard bounds the addresses that have never worked, and MaxPerSource one group's part of them.
-	MaxHeard     = 16_384
-	MaxPerSource = 256
-	// MaxProven bounds the addresses that have worked. A new one then replaces any other.
-	MaxProven = 4096
+	// maxHeard bounds the addresses that have never worked, and maxPerSource one group's part of them.
+	maxHeard     = 16_384
+	maxPerSource = 256
+	// maxProven bounds the addresses that have worked. A new one then replaces any other.
+	maxProven = 4096
 
 	retryAfter = 10 * time.Minute
 	// An address is forgotten after this many failures in a row.
@@ -120,12 +120,12 @@ func (b *Book) Add(addr netip.AddrPort, source netip.Addr, seen time.Time) {
 }
 
 func (b *Book) add(e *Entry) {
-	if !Public(e.Addr) || b.find(e.Addr) != nil || !e.Proven && b.shares[e.Source] >= MaxPerSource {
+	if !Public(e.Addr) || b.find(e.Addr) != nil || !e.Proven && b.shares[e.Source] >= maxPerSource {
 		return
 	}
-	table, limit := b.heard, MaxHeard
+	table, limit := b.heard, maxHeard
 	if e.Proven {
-		table, limit = b.proven, MaxProven
+		table, limit = b.proven, maxProven
 	} else {
 		b.shares[e.Source]++
 	}

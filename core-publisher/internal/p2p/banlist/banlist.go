@@ -12,8 +12,8 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/p2p/statefile"
 )
 
-// MaxBans bounds the list. A new ban then replaces the automatic one that ends soonest.
-const MaxBans = 10_000
+// maxBans bounds the list. A new ban then replaces the automatic one that ends soonest.
+const maxBans = 10_000
 
 // The refusals of Add.
 var (
@@ -62,7 +62,7 @@ func (l *List) Add(subnet netip.Prefix, until int64, automatic bool) error {
 	case slot >= 0 && !l.bans[slot].Automatic:
 		return ErrBanned
 	case slot >= 0:
-	case len(l.bans) < MaxBans:
+	case len(l.bans) < maxBans:
 		slot, l.bans = len(l.bans), append(l.bans, ban)
 	default:
 		for i, b := range l.bans {
