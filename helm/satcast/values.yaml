@@ -122,7 +122,8 @@ shard:
 gateway:
   # With autoscaling, this is the least.
   replicas: 2
-  # It needs the cluster's metrics API. Without that, the number stays at `replicas`.
+  # It needs the cluster's metrics API. Without that, the number stays at `replicas`. To turn it
+  # off in a running release, Helm 4 needs --force-conflicts.
   autoscaling:
     enabled: true
     maxReplicas: 10
