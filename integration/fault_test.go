@@ -58,9 +58,11 @@ func TestFaults(t *testing.T) {
 
 	c.AwaitWhole(t)
 	last := work.Finish(t)
-	// The others may all have found one healthy gateway. These catch up on the whole run, one on each.
+	crowd.Await(t, last)
+	// They may all have found one healthy gateway. These catch up on the whole run, one on each.
 	for i, g := range c.Gateways {
-		crowd.Add(fault.Habits{Client: probe.Client{Transport: watchers[i%2].Transport, Legacy: i < 2}, Watches: work.Shops[:faultWatches]}, g)
+		late := probe.Client{Transport: watchers[i%2].Transport, Legacy: i < 2}
+		crowd.Add(fault.Habits{Client: late, Watches: work.Shops[:faultWatches]}, g)
 	}
 	crowd.Await(t, last)
 	recordings := crowd.Stop()
