@@ -217,6 +217,21 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 	}
 }
 
+func TestChartWithoutItsOwnAuthenticationOrRedis(t *testing.T) {
+	t.Parallel()
+	const url = "rediss://user:password@redis.example.com:6380"
+	objects := renderChart(t, "--set=gateway.auth.enabled=false,redis.mode=external,redis.existingSecret=mine")
+	objects = append(objects, kube.NewSecret("mine", map[string]string{"url": url}))
+	for _, w := range objects.Workloads() {
+		c, want := w.Spec.Template.Container(), []string{"", "", ""}
+		if c.Name == "gateway" {
+			want = []string{"", "true", url}
+		}
+		got := []string{c.Option("authfile"), c.Option("allow-unauthenticated"), objects.Environment(t, c)["SATCAST_REDIS"]}
+		sameList(t, c.Name, got, want...)
+	}
+}
+
 // awkwardValues would change on their way through YAML, Go's templates or the kubelet.
 const awkwardValues = `
 region: "$(A) #:"
