@@ -20,7 +20,9 @@ const (
 	shops    = 12
 	maxDepth = 3
 	minPace  = 40 * time.Millisecond
-	maxCoins = 20_000 // what one wallet can have
+
+	// One block reward is split twice, since it cannot pay for this many outputs at once.
+	maxCoins, coinsPerSplit, coinValue = 20_000, 1000, 200_000
 )
 
 // Workload pays a few shops, replaces and spends the payments, mines and reorgs.
@@ -32,10 +34,10 @@ type Workload struct {
 	// Base is the block from which clients start. No reorg takes it away.
 	Base chain.BlockRef
 
-	node   *atomic.Pointer[regtest.Client]
-	wallet *regtest.Wallet
-	rng    *rand.Rand
-	pace   time.Duration
+	node  *atomic.Pointer[regtest.Client]
+	coins []regtest.Coin // confirmed and unused
+	rng   *rand.Rand
+	pace  time.Duration
 
 	sent           []*wire.MsgTx
 	pending, mined []*regtest.Tx  // payments since the last block, and those before it
@@ -49,10 +51,18 @@ func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) 
 	for i := range shops {
 		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
 	}
-	var err error
-	w.wallet, err = regtest.NewWallet(t.Context(), c.Node.Load(), min(maxCoins, int(2*max(duration, Round)/w.pace)))
+	node, owner := c.Node.Load(), regtest.NewAddress()
+	wallet, err := regtest.NewWallet(t.Context(), node, maxCoins/coinsPerSplit)
 	check(t, err)
-	w.Base, err = c.Node.Load().Tip(t.Context())
+	// Slow restarts stretch the schedule, so there are coins for more than its duration.
+	for len(w.coins) < min(maxCoins, int(3*max(duration, Round)/w.pace)) {
+		split, err := wallet.Pay(slices.Repeat([]*wire.TxOut{owner.Output(coinValue)}, coinsPerSplit)...)
+		check(t, err)
+		_, err = node.MineOnly(t.Context(), regtest.NewAddress(), split)
+		check(t, err)
+		w.coins = append(w.coins, regtest.CoinsOf(split.Msg, owner)...)
+	}
+	w.Base, err = node.Tip(t.Context())
 	check(t, err)
 	return w
 }
@@ -101,6 +111,9 @@ func (w *Workload) Start(t testing.TB) (stop func()) {
 // has it has had every match.
 func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 	t.Helper()
+	if len(w.coins) == 0 {
+		t.Log("the payments stopped early, for want of coins")
+	}
 	node := w.node.Load()
 	_, err := node.Mine(t.Context(), 2, regtest.NewAddress())
 	check(t, err)
@@ -137,11 +150,11 @@ func (w *Workload) take(from *[]*regtest.Tx) *regtest.Tx {
 }
 
 func (w *Workload) pay(ctx context.Context, node *regtest.Client) error {
-	tx, err := w.wallet.Pay(w.outputs()...)
-	if err != nil {
-		return err
+	if len(w.coins) == 0 {
+		return nil // Finish reports it.
 	}
-	w.pending = append(w.pending, tx)
+	tx := regtest.NewTx(w.coins[:1], regtest.NewAddress(), w.outputs()...)
+	w.coins, w.pending = w.coins[1:], append(w.pending, tx)
 	return node.Send(ctx, w.note(tx))
 }
 
