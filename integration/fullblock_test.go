@@ -57,7 +57,7 @@ type fullBlock struct {
 	prevouts []json.RawMessage
 }
 
-func readFullBlock(t *testing.T, height string) *fullBlock {
+func readFullBlock(t testing.TB, height string) *fullBlock {
 	b := &fullBlock{raw: vectortest.Read(t, "mainnet/"+height+".block.zst")}
 	vectortest.ReadJSON(t, "mainnet/"+height+".expected.json", b)
 	for line := range bytes.Lines(vectortest.Read(t, "mainnet/"+height+".prevouts.jsonl.zst")) {

@@ -132,7 +132,7 @@ func replaceFile(t *testing.T, path, content string) {
 	check(t, os.Rename(path+".new", path))
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
