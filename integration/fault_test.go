@@ -32,7 +32,7 @@ const (
 // TestFaults breaks every part of two regions under load, and audits what the clients saw.
 // For a long run:
 //
-//	go test -run 'TestFaults$' -v -timeout 20m . -fault.duration 10m -fault.seed 7
+//	go test -run 'TestFaults$' -v -timeout 40m . -fault.duration 10m -fault.seed 7
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	seed, duration := *faultSeed, *faultDuration
