@@ -113,7 +113,7 @@ func auditRecordings(t *testing.T, truth *audit.Truth, recordings []audit.Record
 
 // quotaIsWhole shows that no unit was leaked when a gateway or Redis died.
 func quotaIsWhole(t *testing.T, g *cluster.Gateway, key token) {
-	awaitMetric(t, g, "satcast_quota_redis_up 1")
+	g.AwaitMetric(t, "satcast_quota_redis_up", 1)
 	s, all := key.open(t, g.Endpoint, watch)[0], addScripts(newAddresses(faultQuota)...)
 	g.Await(t, "the clients' units to return", func() bool {
 		ack, _ := s.Ask(t, all)

@@ -1,21 +1,12 @@
 package integration
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/regtest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
-
-func awaitMetric(t *testing.T, g *cluster.Gateway, sample string) {
-	t.Helper()
-	g.Await(t, sample, func() bool {
-		_, metrics := g.Get(t, "/metrics")
-		return strings.Contains(metrics, "\n"+sample+"\n")
-	})
-}
 
 func TestGatewaysShareAQuota(t *testing.T) {
 	t.Parallel()
@@ -28,11 +19,11 @@ func TestGatewaysShareAQuota(t *testing.T) {
 	publisher, first := cluster.Run(t, t.TempDir(), options...)
 	second := cluster.StartGateway(t, publisher.Bus, options...)
 	s := scene{cluster.NewChain(t, publisher, sceneCoins), first}
-	redisIs := func(t *testing.T, up string) {
-		awaitMetric(t, first, "satcast_quota_redis_up "+up)
-		awaitMetric(t, second, "satcast_quota_redis_up "+up)
+	redisIs := func(t *testing.T, up float64) {
+		first.AwaitMetric(t, "satcast_quota_redis_up", up)
+		second.AwaitMetric(t, "satcast_quota_redis_up", up)
 	}
-	redisIs(t, "1")
+	redisIs(t, 1)
 
 	t.Run("racing", func(t *testing.T) {
 		g := append(raced.open(t, first.Endpoint, watchers...), raced.open(t, second.Endpoint, watchers...)...)
@@ -57,14 +48,14 @@ func TestGatewaysShareAQuota(t *testing.T) {
 		here, there, a := outage.open(t, first.Endpoint, watch), outage.open(t, second.Endpoint, watch), newAddresses(3)
 		here.Apply(t, addScripts(a[0]))
 		redis.Kill(t)
-		redisIs(t, "0")
+		redisIs(t, 0)
 		there.Apply(t, addScripts(a[1], a[2]))
 		there.Refuse(t, addScripts(a[0]), overQuota(1, 2, 2, a[0]))
 		s.paid(t, here, a[0])
 
 		_, emptyRedis := cluster.StartRedis(outer)
 		link.Retarget(emptyRedis)
-		redisIs(t, "1")
+		redisIs(t, 1)
 		here.Refuse(t, addScripts(a[1]), overQuota(1, 3, 2, a[1]))
 	})
 

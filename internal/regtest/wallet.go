@@ -20,7 +20,7 @@ type Wallet struct {
 }
 
 // NewWallet mines 102 blocks on a young chain. The last splits the first one's reward into
-// n equal coins, at most about 20,000.
+// n equal coins, at most about 7,000.
 func NewWallet(ctx context.Context, rpc *Client, n int) (*Wallet, error) {
 	miner, owner := NewAddress(), NewAddress()
 	hashes, err := rpc.Mine(ctx, CoinbaseMaturity+1, miner)
