@@ -9,6 +9,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/listen"
@@ -44,6 +45,8 @@ type Config struct {
 	AllowUnauthenticated bool                  `kong:"-"`
 	Log                  *slog.Logger          `kong:"-"`
 	Metrics              prometheus.Registerer `kong:"-"`
+	// Curve does the process's silent-payment work.
+	Curve *bip352.Pool `kong:"-"`
 
 	// warnings lists the conditions that stand, for the node's RPCs. Open sets it.
 	warnings func() []string

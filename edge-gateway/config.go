@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -52,6 +53,8 @@ type Config struct {
 	AllowUnauthenticated bool                  `kong:"-"`
 	Log                  *slog.Logger          `kong:"-"`
 	Metrics              prometheus.Registerer `kong:"-"`
+	// Curve does the process's silent-payment work.
+	Curve *bip352.Pool `kong:"-"`
 }
 
 // minSilenceLimit is two heartbeats.

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/listen"
 )
@@ -49,6 +50,7 @@ type process struct {
 	options *commonOptions
 	log     *slog.Logger
 	metrics *prometheus.Registry
+	curve   *bip352.Pool
 
 	roles     []role
 	opened    atomic.Bool // roles is complete
@@ -61,7 +63,7 @@ type process struct {
 // serve opens a process's roles, and runs them until ctx ends or one fails.
 func serve(ctx context.Context, options *commonOptions, reparse reparser, open func(context.Context, *process) error) error {
 	p := &process{
-		options: options, log: options.logger(), metrics: prometheus.NewRegistry(),
+		options: options, log: options.logger(), metrics: prometheus.NewRegistry(), curve: bip352.NewPool(),
 		drain: func(context.Context) {},
 	}
 	p.metrics.MustRegister(

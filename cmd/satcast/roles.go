@@ -101,6 +101,7 @@ func (p *process) openPublisher(ctx context.Context, cfg publisher.Config, pick 
 		return nil, err
 	}
 	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
+	cfg.Curve = p.curve
 	pub, err := publisher.Open(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -165,6 +166,7 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, pick func(*comman
 	}
 	p.atExit(conn.Close)
 	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
+	cfg.Curve = p.curve
 	gw, err := gateway.Open(cfg, conn)
 	if err != nil {
 		return nil, err

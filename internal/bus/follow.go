@@ -25,6 +25,8 @@ type Start struct {
 	Network chain.Network
 	// TxIndex says whether the publisher can find a transaction's block.
 	TxIndex bool
+	// TweakIndex says whether it keeps the silent-payment index.
+	TweakIndex bool
 	// Standing is the node's conditions at the point.
 	Standing *record.Standing
 }
@@ -115,7 +117,7 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex, standing})
+		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex, head.TweakIndex, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position

@@ -41,12 +41,15 @@ var (
 	Block    = Method[*clusterv1.BlockRequest, *clusterv1.BlockReply]{"block"}
 	TxBlocks = Method[*clusterv1.TxBlocksRequest, *clusterv1.TxBlocksReply]{"txblocks"}
 	Journal  = Method[*clusterv1.JournalRequest, *clusterv1.JournalReply]{"journal"}
+	Tweaks   = Method[*clusterv1.TweaksRequest, *clusterv1.TweaksReply]{"tweaks"}
+	Unspent  = Method[*clusterv1.UnspentRequest, *clusterv1.UnspentReply]{"unspent"}
 )
 
 // The most that one request may ask about.
 const (
-	MaxHashes = 20_000
-	MaxTxids  = 1_000
+	MaxHashes    = 20_000
+	MaxTxids     = 1_000
+	MaxOutpoints = 10_000
 )
 
 func (m Method[_, _]) String() string { return m.name }

@@ -34,3 +34,14 @@ func (n Network) Params() (*chaincfg.Params, error) {
 	}
 	return nil, fmt.Errorf("unknown network %q", string(n))
 }
+
+// TaprootHeight returns the first block that can hold a silent payment.
+func (n Network) TaprootHeight() uint32 {
+	switch n {
+	case Mainnet:
+		return 709_632
+	case Testnet3:
+		return 2_011_968
+	}
+	return 1
+}

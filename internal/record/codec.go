@@ -75,13 +75,10 @@ func EncodeTxs(txs []Tx) []*clusterv1.Tx {
 		m := &clusterv1.Tx{
 			Txid:         tx.ID[:],
 			Raw:          tx.Raw,
-			Outpoints:    make([]byte, 0, len(tx.Outpoints)*outpointSize),
+			Outpoints:    EncodeOutpoints(tx.Outpoints),
 			ScriptHashes: make([]byte, 0, coins*hashSize),
 			Amounts:      make([]uint64, 0, coins),
 			Scripts:      make([][]byte, 0, coins),
-		}
-		for _, o := range tx.Outpoints {
-			m.Outpoints = binary.LittleEndian.AppendUint32(append(m.Outpoints, o.Hash[:]...), o.Index)
 		}
 		for _, side := range [][]Coin{tx.Prevouts, tx.Outputs} {
 			for _, c := range side {
@@ -99,15 +96,10 @@ func EncodeTxs(txs []Tx) []*clusterv1.Tx {
 func DecodeTxs(msgs []*clusterv1.Tx) ([]Tx, error) {
 	txs := make([]Tx, len(msgs))
 	for i, m := range msgs {
-		inputs, count := len(m.Outpoints)/outpointSize, len(m.Amounts)
-		if len(m.Txid) != hashSize || len(m.Outpoints)%outpointSize != 0 || inputs > count ||
-			len(m.ScriptHashes) != count*hashSize || len(m.Scripts) != count {
+		outpoints, err := DecodeOutpoints(m.Outpoints)
+		inputs, count := len(outpoints), len(m.Amounts)
+		if err != nil || len(m.Txid) != hashSize || inputs > count || len(m.ScriptHashes) != count*hashSize || len(m.Scripts) != count {
 			return nil, fmt.Errorf("transaction %d has uneven columns", i)
-		}
-		outpoints := make([]wire.OutPoint, inputs)
-		for j := range outpoints {
-			b := m.Outpoints[j*outpointSize:]
-			outpoints[j] = wire.OutPoint{Hash: chainhash.Hash(b), Index: binary.LittleEndian.Uint32(b[hashSize:])}
 		}
 		coins := make([]Coin, count)
 		for j := range coins {
@@ -179,6 +171,28 @@ func DecodeHashes(column []byte) ([]chainhash.Hash, error) {
 		hashes[i] = chainhash.Hash(column[i*hashSize:])
 	}
 	return hashes, nil
+}
+
+// EncodeOutpoints joins outpoints into one column.
+func EncodeOutpoints(outpoints []wire.OutPoint) []byte {
+	out := make([]byte, 0, len(outpoints)*outpointSize)
+	for _, o := range outpoints {
+		out = binary.LittleEndian.AppendUint32(append(out, o.Hash[:]...), o.Index)
+	}
+	return out
+}
+
+// DecodeOutpoints reverses EncodeOutpoints.
+func DecodeOutpoints(column []byte) ([]wire.OutPoint, error) {
+	if len(column)%outpointSize != 0 {
+		return nil, fmt.Errorf("%d bytes are not a list of outpoints", len(column))
+	}
+	outpoints := make([]wire.OutPoint, len(column)/outpointSize)
+	for i := range outpoints {
+		b := column[i*outpointSize:]
+		outpoints[i] = wire.OutPoint{Hash: chainhash.Hash(b), Index: binary.LittleEndian.Uint32(b[hashSize:])}
+	}
+	return outpoints, nil
 }
 
 // EncodeJournalEntry converts a journal entry to the form in which it is stored and sent.

@@ -25,6 +25,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type TweaksReply_State int32
+
+const (
+	TweaksReply_STATE_UNSPECIFIED TweaksReply_State = 0
+	// The rows start at from_height and have no gap. They may stop early, after at least one.
+	TweaksReply_STATE_SERVED TweaksReply_State = 1
+	// The index is still being built, and serves nothing.
+	TweaksReply_STATE_INCOMPLETE TweaksReply_State = 2
+	// The row at from_height should be there, and is missing or unreadable.
+	TweaksReply_STATE_DAMAGED TweaksReply_State = 3
+)
+
+// Enum value maps for TweaksReply_State.
+var (
+	TweaksReply_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "STATE_SERVED",
+		2: "STATE_INCOMPLETE",
+		3: "STATE_DAMAGED",
+	}
+	TweaksReply_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"STATE_SERVED":      1,
+		"STATE_INCOMPLETE":  2,
+		"STATE_DAMAGED":     3,
+	}
+)
+
+func (x TweaksReply_State) Enum() *TweaksReply_State {
+	p := new(TweaksReply_State)
+	*p = x
+	return p
+}
+
+func (x TweaksReply_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (TweaksReply_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_satcast_cluster_v1_history_proto_enumTypes[0].Descriptor()
+}
+
+func (TweaksReply_State) Type() protoreflect.EnumType {
+	return &file_satcast_cluster_v1_history_proto_enumTypes[0]
+}
+
+func (x TweaksReply_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use TweaksReply_State.Descriptor instead.
+func (TweaksReply_State) EnumDescriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11, 0}
+}
+
 type HeadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -72,7 +127,9 @@ type HeadReply struct {
 	// Whether TxBlocks can find anything.
 	TxIndex bool `protobuf:"varint,5,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
 	// The conditions that stand at position.
-	Standing      []*v1.StatusEvent `protobuf:"bytes,6,rep,name=standing,proto3" json:"standing,omitempty"`
+	Standing []*v1.StatusEvent `protobuf:"bytes,6,rep,name=standing,proto3" json:"standing,omitempty"`
+	// Whether Tweaks can answer.
+	TweakIndex    bool `protobuf:"varint,7,opt,name=tweak_index,json=tweakIndex,proto3" json:"tweak_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +204,13 @@ func (x *HeadReply) GetStanding() []*v1.StatusEvent {
 		return x.Standing
 	}
 	return nil
+}
+
+func (x *HeadReply) GetTweakIndex() bool {
+	if x != nil {
+		return x.TweakIndex
+	}
+	return false
 }
 
 type HashesRequest struct {
@@ -545,6 +609,209 @@ func (x *TxBlocksReply) GetFound() []*TxBlocksReply_Found {
 	return nil
 }
 
+// Asks the silent-payment index for the rows of tip's chain between two heights, inclusive.
+type TweaksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tip           *BlockRef              `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
+	FromHeight    uint32                 `protobuf:"varint,2,opt,name=from_height,json=fromHeight,proto3" json:"from_height,omitempty"`
+	ToHeight      uint32                 `protobuf:"varint,3,opt,name=to_height,json=toHeight,proto3" json:"to_height,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TweaksRequest) Reset() {
+	*x = TweaksRequest{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TweaksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TweaksRequest) ProtoMessage() {}
+
+func (x *TweaksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TweaksRequest.ProtoReflect.Descriptor instead.
+func (*TweaksRequest) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TweaksRequest) GetTip() *BlockRef {
+	if x != nil {
+		return x.Tip
+	}
+	return nil
+}
+
+func (x *TweaksRequest) GetFromHeight() uint32 {
+	if x != nil {
+		return x.FromHeight
+	}
+	return 0
+}
+
+func (x *TweaksRequest) GetToHeight() uint32 {
+	if x != nil {
+		return x.ToHeight
+	}
+	return 0
+}
+
+type TweaksReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         TweaksReply_State      `protobuf:"varint,1,opt,name=state,proto3,enum=satcast.cluster.v1.TweaksReply_State" json:"state,omitempty"`
+	Rows          []*TweaksReply_Row     `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TweaksReply) Reset() {
+	*x = TweaksReply{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TweaksReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TweaksReply) ProtoMessage() {}
+
+func (x *TweaksReply) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TweaksReply.ProtoReflect.Descriptor instead.
+func (*TweaksReply) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TweaksReply) GetState() TweaksReply_State {
+	if x != nil {
+		return x.State
+	}
+	return TweaksReply_STATE_UNSPECIFIED
+}
+
+func (x *TweaksReply) GetRows() []*TweaksReply_Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+// Asks which outputs are unspent on the chain as it is now.
+type UnspentRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 36 bytes for each: its txid and little-endian index.
+	Outpoints     []byte `protobuf:"bytes,1,opt,name=outpoints,proto3" json:"outpoints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnspentRequest) Reset() {
+	*x = UnspentRequest{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnspentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnspentRequest) ProtoMessage() {}
+
+func (x *UnspentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnspentRequest.ProtoReflect.Descriptor instead.
+func (*UnspentRequest) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *UnspentRequest) GetOutpoints() []byte {
+	if x != nil {
+		return x.Outpoints
+	}
+	return nil
+}
+
+type UnspentReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Unspent       []bool                 `protobuf:"varint,1,rep,packed,name=unspent,proto3" json:"unspent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnspentReply) Reset() {
+	*x = UnspentReply{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnspentReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnspentReply) ProtoMessage() {}
+
+func (x *UnspentReply) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnspentReply.ProtoReflect.Descriptor instead.
+func (*UnspentReply) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UnspentReply) GetUnspent() []bool {
+	if x != nil {
+		return x.Unspent
+	}
+	return nil
+}
+
 // The start of a run, at seq 0, or a reorg, at the position of its last BlockDisconnected.
 // The publisher also stores these, so fields are only ever added.
 type JournalEntry struct {
@@ -560,7 +827,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +839,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +852,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JournalEntry) GetPosition() *Position {
@@ -626,7 +893,7 @@ type JournalRequest struct {
 
 func (x *JournalRequest) Reset() {
 	*x = JournalRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +905,7 @@ func (x *JournalRequest) String() string {
 func (*JournalRequest) ProtoMessage() {}
 
 func (x *JournalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +918,7 @@ func (x *JournalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalRequest.ProtoReflect.Descriptor instead.
 func (*JournalRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JournalRequest) GetSkip() uint64 {
@@ -671,7 +938,7 @@ type JournalReply struct {
 
 func (x *JournalReply) Reset() {
 	*x = JournalReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +950,7 @@ func (x *JournalReply) String() string {
 func (*JournalReply) ProtoMessage() {}
 
 func (x *JournalReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +963,7 @@ func (x *JournalReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalReply.ProtoReflect.Descriptor instead.
 func (*JournalReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JournalReply) GetEntries() []*JournalEntry {
@@ -723,7 +990,7 @@ type TxBlocksReply_Found struct {
 
 func (x *TxBlocksReply_Found) Reset() {
 	*x = TxBlocksReply_Found{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +1002,7 @@ func (x *TxBlocksReply_Found) String() string {
 func (*TxBlocksReply_Found) ProtoMessage() {}
 
 func (x *TxBlocksReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,19 +1032,75 @@ func (x *TxBlocksReply_Found) GetBlock() *BlockRef {
 	return nil
 }
 
+type TweaksReply_Row struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Block *BlockRef              `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
+	// 73 bytes for each eligible transaction, in block order: its txid, its tweak, and the
+	// little-endian value of its largest taproot output.
+	Entries       []byte `protobuf:"bytes,2,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TweaksReply_Row) Reset() {
+	*x = TweaksReply_Row{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TweaksReply_Row) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TweaksReply_Row) ProtoMessage() {}
+
+func (x *TweaksReply_Row) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TweaksReply_Row.ProtoReflect.Descriptor instead.
+func (*TweaksReply_Row) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *TweaksReply_Row) GetBlock() *BlockRef {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
+func (x *TweaksReply_Row) GetEntries() []byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\x9e\x02\n" +
+	"\vHeadRequest\"\xbf\x02\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
 	"\x03tip\x18\x03 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x129\n" +
 	"\tfirst_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\bfirstTip\x12\x19\n" +
 	"\btx_index\x18\x05 \x01(\bR\atxIndex\x127\n" +
-	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\"}\n" +
+	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\x12\x1f\n" +
+	"\vtweak_index\x18\a \x01(\bR\n" +
+	"tweakIndex\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
@@ -804,7 +1127,27 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x05found\x18\x01 \x03(\v2'.satcast.cluster.v1.TxBlocksReply.FoundR\x05found\x1aO\n" +
 	"\x05Found\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x122\n" +
-	"\x05block\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\"\xf3\x01\n" +
+	"\x05block\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\"}\n" +
+	"\rTweaksRequest\x12.\n" +
+	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
+	"\vfrom_height\x18\x02 \x01(\rR\n" +
+	"fromHeight\x12\x1b\n" +
+	"\tto_height\x18\x03 \x01(\rR\btoHeight\"\xb3\x02\n" +
+	"\vTweaksReply\x12;\n" +
+	"\x05state\x18\x01 \x01(\x0e2%.satcast.cluster.v1.TweaksReply.StateR\x05state\x127\n" +
+	"\x04rows\x18\x02 \x03(\v2#.satcast.cluster.v1.TweaksReply.RowR\x04rows\x1aS\n" +
+	"\x03Row\x122\n" +
+	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\x12\x18\n" +
+	"\aentries\x18\x02 \x01(\fR\aentries\"Y\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fSTATE_SERVED\x10\x01\x12\x14\n" +
+	"\x10STATE_INCOMPLETE\x10\x02\x12\x11\n" +
+	"\rSTATE_DAMAGED\x10\x03\".\n" +
+	"\x0eUnspentRequest\x12\x1c\n" +
+	"\toutpoints\x18\x01 \x01(\fR\toutpoints\"(\n" +
+	"\fUnspentReply\x12\x18\n" +
+	"\aunspent\x18\x01 \x03(\bR\aunspent\"\xf3\x01\n" +
 	"\fJournalEntry\x128\n" +
 	"\bposition\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12@\n" +
 	"\fdisconnected\x18\x02 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\fdisconnected\x120\n" +
@@ -828,51 +1171,62 @@ func file_satcast_cluster_v1_history_proto_rawDescGZIP() []byte {
 	return file_satcast_cluster_v1_history_proto_rawDescData
 }
 
-var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_satcast_cluster_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_satcast_cluster_v1_history_proto_goTypes = []any{
-	(*HeadRequest)(nil),         // 0: satcast.cluster.v1.HeadRequest
-	(*HeadReply)(nil),           // 1: satcast.cluster.v1.HeadReply
-	(*HashesRequest)(nil),       // 2: satcast.cluster.v1.HashesRequest
-	(*HashesReply)(nil),         // 3: satcast.cluster.v1.HashesReply
-	(*BranchRequest)(nil),       // 4: satcast.cluster.v1.BranchRequest
-	(*BranchReply)(nil),         // 5: satcast.cluster.v1.BranchReply
-	(*BlockRequest)(nil),        // 6: satcast.cluster.v1.BlockRequest
-	(*BlockReply)(nil),          // 7: satcast.cluster.v1.BlockReply
-	(*TxBlocksRequest)(nil),     // 8: satcast.cluster.v1.TxBlocksRequest
-	(*TxBlocksReply)(nil),       // 9: satcast.cluster.v1.TxBlocksReply
-	(*JournalEntry)(nil),        // 10: satcast.cluster.v1.JournalEntry
-	(*JournalRequest)(nil),      // 11: satcast.cluster.v1.JournalRequest
-	(*JournalReply)(nil),        // 12: satcast.cluster.v1.JournalReply
-	(*TxBlocksReply_Found)(nil), // 13: satcast.cluster.v1.TxBlocksReply.Found
-	(*Position)(nil),            // 14: satcast.cluster.v1.Position
-	(*BlockRef)(nil),            // 15: satcast.cluster.v1.BlockRef
-	(*v1.StatusEvent)(nil),      // 16: satd.events.v1.StatusEvent
-	(*Tx)(nil),                  // 17: satcast.cluster.v1.Tx
+	(TweaksReply_State)(0),      // 0: satcast.cluster.v1.TweaksReply.State
+	(*HeadRequest)(nil),         // 1: satcast.cluster.v1.HeadRequest
+	(*HeadReply)(nil),           // 2: satcast.cluster.v1.HeadReply
+	(*HashesRequest)(nil),       // 3: satcast.cluster.v1.HashesRequest
+	(*HashesReply)(nil),         // 4: satcast.cluster.v1.HashesReply
+	(*BranchRequest)(nil),       // 5: satcast.cluster.v1.BranchRequest
+	(*BranchReply)(nil),         // 6: satcast.cluster.v1.BranchReply
+	(*BlockRequest)(nil),        // 7: satcast.cluster.v1.BlockRequest
+	(*BlockReply)(nil),          // 8: satcast.cluster.v1.BlockReply
+	(*TxBlocksRequest)(nil),     // 9: satcast.cluster.v1.TxBlocksRequest
+	(*TxBlocksReply)(nil),       // 10: satcast.cluster.v1.TxBlocksReply
+	(*TweaksRequest)(nil),       // 11: satcast.cluster.v1.TweaksRequest
+	(*TweaksReply)(nil),         // 12: satcast.cluster.v1.TweaksReply
+	(*UnspentRequest)(nil),      // 13: satcast.cluster.v1.UnspentRequest
+	(*UnspentReply)(nil),        // 14: satcast.cluster.v1.UnspentReply
+	(*JournalEntry)(nil),        // 15: satcast.cluster.v1.JournalEntry
+	(*JournalRequest)(nil),      // 16: satcast.cluster.v1.JournalRequest
+	(*JournalReply)(nil),        // 17: satcast.cluster.v1.JournalReply
+	(*TxBlocksReply_Found)(nil), // 18: satcast.cluster.v1.TxBlocksReply.Found
+	(*TweaksReply_Row)(nil),     // 19: satcast.cluster.v1.TweaksReply.Row
+	(*Position)(nil),            // 20: satcast.cluster.v1.Position
+	(*BlockRef)(nil),            // 21: satcast.cluster.v1.BlockRef
+	(*v1.StatusEvent)(nil),      // 22: satd.events.v1.StatusEvent
+	(*Tx)(nil),                  // 23: satcast.cluster.v1.Tx
 }
 var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
-	14, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
-	15, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
-	16, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
-	15, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
-	15, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
-	15, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
-	17, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
-	15, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	13, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
-	14, // 12: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	15, // 13: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	15, // 14: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	15, // 15: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	10, // 16: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	15, // 17: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	20, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
+	21, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
+	21, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
+	22, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
+	21, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	21, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	21, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
+	21, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
+	21, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
+	23, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
+	21, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	18, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
+	21, // 12: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	0,  // 13: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
+	19, // 14: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
+	20, // 15: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	21, // 16: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	21, // 17: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	21, // 18: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	15, // 19: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	21, // 20: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	21, // 21: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }
@@ -886,13 +1240,14 @@ func file_satcast_cluster_v1_history_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satcast_cluster_v1_history_proto_rawDesc), len(file_satcast_cluster_v1_history_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   14,
+			NumEnums:      1,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_satcast_cluster_v1_history_proto_goTypes,
 		DependencyIndexes: file_satcast_cluster_v1_history_proto_depIdxs,
+		EnumInfos:         file_satcast_cluster_v1_history_proto_enumTypes,
 		MessageInfos:      file_satcast_cluster_v1_history_proto_msgTypes,
 	}.Build()
 	File_satcast_cluster_v1_history_proto = out.File
