@@ -2,56 +2,85 @@ package bip352
 
 import (
 	"context"
+	"runtime"
+	"sync/atomic"
 
-	"github.com/satcast/satcast/internal/record"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
-// Pool does a process's curve work.
-type Pool struct{}
+// Pool does a process's curve work on at most half its processors, so that delivery always has
+// the rest. It is safe for concurrent use, and has no goroutines between calls.
+type Pool struct {
+	size    int
+	workers *semaphore.Weighted // first come, first served
+	cache   *cache
+}
 
 // NewPool returns a pool.
-func NewPool() *Pool { return &Pool{} }
+func NewPool() *Pool { return newPool(max(1, runtime.GOMAXPROCS(0)/2), generationSize) }
 
-// Entries returns the entries of the eligible transactions, in order, and remembers them.
-func (*Pool) Entries(context.Context, []record.Tx) ([]Entry, error) { panic("not written") }
-
-// EntriesOnce is Entries for transactions that nobody will ask about again.
-func (*Pool) EntriesOnce(context.Context, []record.Tx) ([]Entry, error) { panic("not written") }
-
-// KeyID is a scan key's public point, compressed.
-type KeyID [33]byte
-
-// ScanKey finds one wallet's payments.
-type ScanKey struct{}
-
-// NewScanKey checks a target. It keeps none of its arguments.
-func (*Pool) NewScanKey(_ context.Context, _, _ []byte, _ []uint32) (*ScanKey, error) {
-	panic("not written")
+func newPool(workers, generation int) *Pool {
+	return &Pool{size: workers, workers: semaphore.NewWeighted(int64(workers)), cache: newCache(generation)}
 }
 
-// ID names the key.
-func (*ScanKey) ID() KeyID { panic("not written") }
+// Costs are in units of about 10 µs: what it takes to parse or serialize a point.
+const (
+	pointCost    = 1
+	multiplyCost = 8
+	turnCost     = 128
+)
 
-// Clone returns a copy that must be wiped too.
-func (*ScanKey) Clone() *ScanKey { panic("not written") }
-
-// Wipe destroys the secret.
-func (*ScanKey) Wipe() {}
-
-// Target is a transaction to scan.
-type Target struct {
-	Tweak   Tweak
-	Outputs []Output
+// turn is a goroutine's hold on a worker.
+type turn struct {
+	workers *semaphore.Weighted
+	left    int
+	held    bool
 }
 
-// Match is an output that pays a key.
-type Match struct {
-	Target, Key int // indexes into what Scan was given
-	Output
-	K        uint32
-	HasLabel bool
-	Label    uint32
+// spend comes before each piece of curve work. When the turn is used up it goes to the back of the
+// queue, so not even one huge transaction keeps a worker for long.
+func (t *turn) spend(ctx context.Context, cost int) error {
+	if t.held && t.left <= 0 {
+		t.end()
+		runtime.Gosched() // with one processor, delivery would otherwise wait for preemption
+	}
+	if !t.held {
+		if err := t.workers.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		t.held, t.left = true, turnCost
+	}
+	t.left -= cost
+	return nil
 }
 
-// Scan returns the matches in the order of target, key and K.
-func (*Pool) Scan(context.Context, []Target, []*ScanKey) ([]Match, error) { panic("not written") }
+func (t *turn) end() {
+	if t.held {
+		t.held = false
+		t.workers.Release(1)
+	}
+}
+
+// each calls do for 0 to n-1, in parallel, until one fails.
+func (p *Pool) each(ctx context.Context, n int, do func(ctx context.Context, t *turn, i int) error) error {
+	var next atomic.Int64
+	work := func(ctx context.Context) error {
+		t := turn{workers: p.workers}
+		defer t.end()
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			if err := do(ctx, &t, i); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if min(n, p.size) <= 1 {
+		return work(ctx)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(n, p.size) {
+		group.Go(func() error { return work(ctx) })
+	}
+	return group.Wait()
+}
