@@ -64,7 +64,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		return err
 	}
 	g.hub = subscription.NewHub(subscription.Config{
-		Bus: conn, Tenants: g.tenants, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
+		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
 		Stamper:    &event.Stamper{Node: g.nodeID(), Region: cfg.Region, Started: time.Now()},
 		RingEvents: int(cfg.RingEvents), MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),

@@ -50,6 +50,7 @@ func receive(stream grpc.ServerStream, m proto.Message) (int, error) {
 	if err := stream.RecvMsg(&raw); err != nil {
 		return 0, err
 	}
+	defer clear(raw) // it may hold a scan secret
 	if err := decode(raw, m); err != nil {
 		return 0, status.Errorf(codes.InvalidArgument, "cannot decode the %s: %v", m.ProtoReflect().Descriptor().Name(), err)
 	}

@@ -73,13 +73,16 @@ func (s *server) subscribe(c call) error {
 	if _, err := receive(c, req); err != nil {
 		return err
 	}
+	start := subscription.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor}
 	if event.Categories(req.Categories)&event.Tweaks != 0 {
-		return status.Error(codes.FailedPrecondition, "there is no silent-payment index to serve tweaks from")
-	}
-	if req.GetMempoolTweaks() || req.GetTweakOutputs() || req.GetTweakUnspentOnly() {
+		start.Tweaks = &subscription.TweakOptions{
+			DustLimit: req.GetTweakDustLimit(), Compact: req.GetTweaksOnly(), Mempool: req.GetMempoolTweaks(),
+			Outputs: req.GetTweakOutputs(), UnspentOnly: req.GetTweakUnspentOnly(),
+		}
+	} else if req.GetMempoolTweaks() || req.GetTweakOutputs() || req.GetTweakUnspentOnly() {
 		return status.Error(codes.InvalidArgument, "mempool_tweaks, tweak_outputs and tweak_unspent_only need the tweaks category")
 	}
-	return c.start(subscription.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor})
+	return c.start(start)
 }
 
 func (s *server) watch(c call) error {
@@ -126,8 +129,10 @@ func statusOf(cause error) error {
 		code = codes.PermissionDenied
 	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, subscription.ErrFull):
 		code = codes.ResourceExhausted
-	case errors.Is(cause, history.ErrUnknownBlock):
+	case errors.Is(cause, history.ErrUnknownBlock), errors.Is(cause, subscription.ErrNoTweakIndex), errors.Is(cause, history.ErrIndexIncomplete):
 		code = codes.FailedPrecondition
+	case errors.Is(cause, history.ErrIndexDamaged):
+		code = codes.Internal // no retry will help
 	case errors.Is(cause, subscription.ErrRescanReorged):
 		code = codes.Aborted
 	}

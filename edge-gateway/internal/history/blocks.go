@@ -54,11 +54,7 @@ func (h *History) Block(ctx context.Context, ref chain.BlockRef) ([]record.Tx, e
 }
 
 func (h *History) readBlock(ctx context.Context, ref chain.BlockRef) ([]record.Tx, error) {
-	if err := h.reads.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer h.reads.Release(1)
-	reply, err := bus.Block.Call(ctx, h.conn, &clusterv1.BlockRequest{Block: record.EncodeBlockRef(ref)})
+	reply, err := read(ctx, h, bus.Block, &clusterv1.BlockRequest{Block: record.EncodeBlockRef(ref)})
 	if err != nil {
 		return nil, err
 	}

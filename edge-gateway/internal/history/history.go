@@ -49,12 +49,24 @@ func New(conn *bus.Conn, r *ring.Ring, cacheBytes int) *History {
 	}
 }
 
-func ask[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (reply Reply, err error) {
-	if err := h.questions.Acquire(ctx, 1); err != nil {
+// ask is for small questions, which never wait behind a read.
+func ask[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (Reply, error) {
+	return call(ctx, h.conn, h.questions, m, req)
+}
+
+// read is for those whose answers are large or slow.
+func read[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (Reply, error) {
+	return call(ctx, h.conn, h.reads, m, req)
+}
+
+func call[Request, Reply proto.Message](
+	ctx context.Context, conn *bus.Conn, turns *semaphore.Weighted, m bus.Method[Request, Reply], req Request,
+) (reply Reply, err error) {
+	if err := turns.Acquire(ctx, 1); err != nil {
 		return reply, err
 	}
-	defer h.questions.Release(1)
-	return m.Call(ctx, h.conn, req)
+	defer turns.Release(1)
+	return m.Call(ctx, conn, req)
 }
 
 // recentHashes is the top of the chain that was last asked about, so that a fleet that resumes at

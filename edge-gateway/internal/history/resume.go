@@ -79,9 +79,12 @@ func lowestFork(height uint32, entries timeline) uint32 {
 
 // Replay is the chain events between a cursor and a point.
 type Replay struct {
-	// Earliest is the first height to be sent. Clamped says that it is higher than the client needs.
-	Earliest uint32
-	Clamped  bool
+	// Needed is the first height that the client lacks, and Earliest the first to be sent. Clamped
+	// says that they differ.
+	Needed, Earliest uint32
+	Clamped          bool
+	// Ours says that this cluster gave out the cursor.
+	Ours bool
 	// MempoolAfter is the seq after which the client has not seen the mempool's events.
 	MempoolAfter record.Seq
 
@@ -102,7 +105,7 @@ func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point)
 	if now == 0 || seen > now {
 		return nil, ErrBehind
 	}
-	r := &Replay{position: t[now-1].Position}
+	r := &Replay{Ours: seen > 0, position: t[now-1].Position}
 	if position(c).Instance == to.Instance {
 		r.MempoolAfter = position(c).Seq
 		r.position.Seq = max(r.position.Seq, r.MempoolAfter)
@@ -155,7 +158,8 @@ func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.
 
 // listBlocks fills in the blocks above base.
 func (h *History) listBlocks(ctx context.Context, r *Replay, base uint32, tip chain.BlockRef) (err error) {
-	r.Earliest = min(base, math.MaxUint32-1) + 1
+	r.Needed = min(base, math.MaxUint32-1) + 1
+	r.Earliest = r.Needed
 	if base < tip.Height {
 		if tip.Height-base > MaxBlocks {
 			r.Earliest, r.Clamped = tip.Height-MaxBlocks+1, true
@@ -177,6 +181,11 @@ func (h *History) listBlocks(ctx context.Context, r *Replay, base uint32, tip ch
 	return err
 }
 
+// Cursor returns that of a client which has had the replay up to a block.
+func (r *Replay) Cursor(block chain.BlockRef) *eventsv1.Cursor {
+	return record.Point{Position: r.position, Tip: block}.Cursor()
+}
+
 // Events yields the missed reorgs, and then the blocks.
 //
 // Of the reorgs' events only the very last has a cursor. That cursor says that all of them were
@@ -190,7 +199,7 @@ func (r *Replay) Events() iter.Seq[*eventsv1.NodeEvent] {
 			for j, block := range reorg.Disconnected {
 				msg := record.DisconnectedEvent(block)
 				if i == len(r.reorgs)-1 && j == len(reorg.Disconnected)-1 {
-					msg.Cursor = record.Point{Position: r.position, Tip: r.base}.Cursor()
+					msg.Cursor = r.Cursor(r.base)
 				}
 				if !yield(msg) {
 					return

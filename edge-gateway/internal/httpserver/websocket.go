@@ -74,7 +74,9 @@ func readControls(conn *websocket.Conn, sub *subscription.Subscription) error {
 	for {
 		kind, frame, err := conn.Read(context.Background())
 		if err == nil {
-			err = sub.Submit(parseFrame(kind, frame))
+			control := parseFrame(kind, frame)
+			clear(frame) // it may hold a scan secret
+			err = sub.Submit(control)
 		}
 		if err != nil {
 			return err

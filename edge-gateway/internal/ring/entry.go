@@ -21,6 +21,7 @@ type Entry struct {
 	Txs     []record.Tx
 	Arrived time.Time
 
+	admitted   []record.Seq // parallel to Txs, or nil
 	categories event.Categories
 	size       int
 }
@@ -30,8 +31,8 @@ type Item struct {
 	*event.Event
 	Category event.Categories
 	Seq      record.Seq
-	// TxEnd is where the event's transactions end in the entry's. They start at the last event's.
-	TxEnd uint32
+	// The event's transactions are the entry's from TxStart up to TxEnd.
+	TxStart, TxEnd uint32
 }
 
 func newEntry(r *record.Record, stamper *event.Stamper) *Entry {
@@ -40,7 +41,7 @@ func newEntry(r *record.Record, stamper *event.Stamper) *Entry {
 	for i, ev := range r.Events {
 		seq++
 		txEnd += ev.TxCount
-		e.Events[i] = Item{stamper.Live(ev.Msg, seq, now), event.CategoryOf(ev.Msg), seq, txEnd}
+		e.Events[i] = Item{stamper.Live(ev.Msg, seq, now), event.CategoryOf(ev.Msg), seq, txEnd - ev.TxCount, txEnd}
 		e.categories |= e.Events[i].Category
 	}
 	e.size += TxsSize(r.Txs)

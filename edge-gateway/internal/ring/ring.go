@@ -79,8 +79,9 @@ type Config struct {
 
 // Ring has one writer and any number of readers.
 type Ring struct {
-	cfg  Config
-	head atomic.Pointer[Head]
+	cfg     Config
+	head    atomic.Pointer[Head]
+	mempool admissions // the writer's own
 
 	mu      sync.RWMutex
 	tail    Place // before the oldest entry
@@ -102,12 +103,14 @@ func (r *Ring) Begin(start Place) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tail, r.entries, r.sparse, r.evicted, r.size = start, nil, nil, marks{}, 0
+	r.mempool = admissions{}
 	r.setHead(&Head{Place: start})
 }
 
 // Append adds the next record, and takes it over.
 func (r *Ring) Append(rec *record.Record) {
 	e := newEntry(rec, r.cfg.Stamper)
+	r.mempool.note(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for len(r.entries) > 0 && (int(rec.Start()-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {

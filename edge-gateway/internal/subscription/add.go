@@ -10,14 +10,14 @@ import (
 )
 
 // add watches all of a message's new items or none. Those that are watched already take their new
-// floor or auto-close depth either way.
+// floor, auto-close depth or labels either way.
 func (s *Subscription) add(p *parsed) (outcome, error) {
 	set := s.watches()
 	fresh, held := set.Split(p.items)
 	var r *refusal
 	if cost := set.Cost(fresh); p.malformed != nil {
 		r = malformed(p.malformed)
-	} else if cost.Entries > 0 {
+	} else if r = checkScanKeys(len(set.ScanKeys()) + len(fresh.ScanKeys)); r == nil && cost.Entries > 0 {
 		var err error
 		if r, err = s.charge(set.Size().Entries+cost.Entries, cost.Units); err != nil {
 			return outcome{}, err

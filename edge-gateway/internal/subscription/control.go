@@ -10,9 +10,8 @@ import (
 )
 
 var (
-	errUnknownControl   = errors.New("the control message is empty, or of a kind that this release does not know")
-	errNoSilentPayments = errors.New("this release does not watch silent payments")
-	errNoAssure         = errors.New("this release has no assured delivery")
+	errUnknownControl = errors.New("the control message is empty, or of a kind that this release does not know")
+	errNoAssure       = errors.New("this release has no assured delivery")
 )
 
 // outcome is what a control came to, for its Ack.
@@ -76,8 +75,9 @@ func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ erro
 	case *eventsv1.SubscribeControl_RescanBlocks:
 		return s.startRescan(m.RescanBlocks), nil
 	case *eventsv1.SubscribeControl_AddSilentPayments:
-		o.refused = s.rejectAdd(eventsv1.WatchAddRejected_SILENT_PAYMENTS, malformed(errNoSilentPayments), watchset.Items{})
-	case *eventsv1.SubscribeControl_RemoveSilentPayments: // none can be watched, so none is
+		return s.addScanKeys(m.AddSilentPayments)
+	case *eventsv1.SubscribeControl_RemoveSilentPayments:
+		return s.removeScanKeys(m.RemoveSilentPayments.GetScanPubkeys()), nil
 	case *eventsv1.SubscribeControl_Assure:
 		s.rejectCursor(eventsv1.CursorRejected_NO_SOURCE)
 		o.refused = errNoAssure

@@ -3,6 +3,7 @@ package subscription
 import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 
+	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/chain"
@@ -10,59 +11,76 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-// deliver sends a record's firehose events, each followed by its matches. Hits are the indexes of
-// the transactions that may match, in order.
-func (s *Subscription) deliver(entry *ring.Entry, hits []uint32) {
-	everyTx, start := entry.End.Seq <= s.unknown, uint32(0)
+// deliver sends a record's firehose events, each followed by its matches or tweaks. Hits are the
+// indexes of the transactions that may match, in order.
+func (s *Subscription) deliver(entry *ring.Entry, hits []uint32) error {
+	everyTx := entry.End.Seq <= s.unknown
 	for _, item := range entry.Events {
 		if item.Category&s.mask != 0 && item.Seq > s.sinceSeq {
 			s.send(item.Event)
+		}
+		if s.mask&event.Tweaks != 0 && item.Seq > s.sinceSeq {
+			if err := s.sendTweaks(item.Msg, entry.Txs[item.TxStart:item.TxEnd]); err != nil {
+				return err
+			}
 		}
 		if s.set == nil {
 			continue
 		}
 		var txs []*record.Tx
-		for ; everyTx && start < item.TxEnd; start++ {
-			txs = append(txs, &entry.Txs[start])
+		for i := item.TxStart; everyTx && i < item.TxEnd; i++ {
+			txs = append(txs, &entry.Txs[i])
 		}
 		for ; !everyTx && len(hits) > 0 && hits[0] < item.TxEnd; hits = hits[1:] {
 			txs = append(txs, &entry.Txs[hits[0]])
 		}
-		s.match(item.Msg, txs)
+		if err := s.match(entry, item, txs); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-// match sends what a firehose event means for the watches, given those of its transactions that may match.
-func (s *Subscription) match(cause *eventsv1.NodeEvent, txs []*record.Tx) {
+// match sends what a firehose event means for the watches, given those of its transactions that
+// may match a watch on the shards.
+func (s *Subscription) match(entry *ring.Entry, item ring.Item, txs []*record.Tx) error {
+	cause := item.Msg
 	if b := cause.GetChain().GetBlockConnected(); b != nil {
-		s.matchBlock(blockRef(b.Hash, b.Height), txs, cause.Cursor)
-		return
+		return s.matchBlock(blockRef(b.Hash, b.Height), entry, item, txs)
 	}
 	if b := cause.GetChain().GetBlockDisconnected(); b != nil {
 		s.set.Disconnect(blockRef(b.Hash, b.Height))
 	}
-	if cause.GetMempool().GetEnter() != nil && len(txs) > 0 {
-		s.set.Match(txs, s.matchContext(), s.emit)
-		return
+	if cause.GetMempool().GetEnter() != nil {
+		if len(txs) > 0 {
+			s.set.Match(txs, s.matchContext(), s.emit)
+		}
+		return s.scanEntered(entry, item)
 	}
 	for _, tx := range txs {
 		if msg := s.set.Departure(tx.ID, cause); msg != nil {
 			s.emit(msg)
 		}
 	}
+	return nil
 }
 
-func (s *Subscription) matchBlock(block chain.BlockRef, txs []*record.Tx, cursor *eventsv1.Cursor) {
+func (s *Subscription) matchBlock(block chain.BlockRef, entry *ring.Entry, item ring.Item, txs []*record.Tx) error {
 	c := s.matchContext()
 	c.Confirmed, c.Height = true, block.Height
-	s.set.Match(txs, c, func(msg *eventsv1.NodeEvent) {
-		msg.Cursor = cursor
+	emit := func(msg *eventsv1.NodeEvent) {
+		msg.Cursor = item.Msg.Cursor
 		s.emit(msg)
-	})
+	}
+	s.set.Match(txs, c, emit)
+	if err := s.scanConnected(entry, item, c, emit); err != nil {
+		return err
+	}
 	for _, tx := range txs {
 		s.set.Confirm(tx.ID, block)
 	}
-	s.fireBuried(block.Height, cursor)
+	s.fireBuried(block.Height, item.Msg.Cursor)
+	return nil
 }
 
 func (s *Subscription) matchContext() watchset.Context {

@@ -21,6 +21,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/token"
 	shard "github.com/satcast/satcast/matcher-shard"
@@ -91,7 +92,7 @@ func gatewayOf(w *world, ringEvents int) *gateway {
 	must(t, err)
 
 	g.hub = NewHub(Config{
-		Bus: g.connect(), Tenants: tenants, Stamper: &event.Stamper{}, Log: bustest.Quiet,
+		Bus: g.connect(), Tenants: tenants, Stamper: &event.Stamper{}, Curve: bip352.NewPool(), Log: bustest.Quiet,
 		RingEvents: ringEvents, MinPrefixBits: 8, MaxPrefixBits: 32, Prevouts: watchset.PrevoutAmount,
 	})
 	g.startShard()
@@ -251,6 +252,13 @@ func describe(e *eventsv1.NodeEvent) string {
 		return fmt.Sprint("lagged at ", b.Lagged.ResumeCursor.Height)
 	case *eventsv1.NodeEvent_ScriptMatched:
 		return fmt.Sprint("script ", b.ScriptMatched.Amount)
+	case *eventsv1.NodeEvent_SilentPaymentMatched:
+		if m := b.SilentPaymentMatched; m.Confirmed {
+			return fmt.Sprintf("silent %d at %d", m.Amount, m.Height)
+		}
+		return fmt.Sprint("silent ", b.SilentPaymentMatched.Amount)
+	case *eventsv1.NodeEvent_BlockTweaks:
+		return fmt.Sprintf("tweaks %d: %d", b.BlockTweaks.Height, len(b.BlockTweaks.Entries))
 	case *eventsv1.NodeEvent_TxidDepthReached:
 		return fmt.Sprintf("depth %d from %d", b.TxidDepthReached.Depth, b.TxidDepthReached.Height)
 	case *eventsv1.NodeEvent_WatchAddRejected:

@@ -23,6 +23,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/router"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -45,6 +46,7 @@ type Config struct {
 	Bus     *bus.Conn
 	Tenants *tenant.Registry
 	Stamper *event.Stamper
+	Curve   *bip352.Pool
 	Log     *slog.Logger
 	Metrics prometheus.Registerer // may be nil
 
@@ -83,8 +85,9 @@ type Hub struct {
 
 // chainFacts is what the publisher says of its chain.
 type chainFacts struct {
-	params  *chaincfg.Params
-	txIndex bool
+	params              *chaincfg.Params
+	txIndex, tweakIndex bool
+	taprootHeight       uint32
 }
 
 // NewHub returns a hub that refuses streams until Run has reached the log.
@@ -178,7 +181,7 @@ func (f *follower) Begin(start bus.Start) {
 		h.cfg.Log.Error("the publisher's network is not known to this release", "error", err)
 		params = &chaincfg.Params{Name: string(start.Network)}
 	}
-	h.chain.Store(&chainFacts{params, start.TxIndex})
+	h.chain.Store(&chainFacts{params, start.TxIndex, start.TweakIndex, start.Network.TaprootHeight()})
 	f.era++
 	place := ring.Place{Era: f.era, Point: start.Point, Standing: start.Standing}
 	h.router.Begin(place)

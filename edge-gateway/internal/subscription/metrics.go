@@ -47,6 +47,9 @@ var streamReasons = []struct {
 	{tenant.ErrPermissionDenied, "permission_denied"},
 	{tenant.ErrRateLimited, "rate_limited"},
 	{history.ErrUnknownBlock, "unknown_block"},
+	{ErrNoTweakIndex, "no_index"},
+	{history.ErrIndexIncomplete, "no_index"},
+	{history.ErrIndexDamaged, "damaged_index"},
 	{history.ErrBehind, "behind"},
 	{bus.ErrNoHistory, "no_history"},
 }

@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -140,8 +139,8 @@ func (p *parsed) prefixes(list []*eventsv1.ScriptPrefix) *parsed {
 	return p
 }
 
-// watchSet reads all of a SetWatchSet but its descriptors. Nothing in it may be skipped.
-func (p *parsed) watchSet(m *eventsv1.SetWatchSet) (watchset.Items, error) {
+// watchSet reads all of a SetWatchSet but its descriptors and scan keys.
+func (p *parsed) watchSet(m *eventsv1.SetWatchSet) *parsed {
 	p.scripts(m.GetScripthashes(), m.GetAddresses(), m.GetMinValues()).outpoints(m.GetOutpoints()).prefixes(m.GetPrefixes())
 	for i, l := range m.GetLifecycles() {
 		if txid, ok := p.hash("lifecycles", i, l.GetTxid()); ok {
@@ -155,9 +154,5 @@ func (p *parsed) watchSet(m *eventsv1.SetWatchSet) (watchset.Items, error) {
 			p.items.Alarms = append(p.items.Alarms, watchset.Alarm{Txid: txid, Depth: a.Depth})
 		}
 	}
-	var unsupported error
-	if len(m.GetSilentPayments()) > 0 {
-		unsupported = errNoSilentPayments
-	}
-	return p.items, cmp.Or(p.malformed, p.firstSkip, unsupported)
+	return p
 }

@@ -85,9 +85,9 @@ func (s *Subscription) arrive(at ring.Place) {
 // interest returns the categories whose records must be read, hit or not.
 func (s *Subscription) interest() event.Categories {
 	switch {
-	case s.unknown > s.place.Seq:
+	case s.unknown > s.place.Seq, len(s.scanKeys()) > 0, s.mask&event.Tweaks != 0 && s.req.Tweaks.Mempool:
 		return s.mask | event.Chain | event.Mempool
-	case s.set != nil && s.set.FollowsChain():
+	case s.set != nil && s.set.FollowsChain(), s.mask&event.Tweaks != 0:
 		return s.mask | event.Chain
 	}
 	return s.mask
@@ -150,13 +150,15 @@ func (s *Subscription) advance(limit ring.Place) error {
 		s.place.Seq = max(s.place.Seq, through) // the records were of no interest
 	}
 	for _, entry := range batch.Entries {
+		var own []uint32
 		if entry.End.Seq == through {
-			s.deliver(entry, hits)
-			if len(hits) > 0 {
-				s.hub.metrics.matchLatency.Observe(time.Since(entry.Arrived).Seconds())
-			}
-		} else {
-			s.deliver(entry, nil)
+			own = hits
+		}
+		if err := s.deliver(entry, own); err != nil {
+			return err
+		}
+		if len(own) > 0 {
+			s.hub.metrics.matchLatency.Observe(time.Since(entry.Arrived).Seconds())
 		}
 		s.place.Point = entry.End
 	}
@@ -173,6 +175,7 @@ func (s *Subscription) skipTo(to ring.Place) error {
 		s.sinceSeq, dropped, reason = 0, to.Seq, lagNewRun
 	}
 	s.place = to
+	s.forgetScans()
 	s.send(s.lagged(reason, uint64(dropped)))
 	s.statusKnown = false
 	s.sendStanding()

@@ -51,6 +51,9 @@ func (s *Subscription) Submit(c Control) error {
 		item.concurrent = s.reanchoring.Swap(true)
 	}
 	s.mu.Lock()
+	if s.ctx.Err() != nil {
+		wipeSecrets(c.Msg) // Close may have been through the queue
+	}
 	item.at = s.hub.ring.Head().Place
 	s.controls.items = append(s.controls.items, item)
 	s.controls.backlog += item.cost()
@@ -84,7 +87,17 @@ func (s *Subscription) dequeue() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	q := &s.controls
+	wipeSecrets(q.items[0].Msg)
 	q.backlog -= q.items[0].cost()
 	q.items[0], q.items = nil, q.items[1:]
 	signal(q.room)
+}
+
+// dropControls is for those that will never be applied.
+func (s *Subscription) dropControls() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, item := range s.controls.items {
+		wipeSecrets(item.Msg)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bip352"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -88,6 +89,9 @@ func (s *Subscription) rejectAdd(kind eventsv1.WatchAddRejected_Kind, r *refusal
 	}
 	for some := range slices.Chunk(items.Prefixes, maxRefusedHashes) {
 		part().Prefixes = each(some, (*watchset.Prefix).Message)
+	}
+	if len(items.ScanKeys) > 0 {
+		part().ScanPubkeys = each(items.ScanKeys, func(key **bip352.ScanKey) []byte { id := (*key).ID(); return id[:] })
 	}
 	if len(parts) == 0 {
 		part()

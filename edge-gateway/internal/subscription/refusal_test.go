@@ -140,7 +140,6 @@ func TestMalformedAdds(t *testing.T) {
 		c.refusedAs(add, bad(eventsv1.WatchAddRejected_DESCRIPTOR), &rejected{Descriptor_: add.Descriptor_, GapLimit: add.GapLimit, Start: add.Start})
 	}
 	c.refusedAs(&eventsv1.AddDescriptor{Descriptor_: strings.Repeat("x", 5<<20)}, bad(eventsv1.WatchAddRejected_DESCRIPTOR))
-	c.refusedAs(&eventsv1.AddSilentPayments{}, bad(eventsv1.WatchAddRejected_SILENT_PAYMENTS))
 
 	g.enter(payment(script, 1))
 	c.expect()

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
@@ -16,11 +17,12 @@ var replaceReasons = map[eventsv1.WatchAddRejected_Reason]eventsv1.WatchSetRejec
 // replace carries out a SetWatchSet. It spends no rate token, since it is how clients come back.
 func (s *Subscription) replace(m *eventsv1.SetWatchSet) (outcome, error) {
 	before := s.watches().Size()
-	target, r, err := s.buildTarget(m)
-	var after watchset.Size
-	if target != nil {
-		after = target.Size()
-		if r = s.checkEntries(after.Entries); r == nil && after.Units > before.Units {
+	target := watchset.New(s.hub.cfg.MaxPrefixBits)
+	defer target.Wipe()
+	r, err := s.fill(target, m)
+	after := target.Size()
+	if r == nil && err == nil {
+		if r = cmp.Or(checkScanKeys(len(target.ScanKeys())), s.checkEntries(after.Entries)); r == nil && after.Units > before.Units {
 			r, err = s.hold(after.Units, after.Units)
 		}
 	}
@@ -36,6 +38,7 @@ func (s *Subscription) replace(m *eventsv1.SetWatchSet) (outcome, error) {
 		d, unchanged = s.set.Become(target)
 		return d
 	})
+	s.forgetScans()
 	s.setCategories(m.GetCategories())
 	s.emitWatchSetResult(&eventsv1.WatchSetResult{Outcome: &eventsv1.WatchSetResult_Accepted{Accepted: &eventsv1.WatchSetAccepted{
 		Added: uint32(after.Entries - unchanged), Removed: uint32(before.Entries - unchanged), Unchanged: uint32(unchanged),
@@ -43,10 +46,15 @@ func (s *Subscription) replace(m *eventsv1.SetWatchSet) (outcome, error) {
 	return outcome{then: func() error { return s.placeTxs(s.set.Txids()) }}, nil
 }
 
-func (s *Subscription) buildTarget(m *eventsv1.SetWatchSet) (*watchset.Set, *refusal, error) {
-	items, err := s.parser().watchSet(m)
-	if err != nil {
-		return nil, malformed(err), nil
+// fill puts all of a SetWatchSet into target, or says why not. Nothing in it may be skipped.
+func (s *Subscription) fill(target *watchset.Set, m *eventsv1.SetWatchSet) (*refusal, error) {
+	p := s.parser().watchSet(m)
+	defer func() { p.items.Wipe() }()
+	if r, err := s.parseTargets(p, "silent_payments", m.GetSilentPayments()); r != nil || err != nil {
+		return r, err
+	}
+	if problem := cmp.Or(p.malformed, p.firstSkip); problem != nil {
+		return malformed(problem), nil
 	}
 	// Of two windows for one descriptor the later stands, as it would with adds.
 	last := map[string]int{}
@@ -54,11 +62,10 @@ func (s *Subscription) buildTarget(m *eventsv1.SetWatchSet) (*watchset.Set, *ref
 		last[d.GetDescriptor_()] = i
 	}
 	if len(last) > maxDescriptors {
-		return nil, overCap("descriptors", uint64(len(last)), maxDescriptors), nil
+		return overCap("descriptors", uint64(len(last)), maxDescriptors), nil
 	}
 
-	target := watchset.New(s.hub.cfg.MaxPrefixBits)
-	target.Add(items)
+	target.Add(p.items)
 	for i, d := range m.GetDescriptors() {
 		if last[d.GetDescriptor_()] != i {
 			continue
@@ -68,11 +75,11 @@ func (s *Subscription) buildTarget(m *eventsv1.SetWatchSet) (*watchset.Set, *ref
 			r.cause = fmt.Errorf("descriptors[%d]: %w", i, r.cause)
 		}
 		if w == nil {
-			return nil, r, err
+			return r, err
 		}
 		target.SetWindow(w.Descriptor, w)
 	}
-	return target, nil, nil
+	return nil, nil
 }
 
 // rejectReplace tells the client that its set is unchanged, and returns the cause.

@@ -21,12 +21,23 @@ var (
 // replay yields the firehose events between a plan's cursor and the subscription's place.
 func (s *Subscription) replay(plan *history.Replay, mask event.Categories) iter.Seq[*event.Event] {
 	return func(yield func(*event.Event) bool) {
+		var tweaks *tweakReplay
+		if mask&event.Tweaks != 0 {
+			tweaks = s.newTweakReplay(plan, mask)
+		}
 		if mask&event.Chain != 0 {
 			for msg := range plan.Events() {
+				// A block's tweaks go between it and the next.
+				if block := msg.GetChain().GetBlockConnected(); block != nil && !tweaks.through(block.Height-1, yield) {
+					return
+				}
 				if !yield(s.hub.cfg.Stamper.Synthetic(msg)) {
 					return
 				}
 			}
+		}
+		if !tweaks.through(s.place.Tip.Height, yield) {
+			return
 		}
 		if mask&event.Mempool != 0 {
 			s.replayMempool(plan.MempoolAfter, yield)

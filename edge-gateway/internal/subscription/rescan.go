@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -47,6 +48,7 @@ func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) outcome {
 	set, c := s.set.Snapshot(), s.matchContext()
 	s.workers.Go(func() {
 		defer s.hub.rescans.Release()
+		defer set.Wipe()
 		if err := s.scan(r, tip, set, c); err != nil {
 			s.end(fmt.Errorf("rescan: %w", err))
 		}
@@ -79,6 +81,11 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 	if err != nil {
 		return err
 	}
+	silent := pastScanner{sub: s, keys: set.ScanKeys()}
+	if s.hub.chain.Load().tweakIndex {
+		silent.rows = s.hub.history.Rows(tip, r.to)
+	}
+	handOver := func(msg *eventsv1.NodeEvent) { s.handOver(r, msg) }
 	var candidates []*record.Tx
 	for i, hash := range hashes {
 		r.last = chain.BlockRef{Hash: hash, Height: r.from + uint32(i)}
@@ -95,8 +102,8 @@ func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c 
 			candidates = append(candidates, &txs[j])
 		}
 		c.Confirmed, c.Height = true, r.last.Height
-		set.Match(candidates, c, func(msg *eventsv1.NodeEvent) { s.handOver(r, msg) })
-		if err := s.ctx.Err(); err != nil {
+		set.Match(candidates, c, handOver)
+		if err := cmp.Or(silent.scan(r.last, txs, c, handOver), s.ctx.Err()); err != nil {
 			return err
 		}
 	}

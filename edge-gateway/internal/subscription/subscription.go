@@ -35,6 +35,8 @@ type Request struct {
 	SinceSeq record.Seq
 	// From, if set, is where to resume.
 	From *eventsv1.Cursor
+	// Tweaks is set if the stream has that category. Otherwise the category is dropped.
+	Tweaks *TweakOptions
 
 	// MaxEntries caps the watch-set; 0 is no cap.
 	MaxEntries uint64
@@ -85,6 +87,7 @@ type Subscription struct {
 	// unknown is the end of a stretch for which the shards have no hits to give. Up to there,
 	// every transaction is matched here.
 	unknown record.Seq
+	scans   scanMemo
 }
 
 // Bearer returns the token of an Authorization header, or "" if it has none.
@@ -151,6 +154,9 @@ func (s *Subscription) open(req Request) (*eventsv1.Cursor, error) {
 	if err := s.hub.logReached(); err != nil {
 		return nil, err
 	}
+	if req.Tweaks != nil && !s.hub.chain.Load().tweakIndex {
+		return nil, ErrNoTweakIndex
+	}
 	s.req, s.sinceSeq, s.place = req, req.SinceSeq, s.hub.ring.Head().Place
 	s.setCategories(req.Categories)
 	s.resume = s.place.Cursor()
@@ -165,6 +171,11 @@ func (s *Subscription) open(req Request) (*eventsv1.Cursor, error) {
 	plan, err := s.hub.history.Plan(s.ctx, req.From, s.place.Point)
 	if err != nil {
 		return nil, err
+	}
+	if req.Tweaks != nil {
+		if err := s.checkIndex(); err != nil {
+			return nil, err
+		}
 	}
 	s.resume, s.opening = req.From, s.replay(plan, s.mask)
 	return s.place.Cursor(), nil
@@ -200,7 +211,9 @@ func (s *Subscription) Close() {
 	s.hub.leave(s)
 	if s.watcher != nil {
 		s.watcher.Close()
+		s.set.Wipe()
 	}
+	s.dropControls()
 	<-s.ended.Done()
 
 	m, cause := s.hub.metrics, context.Cause(s.ctx)
@@ -215,7 +228,9 @@ func (s *Subscription) Close() {
 
 // setCategories drops what this stream cannot be given, rather than refuse the rest.
 func (s *Subscription) setCategories(mask uint32) {
-	s.mask = event.Requested(mask) &^ event.Tweaks
+	if s.mask = event.Requested(mask); s.req.Tweaks == nil {
+		s.mask &^= event.Tweaks
+	}
 	if !s.session.CanReadStatus() {
 		s.mask &^= event.Status
 	}

@@ -40,11 +40,12 @@ type world struct {
 	log    *bus.LogWriter
 	dial   func() (*bus.Conn, error)
 
-	mu       sync.Mutex
-	at       record.Point
-	firstTip chain.BlockRef
-	blocks   map[chainhash.Hash]*block
-	journal  []record.JournalEntry
+	mu         sync.Mutex
+	at         record.Point
+	firstTip   chain.BlockRef
+	blocks     map[chainhash.Hash]*block
+	journal    []record.JournalEntry
+	tweakIndex bool
 	// onRead is called before a block is read from history.
 	onRead func(chain.BlockRef) error
 }
@@ -111,7 +112,7 @@ func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return &clusterv1.HeadReply{
-		Network: string(chain.Regtest), TxIndex: true, Position: record.EncodePosition(w.at.Position),
+		Network: string(chain.Regtest), TxIndex: true, TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
 		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip),
 	}, nil
 }

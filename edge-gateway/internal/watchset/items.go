@@ -6,6 +6,7 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -18,6 +19,7 @@ type Items struct {
 	Lifecycles []Lifecycle
 	Alarms     []Alarm
 	Prefixes   []Prefix
+	ScanKeys   []*bip352.ScanKey
 }
 
 // Script watches payments to a script and spends from it, of at least Floor satoshis.
@@ -87,7 +89,7 @@ func (s *Set) price(bits uint8) uint64 { return 1 << min(s.maxPrefixBits-bits, m
 
 // Cost returns the size of distinct items.
 func (s *Set) Cost(items Items) Size {
-	plain := uint64(len(items.Scripts) + len(items.Outpoints) + len(items.Lifecycles) + len(items.Alarms))
+	plain := uint64(len(items.Scripts) + len(items.Outpoints) + len(items.Lifecycles) + len(items.Alarms) + len(items.ScanKeys))
 	size := Size{Entries: plain + uint64(len(items.Prefixes)), Units: plain}
 	for _, p := range items.Prefixes {
 		size.Units += s.price(p.bits)
@@ -102,6 +104,7 @@ func (s *Set) Split(items Items) (fresh, held Items) {
 	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.hasLifecycle)
 	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm)
 	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has)
+	fresh.ScanKeys, held.ScanKeys = split(items.ScanKeys, (*bip352.ScanKey).ID, s.hasScanKey)
 	return fresh, held
 }
 

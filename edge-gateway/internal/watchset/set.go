@@ -10,6 +10,7 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -35,6 +36,8 @@ type Set struct {
 	alarms     uint64
 	// confirmed has the block of each tracked transaction that is known to be in the chain.
 	confirmed map[chainhash.Hash]chain.BlockRef
+
+	scanKeys []*bip352.ScanKey
 }
 
 // origin is a descriptor's claim on a script.
@@ -60,7 +63,7 @@ func New(maxPrefixBits uint8) *Set {
 
 // Size measures the set.
 func (s *Set) Size() Size {
-	plain := uint64(len(s.scripts)+len(s.outpoints)) + s.lifecycles + s.alarms
+	plain := uint64(len(s.scripts)+len(s.outpoints)+len(s.scanKeys)) + s.lifecycles + s.alarms
 	size := Size{Entries: plain + uint64(len(s.prefixes)), Units: plain}
 	for bits, count := range s.prefixCounts[:s.maxPrefixBits+1] {
 		size.Units += count * s.price(uint8(bits))
@@ -95,7 +98,7 @@ func (s *Set) hasScript(h chain.ScriptHash) bool {
 	return ok
 }
 
-// Add watches items. One that is already watched takes the new floor or auto-close depth.
+// Add watches items. One that is already watched takes the new floor, auto-close depth or labels.
 func (s *Set) Add(items Items) (d Delta) {
 	for _, script := range items.Scripts {
 		s.ownScript(script.Hash, true, &d)
@@ -116,6 +119,7 @@ func (s *Set) Add(items Items) (d Delta) {
 		}
 	}
 	s.addTxs(items, &d)
+	s.addScanKeys(items.ScanKeys)
 	return d
 }
 
@@ -211,7 +215,7 @@ func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
 	return d
 }
 
-// Become turns the set into target, which must not be used again. It returns how many entries
+// Become turns the set into target, which may then only be wiped. It returns how many entries
 // were in both; those stay registered throughout.
 func (s *Set) Become(target *Set) (d Delta, unchanged uint64) {
 	unchanged = compare(s.scripts, target.scripts, record.ScriptFingerprint, &d) +
@@ -226,7 +230,13 @@ func (s *Set) Become(target *Set) (d Delta, unchanged uint64) {
 			target.confirmed[txid] = block
 		}
 	}
-	*s = *target
+	for _, key := range s.scanKeys {
+		if target.hasScanKey(key.ID()) {
+			unchanged++
+		}
+	}
+	s.Wipe()
+	*s, target.scanKeys = *target, nil
 	return d, unchanged
 }
 
@@ -246,7 +256,7 @@ func compare[K comparable, V any](old, next map[K]V, fingerprint func(K) record.
 	return shared
 }
 
-// Snapshot returns a copy for Match alone. It leaves out depth alarms, which a rescan ignores.
+// Snapshot returns a copy for matching alone, to be wiped after it. It leaves out depth alarms, which a rescan ignores.
 func (s *Set) Snapshot() *Set {
 	c := &Set{
 		maxPrefixBits: s.maxPrefixBits,
@@ -259,6 +269,7 @@ func (s *Set) Snapshot() *Set {
 			c.txs[txid] = &tracked{lifecycle: true}
 		}
 	}
+	c.addScanKeys(s.scanKeys)
 	return c
 }
 
