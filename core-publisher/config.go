@@ -34,6 +34,8 @@ type Config struct {
 	MaxMempool    uint32   `name:"maxmempool" default:"300" placeholder:"MB" help:"Mempool size (default: ${default})."`
 	MempoolExpiry uint16   `name:"mempoolexpiry" default:"336" placeholder:"HOURS" help:"How long a transaction may wait in the mempool (default: ${default})."`
 
+	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
+
 	Peers     p2p.Options    `embed:"" group:"Peers:"`
 	ZMQ       zmq.Options    `embed:"" group:"ZMQ:"`
 	Alerts    health.Options `embed:"" group:"Alerts:"`

@@ -19,6 +19,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
 	"github.com/satcast/satcast/core-publisher/internal/webhook"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
@@ -30,6 +31,7 @@ type Publisher struct {
 	cfg     Config
 	journal *journal.Journal
 	source  *chainSource
+	tweaks  *tweakindex.Index // nil if it is off
 	zmq     *zmq.Publisher
 	monitor *health.Monitor
 	hooks   *webhook.Dispatcher
@@ -77,6 +79,9 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, p.source.close)
 
+	if err := p.openTweaks(); err != nil {
+		return err
+	}
 	notices := logwriter.NewNotices()
 	if err := p.openAlerts(notices); err != nil {
 		return err
@@ -123,6 +128,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
 		Network: p.cfg.Network, TxIndex: p.cfg.TxIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
+		Tweaks: p.tweaks,
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })
@@ -130,6 +136,9 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { return p.rpc.Serve(ctx) })
 	g.Go(func() error { return p.zmq.Run(ctx) })
 	g.Go(func() error { p.monitor.Run(ctx); return nil })
+	if p.tweaks != nil {
+		g.Go(func() error { p.tweaks.Run(ctx); return nil })
+	}
 	g.Go(func() error { return p.source.run(ctx) })
 	return g.Wait()
 }

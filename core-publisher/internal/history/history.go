@@ -15,6 +15,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -32,6 +33,7 @@ type Service struct {
 	Source  source.History
 	Journal *journal.Journal
 	Writer  *logwriter.Writer
+	Tweaks  *tweakindex.Index     // nil if it is off
 	Metrics prometheus.Registerer // may be nil
 }
 
@@ -41,17 +43,19 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 		Name: "satcast_history_requests_total", Help: "Questions from other roles about the chain and the journal.",
 	}, []string{"method", "outcome"})
 	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return serve(ctx, conn, bus.Head, requests, s.head) })
-	g.Go(func() error { return serve(ctx, conn, bus.Hashes, requests, s.hashes) })
-	g.Go(func() error { return serve(ctx, conn, bus.Branch, requests, s.branch) })
-	g.Go(func() error { return serve(ctx, conn, bus.Block, requests, s.block) })
-	g.Go(func() error { return serve(ctx, conn, bus.TxBlocks, requests, s.txBlocks) })
-	g.Go(func() error { return serve(ctx, conn, bus.Journal, requests, s.journal) })
+	g.Go(func() error { return serve(ctx, conn, bus.Head, workers, requests, s.head) })
+	g.Go(func() error { return serve(ctx, conn, bus.Hashes, workers, requests, s.hashes) })
+	g.Go(func() error { return serve(ctx, conn, bus.Branch, workers, requests, s.branch) })
+	g.Go(func() error { return serve(ctx, conn, bus.Block, workers, requests, s.block) })
+	g.Go(func() error { return serve(ctx, conn, bus.TxBlocks, workers, requests, s.txBlocks) })
+	g.Go(func() error { return serve(ctx, conn, bus.Journal, workers, requests, s.journal) })
+	g.Go(func() error { return serve(ctx, conn, bus.Tweaks, tweakindex.Callers, requests, s.tweaks) })
+	g.Go(func() error { return serve(ctx, conn, bus.Unspent, workers, requests, s.unspent) })
 	return g.Wait()
 }
 
 func serve[Request, Reply proto.Message](
-	ctx context.Context, conn *bus.Conn, m bus.Method[Request, Reply], requests *prometheus.CounterVec,
+	ctx context.Context, conn *bus.Conn, m bus.Method[Request, Reply], workers int, requests *prometheus.CounterVec,
 	handle func(context.Context, Request) (Reply, error),
 ) error {
 	return m.Serve(ctx, conn, workers, func(ctx context.Context, req Request) (Reply, error) {
@@ -70,12 +74,13 @@ func serve[Request, Reply proto.Message](
 func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	head, err := s.Writer.Head()
 	return &clusterv1.HeadReply{
-		Network:  string(s.Network),
-		Position: record.EncodePosition(head.Position),
-		Tip:      record.EncodeBlockRef(head.Tip),
-		FirstTip: record.EncodeBlockRef(head.FirstTip),
-		TxIndex:  s.TxIndex,
-		Standing: head.Standing.Raised(),
+		Network:    string(s.Network),
+		Position:   record.EncodePosition(head.Position),
+		Tip:        record.EncodeBlockRef(head.Tip),
+		FirstTip:   record.EncodeBlockRef(head.FirstTip),
+		TxIndex:    s.TxIndex,
+		Standing:   head.Standing.Raised(),
+		TweakIndex: s.Tweaks != nil,
 	}, err
 }
 

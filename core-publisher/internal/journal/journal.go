@@ -9,12 +9,12 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/core-publisher/internal/boltfile"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
@@ -25,15 +25,11 @@ const (
 	// format covers this file and the layout of the data folder.
 	format = "1"
 
-	// lockWait outlasts a process that has just been killed.
-	lockWait  = 500 * time.Millisecond
 	pageBytes = 1 << 20
 )
 
 var (
-	metaBucket = []byte("meta")
-	formatKey  = []byte("format")
-	networkKey = []byte("network")
+	metaBucket = []byte(boltfile.Meta)
 	tipKey     = []byte("tip") // a BlockRef
 
 	entryBucket = []byte("entries") // big-endian number, from 1, to JournalEntry
@@ -47,58 +43,17 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data folder: %w", err)
 	}
-	db, err := openWhole(filepath.Join(dir, fileName))
+	db, err := boltfile.Open(filepath.Join(dir, fileName))
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("data folder %s is locked: another satcast is using it", dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("data folder %s: %s: %w", dir, fileName, err)
 	}
-	if err := db.Update(func(tx *bolt.Tx) error { return claim(tx, network) }); err != nil {
+	if err := db.Update(func(tx *bolt.Tx) error { return boltfile.Claim(tx, format, network, entryBucket) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
 	}
 	return &Journal{db}, nil
-}
-
-// openWhole refuses a file that was only partly copied, whose missing pages bbolt would map and
-// crash on. Opened for reading, it touches no page but the header.
-func openWhole(path string) (*bolt.DB, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		db, err := bolt.Open(path, 0, &bolt.Options{Timeout: lockWait, ReadOnly: true})
-		if err != nil {
-			return nil, err
-		}
-		err = db.View(func(tx *bolt.Tx) error {
-			info, err := os.Stat(path) // it may have grown until the lock was had
-			if err == nil && info.Size() < tx.Size() {
-				err = fmt.Errorf("the file is cut short, at %d of %d bytes", info.Size(), tx.Size())
-			}
-			return err
-		})
-		if err := errors.Join(err, db.Close()); err != nil {
-			return nil, err
-		}
-	}
-	return bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait})
-}
-
-// claim marks a new store as this format's and network's, or checks that an old one is.
-func claim(tx *bolt.Tx, network chain.Network) error {
-	if meta := tx.Bucket(metaBucket); meta != nil {
-		if got := string(meta.Get(formatKey)); got != format {
-			return fmt.Errorf("it has format version %q, and this release reads version %s", got, format)
-		}
-		if got := chain.Network(meta.Get(networkKey)); got != network {
-			return fmt.Errorf("it belongs to the network %s, not %s", got, network)
-		}
-		return nil
-	}
-	meta, err := tx.CreateBucket(metaBucket)
-	if err != nil {
-		return err
-	}
-	_, err = tx.CreateBucket(entryBucket)
-	return errors.Join(err, meta.Put(formatKey, []byte(format)), meta.Put(networkKey, []byte(network)))
 }
 
 // Close releases the data folder.

@@ -128,7 +128,7 @@ func TestOpenNamesWhatIsWrongWithAFolder(t *testing.T) {
 		},
 		`format version "2"`: func(t *testing.T, dir string) {
 			j := open(t, dir)
-			check(t, j.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }))
+			check(t, j.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put([]byte("format"), []byte("2")) }))
 			check(t, j.Close())
 		},
 		"journal.db: invalid database": func(t *testing.T, dir string) {

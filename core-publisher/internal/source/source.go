@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/internal/chain"
 )
@@ -46,6 +47,10 @@ type History interface {
 	// TxBlocks finds the blocks of tip's chain that hold the transactions. Those that the
 	// transaction index cannot place there are left out, as all are when there is no index.
 	TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error)
+
+	// Unspent reports which outputs are unspent on the active chain, ignoring the mempool. It alone
+	// names no tip: each answer was true at some moment during the call.
+	Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error)
 }
 
 // Sink receives a source's steps.

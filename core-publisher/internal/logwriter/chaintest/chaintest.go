@@ -179,3 +179,13 @@ func (c *Chain) TxBlocks(_ context.Context, tip chain.BlockRef, txids []chainhas
 	}
 	return found, err
 }
+
+// Unspent implements source.History. No block spends another's output.
+func (c *Chain) Unspent(_ context.Context, outpoints []wire.OutPoint) ([]bool, error) {
+	blocks, err := c.ancestry(c.Tip().Hash)
+	unspent := make([]bool, len(outpoints))
+	for i, out := range outpoints {
+		unspent[i] = slices.ContainsFunc(blocks, func(b *source.Block) bool { return out == wire.OutPoint{Hash: b.Txs[0].ID} })
+	}
+	return unspent, err
+}
