@@ -239,6 +239,10 @@ func TestRolesMoveBetweenBusServersTogether(t *testing.T) {
 		s.gateway.AwaitShards(t, shards)
 	}
 	at(2)
+	beats := subscribe.Open(t, s.gateway.Endpoint, probe.Request{Categories: probe.Heartbeats})
+	for range 3 { // They have now seen the first relay's log move.
+		beats.Heartbeat(t)
+	}
 
 	r.link.Cut() // The first relay still answers, but its log stands still.
 	at(1)

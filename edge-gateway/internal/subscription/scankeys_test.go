@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -215,12 +214,11 @@ func TestScanSecretsAreWiped(t *testing.T) {
 		if secret := add.Targets[0].ScanSecret; !bytes.Equal(secret, make([]byte, 32)) {
 			t.Errorf("the control message still has its secret")
 		}
-		key := c.sub.set.ScanKeys()[0]
-		wiped := key.Clone()
-		if wiped.Wipe(); reflect.DeepEqual(key, wiped) {
-			t.Fatal("a wiped key looks like a whole one")
-		}
-		if drop(c); !reflect.DeepEqual(key, wiped) {
+		keys := slices.Clone(c.sub.set.ScanKeys())
+		_, err := g.hub.cfg.Curve.Scan(t.Context(), nil, keys)
+		must(t, err)
+		drop(c)
+		if _, err := g.hub.cfg.Curve.Scan(t.Context(), nil, keys); err == nil {
 			t.Errorf("the secret outlived %s", name)
 		}
 	}
