@@ -34,6 +34,7 @@ const (
 	Mempool    uint32 = 1
 	Chain      uint32 = 2
 	Heartbeats uint32 = 4
+	Tweaks     uint32 = 8
 	Muted      uint32 = 32 // No category has this bit, and a mask of 0 would mean the default.
 )
 
@@ -57,8 +58,15 @@ type Client struct {
 type Request struct {
 	Categories uint32
 	From       *pb.Cursor
-	SinceSeq   uint64 // For Subscribe.
-	Query      string // More parameters for WebSocket and SSE, already escaped.
+	SinceSeq   uint64       // For Subscribe.
+	Query      string       // More parameters for WebSocket and SSE, already escaped.
+	Tweaks     TweakOptions // For Subscribe.
+}
+
+// TweakOptions are a SubscribeRequest's options for tweaks.
+type TweakOptions struct {
+	DustLimit                                 uint64
+	TweaksOnly, Mempool, Outputs, UnspentOnly bool
 }
 
 func (c Client) String() string {

@@ -144,6 +144,8 @@ func decodeMatchOrResult(o object) proto.Message {
 		return decodeScriptMatched(o, txid("txid"))
 	case "prefix_matched":
 		return decodePrefixMatched(o)
+	case "silent_payment_matched":
+		return decodeSilentPayment(o, txid("txid"))
 	case "txid_matched":
 		return &pb.TxidMatched{Txid: txid("txid"), Confirmed: o.flag("confirmed")}
 	case "txid_replaced":
@@ -188,10 +190,28 @@ func decodePrefixMatched(o object) *pb.PrefixMatched {
 		Prefix: decodePrefix(o), RawTx: o.hex("raw_tx"), Confirmed: o.flag("confirmed"),
 		MatchedPrevouts: list(o, "matched_prevouts", decodePrevout),
 	}
-	if m.Confirmed {
-		m.Height = o.u32("height")
-	} else if !o.null("height") {
-		o.fail("an unconfirmed match has a height")
+	m.Height = decodeHeight(o)
+	return m
+}
+
+func decodeHeight(match object) uint32 {
+	if match.flag("confirmed") {
+		return match.u32("height")
+	}
+	if !match.null("height") {
+		match.fail("an unconfirmed match has a height")
+	}
+	return 0
+}
+
+func decodeSilentPayment(o object, txid []byte) *pb.SilentPaymentMatched {
+	m := &pb.SilentPaymentMatched{
+		ScanPubkey: o.hex("scan_pubkey"), Txid: txid, Vout: o.u32("vout"), OutputPubkey: o.hex("output_pubkey"),
+		Amount: o.u64("amount"), Tweak: o.hex("tweak"), K: o.u32("k"), HasLabel: o.flag("has_label"), Label: o.u32("label"),
+		Confirmed: o.flag("confirmed"), Height: decodeHeight(o),
+	}
+	if !o.null("raw_tx") {
+		m.RawTx = o.hex("raw_tx")
 	}
 	return m
 }
@@ -273,6 +293,8 @@ func decodeAddRejected(o object) *pb.WatchAddRejected {
 		m.GapLimit, m.Start = o.u32("gap_limit"), o.u32("start")
 	case pb.WatchAddRejected_SCRIPT_PREFIXES:
 		m.Prefixes = list(o, "prefixes", decodePrefix)
+	case pb.WatchAddRejected_SILENT_PAYMENTS:
+		m.ScanPubkeys = o.hexes("scan_pubkeys")
 	default:
 		o.fail("unexpected kind %s", m.Kind)
 	}

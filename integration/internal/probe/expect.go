@@ -11,7 +11,7 @@ import (
 // view returns an event or body as this client should see it, or nil if it should not.
 func (c Client) view(m proto.Message) *pb.NodeEvent {
 	e := foreseeable(Event(m))
-	if !c.CanWatch() && !IsFirehose(e) {
+	if !IsFirehose(e) && !isTweak(e) && !c.CanWatch() || isTweak(e) && c.Transport != Subscribe {
 		return nil
 	}
 	if c.Legacy {
@@ -24,7 +24,7 @@ func (c Client) view(m proto.Message) *pb.NodeEvent {
 }
 
 // Expect reads exactly these events or bodies, in order, and returns them as they came.
-// A stream that cannot watch expects only those of the firehose, and has nil for the others.
+// A stream expects only those that its transport carries, and has nil for the others.
 func (s *Stream) Expect(t testing.TB, wants ...proto.Message) []*pb.NodeEvent {
 	t.Helper()
 	events := make([]*pb.NodeEvent, len(wants))

@@ -55,6 +55,8 @@ func (c Client) dialGRPC(ctx context.Context, addr string, req Request) (conn, e
 	} else {
 		g.stream, err = service.Subscribe(ctx, &pb.SubscribeRequest{
 			Categories: req.Categories, FromCursor: req.From, SinceSeq: &req.SinceSeq,
+			TweakDustLimit: &req.Tweaks.DustLimit, TweaksOnly: &req.Tweaks.TweaksOnly, MempoolTweaks: &req.Tweaks.Mempool,
+			TweakOutputs: &req.Tweaks.Outputs, TweakUnspentOnly: &req.Tweaks.UnspentOnly,
 		})
 	}
 	if err == nil {

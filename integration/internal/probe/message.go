@@ -68,6 +68,8 @@ func dropAdditions(m protoreflect.Message) {
 	})
 }
 
+func isTweak(e *pb.NodeEvent) bool { return e.GetBlockTweaks() != nil || e.GetMempoolTweak() != nil }
+
 // IsFirehose reports whether every stream gets the event, whatever it watches.
 func IsFirehose(e *pb.NodeEvent) bool {
 	return e.GetMempool() != nil || e.GetChain() != nil || e.GetHeartbeat() != nil || e.GetLagged() != nil || e.GetStatus() != nil

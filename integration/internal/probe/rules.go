@@ -23,8 +23,10 @@ func (r *rules) check(e *pb.NodeEvent) error {
 		return errors.New("schema_version is not 1")
 	case e.Body == nil:
 		return errors.New("the body is of a kind that this client did not ask for")
-	case IsFirehose(e) && (len(e.GetStamp().GetNodeId()) != 16 || e.Stamp.EdgeWallNs == 0):
+	case (IsFirehose(e) || isTweak(e)) && (len(e.GetStamp().GetNodeId()) != 16 || e.Stamp.EdgeWallNs == 0):
 		return errors.New("the stamp is incomplete")
+	case isTweak(e) && e.Stamp.Seq != 0:
+		return errors.New("a tweak has a seq")
 	case e.GetLagged() != nil || e.GetSetCursorResult().GetAccepted() != nil:
 		*r = rules{}
 		return nil
@@ -59,7 +61,11 @@ func (r *rules) checkCursor(e *pb.NodeEvent) error {
 		return errors.New("instance_id changed without a Lagged")
 	case cursor.MempoolSeq < last.MempoolSeq:
 		return errors.New("the cursor's position went back")
-	case !IsFirehose(e) && bytes.Equal(cursor.BlockHash, r.block.GetBlockHash()) && !proto.Equal(cursor, r.block):
+	case IsFirehose(e) || !bytes.Equal(cursor.BlockHash, r.block.GetBlockHash()):
+		return nil
+	case isTweak(e) && cursor.MempoolSeq != r.block.MempoolSeq:
+		return errors.New("a block's tweaks are not at its position")
+	case !isTweak(e) && !proto.Equal(cursor, r.block):
 		return errors.New("a match does not share its block's cursor")
 	}
 	return nil
