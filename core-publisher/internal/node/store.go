@@ -32,6 +32,8 @@ type store struct {
 
 	tx    database.Tx // set within atomically
 	txErr error       // of the updates in tx; btcd only logs some
+
+	viewErr error // while set, View fails with it; see appendUnspent
 }
 
 func openStore(path string, net wire.BitcoinNet) (*store, error) {
@@ -124,6 +126,9 @@ func (s *store) Begin(bool) (database.Tx, error) {
 }
 
 func (s *store) View(fn func(database.Tx) error) error {
+	if s.viewErr != nil {
+		return s.viewErr
+	}
 	if s.tx == nil {
 		return s.db.View(fn)
 	}
