@@ -51,9 +51,14 @@ func public(s *btcec.ModNScalar) []byte {
 
 func taproot(key [32]byte) []byte { return append([]byte{0x51, 32}, key[:]...) }
 
-type wallet struct{ scan, spend *btcec.PrivateKey }
+type wallet struct {
+	scan, spend *btcec.PrivateKey
+	shared      map[Tweak][]byte // saves a multiplication for each further K
+}
 
-func newWallet(name string) wallet { return wallet{named(name, "scan"), named(name, "spend")} }
+func walletOf(scan, spend *btcec.PrivateKey) wallet { return wallet{scan, spend, map[Tweak][]byte{}} }
+
+func newWallet(name string) wallet { return walletOf(named(name, "scan"), named(name, "spend")) }
 
 func (w wallet) key(t testing.TB, pool *Pool, labels ...uint32) *ScanKey {
 	return must(pool.NewScanKey(t.Context(), w.scan.Serialize(), public(&w.spend.Key), labels))
@@ -61,10 +66,13 @@ func (w wallet) key(t testing.TB, pool *Pool, labels ...uint32) *ScanKey {
 
 // offset is what a match's K and label add to the spend key.
 func (w wallet) offset(tweak Tweak, m Match) *btcec.ModNScalar {
-	var point, shared btcec.JacobianPoint
-	must(btcec.ParsePubKey(tweak[:])).AsJacobian(&point)
-	btcec.ScalarMultNonConst(&w.scan.Key, &point, &shared)
-	offset := hashed("SharedSecret", btcec.JacobianToByteSlice(shared), binary.BigEndian.AppendUint32(nil, m.K))
+	if w.shared[tweak] == nil {
+		var point, shared btcec.JacobianPoint
+		must(btcec.ParsePubKey(tweak[:])).AsJacobian(&point)
+		btcec.ScalarMultNonConst(&w.scan.Key, &point, &shared)
+		w.shared[tweak] = btcec.JacobianToByteSlice(shared)
+	}
+	offset := hashed("SharedSecret", w.shared[tweak], binary.BigEndian.AppendUint32(nil, m.K))
 	if m.HasLabel {
 		offset.Add(hashed("Label", w.scan.Serialize(), binary.BigEndian.AppendUint32(nil, m.Label)))
 	}

@@ -75,7 +75,7 @@ func (v *receivingVector) check(t *testing.T) {
 	if len(entries) != 1 || entries[0].Tweak != Tweak(v.Expected.Tweak) {
 		t.Fatalf("entries are %x, want the tweak %x", entries, v.Expected.Tweak)
 	}
-	w := wallet{private(v.Given.Keys.Scan), private(v.Given.Keys.Spend)}
+	w := walletOf(private(v.Given.Keys.Scan), private(v.Given.Keys.Spend))
 	matches := must(pool.Scan(t.Context(), []Target{{entries[0].Tweak, Outputs(&tx)}}, []*ScanKey{w.key(t, pool, v.Given.Labels...)}))
 	if want := max(v.Expected.Count, len(v.Expected.Outputs)); len(matches) != want {
 		t.Fatalf("found %d outputs, want %d", len(matches), want)
