@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"math/big"
+	"slices"
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
@@ -67,6 +68,9 @@ func (n *Node) accept(block *btcutil.Block, flags blockchain.BehaviorFlags) (ver
 	raw, err := block.Bytes()
 	if err != nil {
 		return v, nil, err
+	}
+	if flags == blockchain.BFFastAdd {
+		raw = append(slices.Clip(raw), assumedMark)
 	}
 	n.redo.Append(raw)
 	n.logged++

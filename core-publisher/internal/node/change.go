@@ -1,11 +1,13 @@
 package node
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
@@ -15,6 +17,10 @@ const (
 	maxRedoBytes  = 32 << 20
 	maxRedoBlocks = 10_000
 )
+
+// assumedMark follows a block in the redo log if its transactions went unchecked. Checking them at
+// replay could undo a block that has been published.
+const assumedMark = 1
 
 var errPanicked = errors.New("a change to the chain panicked")
 
@@ -85,14 +91,18 @@ func (n *Node) checkpoint() error {
 
 // replay gives btcd a block of the redo log, which the database may already have.
 func (n *Node) replay(raw []byte) error {
-	block, err := btcutil.NewBlockFromBytes(raw)
-	if err != nil {
+	msg, rest := new(wire.MsgBlock), bytes.NewBuffer(raw)
+	if err := msg.Deserialize(rest); err != nil {
 		return err
+	}
+	block, flags := btcutil.NewBlock(msg), blockchain.BFNone
+	if bytes.Equal(rest.Bytes(), []byte{assumedMark}) {
+		flags = blockchain.BFFastAdd
 	}
 	n.logged++
 	return n.store.atomically(func() error {
 		return n.clock.leniently(func() error {
-			v, err := n.process(block, blockchain.BFNone)
+			v, err := n.process(block, flags)
 			n.moves = moves{} // nobody is attached yet
 			if err == nil && !v.stored && !v.known {
 				err = fmt.Errorf("block %s no longer fits the chain: %w", block.Hash(), v.rejection)

@@ -102,7 +102,8 @@ func TestTheNextAnnouncerIsAsked(t *testing.T) {
 		second.expectNoRequest()
 		fail(first, tx.Msg)
 		second.expectRequest(tx.ID())
-		second.conn.Close()
+		second.send(&wire.MsgNotFound{InvList: inventory(wire.InvTypeWitnessTx, tx.ID())})
+		second.settle()
 
 		third.announceTx(tx.ID()) // after the refusal
 		third.expectRequest(tx.ID())
