@@ -30,7 +30,7 @@ type Proxy struct {
 	target   string
 	held     Direction
 	slowed   Direction
-	passed [Both]int // bytes, by direction
+	passed   [Both]int // bytes, by direction
 	// link ends at a Cut, and with it every connection. Release replaces it.
 	link context.Context
 	cut  context.CancelFunc
