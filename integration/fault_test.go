@@ -32,7 +32,7 @@ const (
 // TestFaults breaks every part of two regions under load, and audits what the clients saw.
 // For a long run:
 //
-//	go test -run 'TestFaults$' -v -timeout 20m . -fault.duration 10m -fault.seed 7
+//	go test -run 'TestFaults$' -v -timeout 40m . -fault.duration 10m -fault.seed 7
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	seed, duration := *faultSeed, *faultDuration
@@ -58,9 +58,11 @@ func TestFaults(t *testing.T) {
 
 	c.AwaitWhole(t)
 	last := work.Finish(t)
-	// The others may all have found one healthy gateway. These catch up on the whole run, one on each.
+	crowd.Await(t, last)
+	// They may all have found one healthy gateway. These catch up on the whole run, one on each.
 	for i, g := range c.Gateways {
-		crowd.Add(fault.Habits{Client: probe.Client{Transport: watchers[i%2].Transport, Legacy: i < 2}, Watches: work.Shops[:faultWatches]}, g)
+		late := probe.Client{Transport: watchers[i%2].Transport, Legacy: i < 2}
+		crowd.Add(fault.Habits{Client: late, Watches: work.Shops[:faultWatches]}, g)
 	}
 	crowd.Await(t, last)
 	recordings := crowd.Stop()
@@ -111,7 +113,7 @@ func auditRecordings(t *testing.T, truth *audit.Truth, recordings []audit.Record
 
 // quotaIsWhole shows that no unit was leaked when a gateway or Redis died.
 func quotaIsWhole(t *testing.T, g *cluster.Gateway, key token) {
-	awaitMetric(t, g, "satcast_quota_redis_up 1")
+	g.AwaitMetric(t, "satcast_quota_redis_up", 1)
 	s, all := key.open(t, g.Endpoint, watch)[0], addScripts(newAddresses(faultQuota)...)
 	g.Await(t, "the clients' units to return", func() bool {
 		ack, _ := s.Ask(t, all)
