@@ -10,13 +10,15 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/node"
+	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/webhook"
 )
 
 // readNode returns the embedded node's state for the detectors.
-func readNode(n *node.Node) health.Reading {
+func readNode(n *node.Node, peers *p2p.Network) health.Reading {
 	pool, tip := n.MempoolStats(), n.Tip()
-	r := health.Reading{Height: tip.Height, MempoolBytes: pool.Usage, MempoolCap: pool.MaxUsage}
+	r := health.Reading{Height: tip.Height, MempoolBytes: pool.Usage, MempoolCap: pool.MaxUsage, MinFeeRate: n.MinFeeRate()}
+	r.PeersIn, r.PeersOut = peers.Counts()
 	if header, err := n.Header(tip.Hash); err == nil { // or the node has failed, and is stopping
 		r.TipTime = header.Timestamp
 	}

@@ -61,18 +61,14 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		Source:  source.Observe(n, peers.Step),
 		methods: noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
 		now:     n.Now,
-		read: func() health.Reading {
-			r := readNode(n)
-			r.PeersIn, r.PeersOut = peers.Counts()
-			return r
-		},
-		run:   func(ctx context.Context) error { return runNode(ctx, n, peers, cfg.LoadBlock) },
-		close: func() error { return errors.Join(peers.Close(), n.SaveMempool(), n.Close()) },
+		read:    func() health.Reading { return readNode(n, peers) },
+		run:     func(ctx context.Context) error { return runNode(ctx, n, peers, cfg.LoadBlock) },
+		close:   func() error { return errors.Join(peers.Close(), n.SaveMempool(), n.Close()) },
 	}, nil
 }
 
-// runNode starts the peers last. The saved mempool needs the imported blocks, and must not bring
-// back what a peer's news has already replaced.
+// runNode imports first, since the saved mempool needs those blocks. New blocks do not wait for that
+// mempool, whose transactions never replace what peers have sent meanwhile.
 func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles []string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return n.Run(ctx) })
@@ -82,9 +78,12 @@ func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles [
 				return fmt.Errorf("--loadblock: %w", err)
 			}
 		}
-		if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("restoring the mempool: %w", err)
-		}
+		g.Go(func() error {
+			if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
+				return fmt.Errorf("restoring the mempool: %w", err)
+			}
+			return nil
+		})
 		if ctx.Err() == nil {
 			peers.Run(ctx)
 		}

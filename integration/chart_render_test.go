@@ -176,6 +176,7 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 		clients = "in 7350/TCP anywhere, in 7351/TCP anywhere, "
 		anyPod  = "in 7353/TCP namespace:any, "
 		scraper = "in 7353/TCP namespace:monitoring, "
+		world   = ", " + dns + "out all/TCP anywhere"
 		redis   = "in 6379/TCP gateway"
 	)
 	for name, c := range map[string]struct {
@@ -183,13 +184,13 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 		want    map[string]string
 	}{
 		"defaults": {nil, map[string]string{
-			"publisher": anyPod + bus,
+			"publisher": anyPod + bus + world,
 			"shard":     anyPod + dns + "out 7354/TCP publisher",
 			"gateway":   clients + anyPod + dns + "out 6379/TCP redis, out 7354/TCP publisher",
 			"redis":     redis,
 		}},
 		"hub": {[]string{hubValues, "--set=networkPolicy.rpcFrom[0].ipBlock.cidr=192.0.2.0/24"}, map[string]string{
-			"publisher": "in 7352/TCP 192.0.2.0/24, " + scraper + bus + ", in 7355/TCP anywhere",
+			"publisher": "in 7352/TCP 192.0.2.0/24, " + scraper + bus + ", in 7355/TCP anywhere" + world,
 			"shard":     scraper + dns + "out 7354/TCP publisher",
 			"gateway": "in 7350/TCP namespace:ingress-nginx, in 7351/TCP namespace:ingress-nginx, " + scraper + dns +
 				"out 6379/TCP redis, out 7354/TCP publisher",
@@ -201,7 +202,7 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 			"gateway": clients + anyPod + dns + "out 7354/TCP relay, out all/TCP anywhere",
 		}},
 		"empty lists": {[]string{"--set=redis.mode=none", `--set-json=networkPolicy={"clientsFrom":[],"metricsFrom":[]}`}, map[string]string{
-			"publisher": bus,
+			"publisher": bus + world,
 			"shard":     dns + "out 7354/TCP publisher",
 			"gateway":   dns + "out 7354/TCP publisher",
 		}},

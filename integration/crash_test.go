@@ -102,6 +102,27 @@ func TestKillAndRestart(t *testing.T) {
 	s.quiet(t, g)
 }
 
+func TestMempoolOutlastsACleanRestart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	publisher := cluster.StartPublisher(t, dir)
+	bus := cluster.StartProxy(t, publisher.Bus)
+	cluster.StartMatcher(t, bus.Addr)
+	s := scene{cluster.NewChain(t, publisher, 1), cluster.StartGateway(t, bus.Addr)}
+	g, shop := s.watchShop(t)
+	tx := s.Pay(t, shop.Output(1000))
+	g.Expect(t, want.Paid(tx, 0))
+
+	publisher.Stop(t)
+	publisher = cluster.StartPublisher(t, dir)
+	s.RPC = publisher.RPC
+	bus.Retarget(publisher.Bus)
+	expectLagged(t, g)
+	g.Expect(t, want.Paid(tx, 0))
+	block := s.Mine(t)
+	g.Expect(t, want.Block(block), want.In(block, want.Paid(tx, 0)))
+}
+
 func TestLosingEachRole(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -193,7 +193,7 @@ type noSink struct{}
 func (noSink) Offer(source.Step)              {}
 func (noSink) Pace(ctx context.Context) error { return ctx.Err() }
 
-// Close writes the chain to disk. The mempool is lost. It may be called again.
+// Close writes the chain to disk. It does not save the mempool. It may be called again.
 func (n *Node) Close() (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -142,7 +142,7 @@ func isServed(e coreExchange) bool {
 
 // The members that docs/node.md lists as left out, and those that describe one implementation.
 var (
-	omitted = strings.Fields("desc chunk chunkweight unbroadcast unbroadcastcount permitbaremultisig maxdatacarriersize limitclustersize optimal")
+	omitted = strings.Fields("desc chunk chunkweight unbroadcast unbroadcastcount permitbaremultisig maxdatacarriersize optimal")
 	private = strings.Fields("verificationprogress size_on_disk usage warnings")
 )
 

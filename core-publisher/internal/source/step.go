@@ -11,7 +11,7 @@ import (
 
 // Step is a run of changes that nobody may see half of, in Bitcoin Core's order. It is one of:
 //
-//   - an admission with the removals that it causes, or removals alone;
+//   - an admission, of one transaction or a parent and its child, with the removals that it causes, or removals alone;
 //   - one block: its mempool removals, then Connected;
 //   - one reorg or invalidation: every Disconnected, newest first, before any Connected, oldest
 //     first, with the mempool's changes where Core makes them.

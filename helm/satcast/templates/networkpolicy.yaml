@@ -46,6 +46,8 @@
 {{- end }}
 {{- if eq . "publisher" }}
 {{- $in = print $in (include "satcast.admit" (list $policy.rpcFrom 7352)) }}
+{{- /* Bitcoin peers and webhooks can be anywhere. */}}
+{{- $out = "\n- ports: [{protocol: TCP}]" }}
 {{- if $.Values.publisher.leaf.enabled }}
 {{- $in = print $in (include "satcast.admit" (list $policy.relaysFrom 7355)) }}
 {{- end }}
