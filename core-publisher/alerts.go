@@ -50,6 +50,7 @@ func (p *Publisher) Reload(cfg Config) {
 	}
 	if err == nil {
 		p.monitor.Reload(cfg.Alerts)
+		p.cfg.Log.Info("read the alert options again")
 	}
 }
 

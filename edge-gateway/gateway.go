@@ -110,6 +110,7 @@ func (g *Gateway) Reload(cfg Config) {
 		store.Reload()
 	}
 	g.hub.SetPrevouts(watchset.PrevoutMeta(cfg.PrevoutMeta))
+	g.cfg.Log.Info("reloaded", "streamprevoutmeta", cfg.PrevoutMeta)
 }
 
 // Drain sends the gateway's clients elsewhere, at the configured pace. Run must go on meanwhile.

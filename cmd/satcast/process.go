@@ -137,7 +137,6 @@ func (p *process) reload(reparse reparser) {
 	for _, reload := range p.reloaders {
 		reload(cli)
 	}
-	p.log.Info("reloaded")
 }
 
 func (p *process) add(r role) {
