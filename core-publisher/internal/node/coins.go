@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
+	"github.com/btcsuite/btcd/database"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 )
@@ -50,8 +51,17 @@ func (c coins) Coin(out wire.OutPoint) (*mempool.Coin, error) {
 	if coin, ok := c.undone[out]; ok {
 		return coin, nil
 	}
+	// Anyone can name coins that do not exist, and btcd would remember each one.
+	var unspent []bool
+	err := c.node.store.View(func(tx database.Tx) (err error) {
+		unspent, err = c.node.appendUnspent(nil, tx, []wire.OutPoint{out})
+		return err
+	})
+	if err != nil || !unspent[0] {
+		return nil, err
+	}
 	entry, err := c.node.chain.FetchUtxoEntry(out)
-	if err != nil || entry == nil || entry.IsSpent() {
+	if err != nil {
 		return nil, err
 	}
 	return &mempool.Coin{

@@ -48,7 +48,7 @@ func TestUnspentFollowsTheConfirmedChain(t *testing.T) {
 }
 
 // It is not parallel, since it measures the heap.
-func TestUnspentKeepsNoAnswers(t *testing.T) {
+func TestMissingCoinsAreNotRemembered(t *testing.T) {
 	r := newRig(t, t.TempDir())
 	outpoints := make([]wire.OutPoint, 60_000)
 	for i := range outpoints {
@@ -63,6 +63,10 @@ func TestUnspentKeepsNoAnswers(t *testing.T) {
 	before := heap()
 	_, err := r.Unspent(t.Context(), outpoints)
 	check(t, err)
+	for _, out := range outpoints[:20_000] {
+		_, _, err := r.Coin(out, true)
+		check(t, err)
+	}
 	if grown := heap() - before; grown > 500_000 {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
