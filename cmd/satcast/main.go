@@ -12,6 +12,7 @@ import (
 	"github.com/satcast/satcast/internal/version"
 )
 
+//nolint:staticcheck // kong takes the tag "set" once for each variable.
 type commandLine struct {
 	Run       runCommand       `cmd:"" set:"drain_delay=0s" set:"drain_period=0s" help:"Run a publisher, a shard and a gateway in one process."`
 	Publisher publisherCommand `cmd:"" help:"Run the node and write its events to the log."`

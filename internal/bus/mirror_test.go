@@ -118,7 +118,8 @@ func TestANewRunReplacesALogThatWasDeletedInUse(t *testing.T) {
 	})
 	log.NewRun()
 	first := log.Append()
-	for bustest.Receive(t, f.calls).record != nil { // what was written before the failure
+	for begun := false; !begun; { // past what was written before the failure
+		begun = bustest.Receive(t, f.calls).record == nil
 	}
 	f.wantRecords(t, first)
 }
