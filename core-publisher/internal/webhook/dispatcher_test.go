@@ -158,7 +158,9 @@ func TestADeadReceiverCostsOnlyItself(t *testing.T) {
 		if got := r.take(); len(got) != 1+2*hookBacklog || time.Since(began) != 0 {
 			t.Fatalf("%d attempts in %s", len(got), time.Since(began))
 		}
+		r.mu.Lock()
 		r.answer = func(string, int) int { return 200 }
+		r.mu.Unlock()
 		time.Sleep(time.Minute)
 		if got := r.take(); len(got) != 1+hookBacklog || got[0] != "dead 1 2" {
 			t.Fatalf("the receiver came back to %d events, first %q", len(got), got[0])

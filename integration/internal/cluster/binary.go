@@ -33,7 +33,11 @@ func Main(m *testing.M) int {
 
 func parseFlags() error {
 	// Many tests only wait, for a lease or a clock. A -parallel on the command line still wins.
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	parallel := "8"
+	if raceEnabled() {
+		parallel = "4" // The detector makes each of them several times as busy.
+	}
+	if err := flag.Set("test.parallel", parallel); err != nil {
 		return err
 	}
 	flag.Parse()
