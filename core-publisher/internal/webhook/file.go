@@ -87,6 +87,9 @@ func locate(err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := bad.Position()
+		if strings.Contains(err.Error(), "cannot decode") { // which goes on in Go's terms
+			return fmt.Errorf("line %d: the value has the wrong type: text needs quotes, a list brackets, and a number neither", line)
+		}
 		return fmt.Errorf("line %d: %w", line, err)
 	}
 	return err

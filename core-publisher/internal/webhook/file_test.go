@@ -19,7 +19,7 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		"version = 1":                            swap("version = 1", ""),
 		`line 7: unknown key "webhook.secrett"`:  goodFile + `secrett = "hush"`,
 		"line 5":                                 swap(`"hush"`, `"hush`),
-		"line 6":                                 swap(`["status"]`, `"status"`),
+		"line 6: the value has the wrong type":   swap(`["status"]`, `"status"`),
 		"1 to 64 letters":                        swap("ops", "o p s"),
 		"not reorg-legacy":                       swap("ops", "reorg-legacy"),
 		"must start with https":                  swap("https://", ""),
