@@ -89,7 +89,8 @@ func StartCluster(t testing.TB, tokenFile, busToken string) *Cluster {
 		logDir: filepath.Join(hubDir, "regtest", "log"),
 		unlist: func() { c.Node.Store(nil); hubBus.Retarget(""); c.link.Retarget("") },
 		start: func(t testing.TB) *cluster.Process {
-			p := cluster.StartPublisher(t, hubDir, options("--leaf-listen", cluster.AnyPort)...)
+			// On a full disk, an alert would take a seq that the clients are not sent.
+			p := cluster.StartPublisher(t, hubDir, options("--leaf-listen", cluster.AnyPort, "--alertdiskfreemb", "0")...)
 			c.Node.Store(p.RPC)
 			hubBus.Retarget(p.Bus)
 			c.link.Retarget(p.Addr(t, "leaf"))
