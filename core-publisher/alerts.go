@@ -1,11 +1,8 @@
 package publisher
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
@@ -52,11 +49,4 @@ func (p *Publisher) Reload(cfg Config) {
 		p.monitor.Reload(cfg.Alerts)
 		p.cfg.Log.Info("read the alert options again")
 	}
-}
-
-// nodeID stamps the events that the publisher sends itself. It is the same after a restart in the same place.
-func (p *Publisher) nodeID() [16]byte {
-	host, _ := os.Hostname() // without it, the folder still tells a machine's publishers apart
-	sum := sha256.Sum256(fmt.Appendln(nil, host, p.dir()))
-	return [16]byte(sum[:16])
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/record"
 )
 
 // Publisher is an open publisher.
@@ -102,7 +103,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
 		Source: source.Observe(p.source, p.zmq.Step, p.monitor.Step), Notices: notices,
-		Taps: []logwriter.Tap{p.zmq, p.monitor, p.hooks}, NodeID: p.nodeID(),
+		Taps: []logwriter.Tap{p.zmq, p.monitor, p.hooks}, NodeID: record.NewNodeID(p.dir()),
 		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err

@@ -4,11 +4,9 @@ package gateway
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +20,7 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/record"
 )
 
 // Gateway is an open gateway.
@@ -65,7 +64,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	}
 	g.hub = subscription.NewHub(subscription.Config{
 		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
-		Stamper:    &event.Stamper{Node: g.nodeID(), Region: cfg.Region, Started: time.Now()},
+		Stamper:    &event.Stamper{Node: record.NewNodeID(cfg.Region, g.GRPCAddr().String(), g.HTTPAddr().String()), Region: cfg.Region, Started: time.Now()},
 		RingEvents: int(cfg.RingEvents), MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),
 	})
@@ -83,14 +82,6 @@ func (g *Gateway) listen(addr string, files certs.Config, protocol string) (e en
 	}
 	e.listener, err = net.Listen("tcp", addr)
 	return e, err
-}
-
-// nodeID is the same after a restart in the same place, though nothing is stored.
-func (g *Gateway) nodeID() (id event.NodeID) {
-	host, _ := os.Hostname() // without it, the rest still tells a machine's gateways apart
-	sum := sha256.Sum256(fmt.Appendln(nil, host, g.cfg.Region, g.GRPCAddr(), g.HTTPAddr()))
-	copy(id[:], sum[:])
-	return id
 }
 
 // GRPCAddr returns where gRPC is served.

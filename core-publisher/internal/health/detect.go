@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 const (
-	// maxTipAge is Core's: a node with an older tip counts as still downloading.
-	maxTipAge = 24 * time.Hour
 	// peerHold is how long the number of peers must stay on one side of the floor.
 	peerHold = time.Minute
 	// peerGrace is how long a starting node gets to find its first peer.
@@ -79,7 +78,7 @@ func (d *detectors) block(height uint32, age time.Duration, now time.Time) {
 	if d.stands(tipStall) {
 		d.tell(newStatus(tipStall, cleared, fmt.Sprintf("block %d has ended the stall", height), at))
 	}
-	if d.downloading && age < maxTipAge {
+	if d.downloading && age < chain.MaxTipAge {
 		d.downloading = false
 		d.tell(newStatus(ibdComplete, edge, fmt.Sprintf("the initial block download is complete at height %d", height), at))
 	}

@@ -153,8 +153,8 @@ func TestSingleOccurrences(t *testing.T) {
 	r.want(t)
 
 	r.downloading = true
-	r.block(9, maxTipAge, start)
-	r.block(10, maxTipAge-1, start)
+	r.block(9, chain.MaxTipAge, start)
+	r.block(10, chain.MaxTipAge-1, start)
 	r.block(11, 0, start)
 	r.want(t, "ibd_complete edge info height=10")
 }

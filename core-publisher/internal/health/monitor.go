@@ -68,7 +68,7 @@ func New(cfg Config) *Monitor {
 	}
 	m.detectors = detectors{
 		limits: cfg.thresholds(cfg.Network), emit: m.emitLocked, raisedBy: map[eventsv1.StatusKind]thresholds{},
-		downloading: cfg.Now().Sub(first.TipTime) >= maxTipAge, height: first.Height, lastBlock: now, started: now,
+		downloading: cfg.Now().Sub(first.TipTime) >= chain.MaxTipAge, height: first.Height, lastBlock: now, started: now,
 	}
 	return m
 }

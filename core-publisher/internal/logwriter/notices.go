@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -30,7 +31,7 @@ func (n *Notices) Post(e *eventsv1.StatusEvent) {
 	defer n.mu.Unlock()
 	n.standing = n.standing.After(e)
 	n.pending = append(n.pending[max(0, len(n.pending)+1-maxNotices):], e)
-	signal(n.ready)
+	wake.Up(n.ready)
 }
 
 // restate queues what stands, for a run that has told none of it.
@@ -40,7 +41,7 @@ func (n *Notices) restate() {
 	for _, e := range n.standing.Raised() {
 		if !slices.Contains(n.pending, e) {
 			n.pending = append(n.pending, e)
-			signal(n.ready)
+			wake.Up(n.ready)
 		}
 	}
 }
@@ -50,11 +51,4 @@ func (n *Notices) take() (events []*eventsv1.StatusEvent) {
 	defer n.mu.Unlock()
 	events, n.pending = n.pending, nil
 	return events
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

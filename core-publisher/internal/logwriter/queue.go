@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // A step's weight is its changes plus its blocks' transactions.
@@ -47,7 +48,7 @@ func (q *queue) Offer(step source.Step) {
 		q.steps = append(q.steps, step)
 		q.weight += weigh(step)
 	}
-	signal(q.ready)
+	wake.Up(q.ready)
 }
 
 func (q *queue) Pace(ctx context.Context) error {

@@ -46,7 +46,7 @@ type Config struct {
 	Notices *Notices // may be nil
 	Taps    []Tap
 	// NodeID stamps the events that taps get.
-	NodeID [16]byte
+	NodeID record.NodeID
 }
 
 // Head is how far the current run has got.

@@ -26,6 +26,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/p2p/banlist"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // Config is a Network's options and what it depends on.
@@ -224,10 +225,7 @@ type signal chan struct{}
 func newSignal() signal { return make(signal, 1) }
 
 func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+	wake.Up(s)
 }
 
 // repeat calls work at once, at every tick and whenever wake is raised, until ctx ends.

@@ -1,10 +1,12 @@
 package p2p
 
-import "time"
+import (
+	"time"
+
+	"github.com/satcast/satcast/internal/chain"
+)
 
 const (
-	// maxTipAge is Core's: a node with an older tip counts as still downloading.
-	maxTipAge = 24 * time.Hour
 	// maxLag is a day's blocks. A node that knows of more than that has not caught up either.
 	maxLag = 144
 	// meterMemory is roughly how far back the rate of a sync is averaged.
@@ -34,7 +36,7 @@ func (n *Network) Progress() Progress {
 	}
 	header, _ := n.node.BlockHeader(tip.Hash) // the tip is stored
 	now, genesis := n.node.Now(), n.node.Params().GenesisBlock.Header.Timestamp
-	old := now.Sub(header.Timestamp) > maxTipAge
+	old := now.Sub(header.Timestamp) > chain.MaxTipAge
 	if old {
 		p.Fraction = min(p.Fraction, max(0, header.Timestamp.Sub(genesis).Seconds())/max(1, now.Sub(genesis).Seconds()))
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const remedy = "it can be deleted while satcast is stopped, and is then rebuilt from the chain"
@@ -112,10 +113,7 @@ func (x *Index) step(step source.Step) {
 }
 
 func (x *Index) rouse() {
-	select {
-	case x.wake <- struct{}{}:
-	default:
-	}
+	wake.Up(x.wake)
 }
 
 func (x *Index) setHead(head chain.BlockRef) {

@@ -6,12 +6,12 @@ import (
 	"io"
 	"math/big"
 	"slices"
-	"time"
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/chain"
 )
 
 // Core's topics.
@@ -32,9 +32,6 @@ const (
 	labelConnected    label = 'C'
 	labelDisconnected label = 'D'
 )
-
-// maxTipAge is how old a tip may be for initial block download to end there.
-const maxTipAge = 24 * time.Hour
 
 // Step is a source.Observer. Core's topics come from it.
 func (p *Publisher) Step(step source.Step) {
@@ -68,7 +65,7 @@ func newTips(step source.Step) (tips []*source.Block) {
 // that for good.
 func (p *Publisher) withholdOld(tips []*source.Block) []*source.Block {
 	for i, tip := range tips {
-		if p.caughtUp.Load() || tip.Header.Timestamp.Unix() >= p.now().Add(-maxTipAge).Unix() {
+		if p.caughtUp.Load() || tip.Header.Timestamp.Unix() >= p.now().Add(-chain.MaxTipAge).Unix() {
 			p.caughtUp.Store(true)
 			return tips[i:]
 		}

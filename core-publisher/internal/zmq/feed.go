@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/satcast/satcast/core-publisher/internal/zmq/zmtp"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -77,10 +78,7 @@ func (f *feed) offer(j job) {
 	for f.weight > f.limit && len(f.jobs) > 1 {
 		f.pop().messages(f.skip)
 	}
-	select {
-	case f.ready <- struct{}{}:
-	default:
-	}
+	wake.Up(f.ready)
 }
 
 func (f *feed) pop() job {

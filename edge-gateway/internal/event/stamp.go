@@ -8,12 +8,9 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-// NodeID names a gateway in its stamps.
-type NodeID [16]byte
-
 // Stamper fills in the envelope of a gateway's events.
 type Stamper struct {
-	Node    NodeID
+	Node    record.NodeID
 	Region  string
 	Started time.Time
 }

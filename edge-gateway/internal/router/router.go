@@ -21,6 +21,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
@@ -155,8 +156,8 @@ func (r *Router) reroute() {
 	if old := r.routes.Swap(next); len(old.links) != len(links) {
 		r.cfg.Log.Info("shards changed", "shards", len(links))
 	}
-	signal(r.rerouted)
-	signal(r.queued)
+	wake.Up(r.rerouted)
+	wake.Up(r.queued)
 }
 
 func (r *Router) report(report *clusterv1.Report) {
@@ -185,7 +186,7 @@ func (r *Router) report(report *clusterv1.Report) {
 		}
 	}
 	if s.link.advance(progress{report.Applied, record.Seq(report.ThroughSeq)}) {
-		signal(r.queued)
+		wake.Up(r.queued)
 	}
 	r.cfg.Progress()
 }
@@ -227,12 +228,5 @@ func (r *Router) moveKeys(ctx context.Context) {
 			w.keysMu.Unlock()
 		}
 		r.cfg.Progress()
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // Watcher is one subscription's keys on the shards, and the hits that have come back.
@@ -136,7 +137,7 @@ func (w *Watcher) register(c changes, after record.Seq) {
 		}
 	}
 	w.uses = slices.DeleteFunc(w.uses, func(u use) bool { return u.keys == 0 })
-	signal(w.router.queued)
+	wake.Up(w.router.queued)
 }
 
 // answered returns how far the hits are complete. The caller holds mu.

@@ -26,6 +26,7 @@ import (
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -122,7 +123,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	return g.Wait()
 }
 
-func (h *Hub) poke() { signal(h.changed) }
+func (h *Hub) poke() { wake.Up(h.changed) }
 
 // dispatch looks at every subscription after each change. Changes that come meanwhile share the
 // next round, so a busy gateway sends larger batches instead of falling behind.
@@ -193,11 +194,4 @@ func (f *follower) Begin(start bus.Start) {
 func (f *follower) Append(r *record.Record) {
 	f.hub.ring.Append(r)
 	f.hub.poke()
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -90,7 +91,7 @@ func (s *Subscription) dequeue() {
 	wipeSecrets(q.items[0].Msg)
 	q.backlog -= q.items[0].cost()
 	q.items[0], q.items = nil, q.items[1:]
-	signal(q.room)
+	wake.Up(q.room)
 }
 
 // dropControls is for those that will never be applied.

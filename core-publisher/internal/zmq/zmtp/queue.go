@@ -3,6 +3,8 @@ package zmtp
 import (
 	"net"
 	"sync"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -94,8 +96,5 @@ func (q *queue) pop() *Message {
 }
 
 func (q *queue) signal() {
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
+	wake.Up(q.ready)
 }
