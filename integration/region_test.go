@@ -221,6 +221,7 @@ func TestSilenceEndsStreams(t *testing.T) {
 	missed := r.MineOnly(t)
 	r.link.Release()
 	r.gateway.AwaitReady(t)
+	r.gateway.AwaitBlock(t, missed) // Or one stream might get it live, and the next by replay.
 	plain.Resume(t, r.gateway.Endpoint, probe.Chain).Expect(t, want.Block(missed))
 }
 
