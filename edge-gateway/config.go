@@ -21,6 +21,7 @@ type Config struct {
 	HTTP        string   `name:"http" aliases:"streamws" default:"127.0.0.1:7351" help:"Listener for /ws and /sse."`
 	Region      string   `placeholder:"NAME" help:"Region to stamp on events: up to 8 ASCII characters."`
 	RingEvents  uint32   `default:"32768" help:"How many events a client may fall behind before it is lagged."`
+	DigestCache uint32   `name:"digest-cache" default:"256" placeholder:"MB" help:"Memory for past blocks that streams catch up on or rescan, in megabytes."`
 	AuthFile    string   `name:"authfile" type:"path" placeholder:"FILE" help:"Token file. Without one, no token is needed."`
 	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits."`
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example, or * for all. May be repeated."`

@@ -65,7 +65,8 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	g.hub = subscription.NewHub(subscription.Config{
 		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
 		Stamper:    &event.Stamper{Node: record.NewNodeID(cfg.Region, g.GRPCAddr().String(), g.HTTPAddr().String()), Region: cfg.Region, Started: time.Now()},
-		RingEvents: int(cfg.RingEvents), MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
+		RingEvents: int(cfg.RingEvents), DigestBytes: int(cfg.DigestCache) * 1_000_000,
+		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),
 	})
 	return nil

@@ -43,6 +43,7 @@ var (
 	Journal  = Method[*clusterv1.JournalRequest, *clusterv1.JournalReply]{"journal"}
 	Tweaks   = Method[*clusterv1.TweaksRequest, *clusterv1.TweaksReply]{"tweaks"}
 	Unspent  = Method[*clusterv1.UnspentRequest, *clusterv1.UnspentReply]{"unspent"}
+	Mempool  = Method[*clusterv1.MempoolRequest, *clusterv1.MempoolReply]{"mempool"}
 )
 
 // The most that one request may ask about.

@@ -51,6 +51,7 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 	g.Go(func() error { return serve(ctx, conn, bus.Journal, workers, requests, s.journal) })
 	g.Go(func() error { return serve(ctx, conn, bus.Tweaks, tweakindex.Callers, requests, s.tweaks) })
 	g.Go(func() error { return serve(ctx, conn, bus.Unspent, workers, requests, s.unspent) })
+	g.Go(func() error { return serve(ctx, conn, bus.Mempool, workers, requests, s.mempool) })
 	return g.Wait()
 }
 
@@ -144,4 +145,8 @@ func (s *Service) txBlocks(ctx context.Context, req *clusterv1.TxBlocksRequest) 
 
 func (s *Service) journal(_ context.Context, req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
 	return s.Journal.Page(req.Skip)
+}
+
+func (s *Service) mempool(_ context.Context, req *clusterv1.MempoolRequest) (*clusterv1.MempoolReply, error) {
+	return s.Writer.MempoolPage(record.Seq(req.AfterSeq), record.DecodePosition(req.Through))
 }

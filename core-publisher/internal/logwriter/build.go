@@ -28,6 +28,7 @@ type batch struct {
 	end     record.Point
 	records []*record.Record
 	reorgs  []record.JournalEntry
+	moves   []move
 }
 
 func (b *batch) addHeartbeat(uptime time.Duration) {
@@ -49,12 +50,14 @@ func (b *batch) addStep(step source.Step) {
 		case source.Entered:
 			tx := c.Tx.Record()
 			b.emit(enterEvent(c, len(tx.Raw)), tx)
+			b.moves = append(b.moves, move{b.end.Seq, c.Tx, true})
 		case source.Left:
 			if c.Reason == source.Mined { // the block carries its keys
 				b.emit(leaveEvent(c))
 			} else {
 				b.emit(leaveEvent(c), c.Tx.Keys())
 			}
+			b.moves = append(b.moves, move{b.end.Seq, c.Tx, false})
 		case source.Connected:
 			b.end.Tip = c.Block.Ref
 			b.emit(record.ConnectedEvent(b.next()), c.Block.Records()...)

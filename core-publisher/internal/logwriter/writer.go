@@ -63,6 +63,7 @@ type Writer struct {
 	started time.Time
 	pause   time.Duration        // between runs
 	head    atomic.Pointer[Head] // nil between runs
+	mempool mempool
 	first   *run
 }
 
@@ -141,6 +142,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
 	r.at = Head{Point: record.Point{Position: start, Tip: tip}, FirstTip: tip}
+	w.mempool.begin(start)
 	w.head.Store(new(r.at))
 	w.meter.Begin(start)
 	w.cfg.Log.Info("log started", "instance", uint64(start.Instance), "height", snapshot.Tip.Height)
@@ -212,6 +214,7 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 			return fmt.Errorf("journal: %w", err)
 		}
 	}
+	r.mempool.apply(b.moves, b.end.Seq) // first, so that no reader of the log is ahead of it
 	if err := r.log.Append(ctx, b.records); err != nil {
 		return fmt.Errorf("writing the log: %w", err)
 	}

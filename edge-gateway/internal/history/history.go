@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/edge-gateway/internal/digest"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
@@ -35,17 +36,19 @@ type History struct {
 
 	journal journal
 	recent  recentHashes
-	blocks  blockCache
+	blocks  *cache[[]record.Tx]
+	digests *cache[*digest.Block]
 }
 
-// New returns a History that keeps up to cacheBytes of blocks.
-func New(conn *bus.Conn, r *ring.Ring, cacheBytes int) *History {
+// New returns a History that keeps up to digestBytes of digests.
+func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 	return &History{
 		conn: conn, ring: r,
 		questions: semaphore.NewWeighted(maxInFlight), reads: semaphore.NewWeighted(maxInFlight),
 		journal: journal{turn: semaphore.NewWeighted(1)},
 		recent:  recentHashes{turn: semaphore.NewWeighted(1)},
-		blocks:  blockCache{limit: cacheBytes, byHash: map[chainhash.Hash]*cachedBlock{}},
+		blocks:  newCache(blockCacheBytes, ring.TxsSize),
+		digests: newCache(digestBytes, (*digest.Block).Size),
 	}
 }
 

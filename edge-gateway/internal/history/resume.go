@@ -47,11 +47,11 @@ func (h *History) Reach(ctx context.Context, c *eventsv1.Cursor, from ring.Place
 		target, height = position(c), lowestFork(c.Height, t[seen:])
 	case len(c.BlockHash) > 0:
 		// A block that the gateway has yet to hear of would look like one that was reorged away.
-		head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
+		head, err := h.publisherHead(ctx)
 		if err != nil {
 			return ring.Place{}, err
 		}
-		target = record.DecodePosition(head.Position)
+		target = head.Position
 	}
 	reached := func(p ring.Place) bool {
 		return t.upTo(p.Position) == len(t) && (p.Instance != target.Instance || p.Seq >= target.Seq) && p.Tip.Height >= height
@@ -133,7 +133,7 @@ func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.
 	if len(c.BlockHash) != chainhash.HashSize {
 		return 0, nil, ErrUnknownBlock
 	}
-	reply, err := ask(ctx, h, bus.Branch, &clusterv1.BranchRequest{BlockHash: c.BlockHash, Tip: record.EncodeBlockRef(tip)})
+	reorg, err := h.branch(ctx, c.BlockHash, tip)
 	switch {
 	case errors.Is(err, bus.ErrNotFound) && c.Height > tip.Height:
 		return c.Height, nil, nil // it may simply be ahead of this node
@@ -142,18 +142,22 @@ func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.
 	case err != nil:
 		return 0, nil, err
 	}
-	reorg := &record.Reorg{NewTip: tip}
-	if reorg.Fork, err = record.DecodeBlockRef(reply.Fork); err != nil {
-		return 0, nil, err
-	}
-	if reorg.Disconnected, err = record.DecodeBlockRefs(reply.Stale); err != nil {
-		return 0, nil, err
-	}
 	base = min(c.Height, reorg.Fork.Height)
 	if len(reorg.Disconnected) == 0 {
 		return base, nil, nil
 	}
 	return base, []*record.Reorg{reorg}, nil
+}
+
+// branch returns the reorg that would lead from a block to tip. It disconnects nothing if the block is on tip's chain.
+func (h *History) branch(ctx context.Context, block []byte, tip chain.BlockRef) (*record.Reorg, error) {
+	reply, err := ask(ctx, h, bus.Branch, &clusterv1.BranchRequest{BlockHash: block, Tip: record.EncodeBlockRef(tip)})
+	if err != nil {
+		return nil, err
+	}
+	fork, err1 := record.DecodeBlockRef(reply.Fork)
+	stale, err2 := record.DecodeBlockRefs(reply.Stale)
+	return &record.Reorg{Disconnected: stale, Fork: fork, NewTip: tip}, errors.Join(err1, err2)
 }
 
 // listBlocks fills in the blocks above base.

@@ -73,8 +73,7 @@ type Config struct {
 	// Events is how far a reader may fall behind, not counting the newest record.
 	Events int
 	// Bytes overrides Events when the records are that large.
-	Bytes   int
-	Stamper *event.Stamper
+	Bytes int
 }
 
 // Ring has one writer and any number of readers.
@@ -107,13 +106,13 @@ func (r *Ring) Begin(start Place) {
 	r.setHead(&Head{Place: start})
 }
 
-// Append adds the next record, and takes it over.
-func (r *Ring) Append(rec *record.Record) {
-	e := newEntry(rec, r.cfg.Stamper)
+// Append adds the next entry.
+func (r *Ring) Append(e *Entry) {
+	start := e.End.Seq - record.Seq(len(e.Events))
 	r.mempool.note(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for len(r.entries) > 0 && (int(rec.Start()-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {
+	for len(r.entries) > 0 && (int(start-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {
 		r.evict()
 	}
 	r.entries = append(r.entries, e)
@@ -146,6 +145,13 @@ func (r *Ring) setHead(h *Head) {
 
 // Head returns the newest place.
 func (r *Ring) Head() *Head { return r.head.Load() }
+
+// Tail returns the oldest place that can be read from.
+func (r *Ring) Tail() Place {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.tail
+}
 
 // Await returns the first head that satisfies reached.
 func (r *Ring) Await(ctx context.Context, reached func(Place) bool) (Place, error) {

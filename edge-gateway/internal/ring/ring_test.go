@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func newRecord(after record.Seq, category event.Categories, events int) *record.Record {
+func newEntry(after record.Seq, category event.Categories, events int) *Entry {
 	r := &record.Record{}
 	r.End.Seq = after + record.Seq(events)
 	for range events {
@@ -28,18 +28,18 @@ func newRecord(after record.Seq, category event.Categories, events int) *record.
 		}
 		r.Events = append(r.Events, record.Event{Msg: msg})
 	}
-	return r
+	return NewEntry(r, &event.Stamper{})
 }
 
 func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 12).Draw(t, "size")
-		r := New(Config{Events: size, Bytes: 1 << 30, Stamper: &event.Stamper{}})
+		r := New(Config{Events: size, Bytes: 1 << 30})
 		r.Begin(Place{Era: 1})
 		ends, categories := []record.Seq{0}, []event.Categories{0}
 		for range rapid.IntRange(1, 20).Draw(t, "records") {
 			category := rapid.SampledFrom([]event.Categories{event.Mempool, event.Chain}).Draw(t, "category")
-			r.Append(newRecord(r.Head().Seq, category, rapid.IntRange(1, 5).Draw(t, "events")))
+			r.Append(newEntry(r.Head().Seq, category, rapid.IntRange(1, 5).Draw(t, "events")))
 			ends, categories = append(ends, r.Head().Seq), append(categories, category)
 		}
 		last := len(ends) - 1
@@ -72,19 +72,19 @@ func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 }
 
 func TestBytesBoundTheRingButKeepTheNewestRecord(t *testing.T) {
-	r := New(Config{Events: 1000, Bytes: eventBytes, Stamper: &event.Stamper{}})
+	r := New(Config{Events: 1000, Bytes: eventBytes})
 	r.Begin(Place{Era: 1})
-	r.Append(newRecord(0, event.Chain, 5))
-	r.Append(newRecord(5, event.Chain, 5))
+	r.Append(newEntry(0, event.Chain, 5))
+	r.Append(newEntry(5, event.Chain, 5))
 	if b := r.Read(Place{Era: 1}, 10, event.Chain, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 1 {
 		t.Errorf("read %+v", b)
 	}
 }
 
 func TestReaderOfAnEarlierEraIsTold(t *testing.T) {
-	r := New(Config{Events: 10, Bytes: 1 << 20, Stamper: &event.Stamper{}})
+	r := New(Config{Events: 10, Bytes: 1 << 20})
 	r.Begin(Place{Era: 2})
-	r.Append(newRecord(0, event.Chain, 1))
+	r.Append(newEntry(0, event.Chain, 1))
 	if b := r.Read(Place{Era: 1}, 1, 0, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 0 {
 		t.Errorf("read %+v", b)
 	}

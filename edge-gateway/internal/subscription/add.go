@@ -29,7 +29,11 @@ func (s *Subscription) add(p *parsed) (outcome, error) {
 		applied = held
 	}
 	if !p.floorsUnknown {
+		// A scan key that is held already may lose labels.
+		o.revision = &revision{named: applied.Keys(), narrowed: set.Raising(applied), everything: len(held.ScanKeys) > 0}
+		known := len(set.ScanKeys())
 		s.edit(func() watchset.Delta { return set.Add(applied) })
+		o.revision.scanKeys = set.ScanKeys()[known:]
 	}
 	if r != nil {
 		o.refused = s.rejectAdd(p.kind, r, fresh)
@@ -39,10 +43,11 @@ func (s *Subscription) add(p *parsed) (outcome, error) {
 }
 
 func (s *Subscription) remove(p *parsed) outcome {
-	if p.malformed == nil {
-		s.edit(func() watchset.Delta { return s.set.Remove(p.items) })
+	if p.malformed != nil {
+		return outcome{refused: p.malformed, skips: p.skips}
 	}
-	return outcome{refused: p.malformed, skips: p.skips}
+	s.edit(func() watchset.Delta { return s.set.Remove(p.items) })
+	return outcome{skips: p.skips, revision: &revision{named: p.items.Keys()}}
 }
 
 // charge makes an add's checks, in the protocol's order, and takes its units. The add would bring

@@ -9,15 +9,13 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-var (
-	errUnknownControl = errors.New("the control message is empty, or of a kind that this release does not know")
-	errNoAssure       = errors.New("this release has no assured delivery")
-)
+var errUnknownControl = errors.New("the control message is empty, or of a kind that this release does not know")
 
 // outcome is what a control came to, for its Ack.
 type outcome struct {
 	refused error // nil if the control was applied
 	skips
+	revision *revision // nil if the watches are as they were
 	// then sends what the control has triggered, which follows the Ack.
 	then func() error
 }
@@ -28,8 +26,8 @@ func (s *Subscription) apply(c *queued) error {
 		s.refuseGarbled(c.Control)
 		return nil
 	}
-	if m := c.Msg.GetSetCursor(); m != nil {
-		return s.setCursor(m.Cursor, c)
+	if c.Msg.GetSetCursor() != nil || c.Msg.GetAssure() != nil {
+		return s.startReanchor(c)
 	}
 	o, err := s.carryOut(c.Msg)
 	if err != nil {
@@ -37,8 +35,8 @@ func (s *Subscription) apply(c *queued) error {
 	}
 	s.acknowledge(c.Msg.RequestId, o)
 	s.sendStanding()
-	if o.then == nil {
-		return nil
+	if err := s.revise(o.revision); err != nil || o.then == nil {
+		return err
 	}
 	return o.then()
 }
@@ -69,7 +67,7 @@ func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ erro
 	case *eventsv1.SubscribeControl_AddDescriptor:
 		return s.addDescriptor(m.AddDescriptor)
 	case *eventsv1.SubscribeControl_RemoveDescriptor:
-		s.edit(func() watchset.Delta { return s.set.SetWindow(m.RemoveDescriptor.GetDescriptor_(), nil) })
+		return s.removeDescriptor(m.RemoveDescriptor.GetDescriptor_()), nil
 	case *eventsv1.SubscribeControl_SetWatchSet:
 		return s.replace(m.SetWatchSet)
 	case *eventsv1.SubscribeControl_RescanBlocks:
@@ -78,9 +76,6 @@ func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ erro
 		return s.addScanKeys(m.AddSilentPayments)
 	case *eventsv1.SubscribeControl_RemoveSilentPayments:
 		return s.removeScanKeys(m.RemoveSilentPayments.GetScanPubkeys()), nil
-	case *eventsv1.SubscribeControl_Assure:
-		s.rejectCursor(eventsv1.CursorRejected_NO_SOURCE)
-		o.refused = errNoAssure
 	default:
 		o.refused = errUnknownControl
 	}

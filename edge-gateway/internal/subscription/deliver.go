@@ -45,6 +45,9 @@ func (s *Subscription) deliver(entry *ring.Entry, hits []uint32) error {
 // may match a watch on the shards.
 func (s *Subscription) match(entry *ring.Entry, item ring.Item, txs []*record.Tx) error {
 	cause := item.Msg
+	if s.adrift() && (cause.GetChain().GetBlockConnected() != nil || cause.GetMempool().GetEnter() != nil) {
+		return nil // the catch-up has these
+	}
 	if b := cause.GetChain().GetBlockConnected(); b != nil {
 		return s.matchBlock(blockRef(b.Hash, b.Height), entry, item, txs)
 	}
@@ -53,7 +56,7 @@ func (s *Subscription) match(entry *ring.Entry, item ring.Item, txs []*record.Tx
 	}
 	if cause.GetMempool().GetEnter() != nil {
 		if len(txs) > 0 {
-			s.set.Match(txs, s.matchContext(), s.emit)
+			s.matchUnconfirmed(txs[0])
 		}
 		return s.scanEntered(entry, item)
 	}
@@ -62,6 +65,7 @@ func (s *Subscription) match(entry *ring.Entry, item ring.Item, txs []*record.Tx
 			s.emit(msg)
 		}
 	}
+	s.followLeave(entry, item)
 	return nil
 }
 
@@ -140,6 +144,9 @@ func (s *Subscription) replaceConfirmations() error {
 		if !active {
 			s.set.Disconnect(block)
 		}
+	}
+	if s.adrift() {
+		return nil // the catch-up places them, and a watch must not close before it has matched
 	}
 	return s.placeTxs(s.set.Txids())
 }

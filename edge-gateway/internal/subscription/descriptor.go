@@ -23,8 +23,8 @@ func (s *Subscription) addDescriptor(m *eventsv1.AddDescriptor) (outcome, error)
 	text := m.GetDescriptor_()
 	old := s.watches().Window(text)
 	r, err := s.setWindow(m, old)
-	if r == nil {
-		return outcome{}, err
+	if w := s.set.Window(text); r == nil {
+		return outcome{revision: &revision{named: w.Keys(old), narrowed: old.Keys(w)}}, err
 	}
 	msg := r.message(eventsv1.WatchAddRejected_DESCRIPTOR)
 	msg.GapLimit, msg.Start, msg.DescriptorKept = m.GetGapLimit(), m.GetStart(), old != nil
@@ -33,6 +33,12 @@ func (s *Subscription) addDescriptor(m *eventsv1.AddDescriptor) (outcome, error)
 	}
 	s.emitRejected(msg)
 	return outcome{refused: r.cause}, nil
+}
+
+func (s *Subscription) removeDescriptor(text string) outcome {
+	old := s.watches().Window(text)
+	s.edit(func() watchset.Delta { return s.set.SetWindow(text, nil) })
+	return outcome{revision: &revision{named: old.Keys(nil)}}
 }
 
 func (s *Subscription) setWindow(m *eventsv1.AddDescriptor, old *watchset.Window) (*refusal, error) {
@@ -72,7 +78,7 @@ func (s *Subscription) expand(m *eventsv1.AddDescriptor) (*watchset.Window, *ref
 // derive fills in a window's scripts, taking turns on the pool.
 func (h *Hub) derive(ctx context.Context, w *watchset.Window) error {
 	var d *descriptor.Descriptor
-	err := h.onPool(ctx, func() (err error) {
+	err := onPool(ctx, h.expanders, func() (err error) {
 		d, err = descriptor.Parse(w.Descriptor, h.chain.Load().params)
 		return err
 	})
@@ -85,7 +91,7 @@ func (h *Hub) derive(ctx context.Context, w *watchset.Window) error {
 	}
 	err = d.CheckWindow(w.Start, count)
 	for done := uint32(0); done < count && err == nil; done += expandChunk {
-		err = h.onPool(ctx, func() error {
+		err = onPool(ctx, h.expanders, func() error {
 			scripts, err := d.Expand(ctx, w.Start+done, min(count-done, expandChunk))
 			for _, s := range scripts {
 				w.Scripts = append(w.Scripts, watchset.Derived{Hash: chain.HashScript(s.Script), Branch: s.Branch, Index: s.Index})
@@ -94,13 +100,4 @@ func (h *Hub) derive(ctx context.Context, w *watchset.Window) error {
 		})
 	}
 	return err
-}
-
-// onPool runs work when its turn comes. Each stream has at most one place in the line.
-func (h *Hub) onPool(ctx context.Context, work func() error) error {
-	if err := h.expanders.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer h.expanders.Release(1)
-	return work()
 }

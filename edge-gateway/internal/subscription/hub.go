@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
+	"github.com/satcast/satcast/edge-gateway/internal/mempool"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/router"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
@@ -29,10 +31,7 @@ import (
 	"github.com/satcast/satcast/internal/wake"
 )
 
-const (
-	ringBytes       = 256 << 20
-	blockCacheBytes = 64 << 20
-)
+const ringBytes = 256 << 20
 
 // The causes for which a stream is refused or ended, beside package tenant's and
 // history.ErrUnknownBlock. Any other cause may pass, and the client should try again.
@@ -53,28 +52,30 @@ type Config struct {
 
 	// SilenceLimit is how long streams may wait for the log or for a shard. 0 is for ever.
 	SilenceLimit                 time.Duration
-	RingEvents                   int
+	RingEvents, DigestBytes      int
 	MinPrefixBits, MaxPrefixBits uint8
 	Prevouts                     watchset.PrevoutMeta
 }
 
 // Hub follows the log for all of a gateway's subscriptions, and wakes those that have work.
 //
-// Lock order: Hub.mu is held alone; Subscription.mu comes before the router's locks.
+// Lock order: Hub.mu is held alone; Subscription.mu comes before the router's locks and the mempool's.
 type Hub struct {
 	cfg     Config
 	ring    *ring.Ring
 	router  *router.Router
 	history *history.History
+	mempool *mempool.View
 	meter   *bus.Meter
 	metrics *metrics
 
 	chain    atomic.Pointer[chainFacts] // nil until the log is reached
 	prevouts atomic.Pointer[watchset.PrevoutMeta]
-	// expanders is the pool for descriptors. It leaves half of the processors to delivery.
-	expanders *semaphore.Weighted
-	rescans   limit.Counter
-	changed   chan struct{} // holds at most one signal
+	// expanders is the pool for descriptors, and searchers that for past blocks and the mempool. Each
+	// leaves half of the processors to delivery, however many streams come back at once.
+	expanders, searchers *semaphore.Weighted
+	rescans              limit.Counter
+	changed              chan struct{} // holds at most one signal
 
 	draining atomic.Bool
 	closing  context.Context // ends when no more streams are admitted
@@ -95,8 +96,10 @@ type chainFacts struct {
 func NewHub(cfg Config) *Hub {
 	h := &Hub{
 		cfg:       cfg,
-		ring:      ring.New(ring.Config{Events: cfg.RingEvents, Bytes: ringBytes, Stamper: cfg.Stamper}),
-		expanders: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
+		ring:      ring.New(ring.Config{Events: cfg.RingEvents, Bytes: ringBytes}),
+		mempool:   mempool.New(),
+		expanders: newPool(),
+		searchers: newPool(),
 		rescans:   limit.Counter{Max: maxRescans},
 		changed:   make(chan struct{}, 1),
 		meter:     cfg.Bus.NewMeter(cfg.Metrics, bus.Gateway),
@@ -104,9 +107,23 @@ func NewHub(cfg Config) *Hub {
 	}
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.router = router.New(router.Config{Bus: cfg.Bus, Log: cfg.Log, Metrics: cfg.Metrics, Progress: h.poke})
-	h.history = history.New(cfg.Bus, h.ring, blockCacheBytes)
+	h.history = history.New(cfg.Bus, h.ring, cfg.DigestBytes)
+	h.measureMemory(cfg.Metrics)
 	h.SetPrevouts(cfg.Prevouts)
 	return h
+}
+
+func newPool() *semaphore.Weighted {
+	return semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+}
+
+// onPool runs work when its turn comes. Each goroutine has at most one place in the line.
+func onPool(ctx context.Context, pool *semaphore.Weighted, work func() error) error {
+	if err := pool.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer pool.Release(1)
+	return work()
 }
 
 // SetPrevouts changes what unconfirmed matches tell of spent coins, on open streams too.
@@ -117,6 +134,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return h.router.Run(ctx) })
 	g.Go(func() error { h.cfg.Bus.Follow(ctx, &follower{hub: h}, h.meter); return nil })
+	g.Go(func() error { h.mempool.Run(ctx, h.cfg.Bus, h.cfg.Log, h.poke); return nil })
 	g.Go(func() error { h.watchdog(ctx); return nil })
 	h.dispatch(ctx)
 	h.Drain(ctx, 0, 0)
@@ -186,12 +204,23 @@ func (f *follower) Begin(start bus.Start) {
 	f.era++
 	place := ring.Place{Era: f.era, Point: start.Point, Standing: start.Standing}
 	h.router.Begin(place)
+	h.mempool.Begin(place)
 	h.ring.Begin(place)
 	h.cfg.Log.Info("following the log", "network", start.Network, "height", start.Tip.Height)
 	h.poke()
 }
 
 func (f *follower) Append(r *record.Record) {
-	f.hub.ring.Append(r)
-	f.hub.poke()
+	h := f.hub
+	entry := ring.NewEntry(r, h.cfg.Stamper)
+	for i := 0; entry.Reorg && i < len(entry.Events); i++ {
+		// Every assured stream is about to ask for these, and should not queue behind those that resume.
+		item := entry.Events[i]
+		if b := item.Msg.GetChain().GetBlockConnected(); b != nil {
+			h.history.Keep(blockRef(b.Hash, b.Height).Hash, slices.Clone(entry.Txs[item.TxStart:item.TxEnd]))
+		}
+	}
+	h.mempool.Apply(entry, h.ring.Tail().Seq)
+	h.ring.Append(entry)
+	h.poke()
 }

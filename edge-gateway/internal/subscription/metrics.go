@@ -71,6 +71,7 @@ type metrics struct {
 	streams                                *prometheus.GaugeVec
 	watches                                prometheus.Gauge
 	refused, ended, lagged, refusedControl *prometheus.CounterVec
+	rewound                                prometheus.Counter
 	matchLatency                           prometheus.Histogram
 }
 
@@ -85,6 +86,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		refused: counter("satcast_gateway_refused_streams_total", "Streams that did not open.", "reason"),
 		ended:   counter("satcast_gateway_ended_streams_total", "Open streams that have ended.", "reason"),
 		lagged:  counter("satcast_gateway_lagged_total", "Lagged events sent.", "reason"),
+		rewound: factory.NewCounter(prometheus.CounterOpts{Name: "satcast_gateway_rewound_total", Help: "Rewound events sent to assured streams."}),
 
 		refusedControl: counter("satcast_gateway_refused_controls_total", "Refusals sent in answer to control messages.", "control", "reason"),
 		matchLatency: factory.NewHistogram(prometheus.HistogramOpts{
@@ -106,6 +108,15 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	}
 	m.controlRefusals("add", eventsv1.WatchAddRejected_QUOTA_EXCEEDED)
 	return m
+}
+
+// measureMemory reports what the hub keeps for assured streams.
+func (h *Hub) measureMemory(registerer prometheus.Registerer) {
+	gauge := func(name, help string, read func() int) {
+		promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	}
+	gauge("satcast_gateway_mempool_transactions", "Transactions in the gateway's view of the mempool.", h.mempool.Len)
+	gauge("satcast_gateway_digest_cache_bytes", "The size of the cached digests of past blocks.", h.history.DigestBytes)
 }
 
 // RefuseFull counts a stream that is over its transport's cap, and returns the cause.

@@ -56,7 +56,7 @@ func (s *Subscription) dueLocked() bool {
 	head := s.hub.ring.Head()
 	next := s.controls.first()
 	switch {
-	case s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
+	case s.catchUpDue(), s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
 		return true
 	case next != nil && s.reached(next.at):
 		return !s.hub.router.Busy()
@@ -65,7 +65,7 @@ func (s *Subscription) dueLocked() bool {
 	case head.Seq == s.place.Seq:
 		return false
 	}
-	eager := next != nil || s.reanchor != nil || head.Newest(s.interest()) > s.place.Seq
+	eager := next != nil || s.reanchor != nil || s.adrift() || head.Newest(s.interest()) > s.place.Seq
 	if s.watcher == nil {
 		return eager
 	}
@@ -87,14 +87,17 @@ func (s *Subscription) interest() event.Categories {
 	switch {
 	case s.unknown > s.place.Seq, len(s.scanKeys()) > 0, s.mask&event.Tweaks != 0 && s.req.Tweaks.Mempool:
 		return s.mask | event.Chain | event.Mempool
-	case s.set != nil && s.set.FollowsChain(), s.mask&event.Tweaks != 0:
+	case s.ledger != nil, s.set != nil && s.set.FollowsChain(), s.mask&event.Tweaks != 0:
 		return s.mask | event.Chain
 	}
 	return s.mask
 }
 
-// step applies one control, or sends one batch.
+// step catches up, applies one control, or sends one batch.
 func (s *Subscription) step() error {
+	if s.catchUpDue() {
+		return s.catchUp()
+	}
 	if err := s.sendRescanned(); err != nil {
 		return err
 	}
@@ -145,6 +148,9 @@ func (s *Subscription) advance(limit ring.Place) error {
 	var buf [batchSize]*ring.Entry
 	batch := s.hub.ring.Read(s.place, through, s.interest(), buf[:0])
 	if gone := through <= batch.Tail.Seq; batch.Missed || (gone && hits != nil) {
+		if s.ledger != nil {
+			return s.skipTo(limit) // at the tail it would fall off again while it catches up
+		}
 		return s.skipTo(batch.Tail)
 	} else if gone {
 		s.place.Seq = max(s.place.Seq, through) // the records were of no interest
@@ -154,6 +160,9 @@ func (s *Subscription) advance(limit ring.Place) error {
 		if entry.End.Seq == through {
 			own = hits
 		}
+		if entry.Reorg {
+			s.setAdrift()
+		}
 		if err := s.deliver(entry, own); err != nil {
 			return err
 		}
@@ -161,11 +170,14 @@ func (s *Subscription) advance(limit ring.Place) error {
 			s.hub.metrics.matchLatency.Observe(time.Since(entry.Arrived).Seconds())
 		}
 		s.place.Point = entry.End
+		if s.followEntry(); entry.Reorg && s.adrift() {
+			break
+		}
 	}
 	return nil
 }
 
-// skipTo gives up the records before a place, and says so.
+// skipTo gives up the records before a place, and says so: with Lagged, or by the Rewound of a catch-up.
 func (s *Subscription) skipTo(to ring.Place) error {
 	dropped, reason := to.Seq-min(s.place.Seq, to.Seq), lagSlow
 	if to.Era != s.place.Era {
@@ -174,9 +186,12 @@ func (s *Subscription) skipTo(to ring.Place) error {
 	if to.Instance != s.place.Instance {
 		s.sinceSeq, dropped, reason = 0, to.Seq, lagNewRun
 	}
+	s.setAdrift()
 	s.place = to
 	s.forgetScans()
-	s.send(s.lagged(reason, uint64(dropped)))
+	if s.ledger == nil {
+		s.send(s.lagged(reason, uint64(dropped)))
+	}
 	s.statusKnown = false
 	s.sendStanding()
 	return s.replaceConfirmations()

@@ -21,11 +21,16 @@ type Control struct {
 	Garbled error
 }
 
+// reanchors reports whether the control asks for something to be sent again, which one at a time may.
+func (c Control) reanchors() bool {
+	return c.Garbled == nil && (c.Msg.GetSetCursor().GetCursor() != nil || c.Msg.GetAssure() != nil)
+}
+
 // queued is a control with the place from which it applies: the head when it was read.
 type queued struct {
 	Control
 	at ring.Place
-	// concurrent marks a SetCursor that was read before the last one's replay was over.
+	// concurrent marks a SetCursor or Assure that was read before the last one's replay was over.
 	concurrent bool
 }
 
@@ -48,7 +53,7 @@ func (q *queue) first() *queued {
 // Submit queues a control, and returns when there is room for the next. One goroutine calls it.
 func (s *Subscription) Submit(c Control) error {
 	item := &queued{Control: c}
-	if c.Msg.GetSetCursor().GetCursor() != nil {
+	if c.reanchors() {
 		item.concurrent = s.reanchoring.Swap(true)
 	}
 	s.mu.Lock()

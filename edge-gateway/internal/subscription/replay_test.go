@@ -115,7 +115,6 @@ func TestSetCursorRefusals(t *testing.T) {
 	if head := c.ask(setCursor(nil), "no replay EMPTY_CURSOR")[0].GetSetCursorResult().GetRejected().CurrentHead; !proto.Equal(head, g.at.Cursor()) {
 		t.Errorf("the current head is %v", head)
 	}
-	c.ask(&eventsv1.Assure{}, "no replay NO_SOURCE")
 	foreign := &eventsv1.Cursor{Height: 1, InstanceId: 99, BlockHash: nthHash(1)}
 	c.ask(setCursor(foreign), "no replay UNKNOWN_BLOCK")
 

@@ -1,16 +1,17 @@
 package subscription
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
-	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -21,19 +22,37 @@ const (
 	// and after rescanPatience it ends the stream, to free its place for a client that reads.
 	rescanBacklog  = 256
 	rescanPatience = time.Minute
+	// rewindWait is how long an assured rescan that cannot read a block waits to hear of a reorg.
+	rewindWait = 5 * time.Second
 )
 
 // rescan matches past blocks beside the live stream, in a goroutine of its own.
 type rescan struct {
 	from, to uint32
-	// out carries the matches, and then nil. The goroutine sets last before that.
-	out     chan *eventsv1.NodeEvent
-	last    chain.BlockRef
+	// out carries the matches, and then one with no message, which names the last block read.
+	out     chan pastMatch
 	matches uint64 // counted by the pump
+
+	// through is below to once a Rewound has taken blocks of the range, which the catch-up then covers.
+	through atomic.Uint32
+	wasCut  chan struct{} // holds at most one signal
+}
+
+type pastMatch struct {
+	msg   *eventsv1.NodeEvent
+	block chain.BlockRef
+}
+
+func (r *rescan) cut(height uint32) {
+	r.through.Store(min(height, r.through.Load()))
+	wake.Up(r.wasCut)
 }
 
 func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) outcome {
-	tip := s.place.Tip
+	tip, assured := s.place.Tip, s.ledger != nil
+	if assured {
+		tip = s.ledger.told
+	}
 	r := &rescan{from: m.GetFromHeight(), to: min(m.GetToHeight(), tip.Height)}
 	if reason, cause := s.admitRescan(r); cause != nil {
 		s.emitRescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Rejected{
@@ -44,12 +63,13 @@ func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) outcome {
 	s.emitRescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Accepted{
 		Accepted: &eventsv1.RescanAccepted{FromHeight: r.from, ToHeight: r.to, Clamped: r.to < m.GetToHeight()},
 	}})
-	r.out, s.rescan = make(chan *eventsv1.NodeEvent, rescanBacklog), r
+	r.out, r.wasCut, s.rescan = make(chan pastMatch, rescanBacklog), make(chan struct{}, 1), r
+	r.through.Store(r.to)
 	set, c := s.set.Snapshot(), s.matchContext()
 	s.workers.Go(func() {
 		defer s.hub.rescans.Release()
 		defer set.Wipe()
-		if err := s.scan(r, tip, set, c); err != nil {
+		if err := s.scan(r, tip, s.newPastMatcher(set, c, tip, r.to), assured); err != nil {
 			s.end(fmt.Errorf("rescan: %w", err))
 		}
 	})
@@ -76,39 +96,44 @@ func (s *Subscription) admitRescan(r *rescan) (eventsv1.RescanRejected_Reason, e
 }
 
 // scan reads tip's chain by hash, so that its matches are of one branch whatever happens meanwhile.
-func (s *Subscription) scan(r *rescan, tip chain.BlockRef, set *watchset.Set, c watchset.Context) error {
+func (s *Subscription) scan(r *rescan, tip chain.BlockRef, past *pastMatcher, assured bool) error {
 	hashes, err := s.hub.history.Hashes(s.ctx, tip, r.from, r.to)
 	if err != nil {
 		return err
 	}
-	silent := pastScanner{sub: s, keys: set.ScanKeys()}
-	if s.hub.chain.Load().tweakIndex {
-		silent.rows = s.hub.history.Rows(tip, r.to)
-	}
-	handOver := func(msg *eventsv1.NodeEvent) { s.handOver(r, msg) }
-	var candidates []*record.Tx
-	for i, hash := range hashes {
-		r.last = chain.BlockRef{Hash: hash, Height: r.from + uint32(i)}
-		txs, err := s.hub.history.Block(s.ctx, r.last)
-		if err != nil {
-			// The node has no prevouts for a block off its chain, so a reorg may be the cause.
-			if errors.Is(s.stillOnChain(r.last), ErrRescanReorged) {
-				return ErrRescanReorged
-			}
-			return fmt.Errorf("block %s: %w", r.last, err)
+	var block chain.BlockRef
+	for height := r.from; height <= r.through.Load() && s.ctx.Err() == nil; height++ {
+		block = chain.BlockRef{Hash: hashes[height-r.from], Height: height}
+		matches, _, err := past.match(block)
+		// The node has no prevouts for a block off its chain, so a reorg may be the cause.
+		switch {
+		case err == nil:
+		case assured && errors.Is(err, bus.ErrNotFound) && r.awaitCut(s.ctx, height):
+		case errors.Is(s.stillOnChain(block), ErrRescanReorged):
+			return ErrRescanReorged
+		default:
+			return fmt.Errorf("block %s: %w", block, err)
 		}
-		candidates = candidates[:0]
-		for j := range txs {
-			candidates = append(candidates, &txs[j])
-		}
-		c.Confirmed, c.Height = true, r.last.Height
-		set.Match(candidates, c, handOver)
-		if err := cmp.Or(silent.scan(r.last, txs, c, handOver), s.ctx.Err()); err != nil {
-			return err
+		for _, msg := range matches {
+			s.handOver(r, pastMatch{msg, block})
 		}
 	}
-	s.handOver(r, nil)
+	s.handOver(r, pastMatch{block: block})
 	return nil
+}
+
+// awaitCut reports whether the stream soon rewinds to below a height.
+func (r *rescan) awaitCut(ctx context.Context, height uint32) bool {
+	ctx, cancel := context.WithTimeout(ctx, rewindWait)
+	defer cancel()
+	for r.through.Load() >= height {
+		select {
+		case <-r.wasCut:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }
 
 // stillOnChain fails with ErrRescanReorged if a block has left the chain.
@@ -123,9 +148,9 @@ func (s *Subscription) stillOnChain(block chain.BlockRef) error {
 	return nil
 }
 
-func (s *Subscription) handOver(r *rescan, msg *eventsv1.NodeEvent) {
+func (s *Subscription) handOver(r *rescan, m pastMatch) {
 	select {
-	case r.out <- msg:
+	case r.out <- m:
 		s.wake()
 	case <-s.ctx.Done():
 	case <-time.After(rescanPatience):
@@ -137,26 +162,34 @@ func (s *Subscription) handOver(r *rescan, msg *eventsv1.NodeEvent) {
 func (s *Subscription) sendRescanned() error {
 	r := s.rescan
 	for n := 0; r != nil && len(r.out) > 0 && n < batchSize; n++ {
-		msg := <-r.out
-		if msg == nil {
-			return s.completeRescan(r)
+		switch m := <-r.out; {
+		case m.msg == nil:
+			return s.completeRescan(r, m.block)
+		case m.block.Height <= r.through.Load():
+			if s.ledger != nil {
+				m.msg.Cursor = s.cursorAt(m.block, 0)
+			}
+			r.matches++
+			s.emit(m.msg)
 		}
-		r.matches++
-		s.emit(msg)
 	}
 	return nil
 }
 
-// completeRescan vouches for the range only if it is still on the chain. Of a reorg after that the
-// client hears on the live stream, after the matches.
-func (s *Subscription) completeRescan(r *rescan) error {
-	s.rescan = nil
-	if err := s.stillOnChain(r.last); err != nil {
-		return err
+// completeRescan vouches for a plain stream's range only if it is still on the chain. Of a reorg
+// after that the client hears on the live stream, after the matches.
+func (s *Subscription) completeRescan(r *rescan, last chain.BlockRef) error {
+	if s.rescan = nil; s.ledger == nil {
+		if err := s.stillOnChain(last); err != nil {
+			return err
+		}
 	}
 	s.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_RescanComplete{
 		RescanComplete: &eventsv1.RescanComplete{FromHeight: r.from, ToHeight: r.to, Matches: r.matches},
 	}})
+	if s.ledger != nil {
+		s.checkpoint(s.ledger.live)
+	}
 	return nil
 }
 

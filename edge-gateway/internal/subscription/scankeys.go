@@ -5,11 +5,9 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
-	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bip352"
-	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -93,7 +91,7 @@ func (s *Subscription) removeScanKeys(ids [][]byte) outcome {
 			s.edit(func() watchset.Delta { s.set.RemoveScanKey(bip352.KeyID(id)); return watchset.Delta{} })
 		}
 	}
-	return outcome{skips: p.skips}
+	return outcome{skips: p.skips, revision: &revision{}}
 }
 
 func checkScanKeys(count int) *refusal {
@@ -116,7 +114,7 @@ func (s *Subscription) scanEntered(entry *ring.Entry, item ring.Item) error {
 		if s.scans.paid[tx[0].ID] = true; len(s.scans.paid) > maxPaid {
 			s.scans = scanMemo{since: item.Seq}
 		}
-		s.emit(msg)
+		s.emitSilent(msg)
 	})
 }
 
@@ -146,7 +144,7 @@ func (s *Subscription) scanTxs(txs []record.Tx, keys []*bip352.ScanKey, c watchs
 }
 
 // scanEntries passes emit the matches of entries, whose transactions are among txs in the same
-// order. Rescans call it too, so it uses nothing that belongs to the pump.
+// order. A pastMatcher calls it too, so it uses nothing that belongs to the pump.
 func (s *Subscription) scanEntries(entries []bip352.Entry, txs []record.Tx, keys []*bip352.ScanKey, c watchset.Context, emit func(*eventsv1.NodeEvent)) error {
 	targets, owners := make([]bip352.Target, 0, len(entries)), make([]*record.Tx, 0, len(entries))
 	for i := 0; i < len(txs) && len(targets) < len(entries); i++ {
@@ -170,26 +168,4 @@ func (s *Subscription) scanEntries(entries []bip352.Entry, txs []record.Tx, keys
 		emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_SilentPaymentMatched{SilentPaymentMatched: matched}})
 	}
 	return err
-}
-
-// pastScanner finds silent payments for a rescan.
-type pastScanner struct {
-	sub  *Subscription
-	keys []*bip352.ScanKey
-	rows *history.Rows // nil without an index, and once it has failed
-}
-
-// scan takes a block's tweaks from the index where it can, which changes only the speed.
-func (p *pastScanner) scan(block chain.BlockRef, txs []record.Tx, c watchset.Context, emit func(*eventsv1.NodeEvent)) error {
-	s := p.sub
-	if len(p.keys) == 0 || block.Height < s.hub.chain.Load().taprootHeight {
-		return nil
-	}
-	if p.rows != nil {
-		if row, err := p.rows.At(s.ctx, block.Height); err == nil && row.Block == block {
-			return s.scanEntries(row.Entries, txs, p.keys, c, emit)
-		}
-		p.rows = nil
-	}
-	return s.scanTxs(txs, p.keys, c, emit)
 }

@@ -59,7 +59,7 @@ type Subscription struct {
 	req        Request
 	workers    sync.WaitGroup // the pump, and a rescan
 
-	// reanchoring is set from when a SetCursor is read until its replay is over.
+	// reanchoring is set from when a SetCursor is read until its replay is over, or an Assure until its answer.
 	reanchoring atomic.Bool
 	// entries is the size of the watch-set, for those who are not the pump.
 	entries atomic.Uint64
@@ -76,8 +76,9 @@ type Subscription struct {
 	sinceSeq record.Seq
 	resume   *eventsv1.Cursor       // the last cursor sent, or where the stream started
 	opening  iter.Seq[*event.Event] // the replay that Open planned, until it is sent
-	reanchor *reanchor              // a SetCursor that waits for a later place
+	reanchor *reanchor              // one that waits for its place
 	rescan   *rescan
+	ledger   *ledger // nil unless the stream is assured
 	rawTx    bool
 	// statusKnown says that the client has been told the conditions that stand at its place.
 	statusKnown bool

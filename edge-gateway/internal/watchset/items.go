@@ -22,6 +22,23 @@ type Items struct {
 	ScanKeys   []*bip352.ScanKey
 }
 
+// Keys returns the fingerprints of the items that can match a transaction.
+func (items Items) Keys() (keys []record.Fingerprint) {
+	for _, script := range items.Scripts {
+		keys = append(keys, record.ScriptFingerprint(script.Hash))
+	}
+	for _, o := range items.Outpoints {
+		keys = append(keys, record.OutpointFingerprint(o))
+	}
+	for _, l := range items.Lifecycles {
+		keys = append(keys, record.TxFingerprint(l.Txid))
+	}
+	for _, p := range items.Prefixes {
+		keys = append(keys, p.fingerprint())
+	}
+	return keys
+}
+
 // Script watches payments to a script and spends from it, of at least Floor satoshis.
 type Script struct {
 	Hash  chain.ScriptHash
@@ -67,6 +84,24 @@ type Window struct {
 	Scripts         []Derived
 }
 
+// Keys returns the fingerprints of the window's scripts, but for those at indexes that another window,
+// of the same descriptor, has too. Either may be nil.
+func (w *Window) Keys(but *Window) (keys []record.Fingerprint) {
+	if w == nil {
+		return nil
+	}
+	shared := members[Derived]{}
+	for i := 0; but != nil && i < len(but.Scripts); i++ {
+		shared.add(but.Scripts[i])
+	}
+	for _, script := range w.Scripts {
+		if !shared.has(script) {
+			keys = append(keys, record.ScriptFingerprint(script.Hash))
+		}
+	}
+	return keys
+}
+
 // Derived is a script and its place in a descriptor.
 type Derived struct {
 	Hash          chain.ScriptHash
@@ -106,6 +141,16 @@ func (s *Set) Split(items Items) (fresh, held Items) {
 	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has)
 	fresh.ScanKeys, held.ScanKeys = split(items.ScanKeys, (*bip352.ScanKey).ID, s.hasScanKey)
 	return fresh, held
+}
+
+// Raising returns the fingerprints of the watched scripts whose floors the items would raise.
+func (s *Set) Raising(items Items) (keys []record.Fingerprint) {
+	for _, script := range items.Scripts {
+		if script.Floor > s.floors[script.Hash] && s.hasScript(script.Hash) {
+			keys = append(keys, record.ScriptFingerprint(script.Hash))
+		}
+	}
+	return keys
 }
 
 func split[Item any, Key comparable](items []Item, key func(Item) Key, has func(Key) bool) (fresh, held []Item) {

@@ -185,3 +185,12 @@ func (s *Set) Departure(txid chainhash.Hash, cause *eventsv1.NodeEvent) *eventsv
 	}
 	return msg
 }
+
+// Retraction returns what an assured stream hears when a transaction leaves the mempool unmined.
+func Retraction(txid chainhash.Hash, cause *eventsv1.MempoolEvent) *eventsv1.NodeEvent {
+	m := &eventsv1.MatchRetracted{Txid: txid[:], Reason: evictReasons[cause.GetLeaveEvicted().GetReason()]}
+	if replaced := cause.GetLeaveReplaced(); replaced != nil {
+		m.Reason, m.ReplacingTxid = "replaced", replaced.ReplacingTxid
+	}
+	return &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_MatchRetracted{MatchRetracted: m}}
+}

@@ -812,6 +812,131 @@ func (x *UnspentReply) GetUnspent() []bool {
 	return nil
 }
 
+// Asks for the transactions that entered the mempool in a stretch of the current run, and have not left.
+type MempoolRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AfterSeq      uint64                 `protobuf:"varint,1,opt,name=after_seq,json=afterSeq,proto3" json:"after_seq,omitempty"`
+	Through       *Position              `protobuf:"bytes,2,opt,name=through,proto3" json:"through,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MempoolRequest) Reset() {
+	*x = MempoolRequest{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MempoolRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MempoolRequest) ProtoMessage() {}
+
+func (x *MempoolRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MempoolRequest.ProtoReflect.Descriptor instead.
+func (*MempoolRequest) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MempoolRequest) GetAfterSeq() uint64 {
+	if x != nil {
+		return x.AfterSeq
+	}
+	return 0
+}
+
+func (x *MempoolRequest) GetThrough() *Position {
+	if x != nil {
+		return x.Through
+	}
+	return nil
+}
+
+type MempoolReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Txs []*Tx `protobuf:"bytes,1,rep,name=txs,proto3" json:"txs,omitempty"`
+	// The seq of each one's entry.
+	Entered []uint64 `protobuf:"varint,2,rep,packed,name=entered,proto3" json:"entered,omitempty"`
+	// Whether the stretch has more than these.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// Those that left up to this seq are missing.
+	AsOfSeq       uint64 `protobuf:"varint,4,opt,name=as_of_seq,json=asOfSeq,proto3" json:"as_of_seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MempoolReply) Reset() {
+	*x = MempoolReply{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MempoolReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MempoolReply) ProtoMessage() {}
+
+func (x *MempoolReply) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MempoolReply.ProtoReflect.Descriptor instead.
+func (*MempoolReply) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *MempoolReply) GetTxs() []*Tx {
+	if x != nil {
+		return x.Txs
+	}
+	return nil
+}
+
+func (x *MempoolReply) GetEntered() []uint64 {
+	if x != nil {
+		return x.Entered
+	}
+	return nil
+}
+
+func (x *MempoolReply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *MempoolReply) GetAsOfSeq() uint64 {
+	if x != nil {
+		return x.AsOfSeq
+	}
+	return 0
+}
+
 // The start of a run, at seq 0, or a reorg, at the position of its last BlockDisconnected.
 // The publisher also stores these, so fields are only ever added.
 type JournalEntry struct {
@@ -827,7 +952,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +964,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +977,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *JournalEntry) GetPosition() *Position {
@@ -893,7 +1018,7 @@ type JournalRequest struct {
 
 func (x *JournalRequest) Reset() {
 	*x = JournalRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1030,7 @@ func (x *JournalRequest) String() string {
 func (*JournalRequest) ProtoMessage() {}
 
 func (x *JournalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1043,7 @@ func (x *JournalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalRequest.ProtoReflect.Descriptor instead.
 func (*JournalRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{15}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *JournalRequest) GetSkip() uint64 {
@@ -938,7 +1063,7 @@ type JournalReply struct {
 
 func (x *JournalReply) Reset() {
 	*x = JournalReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1075,7 @@ func (x *JournalReply) String() string {
 func (*JournalReply) ProtoMessage() {}
 
 func (x *JournalReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1088,7 @@ func (x *JournalReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalReply.ProtoReflect.Descriptor instead.
 func (*JournalReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{16}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *JournalReply) GetEntries() []*JournalEntry {
@@ -990,7 +1115,7 @@ type TxBlocksReply_Found struct {
 
 func (x *TxBlocksReply_Found) Reset() {
 	*x = TxBlocksReply_Found{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1127,7 @@ func (x *TxBlocksReply_Found) String() string {
 func (*TxBlocksReply_Found) ProtoMessage() {}
 
 func (x *TxBlocksReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1169,7 @@ type TweaksReply_Row struct {
 
 func (x *TweaksReply_Row) Reset() {
 	*x = TweaksReply_Row{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1181,7 @@ func (x *TweaksReply_Row) String() string {
 func (*TweaksReply_Row) ProtoMessage() {}
 
 func (x *TweaksReply_Row) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1272,15 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x0eUnspentRequest\x12\x1c\n" +
 	"\toutpoints\x18\x01 \x01(\fR\toutpoints\"(\n" +
 	"\fUnspentReply\x12\x18\n" +
-	"\aunspent\x18\x01 \x03(\bR\aunspent\"\xf3\x01\n" +
+	"\aunspent\x18\x01 \x03(\bR\aunspent\"e\n" +
+	"\x0eMempoolRequest\x12\x1b\n" +
+	"\tafter_seq\x18\x01 \x01(\x04R\bafterSeq\x126\n" +
+	"\athrough\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\athrough\"\x82\x01\n" +
+	"\fMempoolReply\x12(\n" +
+	"\x03txs\x18\x01 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12\x18\n" +
+	"\aentered\x18\x02 \x03(\x04R\aentered\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1a\n" +
+	"\tas_of_seq\x18\x04 \x01(\x04R\aasOfSeq\"\xf3\x01\n" +
 	"\fJournalEntry\x128\n" +
 	"\bposition\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12@\n" +
 	"\fdisconnected\x18\x02 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\fdisconnected\x120\n" +
@@ -1172,7 +1305,7 @@ func file_satcast_cluster_v1_history_proto_rawDescGZIP() []byte {
 }
 
 var file_satcast_cluster_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_satcast_cluster_v1_history_proto_goTypes = []any{
 	(TweaksReply_State)(0),      // 0: satcast.cluster.v1.TweaksReply.State
 	(*HeadRequest)(nil),         // 1: satcast.cluster.v1.HeadRequest
@@ -1189,44 +1322,48 @@ var file_satcast_cluster_v1_history_proto_goTypes = []any{
 	(*TweaksReply)(nil),         // 12: satcast.cluster.v1.TweaksReply
 	(*UnspentRequest)(nil),      // 13: satcast.cluster.v1.UnspentRequest
 	(*UnspentReply)(nil),        // 14: satcast.cluster.v1.UnspentReply
-	(*JournalEntry)(nil),        // 15: satcast.cluster.v1.JournalEntry
-	(*JournalRequest)(nil),      // 16: satcast.cluster.v1.JournalRequest
-	(*JournalReply)(nil),        // 17: satcast.cluster.v1.JournalReply
-	(*TxBlocksReply_Found)(nil), // 18: satcast.cluster.v1.TxBlocksReply.Found
-	(*TweaksReply_Row)(nil),     // 19: satcast.cluster.v1.TweaksReply.Row
-	(*Position)(nil),            // 20: satcast.cluster.v1.Position
-	(*BlockRef)(nil),            // 21: satcast.cluster.v1.BlockRef
-	(*v1.StatusEvent)(nil),      // 22: satd.events.v1.StatusEvent
-	(*Tx)(nil),                  // 23: satcast.cluster.v1.Tx
+	(*MempoolRequest)(nil),      // 15: satcast.cluster.v1.MempoolRequest
+	(*MempoolReply)(nil),        // 16: satcast.cluster.v1.MempoolReply
+	(*JournalEntry)(nil),        // 17: satcast.cluster.v1.JournalEntry
+	(*JournalRequest)(nil),      // 18: satcast.cluster.v1.JournalRequest
+	(*JournalReply)(nil),        // 19: satcast.cluster.v1.JournalReply
+	(*TxBlocksReply_Found)(nil), // 20: satcast.cluster.v1.TxBlocksReply.Found
+	(*TweaksReply_Row)(nil),     // 21: satcast.cluster.v1.TweaksReply.Row
+	(*Position)(nil),            // 22: satcast.cluster.v1.Position
+	(*BlockRef)(nil),            // 23: satcast.cluster.v1.BlockRef
+	(*v1.StatusEvent)(nil),      // 24: satd.events.v1.StatusEvent
+	(*Tx)(nil),                  // 25: satcast.cluster.v1.Tx
 }
 var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
-	20, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
-	21, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
-	21, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
-	22, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
-	21, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	21, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	21, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
-	21, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
-	21, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
-	23, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
-	21, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	18, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
-	21, // 12: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	22, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
+	23, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
+	23, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
+	24, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
+	23, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	23, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	23, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
+	23, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
+	23, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
+	25, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
+	23, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	20, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
+	23, // 12: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
 	0,  // 13: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
-	19, // 14: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
-	20, // 15: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	21, // 16: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	21, // 17: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	21, // 18: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	15, // 19: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	21, // 20: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	21, // 21: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	21, // 14: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
+	22, // 15: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
+	25, // 16: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
+	22, // 17: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	23, // 18: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	23, // 19: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	23, // 20: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	17, // 21: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	23, // 22: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	23, // 23: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }
@@ -1241,7 +1378,7 @@ func file_satcast_cluster_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satcast_cluster_v1_history_proto_rawDesc), len(file_satcast_cluster_v1_history_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,125 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// An assured stream is stricter about cursors than a replay. It needs the one block that the client's
+// ledger ends with, and refuses a cursor that leaves any doubt about it.
+
+// ReachExactly is Reach for a cursor that Locate will be given. It never waits for a height that
+// the cursor's own run has not had, and it lets Locate refuse what does not arrive.
+func (h *History) ReachExactly(ctx context.Context, c *eventsv1.Cursor, from ring.Place) (ring.Place, error) {
+	place, err := h.Reach(ctx, &eventsv1.Cursor{InstanceId: c.InstanceId, MempoolSeq: c.MempoolSeq, BlockHash: c.BlockHash}, from)
+	if errors.Is(err, ErrBehind) {
+		if head, err := h.publisherHead(ctx); err == nil && head.Instance == position(c).Instance && head.Seq < position(c).Seq {
+			return from, ErrUnknownBlock
+		}
+	}
+	if err != nil || len(c.BlockHash) == 0 || c.Height <= place.Tip.Height {
+		return place, err
+	}
+	if t, err := h.timeline(ctx); err != nil || t.upTo(position(c)) > 0 {
+		return place, err
+	}
+	// Another cluster may have had the block a moment before this one.
+	wait, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	if later, err := h.ring.Await(wait, func(p ring.Place) bool { return p.Tip.Height >= c.Height }); err == nil {
+		return later, nil
+	}
+	return place, ctx.Err()
+}
+
+// Locate returns the nearest ancestor of a cursor's block that is on the chain at a point.
+func (h *History) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Point) (chain.BlockRef, error) {
+	block, err := h.blockOf(ctx, c, at)
+	if err != nil {
+		return block, err
+	}
+	fork, err := h.Fork(ctx, block, at.Tip)
+	if errors.Is(err, bus.ErrNotFound) {
+		err = ErrUnknownBlock
+	}
+	return fork, err
+}
+
+func (h *History) blockOf(ctx context.Context, c *eventsv1.Cursor, at record.Point) (block chain.BlockRef, _ error) {
+	t, err := h.timeline(ctx)
+	if err != nil {
+		return block, err
+	}
+	block.Height = c.Height
+	seen, now := t.upTo(position(c)), t.upTo(at.Position)
+	switch {
+	case now == 0 || seen > now:
+		return block, ErrBehind
+	case seen > 0:
+		block.Hash, err = h.hashBefore(ctx, t[seen:now], c.Height, at.Tip)
+		if err == nil && len(c.BlockHash) > 0 && !bytes.Equal(c.BlockHash, block.Hash[:]) {
+			err = ErrUnknownBlock
+		}
+	case len(c.BlockHash) == 0 && c.InstanceId == 0: // a height to start from, typed by hand
+		block.Hash, err = h.hashBefore(ctx, nil, c.Height, at.Tip)
+	case block.Hash.SetBytes(c.BlockHash) != nil:
+		err = ErrUnknownBlock // by its height alone, a reorg since would go unnoticed
+	}
+	return block, err
+}
+
+// hashBefore returns the block that was at a height before the entries that led to tip.
+func (h *History) hashBefore(ctx context.Context, since timeline, height uint32, tip chain.BlockRef) (chainhash.Hash, error) {
+	for _, e := range since {
+		if r := e.Reorg; r != nil && r.Fork.Height < height {
+			if i := slices.IndexFunc(r.Disconnected, func(b chain.BlockRef) bool { return b.Height == height }); i >= 0 {
+				return r.Disconnected[i].Hash, nil
+			}
+			return chainhash.Hash{}, ErrUnknownBlock
+		}
+	}
+	if height > tip.Height {
+		return chainhash.Hash{}, ErrUnknownBlock
+	}
+	return h.hashAt(ctx, tip, height)
+}
+
+// hashAt lists the blocks above a recent height too, since its caller will want them next.
+func (h *History) hashAt(ctx context.Context, tip chain.BlockRef, height uint32) (chainhash.Hash, error) {
+	to := tip.Height
+	if to-height > MaxBlocks {
+		to = height
+	}
+	hashes, err := h.Hashes(ctx, tip, height, to)
+	if err != nil {
+		return chainhash.Hash{}, err
+	}
+	return hashes[0], nil
+}
+
+// Fork returns the nearest ancestor of a block, or the block itself, that is on tip's chain.
+func (h *History) Fork(ctx context.Context, block, tip chain.BlockRef) (chain.BlockRef, error) {
+	if block.Height <= tip.Height {
+		if hash, err := h.hashAt(ctx, tip, block.Height); err != nil || hash == block.Hash {
+			return block, err
+		}
+	}
+	branch, err := h.branch(ctx, block.Hash[:], tip)
+	if err != nil {
+		return block, err
+	}
+	if len(branch.Disconnected) == 0 || branch.Disconnected[0] != block {
+		return block, bus.ErrNotFound // the node has the hash at another height
+	}
+	return branch.Fork, nil
+}
