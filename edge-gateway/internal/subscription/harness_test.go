@@ -93,7 +93,7 @@ func gatewayOf(w *world, ringEvents int) *gateway {
 
 	g.hub = NewHub(Config{
 		Bus: g.connect(), Tenants: tenants, Stamper: &event.Stamper{}, Curve: bip352.NewPool(), Log: bustest.Quiet,
-		RingEvents: ringEvents, MinPrefixBits: 8, MaxPrefixBits: 32, Prevouts: watchset.PrevoutAmount,
+		RingEvents: ringEvents, DigestBytes: w.digestBytes, MinPrefixBits: 8, MaxPrefixBits: 32, Prevouts: watchset.PrevoutAmount,
 	})
 	g.startShard()
 	g.stopHub = g.start(g.hub.Run)
@@ -206,7 +206,7 @@ func (c *client) until(last func(*eventsv1.NodeEvent) bool) (events []*eventsv1.
 func (c *client) drain() []*eventsv1.NodeEvent {
 	c.t.Helper()
 	const barrier = math.MaxUint64
-	c.send(&eventsv1.SubscribeControl{RequestId: barrier, Msg: &eventsv1.SubscribeControl_RemoveSilentPayments{}})
+	c.send(&eventsv1.SubscribeControl{RequestId: barrier})
 	events := c.until(func(e *eventsv1.NodeEvent) bool { return e.GetAck().GetRequestId() == barrier })
 	return events[:len(events)-1]
 }
@@ -250,6 +250,15 @@ func describe(e *eventsv1.NodeEvent) string {
 		return "mempool"
 	case *eventsv1.NodeEvent_Lagged:
 		return fmt.Sprint("lagged at ", b.Lagged.ResumeCursor.Height)
+	case *eventsv1.NodeEvent_Rewound:
+		return fmt.Sprint("rewound to ", e.Cursor.Height)
+	case *eventsv1.NodeEvent_MatchRetracted:
+		return "retracted as " + b.MatchRetracted.Reason
+	case *eventsv1.NodeEvent_Checkpoint:
+		if b.Checkpoint.Live {
+			return fmt.Sprint("live at ", e.Cursor.Height)
+		}
+		return fmt.Sprint("through ", e.Cursor.Height)
 	case *eventsv1.NodeEvent_ScriptMatched:
 		return fmt.Sprint("script ", b.ScriptMatched.Amount)
 	case *eventsv1.NodeEvent_SilentPaymentMatched:

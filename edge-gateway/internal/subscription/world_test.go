@@ -3,7 +3,6 @@ package subscription
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -11,13 +10,11 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
-	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -34,11 +31,13 @@ func randomHash() (h chainhash.Hash) {
 
 // world is a publisher on a real bus whose chain the test writes, and whose history can be made to fail.
 type world struct {
-	t      *testing.T
+	t      testing.TB
 	server *bus.Server
 	conn   *bus.Conn
 	log    *bus.LogWriter
 	dial   func() (*bus.Conn, error)
+	// digestBytes is for the gateways that are started.
+	digestBytes int
 
 	mu         sync.Mutex
 	at         record.Point
@@ -48,6 +47,16 @@ type world struct {
 	tweakIndex bool
 	// onRead is called before a block is read from history.
 	onRead func(chain.BlockRef) error
+
+	mempool []pooled // oldest first
+	pageTxs int
+	// onPage is called before the mempool's entries after a seq are listed.
+	onPage func(record.Seq) error
+}
+
+type pooled struct {
+	record.Tx
+	entered record.Seq
 }
 
 type block struct {
@@ -56,18 +65,19 @@ type block struct {
 	txs    []record.Tx
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	b := bustest.Start(t, 64<<20)
 	genesis := &block{ref: chain.BlockRef{Hash: randomHash()}}
 	w := &world{t: t, server: b.Server, conn: b.Conn, dial: b.Server.Connect, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
-	w.at.Tip = genesis.ref
+	w.at.Tip, w.pageTxs, w.digestBytes = genesis.ref, 2, 1<<20
 	w.newRun()
 	serve(w, bus.Head, w.head)
 	serve(w, bus.Hashes, w.hashes)
 	serve(w, bus.TxBlocks, w.txBlocks)
 	serve(w, bus.Journal, w.journalPage)
 	serve(w, bus.Block, w.readBlock)
-	serve(w, bus.Branch, func(*clusterv1.BranchRequest) (*clusterv1.BranchReply, error) { return nil, bus.ErrNotFound })
+	serve(w, bus.Branch, w.branch)
+	serve(w, bus.Mempool, w.mempoolPage)
 	return w
 }
 
@@ -87,115 +97,12 @@ func (w *world) start(task func(context.Context) error) (stop func()) {
 	})
 }
 
-// serve returns once the method is being answered.
-func serve[Request, Reply proto.Message](w *world, m bus.Method[Request, Reply], answer func(Request) (Reply, error)) {
-	probed := make(chan struct{})
-	w.start(func(ctx context.Context) error {
-		return m.Serve(ctx, w.conn, 4, func(_ context.Context, req Request) (none Reply, _ error) {
-			select {
-			case <-probed:
-				return answer(req)
-			default:
-				return none, bus.ErrNotFound
-			}
-		})
-	})
-	await(w.t, "a history method", func() bool {
-		var empty Request
-		_, err := m.Call(w.t.Context(), w.conn, empty)
-		return errors.Is(err, bus.ErrNotFound)
-	})
-	close(probed)
-}
-
-func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return &clusterv1.HeadReply{
-		Network: string(chain.Regtest), TxIndex: true, TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
-		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip),
-	}, nil
-}
-
-func (w *world) find(ref *clusterv1.BlockRef) *block {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.blocks[chainhash.Hash(ref.Hash)]
-}
-
-func (w *world) hashes(req *clusterv1.HashesRequest) (*clusterv1.HashesReply, error) {
-	var hashes []chainhash.Hash
-	for b := w.find(req.Tip); b != nil && b.ref.Height >= req.FromHeight; b = b.parent {
-		if b.ref.Height <= req.ToHeight {
-			hashes = append(hashes, b.ref.Hash)
-		}
-	}
-	slices.Reverse(hashes)
-	return &clusterv1.HashesReply{Hashes: record.EncodeHashes(hashes)}, nil
-}
-
-func (b *block) holding(txid chainhash.Hash) *block {
-	for b != nil && !slices.ContainsFunc(b.txs, func(tx record.Tx) bool { return tx.ID == txid }) {
-		b = b.parent
-	}
-	return b
-}
-
-func (w *world) txBlocks(req *clusterv1.TxBlocksRequest) (*clusterv1.TxBlocksReply, error) {
-	txids, err := record.DecodeHashes(req.Txids)
-	reply := &clusterv1.TxBlocksReply{}
-	for _, txid := range txids {
-		if b := w.find(req.Tip).holding(txid); b != nil {
-			reply.Found = append(reply.Found, &clusterv1.TxBlocksReply_Found{Txid: txid[:], Block: record.EncodeBlockRef(b.ref)})
-		}
-	}
-	return reply, err
-}
-
-func (w *world) journalPage(req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	page := &clusterv1.JournalReply{}
-	for _, e := range w.journal[min(int(req.Skip), len(w.journal)):] {
-		page.Entries = append(page.Entries, record.EncodeJournalEntry(e))
-	}
-	return page, nil
-}
-
-func (w *world) readBlock(req *clusterv1.BlockRequest) (*clusterv1.BlockReply, error) {
-	b := w.find(req.Block)
-	w.mu.Lock()
-	onRead := w.onRead
-	w.mu.Unlock()
-	if onRead != nil {
-		if err := onRead(b.ref); err != nil {
-			return nil, err
-		}
-	}
-	return &clusterv1.BlockReply{Txs: record.EncodeTxs(b.txs)}, nil
-}
-
-func (w *world) setOnRead(f func(chain.BlockRef) error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.onRead = f
-}
-
-// holdReads makes reads of blocks wait until the result is called.
-func (w *world) holdReads() (release func()) {
-	gate := make(chan struct{})
-	w.setOnRead(func(chain.BlockRef) error { <-gate; return nil })
-	release = sync.OnceFunc(func() { close(gate) })
-	w.t.Cleanup(release)
-	return release
-}
-
-// newRun is a restart of the publisher.
+// newRun is a restart of the publisher, which loses the mempool.
 func (w *world) newRun() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.at.Position, w.firstTip = record.Position{Instance: w.at.Instance + 1}, w.at.Tip
-	w.journal = append(w.journal, record.JournalEntry{Position: w.at.Position})
+	w.journal, w.mempool = append(w.journal, record.JournalEntry{Position: w.at.Position}), nil
 	var err error
 	w.log, err = w.server.CreateLog(w.t.Context(), w.conn, w.at.Instance)
 	must(w.t, err)
@@ -240,25 +147,45 @@ func addEvent(r *record.Record, msg *eventsv1.NodeEvent, txs ...record.Tx) {
 	r.Events, r.Txs = append(r.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(r.Txs, txs...)
 }
 
-func (w *world) mempoolEvent(e *eventsv1.MempoolEvent, tx record.Tx) {
+func (w *world) mempoolEvent(r *record.Record, e *eventsv1.MempoolEvent, txs ...record.Tx) {
+	w.at.Seq++
+	addEvent(r, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Mempool{Mempool: e}}, txs...)
+}
+
+// unpool reports whether the transaction was in the mempool.
+func (w *world) unpool(txid chainhash.Hash) bool {
+	before := len(w.mempool)
+	w.mempool = slices.DeleteFunc(w.mempool, func(tx pooled) bool { return tx.ID == txid })
+	return len(w.mempool) < before
+}
+
+func (w *world) enter(txs ...record.Tx) {
 	w.publish(func(r *record.Record) {
-		w.at.Seq++
-		addEvent(r, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Mempool{Mempool: e}}, tx)
+		for _, tx := range txs {
+			w.mempoolEvent(r, &eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_Enter{Enter: &eventsv1.MempoolEnter{Txid: tx.ID[:]}}}, tx)
+			w.mempool = append(w.mempool, pooled{tx, w.at.Seq})
+		}
 	})
 }
 
-func (w *world) enter(tx record.Tx) {
-	w.mempoolEvent(&eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_Enter{Enter: &eventsv1.MempoolEnter{Txid: tx.ID[:]}}}, tx)
-}
-
 func (w *world) replace(tx record.Tx) {
-	w.mempoolEvent(&eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_LeaveReplaced{
-		LeaveReplaced: &eventsv1.MempoolLeaveReplaced{Txid: tx.ID[:], ReplacingTxid: tx.ID[:]},
-	}}, tx)
+	w.publish(func(r *record.Record) {
+		w.unpool(tx.ID)
+		w.mempoolEvent(r, &eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_LeaveReplaced{
+			LeaveReplaced: &eventsv1.MempoolLeaveReplaced{Txid: tx.ID[:], ReplacingTxid: tx.ID[:]},
+		}}, tx)
+	})
 }
 
 func (w *world) connectBlock(r *record.Record, txs []record.Tx) {
 	b := &block{chain.BlockRef{Hash: randomHash(), Height: w.at.Tip.Height + 1}, w.tip(), txs}
+	for _, tx := range txs {
+		if w.unpool(tx.ID) {
+			w.mempoolEvent(r, &eventsv1.MempoolEvent{Body: &eventsv1.MempoolEvent_LeaveConfirmed{
+				LeaveConfirmed: &eventsv1.MempoolLeaveConfirmed{Txid: tx.ID[:]},
+			}})
+		}
+	}
 	w.blocks[b.ref.Hash], w.at.Tip = b, b.ref
 	w.at.Seq++
 	addEvent(r, record.ConnectedEvent(w.at), txs...)
