@@ -3,7 +3,6 @@ package bip352
 import (
 	"bytes"
 	"encoding/hex"
-	"encoding/json"
 	"slices"
 	"testing"
 
@@ -107,27 +106,6 @@ func TestReceivingVectors(t *testing.T) {
 	}
 }
 
-func mainnetBlock(t testing.TB) (txs []record.Tx) {
-	var block wire.MsgBlock
-	if err := block.Deserialize(bytes.NewReader(vectortest.Read(t, "mainnet/866342.block.zst"))); err != nil {
-		t.Fatal(err)
-	}
-	prevouts := json.NewDecoder(bytes.NewReader(vectortest.Read(t, "mainnet/866342.prevouts.jsonl.zst")))
-	txs = append(txs, recordOf(block.Transactions[0], nil))
-	for _, msg := range block.Transactions[1:] {
-		var spent [][]byte
-		for range msg.TxIn {
-			var prevout struct{ Script hexBytes }
-			if err := prevouts.Decode(&prevout); err != nil {
-				t.Fatal(err)
-			}
-			spent = append(spent, prevout.Script)
-		}
-		txs = append(txs, recordOf(msg, spent))
-	}
-	return txs
-}
-
 func TestMainnetBlockGivesItsTweaks(t *testing.T) {
 	var expected struct {
 		Tweaks []struct {
@@ -137,7 +115,7 @@ func TestMainnetBlockGivesItsTweaks(t *testing.T) {
 		}
 	}
 	vectortest.ReadJSON(t, "mainnet/866342.expected.json", &expected)
-	entries := must(newPool(3, generationSize).Entries(t.Context(), mainnetBlock(t)))
+	entries := must(newPool(3, generationSize).Entries(t.Context(), vectortest.MainnetTxs(t)))
 	if len(entries) != 2241 || len(expected.Tweaks) != 2241 {
 		t.Fatalf("got %d entries and expected %d, want 2241", len(entries), len(expected.Tweaks))
 	}
@@ -149,7 +127,7 @@ func TestMainnetBlockGivesItsTweaks(t *testing.T) {
 }
 
 func BenchmarkMainnetBlock(b *testing.B) {
-	txs, pool := mainnetBlock(b), newPool(1, generationSize)
+	txs, pool := vectortest.MainnetTxs(b), newPool(1, generationSize)
 	b.Run("computed", func(b *testing.B) {
 		for b.Loop() {
 			must(pool.EntriesOnce(b.Context(), txs))

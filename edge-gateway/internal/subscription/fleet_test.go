@@ -2,12 +2,16 @@ package subscription
 
 import (
 	"crypto/rand"
+	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -118,4 +122,71 @@ func TestAClientThatStopsReadingCostsNoMoreAsItFallsBehind(t *testing.T) {
 			t.Fatalf("the ledger has %d payments, and %v in block %v", len(got), txid, got[txid])
 		}
 	}
+}
+
+// BenchmarkResume has 1,000 wallets of 200 scripts resume at once, over blocks of 100 transactions.
+func BenchmarkResume(b *testing.B) {
+	for _, c := range []struct{ blocks, cacheMB int }{{144, 256}, {10_000, 256}, {10_000, 50}, {10_000, 10}} {
+		b.Run(fmt.Sprintf("blocks=%d/cache=%dMB", c.blocks, c.cacheMB), func(b *testing.B) {
+			for b.Loop() {
+				benchmarkResume(b, c.blocks, c.cacheMB)
+			}
+		})
+	}
+}
+
+func benchmarkResume(b *testing.B, blocks, cacheMB int) {
+	b.StopTimer()
+	w, own := newWorld(b), newScript()
+	w.digestBytes = cacheMB * 1_000_000
+	sets := make([][][]byte, 1000)
+	for i := range sets {
+		for range 200 {
+			sets[i] = append(sets[i], newScript())
+		}
+	}
+	for height := range blocks {
+		txs := make([]record.Tx, 100)
+		for i := range txs {
+			txs[i] = payment(newScript(), 1)
+			txs[i].Outpoints, txs[i].Prevouts = []wire.OutPoint{{Hash: randomHash()}}, []record.Coin{coin(newScript(), 2)}
+		}
+		txs[0].Outputs[0] = coin(sets[height%len(sets)][0], 1)
+		w.mine(txs...)
+	}
+	var reads atomic.Int64
+	w.setOnRead(func(chain.BlockRef) error { reads.Add(1); return nil })
+	g := gatewayOf(w, 1000)
+	live, fleet := g.assured(own), make([]*client, len(sets))
+	for i := range fleet {
+		fleet[i] = g.watcher("free")
+		fleet[i].ask(addScripts(sets[i]...))
+	}
+
+	b.StartTimer()
+	for i, c := range fleet {
+		from := 0
+		if blocks > 144 { // scattered
+			from = i * blocks / len(fleet)
+		}
+		c.send(control(assureFrom(&eventsv1.Cursor{Height: uint32(from)})))
+	}
+	var waits []time.Duration
+	for len(fleet) > 0 {
+		start := time.Now()
+		g.enter(payment(own, 1))
+		live.untilLive()
+		waits = append(waits, time.Since(start))
+		time.Sleep(20 * time.Millisecond)
+		fleet = slices.DeleteFunc(fleet, func(c *client) bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return len(c.received) > 0 && c.received[len(c.received)-1].GetCheckpoint().GetLive()
+		})
+	}
+	slices.Sort(waits)
+	b.ReportMetric(float64(reads.Load())/float64(blocks), "reads/block")
+	b.ReportMetric(float64(g.hub.history.DigestBytes())/1e6, "cached-MB")
+	b.ReportMetric(waits[len(waits)/2].Seconds()*1000, "live-median-ms")
+	b.ReportMetric(waits[len(waits)-1].Seconds()*1000, "live-worst-ms")
 }
