@@ -158,6 +158,7 @@ gateway:
     streamwsmaxconns: 20000
     # Watches on one WebSocket, beside its token's quota.
     streamwsmaxsubscriptions: 10000
+  # On mainnet, ask for 1Gi or more: each gateway holds the mempool and recent blocks.
   resources:
     requests: {cpu: 500m, memory: 256Mi}
 

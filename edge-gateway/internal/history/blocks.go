@@ -70,10 +70,12 @@ func (h *History) Reorged(ctx context.Context, block chain.BlockRef) (bool, erro
 }
 
 func (h *History) publisherHead(ctx context.Context) (record.Point, error) {
-	head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
-	if err != nil {
-		return record.Point{}, err
-	}
-	tip, err := record.DecodeBlockRef(head.Tip)
-	return record.Point{Position: record.DecodePosition(head.Position), Tip: tip}, err
+	return h.head.get(ctx, func(record.Point) (record.Point, error) {
+		head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
+		if err != nil {
+			return record.Point{}, err
+		}
+		tip, err := record.DecodeBlockRef(head.Tip)
+		return record.Point{Position: record.DecodePosition(head.Position), Tip: tip}, err
+	})
 }

@@ -10,7 +10,7 @@ import (
 
 // cache keeps something of the blocks that were used last, and lets one reader fetch it for all.
 type cache[V any] struct {
-	limit  int // bytes
+	limit  int // in the units of sizeOf
 	sizeOf func(V) int
 
 	mu     sync.Mutex

@@ -26,6 +26,9 @@ const (
 	// A gateway has at most this many block reads, and as many other questions, before the
 	// publisher at once. The rest wait their turn here.
 	maxInFlight = 4
+
+	// branchCacheBlocks bounds the stale branches that are remembered.
+	branchCacheBlocks = 10_000
 )
 
 // History is safe for concurrent use.
@@ -34,10 +37,12 @@ type History struct {
 	ring             *ring.Ring
 	questions, reads *semaphore.Weighted
 
-	journal journal
-	recent  recentHashes
-	blocks  *cache[[]record.Tx]
-	digests *cache[*digest.Block]
+	journal  *latest[timeline]
+	head     *latest[record.Point]
+	branches *cache[*record.Reorg] // by the hash of both ends
+	recent   recentHashes
+	blocks   *cache[[]record.Tx]
+	digests  *cache[*digest.Block]
 }
 
 // New returns a History that keeps up to digestBytes of digests.
@@ -45,10 +50,12 @@ func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 	return &History{
 		conn: conn, ring: r,
 		questions: semaphore.NewWeighted(maxInFlight), reads: semaphore.NewWeighted(maxInFlight),
-		journal: journal{turn: semaphore.NewWeighted(1)},
-		recent:  recentHashes{turn: semaphore.NewWeighted(1)},
-		blocks:  newCache(blockCacheBytes, ring.TxsSize),
-		digests: newCache(digestBytes, (*digest.Block).Size),
+		journal:  newLatest[timeline](),
+		head:     newLatest[record.Point](),
+		branches: newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
+		recent:   recentHashes{turn: semaphore.NewWeighted(1)},
+		blocks:   newCache(blockCacheBytes, ring.TxsSize),
+		digests:  newCache(digestBytes, (*digest.Block).Size),
 	}
 }
 

@@ -44,22 +44,23 @@ func (h *History) ReachExactly(ctx context.Context, c *eventsv1.Cursor, from rin
 
 // Locate returns the nearest ancestor of a cursor's block that is on the chain at a point.
 func (h *History) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Point) (chain.BlockRef, error) {
-	block, err := h.blockOf(ctx, c, at)
+	t, err := h.timeline(ctx)
+	if err != nil {
+		return chain.BlockRef{}, err
+	}
+	block, err := h.blockOf(ctx, t, c, at)
 	if err != nil {
 		return block, err
 	}
+	// A block that the journal vouches for is not unknown, whatever the node says of it for the moment.
 	fork, err := h.Fork(ctx, block, at.Tip)
-	if errors.Is(err, bus.ErrNotFound) {
+	if errors.Is(err, bus.ErrNotFound) && t.upTo(position(c)) == 0 {
 		err = ErrUnknownBlock
 	}
 	return fork, err
 }
 
-func (h *History) blockOf(ctx context.Context, c *eventsv1.Cursor, at record.Point) (block chain.BlockRef, _ error) {
-	t, err := h.timeline(ctx)
-	if err != nil {
-		return block, err
-	}
+func (h *History) blockOf(ctx context.Context, t timeline, c *eventsv1.Cursor, at record.Point) (block chain.BlockRef, err error) {
 	block.Height = c.Height
 	seen, now := t.upTo(position(c)), t.upTo(at.Position)
 	switch {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -149,15 +150,18 @@ func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.
 	return base, []*record.Reorg{reorg}, nil
 }
 
-// branch returns the reorg that would lead from a block to tip. It disconnects nothing if the block is on tip's chain.
+// branch returns the reorg that would lead from a block to tip, which callers must not change. It
+// disconnects nothing if the block is on tip's chain. After a reorg every assured stream asks the same.
 func (h *History) branch(ctx context.Context, block []byte, tip chain.BlockRef) (*record.Reorg, error) {
-	reply, err := ask(ctx, h, bus.Branch, &clusterv1.BranchRequest{BlockHash: block, Tip: record.EncodeBlockRef(tip)})
-	if err != nil {
-		return nil, err
-	}
-	fork, err1 := record.DecodeBlockRef(reply.Fork)
-	stale, err2 := record.DecodeBlockRefs(reply.Stale)
-	return &record.Reorg{Disconnected: stale, Fork: fork, NewTip: tip}, errors.Join(err1, err2)
+	return h.branches.get(ctx, chainhash.HashH(slices.Concat(block, tip.Hash[:])), func() (*record.Reorg, error) {
+		reply, err := ask(ctx, h, bus.Branch, &clusterv1.BranchRequest{BlockHash: block, Tip: record.EncodeBlockRef(tip)})
+		if err != nil {
+			return nil, err
+		}
+		fork, err1 := record.DecodeBlockRef(reply.Fork)
+		stale, err2 := record.DecodeBlockRefs(reply.Stale)
+		return &record.Reorg{Disconnected: stale, Fork: fork, NewTip: tip}, errors.Join(err1, err2)
+	})
 }
 
 // listBlocks fills in the blocks above base.

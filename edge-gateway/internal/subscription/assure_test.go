@@ -62,7 +62,7 @@ func TestAssureTellsWhatWasMissedAndThenFollows(t *testing.T) {
 	g.enter(payment(newScript(), 9))
 	g.replace(waiting)
 	g.mine()
-	c.expect("retracted as replaced", "live at 6", "live at 7")
+	c.expectUntilLive("retracted as replaced", "live at 6", "live at 7") // with nothing else to wake the stream
 	g.reorg(2, []record.Tx{payment(script, 5)}, nil, nil)
 	c.expect("rewound to 5", "script 5", "through 6", "through 8", "live at 8")
 	g.newRun()
@@ -116,6 +116,20 @@ func TestAssureRefusesDoubtfulCursors(t *testing.T) {
 		if got := describeAll(c.drain()); !slices.Equal(got, []string{"no replay UNKNOWN_BLOCK"}) {
 			t.Errorf("%s: got %q", name, got)
 		}
+	}
+}
+
+func TestOurOwnCursorIsNeverRefusedForWhatTheNodeSaysOfItsBlock(t *testing.T) {
+	g := newGateway(t, 100)
+	g.mineEmpty(2)
+	from, c := g.checkpoint(), g.watcher("free")
+	g.reorg(1)
+	g.mu.Lock()
+	delete(g.blocks, blockRef(from.BlockHash, 0).Hash)
+	g.mu.Unlock()
+	c.send(control(assureFrom(from)))
+	if events, cause := c.ended(); !errors.Is(cause, bus.ErrNoHistory) {
+		t.Errorf("ended with %v after %q", cause, events)
 	}
 }
 
@@ -259,6 +273,11 @@ func TestAGatewayThatStartsLateLoadsTheMempool(t *testing.T) {
 	c.ask(addScripts(script))
 	c.ask(assureFrom(nil), "replay from 1", "rewound to 0")
 
+	slow := g.watcher("free")
+	slow.ask(addScripts(script))
+	resume := slow.stall()
+	slow.send(control(assureFrom(nil)))
+
 	// The first page has been read, and the second has not.
 	g.replace(txs[0])
 	g.replace(txs[2])
@@ -267,8 +286,32 @@ func TestAGatewayThatStartsLateLoadsTheMempool(t *testing.T) {
 	c.expect("script 5", "through 1")
 	release()
 	c.expectUntilLive("script 2", "script 4", "script 6", "script 1", "live at 1")
+	// At its Assure's place the mempool had transactions that the load never saw.
+	resume()
+	if events := describeAll(slow.untilLive()); slices.Contains(events, "live at 0") {
+		t.Errorf("got %q", events)
+	}
 	g.replace(txs[1])
 	c.expect("retracted as replaced", "live at 1")
+}
+
+func TestASilentPaymentThatEnteredDuringACatchUpIsConfirmed(t *testing.T) {
+	t.Parallel()
+	w, loading := newWorld(t), make(chan struct{})
+	w.mine()
+	w.onPage = func(record.Seq) error { <-loading; return nil }
+	release := sync.OnceFunc(func() { close(loading) })
+	t.Cleanup(release)
+	g, tx := gatewayOf(w, 100), wallet(1).pay(t, 1)
+	c := g.watcher("free")
+	c.ask(addWallets(1, 2))
+	c.ask(assureFrom(nil), "replay from 2", "rewound to 1")
+	g.enter(tx)
+	c.expect()
+	release()
+	c.expectUntilLive("silent 1", "live at 1")
+	g.mine(tx)
+	c.expectUntilLive("silent 1 at 2", "live at 2")
 }
 
 func TestAnAssuredRescanLeavesReorgedBlocksToTheCatchUp(t *testing.T) {

@@ -26,7 +26,7 @@ type CursorRejected_Reason int32
 const (
 	CursorRejected_REASON_UNSPECIFIED CursorRejected_Reason = 0
 	CursorRejected_RATE_LIMITED       CursorRejected_Reason = 1
-	// An earlier replay is still running.
+	// An earlier replay is still running; for Assure, a rescan too.
 	CursorRejected_CONCURRENT_REANCHOR CursorRejected_Reason = 2
 	CursorRejected_EMPTY_CURSOR        CursorRejected_Reason = 3
 	// The server cannot read blocks.
