@@ -61,8 +61,9 @@ func TestAssureTellsWhatWasMissedAndThenFollows(t *testing.T) {
 	c.ask(assureFrom(from), "replay from 2", "rewound to 1", "script 2", "through 2", "script 3", "through 6", "script 4", "live at 6")
 	g.enter(payment(newScript(), 9))
 	g.replace(waiting)
+	c.expect("retracted as replaced", "live at 6")
 	g.mine()
-	c.expectUntilLive("retracted as replaced", "live at 6", "live at 7") // with nothing else to wake the stream
+	c.expectUntilLive("live at 7") // with nothing else to wake the stream
 	g.reorg(2, []record.Tx{payment(script, 5)}, nil, nil)
 	c.expect("rewound to 5", "script 5", "through 6", "through 8", "live at 8")
 	g.newRun()
