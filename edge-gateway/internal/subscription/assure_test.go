@@ -63,11 +63,19 @@ func TestAssureTellsWhatWasMissedAndThenFollows(t *testing.T) {
 	g.replace(waiting)
 	c.expect("retracted as replaced", "live at 6")
 	g.mine()
-	c.expectUntilLive("live at 7") // with nothing else to wake the stream
+	c.expect("live at 7")
 	g.reorg(2, []record.Tx{payment(script, 5)}, nil, nil)
 	c.expect("rewound to 5", "script 5", "through 6", "through 8", "live at 8")
 	g.newRun()
 	c.expect("rewound to 8", "live at 8")
+}
+
+func TestEachBlockGetsACheckpointThoughNothingElseIsDue(t *testing.T) {
+	g := newGateway(t, 100)
+	c := g.assured(newScript())
+	g.mine()
+	g.mine()
+	c.expectUntilLive("live at 1", "live at 2")
 }
 
 func TestACursorFromInsideABlockGetsThatBlockAgain(t *testing.T) {
