@@ -43,8 +43,10 @@ func TestFaults(t *testing.T) {
 		}
 	})
 	key, busToken := watchToken(t, "shops", "--watch-quota", strconv.Itoa(faultQuota)), rand.Text()
-	c := fault.StartCluster(t, tempFile(t, "tokens.toml", tokenFile(key)), busToken)
-	work := fault.NewWorkload(t, c, seed, duration)
+	exchangeKey := watchToken(t, "exchange")
+	c := fault.StartCluster(t, tempFile(t, "tokens.toml", tokenFile(key, exchangeKey)), busToken)
+	work := fault.NewWorkload(t, c, seed, max(duration, fault.Round))
+	assured := startAssured(t, c, work, exchangeKey, seed, maxDeposits)
 	crowd := fault.NewCrowd(t, c, key.secret, seed, work.Base)
 	for _, habits := range faultClients(work.Shops) {
 		crowd.Add(habits, c.Gateways...)
@@ -73,6 +75,7 @@ func TestFaults(t *testing.T) {
 		t.Errorf("the run proves too little, since it had no %s", strings.Join(missing, ", no "))
 	}
 	auditRecordings(t, work.Truth(t, recordings), recordings)
+	assured.audit(t).catchesPlants(t)
 	quotaIsWhole(t, c.Steady().Ready(t), key)
 	noSecretsLogged(t, c, work.Shops, key.secret, busToken)
 }

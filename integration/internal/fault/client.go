@@ -44,23 +44,28 @@ type Habits struct {
 // client keeps a stream open on some gateway, and records it.
 type client struct {
 	Habits
-	gateways []*Gateway
-	rng      *rand.Rand
+	rover
 	// slack multiplies the limits while recovery keeps being cut short, or a slow machine might never finish one.
 	slack int
 	recovery
 
-	recording audit.Recording // belongs to run
+	recording audit.Recording // belongs to its goroutine
 
 	mu      sync.Mutex
 	reached chainhash.Hash // the tip, as of the last heartbeat at which nothing was owed
 }
 
-// run begins with one gateway, and goes on with any.
-func (c *client) run(ctx context.Context, first int) {
-	for g := c.gateways[first]; ctx.Err() == nil; g = c.gateways[c.rng.IntN(len(c.gateways))] {
+// rover is a client that moves among gateways.
+type rover struct {
+	gateways []*Gateway
+	rng      *rand.Rand
+}
+
+// roam begins with one gateway, and goes on with any.
+func (r rover) roam(ctx context.Context, first int, visit func(ctx context.Context, region string, at probe.Endpoint)) {
+	for g := r.gateways[first%len(r.gateways)]; ctx.Err() == nil; g = r.gateways[r.rng.IntN(len(r.gateways))] {
 		if at := g.at.Load(); at != nil {
-			c.visit(ctx, g.Region, *at)
+			visit(ctx, g.Region, *at)
 		}
 		time.Sleep(retryPause)
 	}

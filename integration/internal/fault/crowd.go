@@ -46,7 +46,7 @@ func (c *Crowd) Add(h Habits, gateways ...*Gateway) {
 	n := len(c.clients)
 	h.Token = c.token
 	cl := &client{
-		Habits: h, gateways: gateways, rng: rand.New(rand.NewPCG(c.seed, uint64(2+n))), slack: 1,
+		Habits: h, rover: rover{gateways, rand.New(rand.NewPCG(c.seed, uint64(2+n)))}, slack: 1,
 		recovery: recovery{cursor: c.start, tip: c.base.Hash, owed: nothingOwed},
 		recording: audit.Recording{
 			Client: fmt.Sprintf("client %d (%s)", n, h.Client), OpensLive: h.Transport == probe.Watch, NoMempool: h.NoMempool,
@@ -58,7 +58,7 @@ func (c *Crowd) Add(h Habits, gateways ...*Gateway) {
 		}
 	}
 	c.clients = append(c.clients, cl)
-	c.wg.Go(func() { cl.run(c.ctx, n%len(gateways)) })
+	c.wg.Go(func() { cl.roam(c.ctx, n, cl.visit) })
 }
 
 // Await waits until every client is live at a block, with no rescan owed. It fails the test but

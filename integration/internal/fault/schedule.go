@@ -72,6 +72,20 @@ func NewSchedule(seed uint64, duration time.Duration) Schedule {
 	return s
 }
 
+// NewSample returns a few faults of one round, drawn closer together. Many seeds of this try more
+// overlaps than whole rounds would in the same time.
+func NewSample(seed uint64, faults int, within time.Duration) Schedule {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	var s Schedule
+	for _, f := range deal(rng) {
+		if len(s) < faults && !slices.ContainsFunc(s, func(other Fault) bool { return other.Target == f.Target }) {
+			f.At = (time.Duration(len(s))*within + upTo(rng, within)) / time.Duration(faults)
+			s = append(s, f)
+		}
+	}
+	return s
+}
+
 // deal returns one round's faults in random order, without their times.
 func deal(rng *rand.Rand) []Fault {
 	faults := []Fault{{Target: link, Kind: Reset}, {Target: link, Kind: Silence}}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )
@@ -33,11 +34,14 @@ type Workload struct {
 	Shops []regtest.Address
 	// Base is the block from which clients start. No reorg takes it away.
 	Base chain.BlockRef
+	// Funds has a coin to spare for Include's deposits. It is of no use once the faults begin.
+	Funds *cluster.Chain
 
-	node  *atomic.Pointer[regtest.Client]
-	coins []regtest.Coin // confirmed and unused
-	rng   *rand.Rand
-	pace  time.Duration
+	node     *atomic.Pointer[regtest.Client]
+	coins    []regtest.Coin // confirmed and unused
+	deposits []*regtest.Tx  // not yet sent
+	rng      *rand.Rand
+	pace     time.Duration
 
 	sent           []*wire.MsgTx
 	pending, mined []*regtest.Tx  // payments since the last block, and those before it
@@ -51,21 +55,26 @@ func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) 
 	for i := range shops {
 		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
 	}
-	node, owner := c.Node.Load(), regtest.NewAddress()
-	wallet, err := regtest.NewWallet(t.Context(), node, maxCoins/coinsPerSplit)
-	check(t, err)
+	owner := regtest.NewAddress()
+	w.Funds = cluster.NewChain(t, &cluster.Publisher{RPC: c.Node.Load()}, maxCoins/coinsPerSplit+1)
 	// Slow restarts stretch the schedule, so there are coins for more than its duration.
-	for len(w.coins) < min(maxCoins, int(3*max(duration, Round)/w.pace)) {
-		split, err := wallet.Pay(slices.Repeat([]*wire.TxOut{owner.Output(coinValue)}, coinsPerSplit)...)
-		check(t, err)
-		_, err = node.MineOnly(t.Context(), regtest.NewAddress(), split)
-		check(t, err)
+	for len(w.coins) < min(maxCoins, int(3*duration/w.pace)) {
+		split := w.Funds.Draft(t, slices.Repeat([]*wire.TxOut{owner.Output(coinValue)}, coinsPerSplit)...)
+		w.Base = w.Funds.MineOnly(t, split)
 		w.coins = append(w.coins, regtest.CoinsOf(split.Msg, owner)...)
 	}
-	w.Base, err = node.Tip(t.Context())
-	check(t, err)
 	return w
 }
+
+// Include mixes deposits that were drafted beforehand with the payments, for as long as they last.
+// Base moves up to the tip, so that no reorg takes their coins.
+func (w *Workload) Include(t testing.TB, deposits []*regtest.Tx) {
+	t.Helper()
+	w.deposits, w.Base = deposits, w.Funds.Tip(t)
+}
+
+// Sent returns every transaction that was offered to the node.
+func (w *Workload) Sent() []*wire.MsgTx { return w.sent }
 
 type move func(context.Context, *regtest.Client) error
 
@@ -74,7 +83,7 @@ func (w *Workload) Round(ctx context.Context) { w.round(ctx, nil) }
 
 func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 	moves := slices.Concat(
-		slices.Repeat([]move{w.pay}, 34), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
+		slices.Repeat([]move{w.pay}, 24), slices.Repeat([]move{w.deposit}, 10), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
 		[]move{w.reorg, w.comeBack, w.invalidate},
 	)
 	w.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
@@ -122,6 +131,22 @@ func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 	return last
 }
 
+// Linger leaves a mempool that has seen some replacements, and ends it with a last deposit.
+// The faults must be over.
+func (w *Workload) Linger(t testing.TB, c *Cluster, last *regtest.Tx) {
+	t.Helper()
+	node := w.node.Load()
+	c.members[publisher].Await(t, "the saved mempool to be restored", func() bool {
+		var info struct{ Loaded bool }
+		check(t, node.Call(t.Context(), &info, "getmempoolinfo"))
+		return info.Loaded
+	})
+	for _, m := range slices.Repeat([]move{w.deposit, w.pay, w.spend, w.replace}, 4) {
+		_ = m(t.Context(), node)
+	}
+	check(t, node.Send(t.Context(), w.note(last)))
+}
+
 func (w *Workload) shop() regtest.Address { return w.Shops[w.rng.IntN(len(w.Shops))] }
 
 func (w *Workload) outputs() []*wire.TxOut {
@@ -155,6 +180,15 @@ func (w *Workload) pay(ctx context.Context, node *regtest.Client) error {
 	}
 	tx := regtest.NewTx(w.coins[:1], regtest.NewAddress(), w.outputs()...)
 	w.coins, w.pending = w.coins[1:], append(w.pending, tx)
+	return node.Send(ctx, w.note(tx))
+}
+
+func (w *Workload) deposit(ctx context.Context, node *regtest.Client) error {
+	tx := w.take(&w.deposits)
+	if tx == nil {
+		return w.pay(ctx, node)
+	}
+	w.pending = append(w.pending, tx)
 	return node.Send(ctx, w.note(tx))
 }
 

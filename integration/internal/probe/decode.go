@@ -241,6 +241,16 @@ func decodeResult(o object) proto.Message {
 			ack.Error = o.text("error")
 		}
 		return ack
+	case "rewound":
+		return &pb.Rewound{}
+	case "checkpoint":
+		return &pb.Checkpoint{Live: o.flag("live")}
+	case "match_retracted":
+		m := &pb.MatchRetracted{Txid: o.display("txid"), Reason: o.text("reason")}
+		if !o.null("replacing_txid") {
+			m.ReplacingTxid = o.display("replacing_txid")
+		}
+		return m
 	case "watch_add_rejected":
 		return decodeAddRejected(o)
 	case "watch_set_result accepted":

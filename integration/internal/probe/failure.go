@@ -8,6 +8,8 @@ import (
 	"github.com/coder/websocket"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // Refusal is one reason not to open a stream, as gRPC and HTTP each say it.
@@ -43,13 +45,15 @@ func (c Client) Refused(t testing.TB, at Endpoint, req Request, want Refusal) {
 }
 
 // ExpectEnd reads until the stream ends, which must be with its transport's code. SSE has none.
-func (s *Stream) ExpectEnd(t testing.TB, code codes.Code, closed websocket.StatusCode) {
+// It returns the events on the way.
+func (s *Stream) ExpectEnd(t testing.TB, code codes.Code, closed websocket.StatusCode) []*pb.NodeEvent {
 	t.Helper()
-	_, err := s.End(t)
+	events, err := s.End(t)
 	if s.Transport == WebSocket && websocket.CloseStatus(err) != closed {
 		t.Fatalf("%s: ended with %v, want close code %d", s, err, closed)
 	}
 	if !s.usesJSON() && status.Code(err) != code {
 		t.Fatalf("%s: ended with %v, want %s", s, err, code)
 	}
+	return events
 }

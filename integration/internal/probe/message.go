@@ -15,6 +15,13 @@ const firstAddition = 1000
 // Event puts a body, such as a BlockConnected, in its envelopes. An event is returned as it is.
 func Event(body proto.Message) *pb.NodeEvent { return wrap[*pb.NodeEvent](body) }
 
+// Control puts a message, such as AddScripts, in its envelope with a request_id.
+func Control(m proto.Message, requestID uint64) *pb.SubscribeControl {
+	control := wrap[*pb.SubscribeControl](m)
+	control.RequestId = requestID
+	return control
+}
+
 func wrap[E proto.Message](body proto.Message) E {
 	if whole, ok := body.(E); ok {
 		return whole

@@ -30,6 +30,8 @@ func (r *rules) check(e *pb.NodeEvent) error {
 	case e.GetLagged() != nil || e.GetSetCursorResult().GetAccepted() != nil:
 		*r = rules{}
 		return nil
+	case e.GetRewound() != nil:
+		*r = rules{}
 	}
 	if seq := e.GetStamp().GetSeq(); seq != 0 {
 		if seq <= r.seq {
@@ -61,7 +63,7 @@ func (r *rules) checkCursor(e *pb.NodeEvent) error {
 		return errors.New("instance_id changed without a Lagged")
 	case cursor.MempoolSeq < last.MempoolSeq:
 		return errors.New("the cursor's position went back")
-	case IsFirehose(e) || !bytes.Equal(cursor.BlockHash, r.block.GetBlockHash()):
+	case IsFirehose(e) || e.GetCheckpoint() != nil || !bytes.Equal(cursor.BlockHash, r.block.GetBlockHash()):
 		return nil
 	case isTweak(e) && cursor.MempoolSeq != r.block.MempoolSeq:
 		return errors.New("a block's tweaks are not at its position")

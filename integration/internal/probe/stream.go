@@ -169,9 +169,7 @@ func (s *Stream) CloseSend(t testing.TB) {
 func (s *Stream) Ask(t testing.TB, m proto.Message) (*pb.Ack, []*pb.NodeEvent) {
 	t.Helper()
 	s.requestID++
-	control := wrap[*pb.SubscribeControl](m)
-	control.RequestId = s.requestID
-	s.Send(t, control)
+	s.Send(t, Control(m, s.requestID))
 	events := s.Until(t, func(e *pb.NodeEvent) bool { return e.GetAck() != nil })
 	ack := events[len(events)-1].GetAck()
 	if ack.RequestId != s.requestID {

@@ -8,6 +8,8 @@ import (
 	"github.com/btcsuite/btcd/btcec/v2/schnorr"
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/regtest"
 )
 
 // Kind is a type of script whose key counts towards a silent payment.
@@ -60,14 +62,18 @@ func (c Coin) secret() *btcec.ModNScalar {
 	return &key
 }
 
-// sign signs a transaction whose inputs are the coins.
-func sign(msg *wire.MsgTx, coins []Coin) {
+// sign signs a transaction whose inputs are the keyless coins, and then the others.
+func sign(msg *wire.MsgTx, coins []Coin, keyless ...regtest.Coin) {
 	prevouts := txscript.NewMultiPrevOutFetcher(nil)
+	for _, c := range keyless {
+		prevouts.AddPrevOut(c.OutPoint, c.Owner.Output(c.Amount))
+	}
 	for _, c := range coins {
 		prevouts.AddPrevOut(c.OutPoint, c.Output)
 	}
 	hashes := txscript.NewTxSigHashes(msg, prevouts)
 	for i, c := range coins {
+		i += len(keyless)
 		switch in := msg.TxIn[i]; c.kind {
 		case P2TR:
 			digest := must(txscript.CalcTaprootSignatureHash(hashes, txscript.SigHashDefault, msg, i, prevouts))

@@ -120,6 +120,19 @@ func (w *Wallet) Scan(entry *pb.TweakEntry) (matches []*pb.SilentPaymentMatched)
 	return matches
 }
 
+// Find does a full node's work on a transaction, but knows only what Join makes of a P2WPKH coin.
+func (w *Wallet) Find(msg *wire.MsgTx) []*pb.SilentPaymentMatched {
+	witness, vout := msg.TxIn[len(msg.TxIn)-1].Witness, len(msg.TxOut)-1
+	if len(witness) != 2 {
+		return nil
+	}
+	id, key, out := msg.TxHash(), witness[1], msg.TxOut[vout]
+	return w.Scan(&pb.TweakEntry{
+		Txid: id[:], Tweak: multiply(inputHash(msg, key), key),
+		TaprootOutputs: []*pb.TaprootOutput{{Vout: uint32(vout), OutputPubkey: out.PkScript[2:], Value: uint64(out.Value)}},
+	})
+}
+
 func match(entry *pb.TweakEntry, out *pb.TaprootOutput, to Address, k uint32) *pb.SilentPaymentMatched {
 	return &pb.SilentPaymentMatched{
 		ScanPubkey: to.Scan, Txid: entry.Txid, Vout: out.Vout, OutputPubkey: out.OutputPubkey, Amount: out.Value,

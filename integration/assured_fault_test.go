@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/satcast/satcast/integration/internal/audit"
+	"github.com/satcast/satcast/integration/internal/fault"
+	"github.com/satcast/satcast/integration/internal/ledger"
+	"github.com/satcast/satcast/integration/internal/want"
+	"github.com/satcast/satcast/internal/regtest"
+)
+
+var faultSeeds = flag.Uint64("fault.seeds", 2, "how many seeds TestAssuredUnderFaults runs, from -fault.seed up")
+
+const (
+	// maxDeposits, at two watches each, stays under a WebSocket's cap.
+	maxDeposits = 110
+
+	sampleFaults, sampleDeposits, sampleSpan = 6, 40, 4 * time.Second
+)
+
+// TestAssuredUnderFaults is a short TestFaults for assured clients alone. It runs as many seeds at
+// once as -parallel says:
+//
+//	go test -run TestAssuredUnderFaults -v -timeout 60m -parallel 4 . -fault.seeds 200
+func TestAssuredUnderFaults(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	total, failed := audit.Tally{}, []uint64{}
+	t.Cleanup(func() { t.Logf("summary: %d seeds failed %v, in %s", len(failed), failed, total) })
+	key := watchToken(t, "exchange")
+	tokens := tempFile(t, "tokens.toml", tokenFile(key))
+
+	for seed := *faultSeed; seed < *faultSeed+*faultSeeds; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			schedule, tally := fault.NewSample(seed, sampleFaults, sampleSpan), audit.Tally{}
+			t.Cleanup(func() {
+				mu.Lock()
+				defer mu.Unlock()
+				total["seeds"]++
+				total["faults"] += len(schedule)
+				for name, n := range tally {
+					total[name] += n
+				}
+				if t.Failed() {
+					failed = append(failed, seed)
+					t.Logf("the schedule of -fault.seed %d -fault.seeds 1:\n%s", seed, schedule)
+				}
+			})
+			c := fault.StartCluster(t, tokens, rand.Text())
+			work := fault.NewWorkload(t, c, seed, sampleSpan)
+			assured := startAssured(t, c, work, key, seed, sampleDeposits)
+			stop := work.Start(t)
+			schedule.Run(t, c)
+			stop()
+			c.AwaitWhole(t)
+			tally = assured.audit(t).tally()
+		})
+	}
+}
+
+// assuredRun is the assured clients of a cluster under faults.
+type assuredRun struct {
+	cluster *fault.Cluster
+	work    *fault.Workload
+	clients *fault.Keepers
+	last    *regtest.Tx
+}
+
+// startAssured has a restless client for each kind of watch. Of those with every kind, one for each
+// transport stays as long as it can.
+func startAssured(t *testing.T, c *fault.Cluster, work *fault.Workload, key token, seed uint64, deposits int) assuredRun {
+	x, txs := newExchange(t, work.Funds, work.Shops, deposits), make([]*regtest.Tx, deposits)
+	for i := range txs {
+		txs[i] = x.deposit()
+	}
+	work.Include(t, txs[1:])
+	clients, on := fault.NewKeepers(t, seed, want.Cursor(work.Base), txs[0].ID()), key.on(watchers...)
+	for i, w := range x.sets() {
+		clients.Add(on[(seed+uint64(i))%2], w, true, c.Gateways...)
+	}
+	for _, client := range on {
+		clients.Add(client, &x.Watches, false, c.Gateways...)
+	}
+	return assuredRun{c, work, clients, txs[0]}
+}
+
+// audited is the recordings of a run, with what they were checked against.
+type audited struct {
+	truth      *ledger.Truth
+	recordings []ledger.Recording
+}
+
+// audit ends the run, and checks each ledger at every Checkpoint.
+func (r assuredRun) audit(t *testing.T) audited {
+	r.work.Linger(t, r.cluster, r.last)
+	recordings := r.clients.Await(t)
+	truth := ledger.NewTruth(r.cluster.Node.Load(), r.work.Sent()...)
+	for _, recording := range recordings {
+		if err := truth.Audit(t.Context(), recording); err != nil {
+			t.Error(err)
+		}
+	}
+	return audited{truth, recordings}
+}
+
+// catchesPlants also shows that the run had each kind of event, or a plant would find no place.
+func (a audited) catchesPlants(t *testing.T) {
+	t.Logf("%d assured clients saw %s", len(a.recordings), a.tally())
+	for _, plant := range ledger.Plants() {
+		t.Run("the ledger's audit catches "+plant.Name, func(t *testing.T) { check(t, a.truth.Catches(t.Context(), plant, a.recordings)) })
+	}
+}
+
+func (a audited) tally() audit.Tally {
+	tally := audit.Tally{}
+	for _, r := range a.recordings {
+		r.Count(tally)
+	}
+	return tally
+}

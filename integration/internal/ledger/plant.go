@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// Plant is a fault to put into one event of a real recording.
+type Plant struct {
+	Name      string
+	objection error
+	fits      func(*pb.NodeEvent) bool
+	edit      func(*pb.NodeEvent)
+}
+
+// Plants returns the faults that Audit must notice.
+func Plants() []Plant {
+	confirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetConfirmed() }
+	unconfirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched() != nil && !confirmed(e) }
+	lose := func(e *pb.NodeEvent) { e.Body = nil }
+	return []Plant{
+		{"a lost confirmed match", errMissing, confirmed, lose},
+		{"a lost unconfirmed match", errMissing, unconfirmed, lose},
+		{"a wrong amount", errMissing, confirmed, func(e *pb.NodeEvent) { e.GetScriptMatched().Amount++ }},
+		{"a match in the wrong block", errMissing, confirmed, func(e *pb.NodeEvent) { e.Cursor.BlockHash[0]++ }},
+		{"a match confirmed too soon", errFalse, unconfirmed, func(e *pb.NodeEvent) { e.GetScriptMatched().Confirmed = true }},
+		{"a lost retraction", errOutdated, func(e *pb.NodeEvent) bool { return e.GetMatchRetracted() != nil }, lose},
+		{"a rewind that stops short", errFalse, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height++ }},
+		{"a rewind that goes too far", errMissing, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height-- }},
+		{"a Checkpoint at the wrong height", errCursor, isCheckpoint, func(e *pb.NodeEvent) { e.Cursor.Height++ }},
+		{"a stream that ends before it is live", errBehind, isCheckpoint, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = false }},
+	}
+}
+
+func isRewound(e *pb.NodeEvent) bool    { return e.GetRewound() != nil }
+func isCheckpoint(e *pb.NodeEvent) bool { return e.GetCheckpoint() != nil }
+
+// Catches fails unless Audit objects to a plant as it deserves. It tries one place after another,
+// since at some the fault does no harm: the stream ends, or starts over, before it counts.
+func (t *Truth) Catches(ctx context.Context, p Plant, recordings []Recording) error {
+	places := 0
+	for _, r := range recordings {
+		r.Events = slices.Clone(r.Events)
+		for i, e := range slices.Backward(r.Events) {
+			if !p.fits(e) {
+				continue
+			}
+			places++
+			r.Events[i] = proto.CloneOf(e)
+			if p.edit(r.Events[i]); errors.Is(t.Audit(ctx, r), p.objection) {
+				return nil
+			}
+			r.Events[i] = e
+		}
+	}
+	return fmt.Errorf("planted at each of %d places, it did not object that %w", places, p.objection)
+}
