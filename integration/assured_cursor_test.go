@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/coder/websocket"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -60,8 +61,7 @@ func (s assuredScene) rejects(t *testing.T, reason pb.CursorRejected_Reason, cur
 func TestAssuredCursorOnASecondCluster(t *testing.T) {
 	t.Parallel()
 	first := runAssuredScene(t)
-	node, gateway := cluster.Run(t, t.TempDir())
-	second := assuredScene{scene{&cluster.Chain{RPC: node.RPC}, gateway}, ledger.NewTruth(node.RPC)}
+	second := sceneOf(cluster.Run(t, t.TempDir()))
 	x := first.exchange(t, 6)
 	early, lost, pending, missed, stale, moved := x.deposit(), x.deposit(), x.deposit(), x.deposit(), x.deposit(), x.deposit()
 	here := first.keepers(t, x.sets()...)
@@ -169,33 +169,30 @@ func TestAssureWithBadCursors(t *testing.T) {
 	})
 }
 
-func TestAssureWithAnOldCursor(t *testing.T) {
-	t.Parallel()
-	const limit = 10_000
-	s := runAssuredScene(t)
-	x := s.exchange(t, 1)
-	tx := x.deposit()
-	here := s.keepers(t, &x.Watches)
-	tooOld := here[0].ledger.Cursor
-	oldest := s.Mine(t)
-	here.told(t)
-	for _, k := range here {
-		k.Close()
+// assureLimit needs the gateway of a chain of over 10,000 blocks, which would take too long to mine.
+func assureLimit(t *testing.T, s assuredScene, blocks []*wire.MsgBlock) {
+	at := func(height int) chain.BlockRef {
+		return chain.BlockRef{Hash: blocks[height].BlockHash(), Height: uint32(height)}
 	}
-	block := s.MineOnly(t, tx)
-	tip := s.MineMany(t, limit-1)[limit-2]
-
+	reward := func(height int) *regtest.Tx { return &regtest.Tx{Msg: blocks[height].Transactions[0]} }
+	tip := len(blocks) - 1
+	oldest := tip - 10_000
 	s.rejects(t, pb.CursorRejected_TOO_OLD, map[string]*pb.Cursor{
-		"ours": tooOld, "a block": {Height: tooOld.Height, BlockHash: tooOld.BlockHash}, "a height": {Height: tooOld.Height}, "zeros": {},
+		"a block": want.Cursor(at(oldest - 1)), "a height": {Height: uint32(oldest - 1)}, "zeros": {},
 	})
 
 	t.Log("one block younger, a cursor is served in full")
-	for _, k := range s.resume(t, here) {
-		// Reading the whole chain for the truth would take longer than the rest of the test.
-		events := k.Until(t, func(e *pb.NodeEvent) bool { return e.GetCheckpoint().GetLive() })
-		got, news := ledger.News(events), []string{confirmedIn(block, tx), rewound(oldest)}
-		if !slices.Equal(got, news) || k.Cursor().Height != tip.Height {
-			t.Errorf("%s: got %q up to height %d, want %q up to %d", k, got, k.Cursor().Height, news, tip.Height)
+	w := &ledger.Watches{Txids: []chainhash.Hash{reward(oldest).ID(), reward(oldest + 1).ID(), reward(tip).ID()}}
+	news := []string{rewound(at(oldest)), confirmedIn(at(oldest+1), reward(oldest+1)), confirmedIn(at(tip), reward(tip))}
+	slices.Sort(news)
+	for _, c := range watchers {
+		stream := s.register(t, c, w, matchesOnly)
+		stream.Send(t, &pb.Assure{Cursor: want.Cursor(at(oldest))})
+		events := stream.Until(t, func(e *pb.NodeEvent) bool {
+			return e.GetCheckpoint().GetLive() || e.GetSetCursorResult().GetRejected() != nil
+		})
+		if got := ledger.News(events); !slices.Equal(got, news) {
+			t.Errorf("%s: after %s:\n got %q\nwant %q", c, probe.Describe(events[0]), got, news)
 		}
 	}
 }

@@ -85,6 +85,11 @@ func runAssuredScene(t *testing.T) assuredScene {
 	return assuredScene{s, ledger.NewTruth(s.RPC)}
 }
 
+// sceneOf is for a node that gets its blocks from elsewhere. It has no coins.
+func sceneOf(node *cluster.Publisher, gateway *cluster.Gateway) assuredScene {
+	return assuredScene{scene{&cluster.Chain{RPC: node.RPC}, gateway}, ledger.NewTruth(node.RPC)}
+}
+
 func (s assuredScene) exchange(t *testing.T, deposits int) *exchange {
 	t.Helper()
 	s.Mine(t) // The mempool starts empty.
@@ -107,9 +112,7 @@ func (s assuredScene) register(t *testing.T, c probe.Client, w *ledger.Watches, 
 	t.Helper()
 	stream := c.Open(t, s.gateway.Endpoint, req)
 	for _, add := range w.Adds() {
-		if ack, _ := stream.Ask(t, add); !ack.Applied || ack.Skipped != 0 {
-			t.Fatalf("%s: %T was not applied whole: %v", c, add, ack)
-		}
+		stream.Apply(t, add)
 	}
 	return stream
 }

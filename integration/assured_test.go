@@ -28,6 +28,7 @@ func TestAssuredCases(t *testing.T) {
 	t.Run("a block disconnected and connected again", s.blockComesBack)
 	t.Run("a reorg during catch-up, of blocks already read", func(t *testing.T) { s.reorgDuringCatchUp(t, 0) })
 	t.Run("a reorg during catch-up, of blocks yet to be sent", func(t *testing.T) { s.reorgDuringCatchUp(t, catchUpBlocks-2) })
+	t.Run("watches added later, and a rescan", s.addedLater)
 }
 
 func (s assuredScene) replacedDeposit(t *testing.T) {
@@ -175,6 +176,27 @@ func (s assuredScene) reorgDuringCatchUp(t *testing.T, kept int) {
 			if !slices.Contains(news, line) {
 				t.Errorf("%s was not told that %s, but %q", k, line, news)
 			}
+		}
+	}
+}
+
+func (s assuredScene) addedLater(t *testing.T) {
+	x := s.exchange(t, 2)
+	old, pending := x.deposit(), x.deposit()
+	block := s.MineOnly(t, old)
+	s.gateway.AwaitBlock(t, s.Mine(t))
+	s.Send(t, pending)
+	for _, w := range x.Kinds() {
+		for _, c := range watchers {
+			// Until its rescan, the ledger may lack what came before the Ack.
+			k := s.keep(t, c, &ledger.Watches{Name: w.Name}, matchesOnly, nil)
+			k.catchUp(t)
+			k.Apply(t, w.Adds()[0])
+			k.Until(t, func(e *pb.NodeEvent) bool { return k.ledger.Read(e) && k.ledger.Awaits(pending.ID()) })
+			k.watches = w
+			k.Send(t, &pb.RescanBlocks{FromHeight: block.Height, ToHeight: block.Height + 1})
+			k.Until(t, func(e *pb.NodeEvent) bool { k.ledger.Read(e); return e.GetRescanComplete() != nil })
+			keepers{k}.told(t)
 		}
 	}
 }

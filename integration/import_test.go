@@ -125,6 +125,7 @@ func TestMainnetImport(t *testing.T) {
 		t.Errorf("matches came at heights %v, want %v", heights, known)
 	}
 	t.Run("limits of history", func(t *testing.T) { historyLimits(t, publisher.RPC, gateway, g) })
+	t.Run("the limit of Assure", func(t *testing.T) { assureLimit(t, sceneOf(publisher, gateway), blocks) })
 }
 
 // historyLimits needs a chain of over 10,000 blocks.
