@@ -78,7 +78,7 @@ func TestAssuredCursorOnASecondCluster(t *testing.T) {
 
 	t.Log("one that has the block serves its own mempool, and then the blocks that it lacked")
 	fork := first.MineOnly(t, missed, lost.Rival())
-	here.told(t, confirmedIn(fork, missed), evicted(lost, "block_conflict"))
+	here.told(t, confirmedIn(fork, missed), conflicted(lost))
 	second.follow(t, first, left)
 	there := second.resume(t, away)
 	there.told(t, rewound(left))

@@ -232,6 +232,6 @@ func replacedBy(tx, rival *regtest.Tx) string {
 	return newsOf(probe.Event(&pb.MatchRetracted{Txid: want.ID(tx), Reason: "replaced", ReplacingTxid: want.ID(rival)}))
 }
 
-func evicted(tx *regtest.Tx, reason string) string {
-	return newsOf(probe.Event(&pb.MatchRetracted{Txid: want.ID(tx), Reason: reason}))
+func conflicted(tx *regtest.Tx) string {
+	return newsOf(probe.Event(&pb.MatchRetracted{Txid: want.ID(tx), Reason: "block_conflict"}))
 }

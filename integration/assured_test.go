@@ -72,9 +72,9 @@ func (s assuredScene) minedConflict(t *testing.T) {
 	away := here.away()
 
 	s.MineOnly(t, stolen.Rival())
-	here.told(t, evicted(stolen, "block_conflict"), evicted(child, "block_conflict"))
+	here.told(t, conflicted(stolen), conflicted(child))
 	block := s.MineOnly(t, winner)
-	here.told(t, evicted(outrun, "block_conflict"), confirmedIn(block, winner))
+	here.told(t, conflicted(outrun), confirmedIn(block, winner))
 	s.resume(t, away).told(t, rewound(tip), confirmedIn(block, winner))
 }
 
