@@ -135,13 +135,14 @@ func (k *keeper) assure(t *testing.T, from *pb.Cursor) {
 	if accepted := answer.GetSetCursorResult().GetAccepted(); accepted == nil || accepted.Clamped {
 		t.Fatalf("%s: Assure from %s got %s", k, probe.CursorText(from), probe.Describe(answer))
 	}
-	k.read(t, answer)
+	k.ledger.Read(answer)
+	k.events = append(k.events, answer)
 }
 
 // read reports whether the event was a Checkpoint.
 func (k *keeper) read(t *testing.T, e *pb.NodeEvent) bool {
 	t.Helper()
-	answered := len(k.events) > 0 && k.events[len(k.events)-1].GetSetCursorResult() != nil
+	answered := k.events[len(k.events)-1].GetSetCursorResult() != nil
 	if e.GetLagged() != nil || answered && e.GetRewound() == nil {
 		t.Fatalf("%s: got %s", k, probe.Describe(e))
 	}

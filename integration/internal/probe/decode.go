@@ -259,9 +259,11 @@ func decodeResult(o object) proto.Message {
 		reason := enum[pb.WatchSetRejected_Reason](o, "reason", "", pb.WatchSetRejected_Reason_value)
 		return &pb.WatchSetRejected{Reason: reason, Required: o.u64("required"), Quota: o.u64("quota")}
 	case "set_cursor_result accepted":
-		return &pb.CursorAccepted{
-			From: decodeCursor(o.child("from")), Clamped: o.flag("clamped"), EarliestReplayed: o.u32("earliest_replayed"),
+		m := &pb.CursorAccepted{Clamped: o.flag("clamped"), EarliestReplayed: o.u32("earliest_replayed")}
+		if !o.null("from") {
+			m.From = decodeCursor(o.child("from"))
 		}
+		return m
 	case "set_cursor_result rejected":
 		reason := enum[pb.CursorRejected_Reason](o, "reason", "", pb.CursorRejected_Reason_value)
 		return &pb.CursorRejected{Reason: reason, CurrentHead: decodeCursor(o.child("current_head"))}
