@@ -136,18 +136,21 @@ func TestAssureWithBadCursors(t *testing.T) {
 
 	s.gateway.AwaitBlock(t, branch[1])
 	future := probe.OpenGroup(t, watchers, s.gateway.Endpoint, matchesOnly)
-	future.Send(t, &pb.Assure{Cursor: altered(func(c *pb.Cursor) { c.MempoolSeq += 1_000_000 })})
+	future.Send(t, &pb.Assure{Cursor: altered(func(c *pb.Cursor) {
+		c.Height, c.BlockHash, c.MempoolSeq = branch[1].Height, branch[1].Hash[:], c.MempoolSeq+1_000_000
+	})})
 
 	s.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{
-		"from another chain":                elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
-		"with only a height, above the tip": {Height: math.MaxUint32},
-		"with a made-up hash":               {Height: fork.Height, BlockHash: madeUpHashes(1, 1)[0]},
-		"with a block at the wrong height":  {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
-		"with a made-up run and no hash":    altered(func(c *pb.Cursor) { c.InstanceId, c.BlockHash = c.InstanceId+1, nil }),
-		"ours, with a made-up hash":         altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1, 1)[0] }),
-		"ours, with the rival block's hash": altered(func(c *pb.Cursor) { c.BlockHash = branch[0].Hash[:] }),
-		"ours, with a lower height":         altered(func(c *pb.Cursor) { c.Height-- }),
-		"ours, with a height never reached": altered(func(c *pb.Cursor) { c.Height, c.BlockHash = c.Height+1000, nil }),
+		"from another chain":                  elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
+		"with only a height, above the tip":   {Height: math.MaxUint32},
+		"with a made-up hash":                 {Height: fork.Height, BlockHash: madeUpHashes(1, 1)[0]},
+		"with a block at the wrong height":    {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
+		"with a made-up run and no hash":      altered(func(c *pb.Cursor) { c.InstanceId, c.BlockHash = c.InstanceId+1, nil }),
+		"ours, with a made-up hash":           altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1, 1)[0] }),
+		"ours, with the rival block's hash":   altered(func(c *pb.Cursor) { c.BlockHash = branch[0].Hash[:] }),
+		"ours, from after its block had left": altered(func(c *pb.Cursor) { c.MempoolSeq += 1_000_000 }),
+		"ours, with a lower height":           altered(func(c *pb.Cursor) { c.Height-- }),
+		"ours, with a height never reached":   altered(func(c *pb.Cursor) { c.Height, c.BlockHash = c.Height+1000, nil }),
 	})
 
 	t.Run("but four numbers of ours are enough, and so is a block, or a height", func(t *testing.T) {
