@@ -134,23 +134,19 @@ func TestAssureWithBadCursors(t *testing.T) {
 		return cursor
 	}
 
-	s.gateway.AwaitBlock(t, branch[1])
-	future := probe.OpenGroup(t, watchers, s.gateway.Endpoint, matchesOnly)
-	future.Send(t, &pb.Assure{Cursor: altered(func(c *pb.Cursor) {
-		c.Height, c.BlockHash, c.MempoolSeq = branch[1].Height, branch[1].Hash[:], c.MempoolSeq+1_000_000
-	})})
-
 	s.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{
-		"from another chain":                  elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
-		"with only a height, above the tip":   {Height: math.MaxUint32},
-		"with a made-up hash":                 {Height: fork.Height, BlockHash: madeUpHashes(1, 1)[0]},
-		"with a block at the wrong height":    {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
-		"with a made-up run and no hash":      altered(func(c *pb.Cursor) { c.InstanceId, c.BlockHash = c.InstanceId+1, nil }),
-		"ours, with a made-up hash":           altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1, 1)[0] }),
-		"ours, with the rival block's hash":   altered(func(c *pb.Cursor) { c.BlockHash = branch[0].Hash[:] }),
-		"ours, from after its block had left": altered(func(c *pb.Cursor) { c.MempoolSeq += 1_000_000 }),
-		"ours, with a lower height":           altered(func(c *pb.Cursor) { c.Height-- }),
-		"ours, with a height never reached":   altered(func(c *pb.Cursor) { c.Height, c.BlockHash = c.Height+1000, nil }),
+		"from another chain":                elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
+		"with only a height, above the tip": {Height: math.MaxUint32},
+		"with a made-up hash":               {Height: fork.Height, BlockHash: madeUpHashes(1, 1)[0]},
+		"with a block at the wrong height":  {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
+		"with a made-up run and no hash":    altered(func(c *pb.Cursor) { c.InstanceId, c.BlockHash = c.InstanceId+1, nil }),
+		"ours, with a made-up hash":         altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1, 1)[0] }),
+		"ours, with the rival block's hash": altered(func(c *pb.Cursor) { c.BlockHash = branch[0].Hash[:] }),
+		"ours, with a lower height":         altered(func(c *pb.Cursor) { c.Height-- }),
+		"ours, with a height never reached": altered(func(c *pb.Cursor) { c.Height, c.BlockHash = c.Height+1000, nil }),
+		"ours, from the future": altered(func(c *pb.Cursor) {
+			c.Height, c.BlockHash, c.MempoolSeq = branch[1].Height, branch[1].Hash[:], c.MempoolSeq+1_000_000
+		}),
 	})
 
 	t.Run("but four numbers of ours are enough, and so is a block, or a height", func(t *testing.T) {
@@ -162,14 +158,26 @@ func TestAssureWithBadCursors(t *testing.T) {
 			}
 		}
 	})
+}
 
-	t.Run("ours, from the future", func(t *testing.T) {
-		for _, stream := range future {
-			if events := stream.ExpectEnd(t, codes.Unavailable, websocket.StatusTryAgainLater); len(events) > 0 {
-				t.Errorf("%s: got %s", stream, probe.Describe(events[0]))
-			}
+func TestAssureOnAGatewayThatIsBehind(t *testing.T) {
+	t.Parallel()
+	node, gateway := cluster.Run(t, t.TempDir())
+	s, bus := sceneOf(node, gateway), cluster.StartProxy(t, node.Bus)
+	s.Mine(t)
+	here := s.keepers(t, &ledger.Watches{Name: "no watch"})
+	g := probe.OpenGroup(t, watchers, cluster.StartGateway(t, bus.Addr).Endpoint, matchesOnly)
+	bus.Hold(cluster.Inbound)
+	s.Mine(t)
+	here.told(t)
+
+	g.Send(t, &pb.Assure{Cursor: here[0].ledger.Cursor})
+	for _, stream := range g {
+		if events := stream.ExpectEnd(t, codes.Unavailable, websocket.StatusTryAgainLater); len(events) > 0 {
+			t.Errorf("%s: got %s", stream, probe.Describe(events[0]))
 		}
-	})
+	}
+	bus.Release()
 }
 
 // assureLimit needs the gateway of a chain of over 10,000 blocks, which would take too long to mine.
