@@ -1,0 +1,257 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"sync/atomic"
+)
+
+// never is a height above every block's.
+const never = math.MaxUint32
+
+// AssureOptions shape an [Assured]. The zero value starts now.
+type AssureOptions struct {
+	// From is the last checkpoint that you committed. Nil means from the first batch on, so commit
+	// that one before you hand out an address. To start after a block, give a Cursor with only its
+	// Height. A gateway goes back at most 10,000 blocks; for more, see [Assured.Rescan].
+	From *Checkpoint
+	// RawTx puts the whole transaction in script and silent-payment matches.
+	RawTx bool
+	// MaxLookback limits how many blocks are rescanned when a [Wallet] grows. A payment to a new
+	// index that is older is missed. Zero means back to when the wallet was first watched, which
+	// misses none, but takes longer as the wallet ages, and no batch comes meanwhile.
+	MaxLookback uint32
+}
+
+// Checkpoint is all that an [Assured] needs to resume. Store it whole, for instance as JSON.
+type Checkpoint struct {
+	// Cursor's Height is that of the last block matched, so a match at height h has
+	// Cursor.Height-h+1 confirmations.
+	Cursor Cursor `json:"cursor"`
+	// Ranges has that of each [Wallet], by its descriptor.
+	Ranges map[string]Range `json:"ranges,omitempty"`
+}
+
+// Batch is a set of changes to your ledger. Apply its events in order, and commit them in one
+// transaction with its Checkpoint.
+type Batch struct {
+	// Events has [Rewound], [Retracted] and [Removed] events, and matches: [ScriptMatched],
+	// [OutpointSpent], [TxMatched], [PrefixMatched] and [SilentPaymentMatched]. A confirmed match
+	// replaces its unconfirmed twin, and one that you hold already changes nothing. Blocks may come
+	// out of order. It is empty when only the checkpoint has moved.
+	Events     []Event
+	Checkpoint Checkpoint
+	// Live says that the stream has caught up, so the ledger has the mempool's matches too.
+	Live bool
+}
+
+// Rewound tells you to forget every unconfirmed match, and the confirmed ones above Height. Those
+// that still hold are sent again, by the next batch that is Live. Each connection begins with one.
+type Rewound struct {
+	envelope
+	Height uint32
+}
+
+// Retracted tells you to forget a transaction's unconfirmed matches.
+type Retracted struct {
+	envelope
+	Txid       Hash
+	Reason     string // "replaced", or as in [MempoolEvicted]
+	ReplacedBy Hash   // zero unless it was replaced
+}
+
+// Removed tells you to forget the unconfirmed matches that only these items had, since nothing
+// would confirm or retract them. It follows [Assured.Remove].
+type Removed struct {
+	envelope
+	Items []Item
+}
+
+// Assured is a stream from which you can keep an exact ledger. At each batch's checkpoint the ledger
+// has no false match, and every match of each item since it was added, whatever failed meanwhile.
+//
+// Its methods are safe for concurrent use, and can be called from the loop over Batches. They do not
+// wait for the gateway.
+type Assured struct {
+	client  *Client
+	options AssureOptions
+	invalid error // what is wrong with the options
+	used    atomic.Bool
+	from    *Cursor // of the last batch; only the reader uses it
+
+	set *watchSet
+	// The rest is under set.mu.
+
+	gaps   map[string]uint32 // of each wallet that is watched and can grow
+	ranges map[string]Range
+	// unseen is the first block that the stream has not been through, and uncommitted the first
+	// that no batch has. Without a cursor, they are never until the server says where "now" is.
+	unseen, uncommitted uint32
+	// owed is the first block against which the edits since the last plan have to be matched.
+	owed uint32
+	// lookback is the first block that was to be rescanned since the last batch. Unlike the other
+	// debts it outlives a connection, since resuming from the cursor does not pay it.
+	lookback uint32
+}
+
+// Assure returns a stream that connects when it is read. Add every item before that, or the blocks
+// since From that are read before an add are not matched against it.
+func (c *Client) Assure(options AssureOptions) *Assured {
+	a := &Assured{
+		client: c, options: options, set: newWatchSet(),
+		gaps: map[string]uint32{}, ranges: map[string]Range{}, unseen: never, uncommitted: never, owed: never, lookback: never,
+	}
+	if from := options.From; from != nil {
+		a.from = new(from.Cursor)
+		a.uncommitted = min(from.Cursor.Height, never-1) + 1
+		a.unseen = a.uncommitted
+		for descriptor, r := range from.Ranges {
+			if !ranged(descriptor) || max(r.Used, r.Watched) > maxIndexes {
+				a.invalid = errors.New("the checkpoint has a range that no wallet can have")
+			} else {
+				a.ranges[descriptor] = r
+			}
+		}
+	}
+	return a
+}
+
+func assurable(item Item) error {
+	switch item := item.(type) {
+	case Descriptor:
+		return errors.New("an assured watch takes a Wallet rather than a Descriptor")
+	case DepthAlarm:
+		return errors.New("an assured watch has no depth alarms: count confirmations from its checkpoints")
+	case Transaction:
+		if item.CloseAt != 0 {
+			return errors.New("an assured watch closes no transaction: count confirmations from its checkpoints")
+		}
+	}
+	return nil
+}
+
+// Add watches items. If one is invalid it returns the cause and adds none.
+//
+// The items are matched against the mempool and every block that is mined from now on, so you can
+// hand out an address as soon as Add returns, provided that you would add it again after a restart.
+// Called from the loop, it covers every block after the batch's. No batch passes a block until the
+// gateway has matched it against them, and if it refuses them, the stream ends with a [*Refusal].
+func (a *Assured) Add(items ...Item) error {
+	entries, err := entriesOf(items, assurable)
+	a.set.edit(func() {
+		for _, e := range entries {
+			if w, ok := e.item.(Wallet); ok {
+				a.addWallet(w)
+			} else {
+				a.put(e)
+			}
+		}
+	})
+	return err
+}
+
+func (a *Assured) put(entries ...*entry) {
+	for _, e := range entries {
+		if a.set.put(e) {
+			a.owed = min(a.owed, a.unseen)
+		}
+	}
+}
+
+func (a *Assured) addWallet(w Wallet) {
+	if !ranged(w.Descriptor) {
+		a.put(windows(w.Descriptor, 1)...)
+		return
+	}
+	if _, known := a.ranges[w.Descriptor]; !known {
+		a.ranges[w.Descriptor] = Range{Since: a.unseen}.grown(w.Gap)
+	}
+	a.gaps[w.Descriptor] = w.Gap
+	a.markUsed(w.Descriptor, 0) // the gap may be wider than it was
+	r := a.ranges[w.Descriptor]
+	r.Watched = max(r.Watched, w.Issued)
+	a.ranges[w.Descriptor] = r
+	a.put(windows(w.Descriptor, r.Watched)...)
+}
+
+// markUsed records that a wallet has used that many indexes, and grows it if its gap needs that.
+func (a *Assured) markUsed(descriptor string, used uint32) {
+	gap, grows := a.gaps[descriptor]
+	if !grows {
+		return
+	}
+	old := a.ranges[descriptor]
+	old.Used = max(old.Used, used)
+	r := old.grown(gap)
+	if a.ranges[descriptor] = r; r == old {
+		return
+	}
+	a.put(windows(descriptor, r.Watched)...)
+	from := r.Since
+	if limit := a.options.MaxLookback; limit != 0 {
+		from = max(from, a.uncommitted-min(limit, a.uncommitted))
+	}
+	a.lookBack(from)
+}
+
+func (a *Assured) lookBack(from uint32) {
+	a.owed, a.lookback = min(a.owed, from), min(a.lookback, from)
+	a.set.signal()
+}
+
+// Remove stops watching items, and ignores those that are not watched. A wallet's [Range] is
+// forgotten. If an item is invalid it returns the cause and removes none.
+func (a *Assured) Remove(items ...Item) error {
+	entries, err := entriesOf(items, assurable)
+	a.set.edit(func() {
+		for _, e := range entries {
+			a.set.remove(e.key)
+			if w, ok := e.item.(Wallet); ok {
+				for _, window := range windows(w.Descriptor, a.ranges[w.Descriptor].Watched) {
+					a.set.remove(window.key)
+				}
+				delete(a.gaps, w.Descriptor)
+				delete(a.ranges, w.Descriptor)
+			}
+		}
+	})
+	return err
+}
+
+// Rescan matches the items added so far against every block from that height on, however many. It
+// is for items that have a history. The next batch has all the matches, so if you stop before you
+// have committed that, ask again.
+func (a *Assured) Rescan(from uint32) {
+	a.set.locked(func() {
+		a.lowerSince(from)
+		a.lookBack(from)
+	})
+}
+
+func (a *Assured) lowerSince(height uint32) {
+	for descriptor, r := range a.ranges {
+		r.Since = min(r.Since, height)
+		a.ranges[descriptor] = r
+	}
+}
+
+// Batches reads the stream, and can be ranged over once. There is a batch for each block and for
+// each change that the mempool makes to the ledger. Several are joined while the stream catches up,
+// or waits for an add or a rescan.
+//
+// Asking for the next batch says that the last is committed, so leave the loop if it is not. An
+// error is final, and is ctx's if that has ended. To go on, start anew from the committed checkpoint.
+func (a *Assured) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
+	return once(&a.used, func(yield func(*Batch) error) error {
+		if a.invalid != nil {
+			return a.invalid
+		}
+		return a.client.persist(ctx, func(l *link) error {
+			r := &assuredRun{a: a, yield: yield, planned: never, acked: never}
+			r.session = session{link: l, set: a.set, handle: r.receive}
+			return r.follow()
+		})
+	})
+}

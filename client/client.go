@@ -1,0 +1,164 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Config says where the gateways are and how to treat their failures. Only Servers is required.
+type Config struct {
+	// Servers has the gRPC address, as HOST:PORT, of gateways of one cluster. A stream starts with
+	// the first, and takes the next whenever it reconnects.
+	Servers []string
+	// TLS is nil for plaintext. Versions below 1.2 are never used. See [LoadTLS].
+	TLS *tls.Config
+	// Token is the bearer token, if the gateways want one. It needs TLS or AllowPlaintextToken.
+	Token               string
+	AllowPlaintextToken bool
+	// AllowOldServer admits a server that is more than one minor version of the protocol behind.
+	AllowOldServer bool
+
+	// MinBackoff is the wait before a retry, 500 ms if zero. It doubles each time that every server
+	// has failed, up to MaxBackoff, 30 s if zero. Each wait is cut by up to half at random.
+	MinBackoff, MaxBackoff time.Duration
+	// MaxAttempts ends a stream once that many connections in a row have brought no event. Zero
+	// means never.
+	MaxAttempts int
+	// MaxThrottled is how often an item may be rate-limited on one connection before that counts
+	// as a refusal. Zero means 10.
+	MaxThrottled int
+	// SilenceLimit is how long a stream waits for a connection or an event before it reconnects,
+	// 30 s if zero. Gateways send a heartbeat every second. Time spent in your loop does not count.
+	SilenceLimit time.Duration
+
+	// Logger is warned of each reconnect and of old servers. Nil means [slog.Default].
+	Logger *slog.Logger
+	// OnConnect, if set, is called whenever a stream has connected, on the goroutine that reads it.
+	OnConnect func(Server)
+}
+
+// Server describes the gateway that a stream has connected to.
+type Server struct {
+	Address string // as in [Config.Servers]
+	Version string // of satcast; empty for another implementation of the protocol
+	Network string // such as "mainnet" or "regtest"; empty if the server does not say
+}
+
+// Client makes streams. It is safe for concurrent use. Each stream has a connection of its own
+// while it is being read, so there is nothing to close.
+type Client struct {
+	cfg    Config
+	warned sync.Map // old server versions
+}
+
+// New checks the configuration. It does not connect.
+func New(cfg Config) (*Client, error) {
+	switch {
+	case len(cfg.Servers) == 0 || slices.Contains(cfg.Servers, ""):
+		return nil, errors.New("a server's address is missing")
+	case cfg.Token != "" && cfg.TLS == nil && !cfg.AllowPlaintextToken:
+		return nil, errors.New("the token would be sent in plaintext: use TLS, or allow that explicitly")
+	case !printable(cfg.Token):
+		return nil, errors.New("the token has a line break or another character that is not printable ASCII")
+	case min(cfg.MinBackoff, cfg.MaxBackoff, cfg.SilenceLimit) < 0 || min(cfg.MaxAttempts, cfg.MaxThrottled) < 0:
+		return nil, errors.New("a duration or a limit is negative")
+	}
+	cfg.Servers = slices.Clone(cfg.Servers)
+	if cfg.TLS = cfg.TLS.Clone(); cfg.TLS != nil {
+		cfg.TLS.MinVersion = max(cfg.TLS.MinVersion, tls.VersionTLS12)
+	}
+	cfg.MinBackoff = cmp.Or(cfg.MinBackoff, 500*time.Millisecond)
+	cfg.MaxBackoff = cmp.Or(cfg.MaxBackoff, max(30*time.Second, cfg.MinBackoff))
+	cfg.MaxThrottled = cmp.Or(cfg.MaxThrottled, 10)
+	cfg.SilenceLimit = cmp.Or(cfg.SilenceLimit, 30*time.Second)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	return &Client{cfg: cfg}, nil
+}
+
+// LoadTLS reads PEM files for [Config.TLS]. With caFile, only the authorities in it are trusted,
+// and otherwise the system's. certFile and keyFile are the client's own, for mutual TLS, or empty.
+func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
+	cfg := &tls.Config{}
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
+			return nil, err
+		}
+		if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate", caFile)
+		}
+	}
+	if certFile != "" || keyFile != "" {
+		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return nil, fmt.Errorf("client certificate: %w", err)
+		}
+		cfg.Certificates = []tls.Certificate{cert}
+	}
+	return cfg, nil
+}
+
+// backoff returns the wait after that many earlier waits.
+func (c *Client) backoff(earlier int) time.Duration {
+	d := c.cfg.MaxBackoff
+	if c.cfg.MinBackoff <= d>>earlier {
+		d = c.cfg.MinBackoff << earlier
+	}
+	return d - rand.N(d/2+1)
+}
+
+// passing marks a failure that a new connection may mend. Every other error is final, so a gRPC
+// status from the caller's own store cannot be mistaken for the gateway's.
+type passing struct{ error }
+
+func (p passing) Unwrap() error { return p.error }
+
+// classify marks a gateway's error as passing if its code says so.
+func classify(err error) error {
+	switch status.Code(err) {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Aborted, codes.Canceled, codes.ResourceExhausted:
+		return passing{err}
+	}
+	return err
+}
+
+// persist runs use, which never returns nil, on one connection after another until an error is final.
+func (c *Client) persist(ctx context.Context, use func(*link) error) error {
+	servers := c.cfg.Servers
+	for turn, failures := 0, 0; ; turn++ {
+		l := c.newLink(ctx, servers[turn%len(servers)])
+		err := l.run(use)
+		if failures++; l.heard {
+			failures = 0
+		}
+		cause, retry := errors.AsType[passing](err)
+		switch {
+		case ctx.Err() != nil && !errors.Is(err, errLeft):
+			return ctx.Err()
+		case !retry:
+			return err
+		case failures > 0 && failures == c.cfg.MaxAttempts:
+			return fmt.Errorf("%s: %w", l.address, cause.error)
+		}
+		wait := c.backoff(max(failures-1, 0) / len(servers))
+		c.cfg.Logger.WarnContext(ctx, "satcast stream interrupted", "server", l.address, "cause", err, "retry_in", wait.Round(time.Millisecond))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

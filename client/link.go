@@ -1,0 +1,175 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// maxEventSize is far above gRPC's default, which a match with the largest transaction would pass.
+const maxEventSize = 64 << 20
+
+var (
+	errSilent = passing{errors.New("the server has gone silent")}
+	errEnded  = passing{errors.New("the server ended the stream")}
+)
+
+// link is one gRPC stream on a connection of its own, so that giving up a silent stream gives up
+// its socket too. It belongs to one goroutine.
+type link struct {
+	client  *Client
+	address string
+	// ctx ends with the reason why the link has.
+	ctx context.Context
+	end context.CancelCauseFunc
+
+	conn   *grpc.ClientConn
+	stream grpc.ClientStream
+	reader sync.WaitGroup
+	// inbox is unbuffered: a caller who does not read holds the server back by flow control.
+	inbox chan *pb.NodeEvent
+
+	server Server
+	head   *Cursor // where the stream began, if the server said
+	heard  bool    // something other than an answer has come
+}
+
+func (c *Client) newLink(ctx context.Context, address string) *link {
+	l := &link{client: c, address: address, inbox: make(chan *pb.NodeEvent)}
+	if c.cfg.Token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.cfg.Token)
+	}
+	l.ctx, l.end = context.WithCancelCause(ctx)
+	return l
+}
+
+// run lends the link to use, and leaves nothing of it running.
+func (l *link) run(use func(*link) error) (err error) {
+	security := insecure.NewCredentials()
+	if config := l.client.cfg.TLS; config != nil {
+		security = credentials.NewTLS(config)
+	}
+	defer l.reader.Wait()
+	defer l.end(nil)
+	l.conn, err = grpc.NewClient(l.address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventSize)),
+		grpc.WithDisableServiceConfig(),
+	)
+	if err != nil {
+		return err
+	}
+	defer l.conn.Close()
+	return use(l)
+}
+
+// watchdog ends the link unless it is stopped in time.
+func (l *link) watchdog() *time.Timer {
+	return time.AfterFunc(l.client.cfg.SilenceLimit, func() { l.end(errSilent) })
+}
+
+// fail ends the link with an error of gRPC's, unless that only follows from an earlier cause.
+func (l *link) fail(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = errEnded
+	}
+	l.end(classify(err))
+	return context.Cause(l.ctx)
+}
+
+// open starts the call, and returns once the server has made it live.
+func (l *link) open(call func(pb.NodeEventStreamClient) (grpc.ClientStream, error)) error {
+	header, err := l.handshake(call)
+	if err != nil {
+		return l.fail(err)
+	}
+	if err := l.client.checkVersion(first(header, "satd-version"), first(header, "satd-events-schema")); err != nil {
+		return err
+	}
+	if head := (&Cursor{}); head.UnmarshalText([]byte(first(header, "satd-head-cursor"))) == nil {
+		l.head = head
+	}
+	l.server = Server{Address: l.address, Version: first(header, "satcast-version"), Network: first(header, "satcast-network")}
+	if tell := l.client.cfg.OnConnect; tell != nil {
+		tell(l.server)
+	}
+	l.reader.Go(l.read)
+	return nil
+}
+
+func (l *link) handshake(call func(pb.NodeEventStreamClient) (grpc.ClientStream, error)) (header metadata.MD, err error) {
+	defer l.watchdog().Stop()
+	if l.stream, err = call(pb.NewNodeEventStreamClient(l.conn)); err != nil {
+		return nil, err
+	}
+	if header, err = l.stream.Header(); header == nil && err == nil {
+		err = l.stream.RecvMsg(&pb.NodeEvent{}) // a refusal has no headers, only a status
+	}
+	return header, err
+}
+
+func first(header metadata.MD, key string) string {
+	if values := header.Get(key); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// read ends the link only after every event before the failure has been taken.
+func (l *link) read() {
+	for {
+		msg, silence := &pb.NodeEvent{}, l.watchdog()
+		err := l.stream.RecvMsg(msg)
+		silence.Stop()
+		if err != nil {
+			_ = l.fail(err) // next reports it
+			return
+		}
+		select {
+		case l.inbox <- msg:
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// next returns the next event, or nil if wake or timeout comes first. Either may be nil.
+func (l *link) next(wake <-chan struct{}, timeout <-chan time.Time) (Event, error) {
+	select {
+	case msg := <-l.inbox:
+		event, err := decode(msg)
+		if err != nil {
+			return nil, fmt.Errorf("%s sent a malformed event: %w", l.address, err)
+		}
+		if _, isAnswer := event.(*answer); !isAnswer {
+			l.heard = true
+		}
+		return event, nil
+	case <-l.ctx.Done():
+		return nil, context.Cause(l.ctx)
+	case <-wake:
+	case <-timeout:
+	}
+	return nil, nil
+}
+
+// send leaves it to next to report a stream that has ended, since only reading gives the cause.
+func (l *link) send(control *pb.SubscribeControl) error {
+	defer l.watchdog().Stop()
+	if err := l.stream.SendMsg(control); err != nil && !errors.Is(err, io.EOF) {
+		return l.fail(err)
+	}
+	return nil
+}

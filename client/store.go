@@ -1,0 +1,53 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// CursorStore keeps the cursor of a [Subscription] or a [Watch] across restarts. One stream never
+// calls it concurrently. An error from it ends the stream.
+type CursorStore interface {
+	// Load returns nil if no cursor has been saved.
+	Load(ctx context.Context) (*Cursor, error)
+	Save(ctx context.Context, c Cursor) error
+}
+
+// CursorFile is a [CursorStore]: the path of a file that holds the cursor's text on one line.
+type CursorFile string
+
+// Load returns nil if the file does not exist, and an error if it holds anything but a cursor.
+func (f CursorFile) Load(context.Context) (*Cursor, error) {
+	text, err := os.ReadFile(string(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	c := &Cursor{}
+	if err := c.UnmarshalText(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))); err != nil {
+		return nil, fmt.Errorf("%s: %w", f, err)
+	}
+	return c, nil
+}
+
+// Save replaces the file. After a crash it holds this cursor or an earlier one, never a part of one.
+func (f CursorFile) Save(_ context.Context, c Cursor) error {
+	next, err := os.CreateTemp(filepath.Dir(string(f)), filepath.Base(string(f))+".*")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(next, c)
+	if err = errors.Join(err, next.Sync(), next.Close()); err == nil {
+		err = os.Rename(next.Name(), string(f))
+	}
+	if err != nil {
+		os.Remove(next.Name())
+	}
+	return err
+}
