@@ -96,7 +96,7 @@ func (r *assuredRun) sync(chunks []chunk) error {
 		}
 		if len(c.entries) < len(planned.entries) {
 			// What was edited meanwhile is left to the next plan, which takes over the debt.
-			r.set.edit(func() { r.a.owed = min(r.a.owed, r.planned) })
+			r.set.edit(func() { r.a.owed, r.planned = min(r.a.owed, r.planned), never })
 		}
 		if len(c.entries) == 0 {
 			continue
