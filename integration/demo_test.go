@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"log/slog"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -30,6 +31,16 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	}
 	address := printed(`(?m)^ *(bcrt1\w+)$`)[1]
 	grpcurl, websocat := printed(`grpcurl .*-d '(.+)' (\S+) `), printed(`echo '(.+)' \| websocat .*ws://(.+)/ws`)
+
+	page := printed(`Page +(\S+)\n`)[1]
+	for url, want := range map[string]int{page: http.StatusOK, page + "index.html": http.StatusNotFound} {
+		resp, err := http.Get(url)
+		check(t, err)
+		check(t, resp.Body.Close())
+		if resp.StatusCode != want {
+			t.Errorf("%s: status %d, want %d", url, resp.StatusCode, want)
+		}
+	}
 
 	// The streams are told exactly what the command lines would tell them.
 	g := probe.OpenGroup(t, watchers, probe.Endpoint{GRPC: grpcurl[2], HTTP: websocat[2]}, matchesOnly)

@@ -19,6 +19,7 @@ import (
 var demoGreeting = template.Must(template.New("").Parse(`
 satcast is running a regtest demo. Stop it with Ctrl-C.
 
+  Page       http{{.S}}://{{.HTTP}}/
   gRPC       {{.GRPC}}
   WebSocket  ws{{.S}}://{{.HTTP}}/ws
   SSE        http{{.S}}://{{.HTTP}}/sse

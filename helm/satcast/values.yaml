@@ -184,7 +184,7 @@ ingress:
     # A Secret with the host's certificate.
     tlsSecret: ""
     annotations: {}
-  # /ws and /sse.
+  # /ws and /sse, and the live page at / unless gRPC has the same host.
   http:
     host: ""
     tlsSecret: ""

@@ -1,4 +1,5 @@
-// Package httpserver serves the JSON form of the protocol: /ws, and the read-only /sse.
+// Package httpserver serves the JSON form of the protocol, on /ws and the read-only /sse, and a live
+// page that uses it.
 package httpserver
 
 import (
@@ -60,6 +61,7 @@ type server struct {
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}}
 	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", pageHandler())
 	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
 	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
 	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))

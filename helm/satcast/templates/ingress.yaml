@@ -1,4 +1,8 @@
-{{- $paths := dict "grpc" (list "/") "http" (list "/ws" "/sse") }}
+{{- $paths := dict "grpc" (dict "/" "Prefix") "http" (dict "/ws" "Prefix" "/sse" "Prefix") }}
+{{- /* On a shared host the root is gRPC's, as a controller may refuse a path that two Ingresses claim. */}}
+{{- if ne .Values.ingress.http.host .Values.ingress.grpc.host }}
+{{- $_ := set $paths.http "/" "Exact" }}
+{{- end }}
 {{- range $port, $ingress := pick .Values.ingress "grpc" "http" }}
 {{- if $ingress.host }}
 ---
@@ -23,9 +27,9 @@ spec:
     - host: {{ quote $ingress.host }}
       http:
         paths:
-          {{- range get $paths $port }}
-          - path: {{ . }}
-            pathType: Prefix
+          {{- range $path, $type := get $paths $port }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
             backend:
               service:
                 name: {{ include "satcast.name" (list $ "gateway") }}

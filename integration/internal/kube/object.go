@@ -69,8 +69,8 @@ type ServicePort struct {
 
 // IngressPath leads from a path to a Service's port, by name.
 type IngressPath struct {
-	Path    string
-	Backend struct {
+	Path, PathType string
+	Backend        struct {
 		Service struct {
 			Name string
 			Port struct{ Name string }

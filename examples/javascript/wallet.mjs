@@ -1,0 +1,1 @@
+../../edge-gateway/internal/httpserver/page/wallet.mjs
