@@ -40,7 +40,6 @@ func Start(t testing.TB) *Tab {
 	}
 	b := &Tab{chromium: cluster.StartOther(t, "chromium", nil, args...)}
 	var err error
-	//nolint:bodyclose // The library closes it.
 	if b.conn, _, err = websocket.Dial(t.Context(), b.chromium.AwaitLog(t, `DevTools listening on (\S+)\n`)[1], nil); err != nil {
 		t.Fatal(err)
 	}
