@@ -92,10 +92,12 @@ func TestPage(t *testing.T) {
 	replaceFile(t, tokens, tokenFile(second))
 	s.gateway.Signal(t, syscall.SIGHUP)
 	tab.AwaitText(t, "watch-state", "Refused: the token was revoked.*")
+	tab.AwaitText(t, "firehose-state", "Refused: the token was revoked.*")
 	spend := s.Send(t, sweep(rival, shop))
 	mine()
 	submit("token", second.secret)
 	payments(`−0.01000001 1 confirmation %s \+0.01000001 2 confirmations %s %s`, spend.ID(), rival.ID(), withdrawn)
+	tab.AwaitText(t, "firehose-state", "Live")
 
 	// The lists are bounded.
 	for range 10 {
@@ -103,7 +105,7 @@ func TestPage(t *testing.T) {
 	}
 	last := s.MineMany(t, 10)[9]
 	tab.AwaitText(t, "blocks", fmt.Sprintf(`%d .*`, last.Height))
-	tab.AwaitText(t, "leave_confirmed", "13")
+	tab.AwaitText(t, "leave_confirmed", "11") // Two were mined while the page was cut off.
 	for expression, want := range map[string]string{
 		`["blocks", "arrivals"].map(id => document.getElementById(id).rows.length)`: "8,8",
 		// The token is nowhere but in its field.
