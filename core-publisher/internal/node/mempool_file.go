@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/atomicfile"
 )
 
 func (n *Node) mempoolPath() string { return filepath.Join(n.cfg.Dir, "mempool.dat") }
@@ -37,25 +39,7 @@ func (n *Node) SaveMempool() error {
 }
 
 func writeMempoolFile(path string, saved []mempool.Saved) error {
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(mempool.WriteSaved(draft, saved), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	return syncFolderOf(path)
-}
-
-func syncFolderOf(path string) error {
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return atomicfile.Write(path, func(w io.Writer) error { return mempool.WriteSaved(w, saved) })
 }
 
 // readMempoolFile returns nothing if the pool has already been given the file's content.
@@ -109,11 +93,7 @@ func (n *Node) RestoreMempool(ctx context.Context) error {
 }
 
 func (n *Node) removeMempoolFile() {
-	err := os.Remove(n.mempoolPath())
-	if err == nil {
-		err = syncFolderOf(n.mempoolPath())
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := atomicfile.Remove(n.mempoolPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		n.cfg.Log.Warn("cannot remove the saved mempool", "error", err)
 	}
 }
