@@ -82,11 +82,11 @@ func (s *server) subscribe(c call) error {
 	} else if req.GetMempoolTweaks() || req.GetTweakOutputs() || req.GetTweakUnspentOnly() {
 		return status.Error(codes.InvalidArgument, "mempool_tweaks, tweak_outputs and tweak_unspent_only need the tweaks category")
 	}
-	return c.start(start)
+	return s.start(c, start)
 }
 
 func (s *server) watch(c call) error {
-	err := c.start(subscription.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
+	err := s.start(c, subscription.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
 	for err == nil {
 		control := subscription.Control{Msg: &eventsv1.SubscribeControl{}}
 		if control.Size, err = receive(c, control.Msg); errors.Is(err, io.EOF) {
@@ -99,7 +99,7 @@ func (s *server) watch(c call) error {
 }
 
 // start sends the headers once the stream is live. satd's SDKs send no control before they have them.
-func (c call) start(req subscription.Request) error {
+func (s *server) start(c call, req subscription.Request) error {
 	head, err := c.sub.Open(req)
 	if err != nil {
 		return err
@@ -109,6 +109,7 @@ func (c call) start(req subscription.Request) error {
 		"satd-events-schema", fmt.Sprint(version.Schema),
 		"satd-head-cursor", fmt.Sprintf("%d:%d:%d:%d", head.Height, head.TxIndex, head.MempoolSeq, head.InstanceId),
 		"satcast-version", version.Satcast,
+		"satcast-network", string(s.cfg.Hub.Network()),
 	))
 	if err == nil {
 		c.sub.Attach(c, nil)

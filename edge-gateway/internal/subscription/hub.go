@@ -27,6 +27,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
 )
@@ -87,6 +88,7 @@ type Hub struct {
 
 // chainFacts is what the publisher says of its chain.
 type chainFacts struct {
+	network             chain.Network
 	params              *chaincfg.Params
 	txIndex, tweakIndex bool
 	taprootHeight       uint32
@@ -112,6 +114,9 @@ func NewHub(cfg Config) *Hub {
 	h.SetPrevouts(cfg.Prevouts)
 	return h
 }
+
+// Network returns the publisher's. It is known once a subscription has been opened.
+func (h *Hub) Network() chain.Network { return h.chain.Load().network }
 
 func newPool() *semaphore.Weighted {
 	return semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2)))
@@ -200,7 +205,7 @@ func (f *follower) Begin(start bus.Start) {
 		h.cfg.Log.Error("the publisher's network is not known to this release", "error", err)
 		params = &chaincfg.Params{Name: string(start.Network)}
 	}
-	h.chain.Store(&chainFacts{params, start.TxIndex, start.TweakIndex, start.Network.TaprootHeight()})
+	h.chain.Store(&chainFacts{start.Network, params, start.TxIndex, start.TweakIndex, start.Network.TaprootHeight()})
 	f.era++
 	place := ring.Place{Era: f.era, Point: start.Point, Standing: start.Standing}
 	h.router.Begin(place)
