@@ -23,7 +23,7 @@ type configPath string
 // BeforeResolve has kong look in the file for the options that were not given otherwise.
 func (c *commonOptions) BeforeResolve(ctx *kong.Context) error {
 	flags := ctx.Flags()
-	flag := flags[slices.IndexFunc(flags, func(f *kong.Flag) bool { return f.Name == "config" })]
+	flag := flags[slices.IndexFunc(flags, isConfigFlag)]
 	path := string(ctx.FlagValue(flag).(configPath))
 	if path == "" {
 		return nil
@@ -35,6 +35,8 @@ func (c *commonOptions) BeforeResolve(ctx *kong.Context) error {
 	ctx.AddResolver(kong.ResolverFunc(file.resolve))
 	return nil
 }
+
+func isConfigFlag(f *kong.Flag) bool { return f.Name == "config" }
 
 // configFile holds a file's values by the names of their flags. They are as TOML typed them.
 type configFile map[string]any
@@ -71,6 +73,9 @@ func parseConfig(data []byte, app *kong.Application) (configFile, error) {
 
 	names := map[string]string{}
 	for _, command := range app.Children {
+		if !slices.ContainsFunc(command.Flags, isConfigFlag) {
+			continue // a client's option, such as tls, must not seem to apply to a server
+		}
 		for _, flag := range command.Flags {
 			for _, name := range append([]string{flag.Name}, flag.Aliases...) {
 				names[name] = flag.Name

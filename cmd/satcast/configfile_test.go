@@ -36,6 +36,7 @@ func TestBadFileNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"regoin = 'eu'":                       `"regoin" is not an option`,
 		"[gateway]\nregion = 'eu'":            `"gateway" is not an option`,
+		"tls = true":                          `"tls" is not an option`,
 		"\nregion = eu":                       "line 2",
 		"http = ':1'\nstreamws = ':2'":        "given twice",
 		"ring-events = 1.5":                   "--ring-events",

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"text/template"
 	"time"
@@ -29,8 +31,13 @@ This address is paid about once a second, and a block is mined every ten:
 
   {{.Address}}
 
+In another terminal, follow its payments from pending to final:
+
+  {{.Program}} watch {{.Connect}} --confirmations 3 {{.Address}}
+
 Follow every mempool and chain event:
 
+  {{.Program}} tail {{.Connect}}
   curl -N 'http{{.S}}://{{.HTTP}}/sse?categories=3'
 
 Watch the address, over gRPC or WebSocket:
@@ -69,9 +76,13 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address string }{
+	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address, Program, Connect string }{
 		GRPC: gw.GRPCAddr().String(), HTTP: gw.HTTPAddr().String(), RPC: pub.RPCAddr().String(),
+		Program: shellQuote(os.Args[0]), Connect: "--server " + shellQuote(gw.GRPCAddr().String()),
 		Credential: `"$(cat ` + shellQuote(pub.CookiePath()) + `)"`,
+	}
+	if path, err := filepath.Abs(os.Args[0]); err == nil && filepath.Base(path) != os.Args[0] {
+		facts.Program = shellQuote(path) // it is not from the PATH, and the other terminal may be in another folder
 	}
 	rpc, err := regtest.NewCookieClient(facts.RPC, pub.CookiePath())
 	if user := c.Publisher.RPCUser; user != "" {
@@ -84,6 +95,8 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 	}
 	if c.Gateway.GRPCCert == "" {
 		facts.Plaintext = "-plaintext "
+	} else {
+		facts.Connect += " --tls-ca " + shellQuote(c.Gateway.GRPCCert)
 	}
 
 	d := demo.New(rpc, p.log)
@@ -97,4 +110,11 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 	return d.Run(ctx)
 }
 
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+var shellSafe = regexp.MustCompile(`^[\w./:-]+$`)
+
+func shellQuote(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,4 +1,5 @@
-// Command satcast runs the roles of a satcast cluster, together or one to a process.
+// Command satcast runs the roles of a satcast cluster, together or one to a process, and
+// reads its events.
 package main
 
 import (
@@ -9,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/satcast/satcast/internal/descriptor"
 	"github.com/satcast/satcast/internal/version"
 )
 
@@ -19,6 +21,8 @@ type commandLine struct {
 	Relay     relayCommand     `cmd:"" help:"Copy the log to a region, and be that region's bus."`
 	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
 	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket and SSE."`
+	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
+	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`
@@ -27,6 +31,9 @@ type commandLine struct {
 
 func main() {
 	if err := execute(untilSignal(), os.Args[1:]); err != nil {
+		if descriptor.HoldsPrivateKey(err.Error()) { // one in the wrong place is quoted, as an unknown argument or a missing file
+			err = descriptor.ErrPrivateKey
+		}
 		fmt.Fprintln(os.Stderr, "satcast:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}

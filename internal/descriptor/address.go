@@ -29,7 +29,7 @@ func AddressScript(address string, params *chaincfg.Params) ([]byte, error) {
 	switch {
 	case address == "":
 		return nil, errors.New("the address is empty")
-	case len(address) <= longestKey && holdsPrivateKey(address):
+	case len(address) <= longestKey && HoldsPrivateKey(address):
 		return nil, ErrPrivateKey
 	case (len(address) == 66 || len(address) == longestKey) && isHex(address):
 		return nil, errors.New("a hex public key is not an address; use a descriptor such as wpkh(KEY)")

@@ -193,12 +193,12 @@ type xpub struct {
 	depth   int
 }
 
-// looksExtended reports whether text starts as every extended public key does.
-func looksExtended(text string) bool { return len(text) > 4 && text[1:4] == "pub" }
+// LooksExtended reports whether text starts as every extended public key does.
+func LooksExtended(text string) bool { return len(text) > 4 && text[1:4] == "pub" }
 
 func decodeXpub(text string) (xpub, error) {
 	const textLength, byteLength = 111, 78
-	if !looksExtended(text) {
+	if !LooksExtended(text) {
 		return xpub{}, errNotAKey
 	}
 	// Checked first because decoding takes quadratic time.

@@ -26,14 +26,14 @@ func Parse(text string, params *chaincfg.Params) (*Descriptor, error) {
 		return nil, errors.New("the descriptor is empty")
 	case len(text) > MaxLength:
 		return nil, fmt.Errorf("the descriptor is %d bytes long, and the limit is %d", len(text), MaxLength)
-	case holdsPrivateKey(text):
+	case HoldsPrivateKey(text):
 		return nil, ErrPrivateKey
 	}
 	body, err := stripChecksum(text)
 	if err != nil {
 		return nil, err
 	}
-	if looksExtended(body) {
+	if LooksExtended(body) {
 		if body, err = describeBareKey(body); err != nil {
 			return nil, err
 		}

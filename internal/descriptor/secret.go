@@ -10,10 +10,10 @@ import (
 // every other fault but excess length, so that the sender learns of the leak.
 var ErrPrivateKey = errors.New("private keys are not accepted; send the public form")
 
-// holdsPrivateKey reports whether any word of text has the shape of a WIF or
+// HoldsPrivateKey reports whether any word of text has the shape of a WIF or
 // extended private key. It goes by shape alone, since a key with one mistyped
 // character is as good as the key.
-func holdsPrivateKey(text string) bool {
+func HoldsPrivateKey(text string) bool {
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		if len(word) < 50 {
 			continue

@@ -1,0 +1,100 @@
+// Package payment turns an assured stream into reports that say how each payment stands.
+package payment
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/satcast/satcast/client"
+)
+
+// Kind says what a transaction has to do with the watched item.
+type Kind string
+
+// The kinds. Their order as text puts a coin's receipt before its spend.
+const (
+	Received      Kind = "received"       // an output to a watched script
+	Spent         Kind = "spent"          // an input from a watched script
+	SpentOutpoint Kind = "spent_outpoint" // an input that spends a watched outpoint
+	Transaction   Kind = "transaction"    // a watched txid
+)
+
+// ID is the same in every report of one payment.
+type ID struct {
+	Kind  Kind        `json:"kind"`
+	Txid  client.Hash `json:"txid"`
+	Index uint32      `json:"index"` // of the output or input; 0 for a Transaction
+}
+
+// Payment is a match, and where it was last seen.
+type Payment struct {
+	ID
+	Address   string      `json:"address,omitempty"`
+	Amount    *uint64     `json:"amount_sat,omitempty"` // nil if the server does not say
+	Coinbase  bool        `json:"coinbase,omitempty"`
+	Items     []string    `json:"items"`           // those that matched, sorted
+	Height    uint32      `json:"height,omitzero"` // 0 outside a block
+	BlockHash client.Hash `json:"block_hash,omitzero"`
+}
+
+// Status is how a payment stands. Any can follow any other.
+type Status string
+
+// The statuses.
+const (
+	Pending    Status = "pending"
+	Confirming Status = "confirming"
+	Final      Status = "final"
+	Withdrawn  Status = "withdrawn"
+)
+
+// The reasons beside those of a client.Retracted.
+const (
+	// Reorg says that the payment's block, or one on top of it, has left the chain.
+	Reorg = "reorg"
+	// Missing says that a pending payment was not among those that the server sent again.
+	Missing = "missing"
+)
+
+// Report is a change in how a payment stands.
+type Report struct {
+	Seq    uint64 `json:"seq,omitzero"` // counts a ledger's reports from 1
+	Status Status `json:"status"`
+	Payment
+	Confirmations uint32 `json:"confirmations"`
+	// Reason says why the payment was withdrawn, moved to another block or lost confirmations.
+	Reason     string      `json:"reason,omitempty"`
+	ReplacedBy client.Hash `json:"replaced_by,omitzero"`
+}
+
+// compare puts withdrawals first, so that a sum over the reports never counts a payment together
+// with its replacement. The rest follow by age.
+func compare(a, b Report) int {
+	age := func(r Report) uint32 {
+		if r.Status == Withdrawn {
+			return 0
+		}
+		return cmp.Or(r.Height, ^uint32(0))
+	}
+	return cmp.Or(cmp.Compare(age(a), age(b)), cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Txid[:], b.Txid[:]), cmp.Compare(a.Index, b.Index))
+}
+
+func paymentOf(kind Kind, m client.Match, index uint32, items ...string) Payment {
+	return Payment{ID: ID{kind, m.Txid, index}, Items: items, Height: m.Height, BlockHash: m.BlockHash}
+}
+
+// scriptPayment lists the address among the items, whether or not it is one.
+func scriptPayment(e *client.ScriptMatched) Payment {
+	p := paymentOf(Spent, e.Match, e.Index, e.Address)
+	p.Address, p.Coinbase = e.Address, e.Coinbase
+	if e.IsOutput {
+		p.Kind = Received
+	}
+	if e.HasAmount {
+		p.Amount = new(e.Amount)
+	}
+	for _, at := range e.Derivations {
+		p.Items = append(p.Items, at.Descriptor)
+	}
+	return p
+}
