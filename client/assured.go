@@ -15,7 +15,7 @@ const never = math.MaxUint32
 type AssureOptions struct {
 	// From is the last checkpoint that you committed. Nil means from the first batch on, so commit
 	// that one before you hand out an address. To start after a block, give a Cursor with only its
-	// Height. A gateway goes back at most 10,000 blocks; for more, see [Assured.Rescan].
+	// Height. A gateway goes back at most 10,000 blocks; for more, see [Refusal.Head].
 	From *Checkpoint
 	// RawTx puts the whole transaction in script and silent-payment matches.
 	RawTx bool
@@ -40,7 +40,8 @@ type Batch struct {
 	// Events has [Rewound], [Retracted] and [Removed] events, and matches: [ScriptMatched],
 	// [OutpointSpent], [TxMatched], [PrefixMatched] and [SilentPaymentMatched]. A confirmed match
 	// replaces its unconfirmed twin, and one that you hold already changes nothing. Blocks may come
-	// out of order. It is empty when only the checkpoint has moved.
+	// out of order, and a rescan for one item may bring another's matches from before it was added.
+	// It is empty when only the checkpoint has moved.
 	Events     []Event
 	Checkpoint Checkpoint
 	// Live says that the stream has caught up, so the ledger has the mempool's matches too.
@@ -62,10 +63,11 @@ type Retracted struct {
 	ReplacedBy Hash   // zero unless it was replaced
 }
 
-// Removed tells you to forget the unconfirmed matches that only these items had, since nothing
-// would confirm or retract them. It follows [Assured.Remove].
+// Removed follows [Assured.Remove]. It tells you to forget these items' unconfirmed matches, since
+// nothing would confirm or retract them. Those that another item covers are sent again.
 type Removed struct {
 	envelope
+	// Items has a [Wallet] as a [Descriptor] for each 1,000 of its indexes, which go one by one.
 	Items []Item
 }
 

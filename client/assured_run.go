@@ -102,7 +102,7 @@ func (r *assuredRun) sync(chunks []chunk) error {
 			continue
 		}
 		if r.last = nil; c.remove && r.accepted {
-			r.events = append(r.events, &Removed{Items: each(c.entries, (*entry).public)})
+			r.events = append(r.events, &Removed{Items: each(c.entries, (*entry).removed)})
 		}
 	}
 	return nil

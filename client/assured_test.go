@@ -122,8 +122,9 @@ func TestAFinalRefusalStopsAnAssuredWatch(t *testing.T) {
 	})
 	t.Run("of the cursor", func(t *testing.T) {
 		a := startAssured(t, AssureOptions{From: &Checkpoint{}})
-		a.refuse(a.expect(&pb.Assure{Cursor: &pb.Cursor{}}), &pb.CursorRejected{Reason: pb.CursorRejected_TOO_OLD})
-		same(t, refusal(t, a.batches.failure()).Reason, ReasonTooOld)
+		a.refuse(a.expect(&pb.Assure{Cursor: &pb.Cursor{}}), &pb.CursorRejected{Reason: pb.CursorRejected_TOO_OLD, CurrentHead: at(head).message()})
+		r := refusal(t, a.batches.failure())
+		same(t, []any{r.Reason, r.Head}, []any{ReasonTooOld, *at(head)})
 	})
 	t.Run("of a rescan", func(t *testing.T) {
 		a := liveAssured(t, AssureOptions{})
@@ -222,10 +223,13 @@ func TestWalletGrowth(t *testing.T) {
 			check(t, a.Remove(Wallet{Descriptor: account}))
 			for range 2 {
 				control := take(t, a.controls)
-				same(t, control.GetRemoveDescriptor() != nil, true)
+				gone := Descriptor{account, 1000, 238}
+				if control.GetRemoveDescriptor().GetDescriptor_() == account {
+					gone = Descriptor{account, 0, 1000}
+				}
 				a.ack(control.RequestId)
 				a.checkpoint(head)
-				same(t, len(a.batch(head, true, &Removed{Items: []Item{Wallet{Descriptor: account}}}).Ranges), 0)
+				same(t, len(a.batch(head, true, &Removed{Items: []Item{gone}}).Ranges), 0)
 			}
 		})
 	}

@@ -52,6 +52,15 @@ func (e *entry) public() Item {
 	return e.item
 }
 
+// removed returns the item as a Removed event names it.
+func (e *entry) removed() Item {
+	if window, ok := e.item.(Descriptor); ok {
+		window.Text = e.wallet
+		return window
+	}
+	return e.item
+}
+
 // entriesOf checks every item. allow says which the stream takes.
 func entriesOf(items []Item, allow func(Item) error) ([]*entry, error) {
 	entries := make([]*entry, len(items))

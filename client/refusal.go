@@ -37,6 +37,9 @@ type Refusal struct {
 	Items []Item
 	// Required is what the request needs of the quota or cap, Limit. Held is what is in use of a quota.
 	Required, Held, Limit uint64
+	// Head is where the gateway stood when it refused a cursor. After [ReasonTooOld], start an
+	// [Assured] from there with the old Ranges, and [Assured.Rescan] the blocks in between.
+	Head Cursor
 
 	what       string
 	retryAfter time.Duration
@@ -71,7 +74,7 @@ func refusalOf(ack *pb.Ack, result *pb.NodeEvent) *Refusal {
 	} else if m := result.GetSetWatchSetResult().GetRejected(); m != nil {
 		reason, r.what, r.Required, r.Limit = m.Reason, "the watch-set", m.Required, m.Quota
 	} else if m := result.GetSetCursorResult().GetRejected(); m != nil {
-		reason, r.what = m.Reason, "the cursor"
+		reason, r.what, r.Head = m.Reason, "the cursor", cursorOf(m.CurrentHead)
 	} else if m := result.GetRescanResult().GetRejected(); m != nil {
 		reason, r.what = m.Reason, "a rescan"
 	}
