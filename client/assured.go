@@ -77,11 +77,12 @@ type Removed struct {
 // Its methods are safe for concurrent use, and can be called from the loop over Batches. They do not
 // wait for the gateway.
 type Assured struct {
-	client  *Client
-	options AssureOptions
-	invalid error // what is wrong with the options
-	used    atomic.Bool
-	from    *Cursor // of the last batch; only the reader uses it
+	client   *Client
+	options  AssureOptions
+	invalid  error // what is wrong with the options
+	maxBatch int
+	used     atomic.Bool
+	from     *Cursor // of the last batch; only the reader uses it
 
 	set *watchSet
 	// The rest is under set.mu.
@@ -98,11 +99,11 @@ type Assured struct {
 	lookback uint32
 }
 
-// Assure returns a stream that connects when it is read. Add every item before that, or the blocks
-// since From that are read before an add are not matched against it.
+// Assure returns a stream that connects when it is read. Add every item before that: one that is
+// added later misses the blocks since From that have been read by then.
 func (c *Client) Assure(options AssureOptions) *Assured {
 	a := &Assured{
-		client: c, options: options, set: newWatchSet(),
+		client: c, options: options, maxBatch: maxBatch, set: newWatchSet(),
 		gaps: map[string]uint32{}, ranges: map[string]Range{}, unseen: never, uncommitted: never, owed: never, lookback: never,
 	}
 	if from := options.From; from != nil {
@@ -196,6 +197,17 @@ func (a *Assured) markUsed(descriptor string, used uint32) {
 		from = max(from, a.uncommitted-min(limit, a.uncommitted))
 	}
 	a.lookBack(from)
+}
+
+// shelveWallets empties the ranges of the checkpoint's wallets that have not been added again. The
+// cursor moves on without them, so one that comes back has to grow, and be rescanned, anew.
+func (a *Assured) shelveWallets() {
+	for descriptor, r := range a.ranges {
+		if _, watched := a.gaps[descriptor]; !watched {
+			r.Watched = 0
+			a.ranges[descriptor] = r
+		}
+	}
 }
 
 func (a *Assured) lookBack(from uint32) {

@@ -11,7 +11,7 @@ const (
 	// maxRescan is the most blocks that the protocol allows one rescan.
 	maxRescan = 10_000
 	// maxBatch bounds the events that wait for a checkpoint that can be handed over. One more ends
-	// the stream with an error. The fullest block has about 100,000 matches.
+	// the stream with an error. No block has room for 200,000 outputs.
 	maxBatch = 4_000_000
 )
 
@@ -70,6 +70,7 @@ func (r *assuredRun) restore() error {
 	var chunks []chunk
 	r.set.locked(func() {
 		r.set.restart()
+		r.a.shelveWallets()
 		chunks, r.a.owed, r.a.unseen = r.set.plan(), r.a.lookback, r.a.uncommitted
 	})
 	if err := r.sync(chunks); err != nil {
@@ -155,8 +156,8 @@ func (r *assuredRun) receive(event Event) error {
 	default:
 		return nil
 	}
-	if r.events, r.last = append(r.events, event), nil; len(r.events) > maxBatch {
-		return fmt.Errorf("a batch has over %d events", maxBatch)
+	if r.events, r.last = append(r.events, event), nil; len(r.events) > r.a.maxBatch {
+		return fmt.Errorf("a batch has over %d events", r.a.maxBatch)
 	}
 	return nil
 }

@@ -235,6 +235,27 @@ func TestWalletGrowth(t *testing.T) {
 	}
 }
 
+func TestAWalletThatWasLeftOutIsRescannedWhenItReturns(t *testing.T) {
+	a := liveAssured(t, AssureOptions{From: &Checkpoint{*at(head), map[string]Range{account: {Used: 10, Watched: 50, Since: 40}}}})
+	check(t, a.Add(Wallet{Descriptor: account}))
+	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 50})
+	a.checkpoint(head)
+	a.rescan(40, head, head)
+	a.batch(head, true, mined(40))
+}
+
+func TestABatchIsBounded(t *testing.T) {
+	g := startGateway(t)
+	a := g.client(t).Assure(AssureOptions{})
+	a.maxBatch = 2
+	batches, c := read(t, a.Batches), g.accept(t)
+	c.assure(nil, head)
+	c.mined(head + 1)
+	c.mined(head + 2)
+	c.checkpoint(head + 2)
+	same(t, batches.failure().Error(), "a batch has over 2 events")
+}
+
 func TestAWalletsFirstWindow(t *testing.T) {
 	const fixed = "wpkh(" + xpub + "/0/7)"
 	for _, c := range []struct {
