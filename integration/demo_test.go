@@ -56,6 +56,12 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 		s.Until(t, func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetAddress() == address })
 	}
 
+	for command, line := range map[string]string{"watch": `pending +0\.\d{8} BTC to ` + address, "tail": `mempool +\w{64}  fee `} {
+		pasted := cluster.StartOther(t, "sh", nil, "-c", "exec "+printed(`(?m)^ *(\S+ ` + command + ` --server .*)$`)[1])
+		awaitLine(t, pasted, line)
+		pasted.Stop(t)
+	}
+
 	during, err := os.ReadDir(temp)
 	check(t, err)
 	gateway.Stop(t)

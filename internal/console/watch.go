@@ -87,7 +87,7 @@ func (w *watcher) run(ctx context.Context) error {
 	if err := w.ledger.Rewind(safe); err != nil {
 		return err
 	}
-	return w.follow(ctx, nil)
+	return w.follow(ctx, &client.Checkpoint{Cursor: refusal.Head, Ranges: w.state.Checkpoint.Ranges})
 }
 
 // adoptItems makes the state that of the items given now.
@@ -113,8 +113,8 @@ func (w *watcher) adoptItems() error {
 
 // follow reads one assured stream. It never returns nil.
 func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	var wrongServer error
 	checked := false
 	c, err := w.newClient(w.out, func(s client.Server) {
@@ -122,7 +122,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 			wrongServer, checked = w.checkItems(ctx), true
 		}
 		if wrongServer != nil {
-			stop(wrongServer)
+			stop()
 		}
 	})
 	if err != nil {
@@ -156,16 +156,14 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 
 func (w *watcher) assure(c *client.Client, from *client.Checkpoint) (*client.Assured, error) {
 	options := client.AssureOptions{From: from}
-	if w.From == nil {
+	if w.From == nil { // with it, a wallet that grows has to be read from that block, however old
 		options.MaxLookback = payment.Memory
 	}
 	stream := c.Assure(options)
 	for _, item := range w.items {
 		watch := item.Watch
 		if wallet, ok := watch.(client.Wallet); ok {
-			if wallet.Gap = w.Gap; w.state.Checkpoint != nil {
-				wallet.Issued = w.state.Checkpoint.Ranges[item.Text].Watched // so that the range outlives a cursor that is too old
-			}
+			wallet.Gap = w.Gap
 			watch = wallet
 		}
 		if err := stream.Add(watch); err != nil {
@@ -190,7 +188,7 @@ func (w *watcher) checkNetwork(s client.Server) error {
 func (w *watcher) checkItems(ctx context.Context) error {
 	params, err := chain.Network(w.state.Network).Params()
 	if err != nil {
-		return fmt.Errorf("the server is on an %w", err)
+		return fmt.Errorf("the server's network: %w", err)
 	}
 	for _, item := range w.items {
 		if note, err := item.On(ctx, params); err != nil {

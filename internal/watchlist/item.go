@@ -28,8 +28,10 @@ type Item struct {
 	Watch client.Item
 }
 
+const kinds = "an address, a descriptor, an extended public key, a txid or TXID:VOUT"
+
 var (
-	errNoItem    = errors.New("not an address, a descriptor, an extended public key, a txid or TXID:VOUT")
+	errNoItem    = errors.New("mistyped, or not " + kinds)
 	errSpace     = errors.New("an item has no spaces: give one at a time, and start a comment with #")
 	errCharacter = errors.New("an item has only printable ASCII; a file must be UTF-8, or UTF-16 with a byte-order mark")
 )
@@ -53,7 +55,7 @@ func parse(text string) (Item, error) {
 		return Item{Text: out.String(), Watch: out}, nil
 	}
 	if !isAddress(text) {
-		return Item{}, fmt.Errorf("%w; is it mistyped?", errNoItem)
+		return Item{}, errNoItem
 	}
 	if lower := strings.ToLower(text); lower != text && isAddress(lower) { // only bech32 survives this
 		text = lower

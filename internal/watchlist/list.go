@@ -41,7 +41,7 @@ func Read(arguments, files []string) ([]Item, error) {
 	case l.bad > 0:
 		return nil, errors.Join(l.problems...)
 	case len(l.items) == 0:
-		return nil, errors.New("nothing to watch: give an address, a descriptor, an extended public key, a txid or TXID:VOUT")
+		return nil, errors.New("nothing to watch: give " + kinds)
 	}
 	return l.items, nil
 }

@@ -17,6 +17,9 @@ import (
 // binary is set once, before any test runs.
 var binary string
 
+// Binary returns the path of satcast, for a test that has to start it in a way of its own.
+func Binary() string { return binary }
+
 // Main builds satcast, runs the tests and returns their exit code.
 func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "satcast-binary-")
