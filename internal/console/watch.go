@@ -171,6 +171,7 @@ func (w *watcher) assure(c *client.Client, from *client.Checkpoint) (*client.Ass
 		}
 	}
 	if w.From != nil {
+		w.out.note("the blocks from %d on are read first, and nothing is printed until then", *w.From)
 		stream.Rescan(*w.From)
 	}
 	return stream, nil

@@ -44,6 +44,12 @@ func TestAFinalPaymentSaysWhyItIsReportedAgain(t *testing.T) {
 	expect(t, l, liveAt(8, &client.Rewound{Height: 4}, paid(tx, 0, client.Hash{})), "1 pending reorg")
 }
 
+func TestARetractionThatWasUndoneIsNoReason(t *testing.T) {
+	l, pending := NewLedger(Snapshot{}, shopOnly, 1), paid(client.Hash{1}, 0, client.Hash{})
+	expect(t, l, liveAt(5, pending), "1 pending ")
+	expect(t, l, liveAt(5, &client.Retracted{Txid: client.Hash{1}, Reason: "expiry"}, pending, &client.Rewound{Height: 5}), "1 withdrawn missing")
+}
+
 func TestOldPaymentsAreForgottenButNotRepeatedNorLostInSilence(t *testing.T) {
 	l, old := NewLedger(Snapshot{}, shopOnly, 1), paid(client.Hash{1}, 5, client.Hash{5})
 	expect(t, l, liveAt(6+Memory, old, paid(client.Hash{2}, 6, client.Hash{6})), "1 final ", "2 final ")
