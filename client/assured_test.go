@@ -141,9 +141,8 @@ func TestBlocksThatPassBeforeAnAckAreRescanned(t *testing.T) {
 	a.checkpoint(head)
 	a.batch(head, false)
 	a.checkpoint(head + 1)
-	a.checkpoint(head + 2)
 	a.ack(id)
-	a.checkpoint(head + 2)
+	a.checkpoint(head + 2) // a block without matches may have passed before the Ack, unannounced
 	a.rescan(head+1, head+2, head+3)
 	a.batch(head+3, true, mined(head+1))
 
@@ -242,6 +241,15 @@ func TestAWalletThatWasLeftOutIsRescannedWhenItReturns(t *testing.T) {
 	a.checkpoint(head)
 	a.rescan(40, head, head)
 	a.batch(head, true, mined(40))
+}
+
+func TestAWalletsFirstBlockIsWhereTheStreamBeganOrForked(t *testing.T) {
+	a := liveAssured(t, AssureOptions{}, Wallet{Descriptor: account})
+	a.checkpoint(head + 1)
+	same(t, a.batch(head+1, true).Ranges[account].Since, uint32(head+1))
+	a.sendAt(at(head-3), &pb.Rewound{})
+	a.checkpoint(head + 2)
+	same(t, a.batch(head+2, true, &Rewound{Height: head - 3}).Ranges[account].Since, uint32(head-2))
 }
 
 func TestABatchIsBounded(t *testing.T) {
