@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"log/slog"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -31,6 +32,16 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	address := printed(`(?m)^ *(bcrt1\w+)$`)[1]
 	grpcurl, websocat := printed(`grpcurl .*-d '(.+)' (\S+) `), printed(`echo '(.+)' \| websocat .*ws://(.+)/ws`)
 
+	page := printed(`Page +(\S+)\n`)[1]
+	for url, want := range map[string]int{page: http.StatusOK, page + "index.html": http.StatusNotFound} {
+		resp, err := http.Get(url)
+		check(t, err)
+		check(t, resp.Body.Close())
+		if resp.StatusCode != want {
+			t.Errorf("%s: status %d, want %d", url, resp.StatusCode, want)
+		}
+	}
+
 	// The streams are told exactly what the command lines would tell them.
 	g := probe.OpenGroup(t, watchers, probe.Endpoint{GRPC: grpcurl[2], HTTP: websocat[2]}, matchesOnly)
 	for messages := json.NewDecoder(strings.NewReader(grpcurl[1])); messages.More(); {
@@ -43,6 +54,12 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	g[1].SendFrame(t, websocket.MessageText, websocat[1])
 	for _, s := range g {
 		s.Until(t, func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetAddress() == address })
+	}
+
+	for command, line := range map[string]string{"watch": `pending +0\.\d{8} BTC to ` + address, "tail": `mempool +\w{64}  fee `} {
+		pasted := cluster.StartOther(t, "sh", nil, "-c", "exec "+printed(`(?m)^ *(\S+ ` + command + ` --server .*)$`)[1])
+		awaitLine(t, pasted, line)
+		pasted.Stop(t)
 	}
 
 	during, err := os.ReadDir(temp)
