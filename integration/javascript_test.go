@@ -39,8 +39,8 @@ func TestJavaScriptWallet(t *testing.T) {
 	tab := browser.Start(t)
 	site := httptest.NewServer(http.FileServer(http.Dir("../examples/javascript")))
 	t.Cleanup(site.Close)
-	free, slow := watchToken(t, "free"), watchToken(t, "slow", "--rate-limit", "1/s")
-	s := runScene(t, "--allow-origin", site.URL, "--authfile", tempFile(t, "tokens.toml", tokenFile(free, slow)))
+	small, slow := watchToken(t, "small", "--watch-quota", "2"), watchToken(t, "slow", "--rate-limit", "1/s")
+	s := runScene(t, "--allow-origin", site.URL, "--authfile", tempFile(t, "tokens.toml", tokenFile(small, slow)))
 	link, a, b := cluster.StartProxy(t, s.gateway.HTTP), regtest.NewAddress(), regtest.NewAddress()
 	open := func(k token, silenceMs int) {
 		tab.Eval(t, fmt.Sprintf(openWallet, "http://"+link.Addr, k.secret, a, b, silenceMs))
@@ -48,8 +48,13 @@ func TestJavaScriptWallet(t *testing.T) {
 	// The balances are those with at least 0, 1 and 2 confirmations.
 	balances := func(want string) { t.Helper(); tab.Await(t, "balances", want) }
 
+	// It waits for a quota that another stream holds.
+	holder := small.on(watch)[0].Open(t, s.gateway.Endpoint, matchesOnly)
+	holder.Apply(t, addScripts(a))
 	tab.Visit(t, site.URL+"/")
-	open(free, 1500)
+	open(small, 1500)
+	tab.Await(t, "states", ".*retrying: 2 units do not fit.*")
+	holder.Close()
 	balances("0,0,0")
 	kept := s.Pay(t, a.Output(1000), b.Output(20_000))
 	balances("21000,0,0")
@@ -81,6 +86,6 @@ func TestJavaScriptWallet(t *testing.T) {
 
 	// A ledger from another chain is refused, rather than continued from now.
 	tab.Eval(t, `(wallet.close(), localStorage.ledger = JSON.stringify({ cursor: { height: 1, block_hash: "ab".repeat(32) }, matches: [] }))`)
-	open(free, 60_000)
+	open(small, 60_000)
 	tab.Await(t, "states", "connecting,refused: cannot resume .* does not know")
 }

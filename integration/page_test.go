@@ -6,9 +6,12 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/integration/internal/browser"
 	"github.com/satcast/satcast/integration/internal/cluster"
@@ -101,13 +104,14 @@ func TestPage(t *testing.T) {
 
 	// The lists are bounded.
 	for range 10 {
-		s.Pay(t, regtest.NewAddress().Output(1000))
+		s.Pay(t, slices.Repeat([]*wire.TxOut{shop.Output(1000)}, 11)...)
 	}
 	last := s.MineMany(t, 10)[9]
 	tab.AwaitText(t, "blocks", fmt.Sprintf(`%d .*`, last.Height))
+	tab.AwaitText(t, "confirmed", `\+0.00110000`)
 	tab.AwaitText(t, "leave_confirmed", "11") // Two were mined while the page was cut off.
 	for expression, want := range map[string]string{
-		`["blocks", "arrivals"].map(id => document.getElementById(id).rows.length)`: "8,8",
+		`["blocks", "arrivals", "payments"].map(id => document.getElementById(id).rows.length)`: "8,8,100",
 		// The token is nowhere but in its field.
 		`[location.href, document.cookie, localStorage.length, sessionStorage.length]`: page + ",,0,0",
 		// The policy lets the style in, and would stop a slip from turning text into markup.
