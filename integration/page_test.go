@@ -115,8 +115,8 @@ func TestPage(t *testing.T) {
 		// The token is nowhere but in its field.
 		`[location.href, document.cookie, localStorage.length, sessionStorage.length]`: page + ",,0,0",
 		// The policy lets the style in, and would stop a slip from turning text into markup.
-		`getComputedStyle(document.querySelector("main")).display`:                         "grid",
-		`Promise.resolve().then(() => document.body.innerHTML = "<b>").catch(e => e.name)`: "TypeError",
+		`getComputedStyle(document.querySelector("main")).display`:                                       "grid",
+		`Promise.resolve().then(() => document.createElement("p").innerHTML = "<b>").catch(e => e.name)`: "TypeError",
 	} {
 		if got := tab.Eval(t, expression); got != want {
 			t.Errorf("%s is %q, want %q", expression, got, want)
