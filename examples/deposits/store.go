@@ -1,0 +1,98 @@
+package main
+
+import (
+	"database/sql"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	_ "github.com/ncruces/go-sqlite3/driver"
+
+	"github.com/satcast/satcast/client"
+)
+
+//go:embed schema.sql
+var schema string
+
+// Transactions take the write lock as they begin, and are on disk once they are committed.
+const options = "?_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)"
+
+func open(path string) (*sql.DB, error) {
+	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(path)+options)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1) // SQLite has one writer, and waiting here is cheaper than waiting for its lock.
+	if _, err := db.Exec(schema); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	}
+	return db, nil
+}
+
+// store is the database, for the one follower that may write to it.
+type store struct {
+	db  *sql.DB
+	run int64
+}
+
+// claim shuts out every earlier follower, which could otherwise move the checkpoint past a payment
+// to an address that only this one watches. The checkpoint is nil in a new database.
+func claim(db *sql.DB) (s store, last *client.Checkpoint, err error) {
+	s.db = db
+	var text []byte
+	if err = db.QueryRow(`UPDATE follower SET run = run + 1 RETURNING run, checkpoint`).Scan(&s.run, &text); err == nil {
+		err = json.Unmarshal(text, &last)
+	}
+	return s, last, err
+}
+
+// transact commits all that change does, or nothing.
+func (s store) transact(change func(*sql.Tx) error) error {
+	tx, err := s.db.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // It fails only after a commit, or beside an earlier error.
+	var latest int64
+	if err := tx.QueryRow(`SELECT run FROM follower`).Scan(&latest); err != nil {
+		return err
+	}
+	if latest != s.run {
+		return errors.New("another follower has taken over the database")
+	}
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func saveCheckpoint(tx *sql.Tx, checkpoint client.Checkpoint) error {
+	text, err := json.Marshal(checkpoint)
+	if err == nil {
+		_, err = tx.Exec(`UPDATE follower SET checkpoint = ?`, string(text))
+	}
+	return err
+}
+
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// collect returns a query's rows. fields says where each column goes.
+func collect[Row any](q querier, query string, fields func(*Row) []any) (all []Row, err error) {
+	rows, err := q.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var row Row
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
