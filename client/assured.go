@@ -15,7 +15,7 @@ const never = math.MaxUint32
 type AssureOptions struct {
 	// From is the last checkpoint that you committed. Nil means from the first batch on, so commit
 	// that one before you hand out an address. To start after a block, give a Cursor with only its
-	// Height. A gateway goes back at most 10,000 blocks; for more, see [Assured.Rescan].
+	// Height. A gateway goes back at most 10,000 blocks; for more, see [Refusal.Head].
 	From *Checkpoint
 	// RawTx puts the whole transaction in script and silent-payment matches.
 	RawTx bool
@@ -40,7 +40,8 @@ type Batch struct {
 	// Events has [Rewound], [Retracted] and [Removed] events, and matches: [ScriptMatched],
 	// [OutpointSpent], [TxMatched], [PrefixMatched] and [SilentPaymentMatched]. A confirmed match
 	// replaces its unconfirmed twin, and one that you hold already changes nothing. Blocks may come
-	// out of order. It is empty when only the checkpoint has moved.
+	// out of order, and a rescan for one item may bring another's matches from before it was added.
+	// It is empty when only the checkpoint has moved.
 	Events     []Event
 	Checkpoint Checkpoint
 	// Live says that the stream has caught up, so the ledger has the mempool's matches too.
@@ -62,10 +63,11 @@ type Retracted struct {
 	ReplacedBy Hash   // zero unless it was replaced
 }
 
-// Removed tells you to forget the unconfirmed matches that only these items had, since nothing
-// would confirm or retract them. It follows [Assured.Remove].
+// Removed follows [Assured.Remove]. It tells you to forget these items' unconfirmed matches, since
+// nothing would confirm or retract them. Those that another item covers are sent again.
 type Removed struct {
 	envelope
+	// Items has a [Wallet] as a [Descriptor] for each 1,000 of its indexes, which go one by one.
 	Items []Item
 }
 
@@ -75,11 +77,12 @@ type Removed struct {
 // Its methods are safe for concurrent use, and can be called from the loop over Batches. They do not
 // wait for the gateway.
 type Assured struct {
-	client  *Client
-	options AssureOptions
-	invalid error // what is wrong with the options
-	used    atomic.Bool
-	from    *Cursor // of the last batch; only the reader uses it
+	client   *Client
+	options  AssureOptions
+	invalid  error // what is wrong with the options
+	maxBatch int
+	used     atomic.Bool
+	from     *Cursor // of the last batch; only the reader uses it
 
 	set *watchSet
 	// The rest is under set.mu.
@@ -96,11 +99,11 @@ type Assured struct {
 	lookback uint32
 }
 
-// Assure returns a stream that connects when it is read. Add every item before that, or the blocks
-// since From that are read before an add are not matched against it.
+// Assure returns a stream that connects when it is read. Add every item before that: one that is
+// added later misses the blocks since From that have been read by then.
 func (c *Client) Assure(options AssureOptions) *Assured {
 	a := &Assured{
-		client: c, options: options, set: newWatchSet(),
+		client: c, options: options, maxBatch: maxBatch, set: newWatchSet(),
 		gaps: map[string]uint32{}, ranges: map[string]Range{}, unseen: never, uncommitted: never, owed: never, lookback: never,
 	}
 	if from := options.From; from != nil {
@@ -194,6 +197,17 @@ func (a *Assured) markUsed(descriptor string, used uint32) {
 		from = max(from, a.uncommitted-min(limit, a.uncommitted))
 	}
 	a.lookBack(from)
+}
+
+// shelveWallets empties the ranges of the checkpoint's wallets that have not been added again. The
+// cursor moves on without them, so one that comes back has to grow, and be rescanned, anew.
+func (a *Assured) shelveWallets() {
+	for descriptor, r := range a.ranges {
+		if _, watched := a.gaps[descriptor]; !watched {
+			r.Watched = 0
+			a.ranges[descriptor] = r
+		}
+	}
 }
 
 func (a *Assured) lookBack(from uint32) {
