@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -32,7 +33,9 @@ func TestExamples(t *testing.T) {
 	t.Run("deposits", x.deposits)
 	t.Run("deposits through kills", x.depositsThroughKills)
 	t.Run("deposit addresses", x.depositAddresses)
-	t.Run("deposits too old", x.depositsTooOld)
+	if os.Getenv("SATCAST_LONG") != "" { // It mines 10,000 blocks.
+		t.Run("deposits too old", x.depositsTooOld)
+	}
 }
 
 // Go would let the examples import satcast's internal packages, but not a copy of them.
