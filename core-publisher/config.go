@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/satcast/satcast/core-publisher/internal/follower"
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
@@ -36,10 +37,11 @@ type Config struct {
 
 	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
 
-	Peers     p2p.Options    `embed:"" group:"Peers:"`
-	ZMQ       zmq.Options    `embed:"" group:"ZMQ:"`
-	Alerts    health.Options `embed:"" group:"Alerts:"`
-	AlertFile string         `name:"alertfile" type:"path" placeholder:"FILE" group:"Alerts:" help:"File of webhooks."`
+	Core      follower.Options `embed:"" group:"Following Bitcoin Core:"`
+	Peers     p2p.Options      `embed:"" group:"Peers:"`
+	ZMQ       zmq.Options      `embed:"" group:"ZMQ:"`
+	Alerts    health.Options   `embed:"" group:"Alerts:"`
+	AlertFile string           `name:"alertfile" type:"path" placeholder:"FILE" group:"Alerts:" help:"File of webhooks."`
 
 	fixtureOptions `embed:""`
 
@@ -67,5 +69,5 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	return errors.Join(c.Alerts.Check(), c.Check(c.AllowUnauthenticated))
+	return errors.Join(c.checkCore(), c.Alerts.Check(), c.Check(c.AllowUnauthenticated))
 }

@@ -75,7 +75,12 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, func() error { p.conn.Close(); return nil })
 
-	if p.source, err = openSource(cfg, p.dir()); err != nil {
+	if cfg.Core.RPC != "" {
+		p.source, err = openCore(ctx, cfg, p.journal)
+	} else {
+		p.source, err = openSource(cfg, p.dir())
+	}
+	if err != nil {
 		return err
 	}
 	p.closers = append(p.closers, p.source.close)
@@ -128,7 +133,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	}
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
-		Network: p.cfg.Network, TxIndex: p.cfg.TxIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
+		Network: p.cfg.Network, TxIndex: p.source.txIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
 		Tweaks: p.tweaks,
 	}
 	g, ctx := errgroup.WithContext(ctx)

@@ -48,6 +48,9 @@ func prepareDemo(p *process, cfg *publisher.Config) error {
 	if cfg.Network != chain.Regtest {
 		return errors.New("--demo runs on regtest only")
 	}
+	if cfg.Core.RPC != "" {
+		return errors.New("--demo mines on the embedded node, which does not run with --core-rpc")
+	}
 	if cfg.DataDir != "" {
 		return nil
 	}

@@ -36,6 +36,17 @@ func (n Network) Params() (*chaincfg.Params, error) {
 	return nil, fmt.Errorf("unknown network %q", string(n))
 }
 
+// CoreName returns the name that Bitcoin Core's RPCs give the network.
+func (n Network) CoreName() string {
+	switch n {
+	case Mainnet:
+		return "main"
+	case Testnet3:
+		return "test"
+	}
+	return string(n)
+}
+
 // TaprootHeight returns the first block that can hold a silent payment.
 func (n Network) TaprootHeight() uint32 {
 	switch n {

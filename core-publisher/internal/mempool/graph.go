@@ -159,3 +159,11 @@ func (s Snapshot) Index() Listing {
 	}
 	return Listing{g, ordered.list}
 }
+
+// Entered lists the snapshot as a source does, in Listing's order.
+func (s Snapshot) Entered() (list []source.Entered) {
+	for _, e := range s.Index().Entries {
+		list = append(list, e.Entered)
+	}
+	return list
+}

@@ -72,7 +72,7 @@ type Node struct {
 // Open loads or makes the chain, and repairs it after a crash. The caller must Close the node.
 func Open(cfg Config) (*Node, error) {
 	cfg.Params = ownParams(cfg.Params)
-	n := &Node{cfg: cfg, sink: noSink{}}
+	n := &Node{cfg: cfg, sink: source.Discard{}}
 	n.stopped, n.stop = context.WithCancelCause(context.Background())
 	if err := n.open(); err != nil {
 		n.stop(err)
@@ -164,12 +164,9 @@ func (n *Node) Ready() error { return context.Cause(n.stopped) }
 func (n *Node) Attach(sink source.Sink) source.Snapshot {
 	n.mu.Lock()
 	n.sink = sink
-	snapshot, pool := source.Snapshot{Tip: n.Tip()}, n.pool.Snapshot()
+	tip, pool := n.Tip(), n.pool.Snapshot()
 	n.mu.Unlock()
-	for _, e := range pool.Index().Entries {
-		snapshot.Mempool = append(snapshot.Mempool, e.Entered)
-	}
-	return snapshot
+	return source.Snapshot{Tip: tip, Mempool: pool.Entered()}
 }
 
 // pace waits while the sink is behind.
@@ -187,11 +184,6 @@ func (n *Node) offer(steps ...source.Step) {
 		}
 	}
 }
-
-type noSink struct{}
-
-func (noSink) Offer(source.Step)              {}
-func (noSink) Pace(ctx context.Context) error { return ctx.Err() }
 
 // Close writes the chain to disk. It does not save the mempool. It may be called again.
 func (n *Node) Close() (err error) {

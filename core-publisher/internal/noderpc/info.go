@@ -9,15 +9,10 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
-	"github.com/satcast/satcast/internal/chain"
 )
 
 // coreVersion is the release whose answers these follow. Clients choose their parsing by it.
 const coreVersion = 310000
-
-var coreNames = map[chain.Network]string{
-	chain.Mainnet: "main", chain.Testnet3: "test", chain.Testnet4: "testnet4", chain.Signet: "signet", chain.Regtest: "regtest",
-}
 
 func (s service) getBlockchainInfo(context.Context, *rpc.Args) (any, error) {
 	tip, err := s.node.Header(s.node.Tip().Hash)
@@ -41,7 +36,7 @@ func (s service) getBlockchainInfo(context.Context, *rpc.Args) (any, error) {
 		Pruned     bool     `json:"pruned"`
 		Warnings   []string `json:"warnings"`
 	}{
-		coreNames[s.network], tip.Ref.Height, max(tip.Ref.Height, progress.Headers), tip.Ref.Hash.String(), newWorkJSON(tip),
+		s.network.CoreName(), tip.Ref.Height, max(tip.Ref.Height, progress.Headers), tip.Ref.Hash.String(), newWorkJSON(tip),
 		progress.Fraction, progress.Initial, size, false, s.listWarnings(),
 	}, nil
 }

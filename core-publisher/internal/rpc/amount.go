@@ -20,6 +20,16 @@ func (a Amount) MarshalJSON() ([]byte, error) {
 	return fmt.Appendf(nil, "%s%d.%08d", sign, size/btcutil.SatoshiPerBitcoin, size%btcutil.SatoshiPerBitcoin), nil
 }
 
+// UnmarshalJSON implements json.Unmarshaler, without passing through a float.
+func (a *Amount) UnmarshalJSON(text []byte) error {
+	amount, err := parseAmount(string(text))
+	if err != nil {
+		return fmt.Errorf("%.40s is not an amount of bitcoins", text)
+	}
+	*a = amount
+	return nil
+}
+
 // decimal bounds the digits and the exponent, and with them the cost of exact arithmetic.
 var decimal = regexp.MustCompile(`^-?\d{1,30}(\.\d{1,30})?([eE][-+]?\d{1,2})?$`)
 

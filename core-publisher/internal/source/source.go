@@ -64,6 +64,15 @@ type Sink interface {
 	Pace(ctx context.Context) error
 }
 
+// Discard is a source's sink until its first Attach.
+type Discard struct{}
+
+// Offer implements Sink.
+func (Discard) Offer(Step) {}
+
+// Pace implements Sink.
+func (Discard) Pace(ctx context.Context) error { return ctx.Err() }
+
 // Snapshot is a source's state between two steps.
 type Snapshot struct {
 	Tip chain.BlockRef

@@ -19,6 +19,8 @@ const (
 	ipcScheme = "ipc://"
 )
 
+var errAddressForm = errors.New("the address must be tcp://HOST:PORT, unix:PATH or ipc://PATH")
+
 // newEndpoint rewrites unix:PATH, as Core does.
 func newEndpoint(address string) endpoint {
 	if path, ok := strings.CutPrefix(address, "unix:"); ok {
@@ -34,7 +36,7 @@ func (e endpoint) listen() (net.Listener, error) {
 	if path, ok := strings.CutPrefix(string(e), ipcScheme); ok && path != "" {
 		return listenUnix(path)
 	}
-	return nil, errors.New("the address must be tcp://HOST:PORT, unix:PATH or ipc://PATH")
+	return nil, errAddressForm
 }
 
 // boundAt returns the endpoint with the port that the system chose in place of 0.

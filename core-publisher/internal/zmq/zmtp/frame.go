@@ -1,5 +1,5 @@
 // Package zmtp speaks ZMTP 3.1, ZeroMQ's wire protocol, with the NULL mechanism. Reader, Message
-// and Handshake suit either end of a connection; Pub is a PUB socket built on them.
+// and Handshake suit either end of a connection; Pub and Sub are sockets built on them.
 package zmtp
 
 import (

@@ -22,6 +22,13 @@ const (
 	maxPingContext = 16
 )
 
+func pong(ping []byte) ([]byte, error) {
+	if len(ping) < ttlSize {
+		return nil, violation("a PING is cut off")
+	}
+	return Pong.Encode(ping[ttlSize:min(len(ping), ttlSize+maxPingContext)]), nil
+}
+
 // subscriber is one connection to a Pub.
 type subscriber struct {
 	conn    net.Conn
@@ -107,10 +114,11 @@ func (s *subscriber) message(body []byte) error {
 
 // ping queues the answer, and returns when the peer counts as dead if it says no more.
 func (s *subscriber) ping(body []byte) (deadline time.Time, err error) {
-	if len(body) < ttlSize {
-		return deadline, violation("a PING is cut off")
+	reply, err := pong(body)
+	if err != nil {
+		return deadline, err
 	}
-	s.queue.setPong(Pong.Encode(body[ttlSize:min(len(body), ttlSize+maxPingContext)]))
+	s.queue.setPong(reply)
 	if ttl := binary.BigEndian.Uint16(body); ttl > 0 {
 		deadline = time.Now().Add(time.Duration(ttl) * ttlUnit)
 	}

@@ -1,0 +1,237 @@
+// Package follower is the source that takes its changes from a Bitcoin Core node.
+//
+// It holds the tip and the mempool that it has published, and in each round moves them towards
+// what Core's RPC says now. ZMQ only says when to look, and at which transactions. So a lost
+// message, a restart of either side and a first start all heal by the same code.
+package follower
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/satcast/satcast/core-publisher/internal/corerpc"
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/chain"
+)
+
+const (
+	// Core 28 has four threads for RPC. History has places of its own, so that it holds up no block.
+	livePlaces, historyPlaces = 1, 2
+
+	// patience is how long past a poll Core may go without answering before heartbeats stop.
+	patience = 10 * time.Second
+	// movedPause keeps a Core whose tip never holds still from being asked without rest.
+	movedPause = 10 * time.Millisecond
+	// complaintInterval is how often a lasting fault is logged.
+	complaintInterval = 30 * time.Second
+)
+
+var (
+	errCatchingUp = errors.New("catching up with Core")
+	errSilent     = errors.New("there is no answer from Core")
+)
+
+// Config is what a Follower works with.
+type Config struct {
+	Options
+	Network chain.Network
+	// Published is the last tip that the data folder's runs published, or nil in a new folder.
+	Published *chain.BlockRef
+	Log       *slog.Logger
+	Metrics   prometheus.Registerer // may be nil
+}
+
+// Follower implements source.Source.
+type Follower struct {
+	cfg      Config
+	host     string // Core's
+	live     reader // for Run
+	history  reader
+	txIndex  bool
+	patience time.Duration
+	hints    hints
+	metrics  metrics
+	status   atomic.Pointer[corerpc.Status] // the last that was read
+
+	// Only Run's goroutine uses these.
+	work      work
+	complaint rate.Sometimes
+
+	// mu is the writer lock. It comes before the sink's, and is never held while Core is asked.
+	// Run's goroutine alone changes tip and pool, so it reads them without.
+	mu    sync.Mutex
+	sink  source.Sink
+	tip   chain.BlockRef
+	pool  mempool.Mirror
+	fault error
+	heard time.Time // when Run last got somewhere
+}
+
+// Open waits for a Core that is unreachable, starting or syncing, and fails for one that can never
+// be followed as things are. The caller must Close the follower.
+func Open(ctx context.Context, cfg Config) (*Follower, error) {
+	client, err := cfg.client()
+	if err != nil {
+		return nil, err
+	}
+	f := &Follower{
+		cfg: cfg, host: client.URL.Hostname(), patience: cfg.Poll + patience, hints: hints{ready: make(chan struct{}, 1)},
+		live: reader{corerpc.New(client, livePlaces)}, history: reader{corerpc.New(client, historyPlaces)},
+		complaint: rate.Sometimes{Interval: complaintInterval}, metrics: newMetrics(cfg.Metrics),
+		sink: source.Discard{}, pool: mempool.NewMirror(), fault: errCatchingUp,
+	}
+	for {
+		err := f.meet(ctx)
+		if err == nil {
+			return f, nil
+		}
+		if _, refused := errors.AsType[corerpc.Refusal](err); !refused && ctx.Err() == nil {
+			f.complaint.Do(func() { cfg.Log.Warn("waiting for Bitcoin Core", "cause", err) })
+			if err = sleep(ctx, cfg.Poll); err == nil {
+				continue
+			}
+		}
+		f.Close()
+		return nil, fmt.Errorf("--core-rpc: %w", err)
+	}
+}
+
+// Close ends the connections to Core. Run must have returned.
+func (f *Follower) Close() {
+	f.live.Close()
+	f.history.Close()
+}
+
+// TxIndex reports whether Core had a transaction index when the follower was opened.
+func (f *Follower) TxIndex() bool { return f.txIndex }
+
+// Run follows Core until ctx ends. It retries whatever fails.
+func (f *Follower) Run(ctx context.Context) {
+	var listening sync.WaitGroup
+	defer listening.Wait()
+	listening.Go(func() { f.listen(ctx) })
+
+	poll := time.NewTicker(f.cfg.Poll)
+	defer poll.Stop()
+	f.work.relist = true
+	for polled := true; ctx.Err() == nil; {
+		hinted := f.hints.ready
+		switch err := f.round(ctx, polled); {
+		case ctx.Err() != nil:
+		case errors.Is(err, corerpc.ErrMoved):
+			f.work.relist = true // for what the round had taken on
+			_ = sleep(ctx, movedPause)
+			f.hints.rouse()
+		case err != nil:
+			f.work.relist, hinted = true, nil // retries go at the pace of polls
+			f.fail(err)
+		case f.pending() > 0:
+			f.hints.rouse()
+		}
+		select {
+		case <-ctx.Done():
+		case <-poll.C:
+			polled = true
+		case <-hinted:
+			polled = false
+		}
+	}
+}
+
+// round follows the chain to its end, and the mempool by one batch. So no block waits for more.
+func (f *Follower) round(ctx context.Context, polled bool) error {
+	status, err := f.readStatus(ctx, &f.tip)
+	if err != nil {
+		return err
+	}
+	if status.Tip() != f.tip {
+		if err := f.followChain(ctx, status.Tip()); err != nil {
+			return err
+		}
+		f.work.relist = true
+	}
+	if err := f.followMempool(ctx, status.Mempool, polled); err != nil {
+		return err
+	}
+	if syncing(status) {
+		f.setFault(errCatchingUp)
+	} else if was := f.setFault(nil); was != nil {
+		f.complaint = rate.Sometimes{Interval: complaintInterval}
+		f.cfg.Log.Info("following Bitcoin Core", "version", status.Network.Version, "height", f.tip.Height)
+	}
+	return nil
+}
+
+func (f *Follower) fail(err error) {
+	f.setFault(err)
+	f.metrics.failures.Inc()
+	f.complaint.Do(func() { f.cfg.Log.Error("cannot follow Bitcoin Core; retrying", "cause", err) })
+}
+
+func (f *Follower) setFault(err error) (was error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	was, f.fault, f.heard = f.fault, err, time.Now()
+	return was
+}
+
+// Ready implements source.Source.
+func (f *Follower) Ready() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.fault == nil && time.Since(f.heard) > f.patience {
+		return errSilent
+	}
+	return f.fault
+}
+
+// Attach implements source.Source.
+func (f *Follower) Attach(sink source.Sink) source.Snapshot {
+	f.mu.Lock()
+	f.sink = sink
+	tip, pool := f.tip, f.pool.Snapshot()
+	f.mu.Unlock()
+	return source.Snapshot{Tip: tip, Mempool: pool.Entered()}
+}
+
+// Tip returns the last block that was offered.
+func (f *Follower) Tip() chain.BlockRef {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.tip
+}
+
+// change is the only way in which tip and pool change. All that apply needs has been fetched, so it cannot fail.
+func (f *Follower) change(apply func() source.Step) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if step := apply(); len(step) > 0 {
+		f.sink.Offer(step)
+		f.heard = time.Now()
+	}
+}
+
+// pace waits while the sink is behind.
+func (f *Follower) pace(ctx context.Context) error {
+	f.mu.Lock()
+	sink := f.sink
+	f.mu.Unlock()
+	return sink.Pace(ctx)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,122 @@
+package follower
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/corerpc"
+	"github.com/satcast/satcast/core-publisher/internal/source"
+)
+
+const (
+	// batchSize is how many transactions one round asks about, and so what a block may wait for.
+	batchSize = 250
+	// relistPolls is how often the mempool is listed even though its totals agree with ours.
+	relistPolls      = 30
+	progressInterval = 2 * time.Second
+)
+
+// work is what the last listing of Core's mempool left to do. Dropping any of it is safe, since
+// the totals then disagree and the next poll lists again.
+type work struct {
+	wanted  []chainhash.Hash // listed, and not published
+	doubted []chainhash.Hash // published, and not listed
+	relist  bool
+	polls   int // since the listing
+
+	reported time.Time // when a load's progress was last logged; zero outside a load
+}
+
+func (f *Follower) pending() int { return len(f.work.wanted) + len(f.work.doubted) + f.hints.count() }
+
+// followMempool deals with one batch of the differences from Core's mempool.
+func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, polled bool) error {
+	w := &f.work
+	if polled {
+		// A listing is megabytes, and the totals show nearly every change that ZMQ did not tell.
+		count, fees := f.pool.Totals()
+		differs := f.pending() == 0 && (count != info.Count || fees != int64(info.Fees))
+		w.polls++
+		w.relist = w.relist || differs || w.polls >= relistPolls
+	}
+	if lost := f.hints.takeLost(); lost || w.relist {
+		if err := f.list(ctx); err != nil {
+			return err
+		}
+	}
+	if err := f.pace(ctx); err != nil {
+		return err
+	}
+
+	// Hints go first, so that a load delays no new payment.
+	added, removed := f.hints.take(batchSize)
+	gone, rivals, err := f.examine(ctx, f.tip, append(removed, shift(&w.doubted, batchSize-len(removed))...))
+	if err != nil {
+		return err
+	}
+	entering, err := f.fetch(ctx, f.tip, slices.Concat(added, rivals, shift(&w.wanted, batchSize-len(added))))
+	if err != nil {
+		return err
+	}
+	for _, e := range entering {
+		f.change(func() source.Step { return f.pool.Add(e) })
+	}
+	// Core never says whether it was size, age or another rule.
+	f.change(func() source.Step { return f.pool.Evict(gone, source.Policy) })
+	f.report()
+	return nil
+}
+
+// list compares the whole of Core's mempool with ours.
+func (f *Follower) list(ctx context.Context) error {
+	listed, err := f.live.Mempool(ctx, f.tip.Hash)
+	if err != nil {
+		return err
+	}
+	f.metrics.listings.Inc()
+	w := &f.work
+	w.doubted, w.relist, w.polls = f.lacking(setOf(listed)), false, 0
+	w.wanted = slices.DeleteFunc(listed, func(id chainhash.Hash) bool { return f.pool.Tx(id) != nil })
+	return nil
+}
+
+// lacking returns the published transactions that are not held, in order of arrival.
+func (f *Follower) lacking(held map[chainhash.Hash]bool) (txids []chainhash.Hash) {
+	for _, e := range f.pool.Filter(func(id chainhash.Hash) bool { return !held[id] }) {
+		txids = append(txids, e.Tx.ID)
+	}
+	return txids
+}
+
+// report logs the progress of a load that takes more than one batch.
+func (f *Follower) report() {
+	w := &f.work
+	f.metrics.pending.Set(float64(len(w.wanted)))
+	switch count, _ := f.pool.Totals(); {
+	case len(w.wanted) > 0 && time.Since(w.reported) >= progressInterval:
+		w.reported = time.Now()
+		f.cfg.Log.Info("loading Core's mempool", "loaded", count, "left", len(w.wanted))
+	case len(w.wanted) == 0 && !w.reported.IsZero():
+		w.reported = time.Time{}
+		f.cfg.Log.Info("loaded Core's mempool", "transactions", count)
+	}
+}
+
+// shift removes up to n items from the front of a queue.
+func shift(queue *[]chainhash.Hash, n int) []chainhash.Hash {
+	n = min(n, len(*queue))
+	front := (*queue)[:n:n]
+	*queue = (*queue)[n:]
+	return front
+}
+
+func setOf(hashes []chainhash.Hash) map[chainhash.Hash]bool {
+	set := make(map[chainhash.Hash]bool, len(hashes))
+	for _, hash := range hashes {
+		set[hash] = true
+	}
+	return set
+}
