@@ -161,9 +161,17 @@ func (b behaviour) leave(t *testing.T) (g probe.Group, fork chain.BlockRef, seen
 	return g, fork, seen
 }
 
+// witness returns a stream that stays. A follower of Core does not see what is undone at once, so
+// a test waits for this stream before it undoes anything.
+func (b behaviour) witness(t *testing.T) *probe.Stream {
+	return subscribe.Open(t, b.gateway.Endpoint, changes)
+}
+
 func (b behaviour) resume(t *testing.T) {
 	g, _, _ := b.leave(t)
+	present := b.witness(t)
 	tx := b.Pay(t)
+	present.Expect(t, want.Enter(tx))
 	missed := b.MineMany(t, 3)
 	b.other.AwaitBlock(t, missed[2])
 
@@ -194,7 +202,9 @@ func (b behaviour) reorgWhileAway(t *testing.T) {
 
 func (b behaviour) reorgAndBackWhileAway(t *testing.T) {
 	g, fork, blocks := b.leave(t)
+	present := b.witness(t)
 	check(t, b.RPC.Invalidate(t.Context(), blocks[0].Hash))
+	present.Expect(t, want.Reorg(fork, blocks, fork)...)
 	check(t, b.RPC.Reconsider(t.Context(), blocks[0].Hash))
 	tip := b.Settle(t, b.other)
 

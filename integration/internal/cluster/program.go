@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"net"
 	"os/exec"
 	"testing"
 )
@@ -19,4 +20,13 @@ func Need(t testing.TB, program string) string {
 func StartOther(t testing.TB, program string, env []string, args ...string) *Process {
 	t.Helper()
 	return startProgram(t, Need(t, program), env, args)
+}
+
+// FreeAddr returns a loopback HOST:PORT that is free just now, for a program that cannot choose its own.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", AnyPort)
+	check(t, err)
+	check(t, l.Close())
+	return l.Addr().String()
 }

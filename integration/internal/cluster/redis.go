@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"net"
 	"os/exec"
 	"strings"
 	"testing"
@@ -14,11 +13,7 @@ func StartRedis(t testing.TB) (*Process, string) {
 	if err != nil {
 		t.Skip("needs redis-server")
 	}
-	// To Redis, port 0 means no listener.
-	l, err := net.Listen("tcp", AnyPort)
-	check(t, err)
-	addr := l.Addr().String()
-	check(t, l.Close())
+	addr := FreeAddr(t) // To Redis, port 0 means no listener.
 	host, port, _ := strings.Cut(addr, ":")
 
 	p := startProgram(t, path, nil, []string{"--bind", host, "--port", port, "--save", ""})

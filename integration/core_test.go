@@ -1,0 +1,137 @@
+package integration
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/want"
+	"github.com/satcast/satcast/internal/coretest"
+	"github.com/satcast/satcast/internal/regtest"
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+func TestBadCoreOptions(t *testing.T) {
+	t.Parallel()
+	core, missing := coretest.Start(t, coretest.Settings{}), filepath.Join(t.TempDir(), "missing")
+	for cause, options := range map[string][]string{
+		"need --core-rpc":               {"--core-cookie", core.CookiePath},
+		"either --core-cookie":          {"--core-rpc", core.URL},
+		"go together":                   {"--core-rpc", core.URL, "--core-user", "me"},
+		"--core-zmq: the address":       following(core, "--core-zmq", "28332"),
+		"--core-poll":                   following(core, "--core-poll", "0s"),
+		"--connect is for the embedded": following(core, "--connect", "127.0.0.1:1"),
+		"--txindex is for":              following(core, "--txindex"),
+		"--maxmempool is for":           following(core, "--maxmempool", "50"),
+		"--demo mines":                  following(core, "--demo"),
+		missing:                         {"--core-rpc", core.URL, "--core-cookie", missing},
+		`"regtest", but --network`:      following(core, "--network", "signet"),
+	} {
+		failsWith(t, cause, cluster.Args("run", options...)...)
+	}
+}
+
+func TestCoresPasswordIsNeverShown(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter/2#"
+	core := coretest.Start(t, coretest.Settings{})
+	for cause, env := range map[string][]string{
+		"HTTP 401":             {"SATCAST_CORE_RPC=" + core.URL, "SATCAST_CORE_PASSWORD=" + secret},
+		"must not hold a user": {"SATCAST_CORE_RPC=" + strings.Replace(core.URL, "//", "//me:"+secret+"@", 1), "SATCAST_CORE_PASSWORD=x"},
+	} {
+		p := cluster.StartWithEnv(t, env, cluster.Args("publisher", "--core-user", coretest.User, "--log-level", "debug")...)
+		if code := p.Wait(t); code != 1 || !strings.Contains(p.Log(), cause) || strings.Contains(p.Log()+p.Stdout(), "hunter") {
+			t.Errorf("exit code %d, want 1 and %q without the password:\n%s", code, cause, p.Log())
+		}
+	}
+}
+
+func TestOutagesOfCoreAndOfThePublisherHeal(t *testing.T) {
+	t.Parallel()
+	core, dir := coretest.Start(t, coretest.Settings{ZMQ: true}), t.TempDir()
+	options := following(core, "--core-poll", "20ms")
+	s, publisher := followedScene(t, core.RPC, dir, options...)
+	g, shop := s.open(t, []probe.Client{watch}, changes), regtest.NewAddress()
+	g.Apply(t, addScripts(shop))
+
+	core.Set(func(s *coretest.Settings) { s.Down = true })
+	publisher.Await(t, "the publisher to be unready", func() bool {
+		status, cause := publisher.Get(t, "/readyz")
+		return status == http.StatusServiceUnavailable && strings.Contains(cause, "cannot reach Core")
+	})
+	fork, tx := s.Tip(t), s.Draft(t, shop.Output(1000))
+	block := s.MineOnly(t, tx)
+	core.Restart()
+	core.Set(func(s *coretest.Settings) { s.Down = false })
+	g.Expect(t, want.Block(block), want.In(block, want.Paid(tx, 0)))
+	publisher.AwaitReady(t)
+
+	publisher.Kill(t)
+	branch := s.Reorg(t, 1)
+	_, s.gateway = cluster.Run(t, dir, options...)
+	g = g.Resume(t, s.gateway.Endpoint, probe.Chain)
+	g.Expect(t, want.Reorg(fork, append(branch[:0:0], block), branch[1])...)
+	g.Expect(t, want.Connected(branch...)...)
+}
+
+func TestHistoryComesFromCore(t *testing.T) {
+	t.Parallel()
+	core := coretest.Start(t, coretest.Settings{ZMQ: true, TxIndex: true})
+	s, publisher := followedScene(t, core.RPC, t.TempDir(), following(core, "--silentpaymentindex")...)
+	shop := regtest.NewAddress()
+	paid := s.Draft(t, shop.Output(20_000))
+	spend := sweep(paid, shop)
+	first, second := s.MineOnly(t, paid), s.MineOnly(t, spend)
+	g := s.open(t, []probe.Client{watch}, matchesOnly)
+	g.Apply(t, addScripts(shop))
+
+	rescan := &pb.RescanBlocks{FromHeight: first.Height, ToHeight: second.Height}
+	g.Send(t, rescan)
+	events := g[0].Until(t, func(e *pb.NodeEvent) bool { return e.GetRescanComplete() != nil })
+	g[0].Compare(t, events[1:len(events)-1], want.In(first, want.Paid(paid, 0)), want.In(second, want.Spent(spend, 0)))
+
+	var height uint32
+	check(t, publisher.RPC.Call(t.Context(), &height, "getblockcount"))
+	check(t, publisher.RPC.Call(t.Context(), new(json.RawMessage), "getsilentpaymentblockdata", second.Hash))
+	err := publisher.RPC.Send(t.Context(), s.Draft(t))
+	if refusal, _ := errors.AsType[*regtest.Error](err); height != s.Tip(t).Height || refusal == nil || refusal.Code != -32601 {
+		t.Errorf("the height is %d, and sendrawtransaction gave %v", height, err)
+	}
+
+	// A rescan of what is pruned must never complete.
+	core.Set(func(s *coretest.Settings) { s.PruneHeight = first.Height })
+	rescan.FromHeight--
+	g.Send(t, rescan)
+	if events, err := g[0].End(t); len(events) != 1 || !strings.Contains(err.Error(), "not found") {
+		t.Errorf("a rescan of a pruned block gave %v, and ended with %v", events, err)
+	}
+}
+
+func TestADataFolderChangesMode(t *testing.T) {
+	t.Parallel()
+	core, dir := coretest.Start(t, coretest.Settings{}), t.TempDir()
+	publisher, gateway := cluster.Run(t, dir)
+	stream := subscribe.Open(t, gateway.Endpoint, blocksOnly)
+	hashes, err := publisher.RPC.Mine(t.Context(), 1, regtest.NewAddress())
+	check(t, err)
+	block, err := publisher.RPC.Block(t.Context(), hashes[0])
+	check(t, err)
+	stream.Next(t)
+	publisher.Stop(t)
+	failsWith(t, "Core does not know it", cluster.Args("run", following(core, "--datadir", dir)...)...)
+
+	check(t, core.RPC.Submit(t.Context(), block))
+	_, err = core.RPC.Mine(t.Context(), 1, regtest.NewAddress())
+	check(t, err)
+	tip, err := core.RPC.Tip(t.Context())
+	check(t, err)
+	publisher, gateway = cluster.Run(t, dir, following(core)...)
+	probe.Group{stream}.Resume(t, gateway.Endpoint, probe.Chain).Expect(t, want.Block(tip))
+	publisher.Stop(t)
+	failsWith(t, "does not have block "+tip.Hash.String(), cluster.Args("run", "--datadir", dir)...)
+}
