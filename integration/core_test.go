@@ -11,6 +11,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -75,7 +76,7 @@ func TestOutagesOfCoreAndOfThePublisherHeal(t *testing.T) {
 	branch := s.Reorg(t, 1)
 	_, s.gateway = cluster.Run(t, dir, options...)
 	g = g.Resume(t, s.gateway.Endpoint, probe.Chain)
-	g.Expect(t, want.Reorg(fork, append(branch[:0:0], block), branch[1])...)
+	g.Expect(t, want.Reorg(fork, []chain.BlockRef{block}, branch[1])...)
 	g.Expect(t, want.Connected(branch...)...)
 }
 
@@ -93,7 +94,7 @@ func TestHistoryComesFromCore(t *testing.T) {
 	rescan := &pb.RescanBlocks{FromHeight: first.Height, ToHeight: second.Height}
 	g.Send(t, rescan)
 	events := g[0].Until(t, func(e *pb.NodeEvent) bool { return e.GetRescanComplete() != nil })
-	g[0].Compare(t, events[1:len(events)-1], want.In(first, want.Paid(paid, 0)), want.In(second, want.Spent(spend, 0)))
+	g[0].Compare(t, events[1:len(events)-1], want.Rescanned(first, want.Paid(paid, 0)), want.Rescanned(second, want.Spent(spend, 0)))
 
 	var height uint32
 	check(t, publisher.RPC.Call(t.Context(), &height, "getblockcount"))

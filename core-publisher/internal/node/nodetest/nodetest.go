@@ -45,8 +45,8 @@ func Open(t T, cfg node.Config) (*node.Node, *Recorder) {
 			t.Errorf("closing the node: %v", err)
 		}
 	})
-	r := &Recorder{t: t, mempool: map[chainhash.Hash]bool{}}
-	r.tip = n.Attach(r).Tip
+	r := NewRecorder(t, n.Tip())
+	n.Attach(r)
 	return n, r
 }
 
@@ -59,6 +59,11 @@ type Recorder struct {
 	tip      chain.BlockRef
 	mempool  map[chainhash.Hash]bool
 	sequence uint64
+}
+
+// NewRecorder returns a recorder for a source that is at tip, and has had no mempool yet.
+func NewRecorder(t T, tip chain.BlockRef) *Recorder {
+	return &Recorder{t: t, tip: tip, mempool: map[chainhash.Hash]bool{}}
 }
 
 // Pace implements source.Sink.
