@@ -1,12 +1,15 @@
 package integration
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
@@ -80,6 +83,56 @@ func TestOutagesOfCoreAndOfThePublisherHeal(t *testing.T) {
 	g.Expect(t, want.Connected(branch...)...)
 }
 
+// checkpointed reads up to a live Checkpoint, and returns the matches and retractions on the way, with its cursor.
+func checkpointed(t *testing.T, s *probe.Stream) ([]*pb.NodeEvent, *pb.Cursor) {
+	t.Helper()
+	events := s.Until(t, func(e *pb.NodeEvent) bool { return e.GetCheckpoint().GetLive() })
+	cursor := events[len(events)-1].Cursor
+	return slices.DeleteFunc(events, func(e *pb.NodeEvent) bool { return e.GetScriptMatched() == nil && e.GetMatchRetracted() == nil }), cursor
+}
+
+func TestAssuredDeliveryBesideCore(t *testing.T) {
+	t.Parallel()
+	core := coretest.Start(t, coretest.Settings{ZMQ: true, REST: true})
+	s, _ := followedScene(t, core.RPC, t.TempDir(), following(core)...)
+	shop := regtest.NewAddress()
+	assure := func(from *pb.Cursor) *probe.Stream {
+		stream := watch.Open(t, s.gateway.Endpoint, matchesOnly)
+		stream.Apply(t, addScripts(shop))
+		stream.Send(t, &pb.Assure{Cursor: from})
+		return stream
+	}
+	expect := func(stream *probe.Stream, wants ...proto.Message) *pb.Cursor {
+		t.Helper()
+		events, cursor := checkpointed(t, stream)
+		stream.Compare(t, events, wants...)
+		return cursor
+	}
+	stream := assure(nil)
+	expect(stream)
+	parent := s.Pay(t)
+	kid := s.Send(t, regtest.NewTx([]regtest.Coin{parent.Change()}, regtest.NewAddress(), shop.Output(1000)))
+	expect(stream, want.Paid(kid, 0))
+	rival := s.Send(t, parent.Rival())
+	cursor := expect(stream, &pb.MatchRetracted{Txid: want.ID(kid), Reason: "replaced", ReplacingTxid: want.ID(rival)})
+	stream.Close()
+
+	witness := subscribe.Open(t, s.gateway.Endpoint, changes)
+	missed := s.Draft(t, shop.Output(2000))
+	block, waiting := s.MineOnly(t, missed), s.Pay(t, shop.Output(3000))
+	witness.Expect(t, want.Block(block), want.Enter(waiting))
+	events, _ := checkpointed(t, assure(cursor))
+	if len(events) != 2 || !bytes.Equal(events[0].Cursor.GetBlockHash(), block.Hash[:]) ||
+		!bytes.Equal(events[0].GetScriptMatched().GetTxid(), want.ID(missed)) || !proto.Equal(events[1].GetScriptMatched(), want.Paid(waiting, 0)) {
+		t.Errorf("the catch-up gave %v", events)
+	}
+
+	core.Set(func(s *coretest.Settings) { s.PruneHeight = 50 })
+	if result := assure(&pb.Cursor{Height: 10}).Next(t); result.GetSetCursorResult().GetRejected().GetReason() != pb.CursorRejected_TOO_OLD {
+		t.Errorf("a cursor among pruned blocks gave %v", result)
+	}
+}
+
 func TestHistoryComesFromCore(t *testing.T) {
 	t.Parallel()
 	core := coretest.Start(t, coretest.Settings{ZMQ: true, TxIndex: true})
@@ -98,7 +151,7 @@ func TestHistoryComesFromCore(t *testing.T) {
 
 	var height uint32
 	check(t, publisher.RPC.Call(t.Context(), &height, "getblockcount"))
-	check(t, publisher.RPC.Call(t.Context(), new(json.RawMessage), "getsilentpaymentblockdata", second.Hash))
+	publisher.Await(t, "the tweak index", func() bool { return publisher.RPC.Call(t.Context(), nil, "getsilentpaymentblockdata", second.Hash) == nil })
 	err := publisher.RPC.Send(t.Context(), s.Draft(t))
 	if refusal, _ := errors.AsType[*regtest.Error](err); height != s.Tip(t).Height || refusal == nil || refusal.Code != -32601 {
 		t.Errorf("the height is %d, and sendrawtransaction gave %v", height, err)

@@ -64,6 +64,14 @@ publisher:
     user: satcast
     # A Secret with the key `password`.
     existingSecret: ""
+  # Follow a Bitcoin Core of the same network, and run no node.
+  core:
+    # Core's RPC server, as http://HOST:PORT or https://HOST:PORT. Empty runs the embedded node.
+    url: ""
+    # A Secret with the keys `user` and `password`, which Core has in -rpcauth.
+    existingSecret: ""
+    # Core's -zmqpubsequence, as tcp://HOST:PORT. Empty asks Core, and "0" only polls.
+    zmq: ""
   # The listener for other regions' relays, on port 7355 of the Service FULLNAME-leaf.
   leaf:
     enabled: false
@@ -190,8 +198,8 @@ ingress:
     tlsSecret: ""
     annotations: {}
 
-# Lets the roles reach only what they need, and says who else may reach them. Each `…From` is the
-# word `anywhere` or a list of NetworkPolicy peers, and an empty list admits nobody.
+# Lets the roles reach only what they need, and says who else may reach them. Each `…From` or `…To`
+# is the word `anywhere` or a list of NetworkPolicy peers, and an empty list admits nobody.
 networkPolicy:
   enabled: true
   # The gateways' two listeners.
@@ -200,6 +208,8 @@ networkPolicy:
   relaysFrom: anywhere
   # The publisher's JSON-RPC. `kubectl port-forward` needs no entry.
   rpcFrom: []
+  # Where the publisher may reach publisher.core: on its ports, or on any while `zmq` is empty.
+  coreTo: anywhere
   # /metrics, on port 7353 of every role. This default is any pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}

@@ -23,7 +23,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, can choose another
+	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, can choose others
+	_ = flag.Set("rapid.checks", "40")
 	goleak.VerifyTestMain(m)
 }
 

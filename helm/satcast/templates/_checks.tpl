@@ -24,6 +24,15 @@
 {{- fail "relay.upstream is set, but this release is a hub: set relay.enabled=true and publisher.enabled=false" }}
 {{- end }}
 
+{{- $core := .publisher.core | default dict }}
+{{- if and $core.url (not .publisher.enabled) }}
+{{- fail "publisher.core belongs in the hub: an edge region follows the hub" }}
+{{- else if and $core.url (not $core.existingSecret) }}
+{{- fail "publisher.core.url needs publisher.core.existingSecret, a Secret with the keys user and password" }}
+{{- else if and (not $core.url) (or $core.existingSecret $core.zmq) }}
+{{- fail "publisher.core has settings but no url" }}
+{{- end }}
+
 {{- if and (eq .redis.mode "external") (not .redis.existingSecret) }}
 {{- fail "redis.mode=external needs redis.existingSecret, a Secret with the key url" }}
 {{- end }}
@@ -69,7 +78,7 @@ It takes a role's values and the dict of satcast.rolePod.
 {{- $taken = append $taken (include "satcast.variable" .) }}
 {{- end }}
 {{- range $name, $value := $values.options }}
-{{- if has $name (list "bus-token" "rpcpassword" "redis") }}
+{{- if has $name (list "bus-token" "rpcpassword" "core-password" "redis") }}
 {{- fail (printf "%s.options.%s would put a secret on the command line: use an existingSecret" $role.component $name) }}
 {{- else if has (include "satcast.variable" $name) $taken }}
 {{- fail (printf "%s.options.%s is set by the chart: see values.yaml for the value behind it" $role.component $name) }}

@@ -62,3 +62,8 @@ labels:
 {{- define "satcast.redisSecret" -}}
 {{ .Values.redis.existingSecret | default (include "satcast.name" (list . "redis")) }}
 {{- end }}
+
+{{/* publisher.core.zmq as text, since --set makes a number of 0. */}}
+{{- define "satcast.coreZMQ" -}}
+{{ dig "core" "zmq" "" .Values.publisher }}
+{{- end }}

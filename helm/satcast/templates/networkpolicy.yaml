@@ -23,6 +23,24 @@
     {{- end }}
 {{- end }}
 
+{{- /* The rule for Bitcoin Core. If Core is to say where its ZMQ is, that can be any port. */}}
+{{- define "satcast.reachCore" }}
+{{- $zmq := include "satcast.coreZMQ" . }}
+{{- with dig "coreTo" "anywhere" .Values.networkPolicy }}
+- ports:
+    {{- if $zmq }}
+    {{- range without (list (trimSuffix "/" $.Values.publisher.core.url) $zmq) "0" }}
+    - port: {{ regexFind "[0-9]+$" . }}
+    {{- end }}
+    {{- else }}
+    - protocol: TCP
+    {{- end }}
+  {{- if kindIs "slice" . }}
+  to: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $server := include "satcast.busServer" . }}
@@ -48,6 +66,9 @@
 {{- $in = print $in (include "satcast.admit" (list $policy.rpcFrom 7352)) }}
 {{- /* Bitcoin peers and webhooks can be anywhere. */}}
 {{- $out = "\n- ports: [{protocol: TCP}]" }}
+{{- if and ($.Values.publisher.core).url (not ($.Values.publisher.options).alertfile) }}
+{{- $out = include "satcast.reachCore" $ }}
+{{- end }}
 {{- if $.Values.publisher.leaf.enabled }}
 {{- $in = print $in (include "satcast.admit" (list $policy.relaysFrom 7355)) }}
 {{- end }}

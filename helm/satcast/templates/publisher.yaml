@@ -3,6 +3,16 @@
 {{- $self := list . "publisher" }}
 {{- $ports := dict "rpc" 7352 }}
 {{- $options := dict "network" $publisher.network "datadir" "/data" "log-size" $publisher.logSizeMB "rpc" "0.0.0.0:7352" "rpcuser" $publisher.rpc.user }}
+{{- $secrets := dict "SATCAST_RPCPASSWORD" (list (include "satcast.rpcSecret" .) "password") }}
+{{- /* The values of an older release, which --reuse-values keeps, have no `core`. */}}
+{{- with ($publisher.core).url }}
+{{- $_ := set $options "core-rpc" . }}
+{{- $_ = set $secrets "SATCAST_CORE_USER" (list $publisher.core.existingSecret "user") }}
+{{- $_ = set $secrets "SATCAST_CORE_PASSWORD" (list $publisher.core.existingSecret "password") }}
+{{- with include "satcast.coreZMQ" $ }}
+{{- $_ = set $options "core-zmq" . }}
+{{- end }}
+{{- end }}
 {{- if $publisher.leaf.enabled }}
 {{- $_ := set $ports "leaf" 7355 }}
 {{- $_ = set $options "leaf-listen" "0.0.0.0:7355" }}
@@ -22,8 +32,7 @@ spec:
   template:
     {{- include "satcast.rolePod" (dict
       "root" . "component" "publisher" "command" "publisher" "grace" $publisher.terminationGracePeriodSeconds
-      "ports" $ports "options" $options "data" "claim"
-      "secrets" (dict "SATCAST_RPCPASSWORD" (list (include "satcast.rpcSecret" .) "password"))
+      "ports" $ports "options" $options "data" "claim" "secrets" $secrets
     ) | nindent 4 }}
   volumeClaimTemplates:
     {{- /* No version labels here: an upgrade may not change a claim's template. */}}

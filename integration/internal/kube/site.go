@@ -112,6 +112,9 @@ func (s *Site) reach(t testing.TB, service Object, port int, wanted func(*Pod) b
 // resolve does the work of the cluster's DNS and Services for an address that a pod dials.
 func (s *Site) resolve(t testing.TB, host string, port int) string {
 	t.Helper()
+	if host == "127.0.0.1" { // the test's own server, outside the cluster
+		return net.JoinHostPort(host, strconv.Itoa(port))
+	}
 	var addrs []string
 	if lb, ok := s.outside[host]; ok {
 		addrs = lb.site.Reach(t, lb.service, port)
