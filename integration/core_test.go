@@ -161,7 +161,7 @@ func TestHistoryComesFromCore(t *testing.T) {
 	core.Set(func(s *coretest.Settings) { s.PruneHeight = first.Height })
 	rescan.FromHeight--
 	g.Send(t, rescan)
-	if events, err := g[0].End(t); len(events) != 1 || !strings.Contains(err.Error(), "not found") {
+	if events, err := g[0].End(t); len(events) != 1 || !strings.Contains(err.Error(), "does not have the block") {
 		t.Errorf("a rescan of a pruned block gave %v, and ended with %v", events, err)
 	}
 }

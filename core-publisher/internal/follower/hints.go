@@ -86,6 +86,7 @@ func (f *Follower) listen(ctx context.Context) {
 				f.hints.hear(zmq.Notice{AfterGap: true})
 			}, f.hints.hear)
 			f.metrics.subscribed.Set(0)
+			f.hints.rouse() // Core may have stopped
 		}
 		if !told && ctx.Err() == nil {
 			told = true
