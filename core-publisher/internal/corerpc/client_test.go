@@ -3,6 +3,7 @@ package corerpc
 import (
 	"errors"
 	"net/http"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"strings"
@@ -86,23 +87,30 @@ func TestACookieThatCoreHasYetToWrite(t *testing.T) {
 }
 
 func TestCallsStayWithinTheWorkQueue(t *testing.T) {
-	var running, requests atomic.Int32
+	const callerCount = 8
+	var running, requests, asking atomic.Int32
+	allAsking := make(chan struct{})
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GetConn: func(string) {
+		if asking.Add(1) == callerCount {
+			close(allAsking)
+		}
+	}})
 	_, c := start(t, coretest.Settings{
 		OnRequest: func(_, body string) *coretest.Response {
 			defer running.Add(-1)
 			if n, calls := running.Add(1), strings.Count(body, "gettxout"); n > 2 || calls > maxCalls {
 				t.Errorf("%d requests at once, and one of %d calls", n, calls)
 			}
-			if requests.Add(1) <= 3 {
+			if <-allAsking; requests.Add(1) <= 3 {
 				return &coretest.Response{Status: http.StatusServiceUnavailable, Body: "Work queue depth exceeded"}
 			}
 			return nil
 		},
 	})
 	var callers sync.WaitGroup
-	for range 8 {
+	for range callerCount {
 		callers.Go(func() {
-			if coins, err := c.Coins(t.Context(), make([]wire.OutPoint, maxCalls+1)); err != nil || len(coins) != maxCalls+1 {
+			if coins, err := c.Coins(ctx, make([]wire.OutPoint, maxCalls+1)); err != nil || len(coins) != maxCalls+1 {
 				t.Errorf("%d coins, %v", len(coins), err)
 			}
 		})

@@ -164,7 +164,7 @@ func (f *Follower) round(ctx context.Context, polled bool) error {
 	}
 	if syncing(status) {
 		f.setFault(errCatchingUp)
-	} else if was := f.setFault(nil); was != nil {
+	} else if hadFault := f.setFault(nil); hadFault {
 		f.complaint = rate.Sometimes{Interval: complaintInterval}
 		f.cfg.Log.Info("following Bitcoin Core", "version", status.Network.Version, "height", f.tip.Height)
 	}
@@ -177,11 +177,11 @@ func (f *Follower) fail(err error) {
 	f.complaint.Do(func() { f.cfg.Log.Error("cannot follow Bitcoin Core; retrying", "cause", err) })
 }
 
-func (f *Follower) setFault(err error) (was error) {
+func (f *Follower) setFault(err error) (hadFault bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	was, f.fault, f.heard = f.fault, err, time.Now()
-	return was
+	hadFault, f.fault, f.heard = f.fault != nil, err, time.Now()
+	return hadFault
 }
 
 // Ready implements source.Source.

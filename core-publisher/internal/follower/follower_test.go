@@ -110,15 +110,17 @@ func TestASyncPastThePublishedTipIsFollowedButNotReady(t *testing.T) {
 }
 
 func TestACoreThatHangsStopsHeartbeats(t *testing.T) {
-	r, release := newRig(t, coretest.Settings{}), make(chan struct{})
+	r := newRig(t, coretest.Settings{})
+	hang, release := context.WithCancel(t.Context())
+	defer release()
 	r.run()
 	r.awaitAgreement(t)
-	r.before("getblockchaininfo", 1, func() { <-release })
+	r.before("getblockchaininfo", 1, func() { <-hang.Done() })
 	r.mu.Lock()
 	r.patience = 50 * time.Millisecond
 	r.mu.Unlock()
 	r.awaitFault(t, errSilent.Error())
-	close(release)
+	release()
 	r.awaitAgreement(t)
 }
 
