@@ -12,31 +12,31 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// exchange is a database of the deposits example, with a follower.
-type exchange struct {
+// bank is a database of the deposits example, with a follower.
+type bank struct {
 	examples
 	db       string
 	follower *example
 	want     []string // the journal, without its heights
 }
 
-func (x examples) newExchange(t *testing.T) *exchange {
-	e := &exchange{examples: x, db: filepath.Join(t.TempDir(), "what? 100% #1.db")}
+func (x examples) newBank(t *testing.T) *bank {
+	e := &bank{examples: x, db: filepath.Join(t.TempDir(), "what? 100% #1.db")}
 	e.follow(t)
 	return e
 }
 
-func (e *exchange) run(t *testing.T, args ...string) *example {
+func (e *bank) run(t *testing.T, args ...string) *example {
 	t.Helper()
 	return e.start(t, nil, "deposits", append([]string{"-db", e.db}, args...)...)
 }
 
-func (e *exchange) follow(t *testing.T, flags ...string) {
+func (e *bank) follow(t *testing.T, flags ...string) {
 	t.Helper()
 	e.follower = e.run(t, append(flags, "follow")...)
 }
 
-func (e *exchange) newAddress(t *testing.T, account string) regtest.Address {
+func (e *bank) newAddress(t *testing.T, account string) regtest.Address {
 	t.Helper()
 	a := regtest.NewAddress()
 	e.run(t, "add", account, a.String()).succeeds(t)
@@ -44,7 +44,7 @@ func (e *exchange) newAddress(t *testing.T, account string) regtest.Address {
 }
 
 // gains waits for the tip, and expects that the journal has gained exactly these entries.
-func (e *exchange) gains(t *testing.T, entries ...string) {
+func (e *bank) gains(t *testing.T, entries ...string) {
 	t.Helper()
 	e.follower.says(t, "at block %d", e.Tip(t).Height)
 	journal := e.run(t, "journal")
@@ -71,7 +71,7 @@ func outputOf(tx *regtest.Tx, vout uint32) wire.OutPoint {
 
 func (x examples) deposits(t *testing.T) {
 	const bobby = "Bob'); DROP TABLE journal; --"
-	e := x.newExchange(t)
+	e := x.newBank(t)
 	alice, bob := e.newAddress(t, "alice"), e.newAddress(t, bobby)
 
 	// Of these, a replacement and a shallow reorg take two away. A sweep is no deposit.
@@ -129,7 +129,7 @@ func (x examples) awaitTip(t *testing.T) {
 }
 
 func (x examples) depositsThroughKills(t *testing.T) {
-	e := x.newExchange(t)
+	e := x.newBank(t)
 	alice := e.newAddress(t, "alice")
 	var credits []string
 	pay := func() {
@@ -147,7 +147,7 @@ func (x examples) depositsThroughKills(t *testing.T) {
 }
 
 func (x examples) depositAddresses(t *testing.T) {
-	e := x.newExchange(t)
+	e := x.newBank(t)
 	a := regtest.NewAddress()
 	e.run(t, "add", "alice", strings.ToUpper(a.String())).succeeds(t)
 	e.run(t, "add", "alice", a.String()).succeeds(t)
@@ -164,7 +164,7 @@ func (x examples) depositAddresses(t *testing.T) {
 
 // depositsTooOld comes last, since it leaves a long chain.
 func (x examples) depositsTooOld(t *testing.T) {
-	e := x.newExchange(t)
+	e := x.newBank(t)
 	alice := e.newAddress(t, "alice")
 	kept, stolen := x.Draft(t, alice.Output(1000)), x.Draft(t, alice.Output(2000))
 	x.MineOnly(t, kept)
