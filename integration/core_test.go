@@ -151,7 +151,9 @@ func TestHistoryComesFromCore(t *testing.T) {
 
 	var height uint32
 	check(t, publisher.RPC.Call(t.Context(), &height, "getblockcount"))
-	publisher.Await(t, "the tweak index", func() bool { return publisher.RPC.Call(t.Context(), nil, "getsilentpaymentblockdata", second.Hash) == nil })
+	publisher.Await(t, "the tweak index", func() bool {
+		return publisher.RPC.Call(t.Context(), nil, "getsilentpaymentblockdata", second.Hash) == nil
+	})
 	err := publisher.RPC.Send(t.Context(), s.Draft(t))
 	if refusal, _ := errors.AsType[*regtest.Error](err); height != s.Tip(t).Height || refusal == nil || refusal.Code != -32601 {
 		t.Errorf("the height is %d, and sendrawtransaction gave %v", height, err)
