@@ -166,6 +166,7 @@ gateway:
     streamwsmaxconns: 20000
     # Watches on one WebSocket, beside its token's quota.
     streamwsmaxsubscriptions: 10000
+  # On mainnet, ask for 1Gi or more: each gateway holds the mempool and recent blocks.
   resources:
     requests: {cpu: 500m, memory: 256Mi}
 
@@ -192,7 +193,7 @@ ingress:
     # A Secret with the host's certificate.
     tlsSecret: ""
     annotations: {}
-  # /ws and /sse.
+  # /ws and /sse, and the live page at / unless gRPC has the same host.
   http:
     host: ""
     tlsSecret: ""
