@@ -134,7 +134,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
 		Network: p.cfg.Network, TxIndex: p.source.txIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
-		Tweaks: p.tweaks,
+		Tweaks: p.tweaks, Oldest: p.source.oldest,
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })

@@ -25,6 +25,7 @@ type chainSource struct {
 	methods rpc.Methods
 	now     func() time.Time // the node's clock
 	read    func() health.Reading
+	oldest  func() uint32 // the first height that is not pruned; nil if the source never prunes
 	run     func(context.Context) error
 	close   func() error
 }

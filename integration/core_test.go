@@ -159,13 +159,12 @@ func TestHistoryComesFromCore(t *testing.T) {
 		t.Errorf("the height is %d, and sendrawtransaction gave %v", height, err)
 	}
 
-	// A rescan of what is pruned must never complete.
 	core.Set(func(s *coretest.Settings) { s.PruneHeight = first.Height })
-	rescan.FromHeight--
-	g.Send(t, rescan)
-	if events, err := g[0].End(t); len(events) != 1 || !strings.Contains(err.Error(), "does not have the block") {
-		t.Errorf("a rescan of a pruned block gave %v, and ended with %v", events, err)
-	}
+	witness := s.open(t, []probe.Client{watch}, blocksOnly)
+	last := s.MineOnly(t)
+	witness.Expect(t, want.Block(last)) // so the publisher has looked at Core since
+	g.Refuse(t, &pb.RescanBlocks{FromHeight: first.Height - 1, ToHeight: first.Height},
+		&pb.RescanRejected{Reason: pb.RescanRejected_NO_SOURCE, TipHeight: last.Height})
 }
 
 func TestADataFolderChangesMode(t *testing.T) {

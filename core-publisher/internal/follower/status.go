@@ -87,3 +87,6 @@ func (f *Follower) Reading() health.Reading {
 		PeersIn: s.Network.PeersIn, PeersOut: s.Network.PeersOut,
 	}
 }
+
+// Oldest returns the height of the first block that Core had not pruned, when last seen.
+func (f *Follower) Oldest() uint32 { return f.status.Load().Chain.PruneHeight }

@@ -31,6 +31,7 @@ type Service struct {
 	Network chain.Network
 	TxIndex bool
 	Source  source.History
+	Oldest  func() uint32 // the first height that is not pruned; may be nil
 	Journal *journal.Journal
 	Writer  *logwriter.Writer
 	Tweaks  *tweakindex.Index     // nil if it is off
@@ -74,14 +75,19 @@ func serve[Request, Reply proto.Message](
 
 func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	head, err := s.Writer.Head()
+	var oldest uint32
+	if s.Oldest != nil {
+		oldest = s.Oldest()
+	}
 	return &clusterv1.HeadReply{
-		Network:    string(s.Network),
-		Position:   record.EncodePosition(head.Position),
-		Tip:        record.EncodeBlockRef(head.Tip),
-		FirstTip:   record.EncodeBlockRef(head.FirstTip),
-		TxIndex:    s.TxIndex,
-		Standing:   head.Standing.Raised(),
-		TweakIndex: s.Tweaks != nil,
+		Network:      string(s.Network),
+		Position:     record.EncodePosition(head.Position),
+		Tip:          record.EncodeBlockRef(head.Tip),
+		FirstTip:     record.EncodeBlockRef(head.FirstTip),
+		TxIndex:      s.TxIndex,
+		Standing:     head.Standing.Raised(),
+		TweakIndex:   s.Tweaks != nil,
+		OldestHeight: oldest,
 	}, err
 }
 

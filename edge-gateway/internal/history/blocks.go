@@ -69,13 +69,25 @@ func (h *History) Reorged(ctx context.Context, block chain.BlockRef) (bool, erro
 	return false, nil
 }
 
-func (h *History) publisherHead(ctx context.Context) (record.Point, error) {
-	return h.head.get(ctx, func(record.Point) (record.Point, error) {
-		head, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
+// Oldest returns the first height that the node has not pruned.
+func (h *History) Oldest(ctx context.Context) (uint32, error) {
+	head, err := h.publisherHead(ctx)
+	return head.oldest, err
+}
+
+// head is where the publisher is, which may be ahead of the gateway.
+type head struct {
+	record.Point
+	oldest uint32
+}
+
+func (h *History) publisherHead(ctx context.Context) (head, error) {
+	return h.head.get(ctx, func(head) (head, error) {
+		reply, err := ask(ctx, h, bus.Head, &clusterv1.HeadRequest{})
 		if err != nil {
-			return record.Point{}, err
+			return head{}, err
 		}
-		tip, err := record.DecodeBlockRef(head.Tip)
-		return record.Point{Position: record.DecodePosition(head.Position), Tip: tip}, err
+		tip, err := record.DecodeBlockRef(reply.Tip)
+		return head{record.Point{Position: record.DecodePosition(reply.Position), Tip: tip}, reply.OldestHeight}, err
 	})
 }

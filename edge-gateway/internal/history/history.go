@@ -38,7 +38,7 @@ type History struct {
 	questions, reads *semaphore.Weighted
 
 	journal  *latest[timeline]
-	head     *latest[record.Point]
+	head     *latest[head]
 	branches *cache[*record.Reorg] // by the hash of both ends
 	recent   recentHashes
 	blocks   *cache[[]record.Tx]
@@ -51,7 +51,7 @@ func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 		conn: conn, ring: r,
 		questions: semaphore.NewWeighted(maxInFlight), reads: semaphore.NewWeighted(maxInFlight),
 		journal:  newLatest[timeline](),
-		head:     newLatest[record.Point](),
+		head:     newLatest[head](),
 		branches: newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
 		recent:   recentHashes{turn: semaphore.NewWeighted(1)},
 		blocks:   newCache(blockCacheBytes, ring.TxsSize),

@@ -71,7 +71,7 @@ func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ erro
 	case *eventsv1.SubscribeControl_SetWatchSet:
 		return s.replace(m.SetWatchSet)
 	case *eventsv1.SubscribeControl_RescanBlocks:
-		return s.startRescan(m.RescanBlocks), nil
+		return s.startRescan(m.RescanBlocks)
 	case *eventsv1.SubscribeControl_AddSilentPayments:
 		return s.addScanKeys(m.AddSilentPayments)
 	case *eventsv1.SubscribeControl_RemoveSilentPayments:

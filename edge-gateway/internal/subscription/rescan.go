@@ -48,17 +48,22 @@ func (r *rescan) cut(height uint32) {
 	wake.Up(r.wasCut)
 }
 
-func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) outcome {
+func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) (outcome, error) {
+	s.flush()
+	oldest, err := s.hub.history.Oldest(s.ctx)
+	if err != nil {
+		return outcome{}, fmt.Errorf("rescan: %w", err)
+	}
 	tip, assured := s.place.Tip, s.ledger != nil
 	if assured {
 		tip = s.ledger.told
 	}
 	r := &rescan{from: m.GetFromHeight(), to: min(m.GetToHeight(), tip.Height)}
-	if reason, cause := s.admitRescan(r); cause != nil {
+	if reason, cause := s.admitRescan(r, oldest); cause != nil {
 		s.emitRescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Rejected{
 			Rejected: &eventsv1.RescanRejected{Reason: reason, TipHeight: tip.Height},
 		}})
-		return outcome{refused: cause}
+		return outcome{refused: cause}, nil
 	}
 	s.emitRescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Accepted{
 		Accepted: &eventsv1.RescanAccepted{FromHeight: r.from, ToHeight: r.to, Clamped: r.to < m.GetToHeight()},
@@ -73,11 +78,11 @@ func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) outcome {
 			s.end(fmt.Errorf("rescan: %w", err))
 		}
 	})
-	return outcome{}
+	return outcome{}, nil
 }
 
 // admitRescan takes one of the gateway's places for a rescan, or says why not.
-func (s *Subscription) admitRescan(r *rescan) (eventsv1.RescanRejected_Reason, error) {
+func (s *Subscription) admitRescan(r *rescan, oldest uint32) (eventsv1.RescanRejected_Reason, error) {
 	switch {
 	case s.session.Spend(s.ctx) > 0:
 		return eventsv1.RescanRejected_RATE_LIMITED, tenant.ErrRateLimited
@@ -89,6 +94,8 @@ func (s *Subscription) admitRescan(r *rescan) (eventsv1.RescanRejected_Reason, e
 		return eventsv1.RescanRejected_INVALID_RANGE, errors.New("from_height is above to_height or the tip")
 	case r.to-r.from >= history.MaxBlocks:
 		return eventsv1.RescanRejected_RANGE_TOO_LARGE, fmt.Errorf("a rescan covers at most %d blocks", history.MaxBlocks)
+	case r.from < oldest:
+		return eventsv1.RescanRejected_NO_SOURCE, fmt.Errorf("the node has pruned the blocks below height %d", oldest)
 	case !s.hub.rescans.Take():
 		return eventsv1.RescanRejected_RATE_LIMITED, fmt.Errorf("the gateway is running its limit of %d rescans", maxRescans)
 	}

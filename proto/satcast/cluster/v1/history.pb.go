@@ -129,7 +129,9 @@ type HeadReply struct {
 	// The conditions that stand at position.
 	Standing []*v1.StatusEvent `protobuf:"bytes,6,rep,name=standing,proto3" json:"standing,omitempty"`
 	// Whether Tweaks can answer.
-	TweakIndex    bool `protobuf:"varint,7,opt,name=tweak_index,json=tweakIndex,proto3" json:"tweak_index,omitempty"`
+	TweakIndex bool `protobuf:"varint,7,opt,name=tweak_index,json=tweakIndex,proto3" json:"tweak_index,omitempty"`
+	// The blocks below this height are pruned.
+	OldestHeight  uint32 `protobuf:"varint,8,opt,name=oldest_height,json=oldestHeight,proto3" json:"oldest_height,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +213,13 @@ func (x *HeadReply) GetTweakIndex() bool {
 		return x.TweakIndex
 	}
 	return false
+}
+
+func (x *HeadReply) GetOldestHeight() uint32 {
+	if x != nil {
+		return x.OldestHeight
+	}
+	return 0
 }
 
 type HashesRequest struct {
@@ -1216,7 +1225,7 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\xbf\x02\n" +
+	"\vHeadRequest\"\xe4\x02\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
@@ -1225,7 +1234,8 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\btx_index\x18\x05 \x01(\bR\atxIndex\x127\n" +
 	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\x12\x1f\n" +
 	"\vtweak_index\x18\a \x01(\bR\n" +
-	"tweakIndex\"}\n" +
+	"tweakIndex\x12#\n" +
+	"\roldest_height\x18\b \x01(\rR\foldestHeight\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +

@@ -147,7 +147,7 @@ const (
 	// Backwards, or wholly above the tip.
 	RescanRejected_INVALID_RANGE   RescanRejected_Reason = 3
 	RescanRejected_RANGE_TOO_LARGE RescanRejected_Reason = 4
-	// The server cannot read blocks.
+	// The server cannot read these blocks: its node has pruned some.
 	RescanRejected_NO_SOURCE       RescanRejected_Reason = 5
 	RescanRejected_EMPTY_WATCH_SET RescanRejected_Reason = 6
 )
