@@ -11,6 +11,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/audit"
 	"github.com/satcast/satcast/integration/internal/fault"
 	"github.com/satcast/satcast/integration/internal/ledger"
+	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/regtest"
 )
@@ -32,7 +33,7 @@ func TestAssuredUnderFaults(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
 	total, failed := audit.Tally{}, []uint64{}
-	t.Cleanup(func() { t.Logf("summary: %d seeds failed %v, in %s", len(failed), failed, total) })
+	t.Cleanup(func() { t.Logf("summary: %s, %d failures %v", total, len(failed), failed) })
 	key := watchToken(t, "exchange")
 	tokens := tempFile(t, "tokens.toml", tokenFile(key))
 
@@ -71,6 +72,8 @@ type assuredRun struct {
 	work    *fault.Workload
 	clients *fault.Keepers
 	last    *regtest.Tx
+	on      []probe.Client
+	whole   *ledger.Watches
 }
 
 // startAssured has a restless client for each kind of watch. Of those with every kind, one for each
@@ -88,7 +91,7 @@ func startAssured(t *testing.T, c *fault.Cluster, work *fault.Workload, key toke
 	for _, client := range on {
 		clients.Add(client, &x.Watches, false, c.Gateways...)
 	}
-	return assuredRun{c, work, clients, txs[0]}
+	return assuredRun{c, work, clients, txs[0], on, &x.Watches}
 }
 
 // audited is the recordings of a run, with what they were checked against.
@@ -100,6 +103,10 @@ type audited struct {
 // audit ends the run, and checks each ledger at every Checkpoint.
 func (r assuredRun) audit(t *testing.T) audited {
 	r.work.Linger(t, r.cluster, r.last)
+	// The others may all have found one healthy gateway. These catch up on the whole run, one on each.
+	for i, g := range r.cluster.Gateways {
+		r.clients.Add(r.on[i%2], r.whole, false, g)
+	}
 	recordings := r.clients.Await(t)
 	truth := ledger.NewTruth(r.cluster.Node.Load(), r.work.Sent()...)
 	for _, recording := range recordings {

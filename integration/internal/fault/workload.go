@@ -131,8 +131,8 @@ func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 	return last
 }
 
-// Linger leaves a mempool that has seen some replacements, and ends it with a last deposit.
-// The faults must be over.
+// Linger leaves a mempool that has seen some replacements, and ends it with a last deposit. Just
+// before that it restarts a gateway, which must then load the rest. The faults must be over.
 func (w *Workload) Linger(t testing.TB, c *Cluster, last *regtest.Tx) {
 	t.Helper()
 	node := w.node.Load()
@@ -144,6 +144,10 @@ func (w *Workload) Linger(t testing.TB, c *Cluster, last *regtest.Tx) {
 	for _, m := range slices.Repeat([]move{w.deposit, w.pay, w.spend, w.replace}, 4) {
 		_ = m(t.Context(), node)
 	}
+	restart := Fault{Target: memberName(regions[w.rng.IntN(len(regions))], gateway, 0), Kind: Restart}
+	c.inflict(t, restart)
+	c.heal(t, restart)
+	c.AwaitWhole(t)
 	check(t, node.Send(t.Context(), w.note(last)))
 }
 
