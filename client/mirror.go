@@ -12,7 +12,8 @@ import (
 // but even one of the longest addresses stays under gRPC's usual 4 MiB.
 const chunkSize = 32_768
 
-type kind uint8
+// kind is as wide as the field after it, since a map hashes a key without padding in one go.
+type kind uint32
 
 const (
 	kindScript kind = iota

@@ -120,7 +120,8 @@ func (s sdkScene) growingWallet(t *testing.T) {
 
 	// The caller is handed the growth, but dies before it has committed any of it.
 	pay(0, 599)
-	for l.next().Checkpoint.Ranges[wallet.Descriptor].Watched == 600 {
+	for grown := false; !grown; {
+		grown = l.next().Checkpoint.Ranges[wallet.Descriptor].Watched != 600
 	}
 	l.leave()
 	l.resume(t, s.client(t, s.free), wallet)
