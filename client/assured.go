@@ -174,7 +174,10 @@ func (a *Assured) addWallet(w Wallet) {
 	a.gaps[w.Descriptor] = w.Gap
 	a.markUsed(w.Descriptor, 0) // the gap may be wider than it was
 	r := a.ranges[w.Descriptor]
-	r.Watched = max(r.Watched, w.Issued)
+	if r.Shelved {
+		a.rescanWallet(r)
+	}
+	r.Watched, r.Shelved = max(r.Watched, w.Issued), false
 	a.ranges[w.Descriptor] = r
 	a.put(windows(w.Descriptor, r.Watched)...)
 }
@@ -192,19 +195,23 @@ func (a *Assured) markUsed(descriptor string, used uint32) {
 		return
 	}
 	a.put(windows(descriptor, r.Watched)...)
+	a.rescanWallet(r)
+}
+
+// rescanWallet keeps to MaxLookback, unless the caller's own Rescan is going further.
+func (a *Assured) rescanWallet(r Range) {
 	from := r.Since
 	if limit := a.options.MaxLookback; limit != 0 {
-		from = max(from, a.uncommitted-min(limit, a.uncommitted))
+		from = max(from, min(a.lookback, a.uncommitted-min(limit, a.uncommitted)))
 	}
 	a.lookBack(from)
 }
 
-// shelveWallets empties the ranges of the checkpoint's wallets that have not been added again. The
-// cursor moves on without them, so one that comes back has to grow, and be rescanned, anew.
+// shelveWallets marks the checkpoint's wallets that have not been added again.
 func (a *Assured) shelveWallets() {
 	for descriptor, r := range a.ranges {
 		if _, watched := a.gaps[descriptor]; !watched {
-			r.Watched = 0
+			r.Shelved = true
 			a.ranges[descriptor] = r
 		}
 	}

@@ -204,7 +204,7 @@ func TestWalletGrowth(t *testing.T) {
 				a.checkpoint(head)
 				return &ScriptMatched{Match: Match{Txid: hash(1)}, ScriptHash: script(1).Hash, Derivations: []Derivation{{account, 0, index}}}
 			}
-			same(t, a.batch(head, true, pay(account, 959)).Ranges[account], Range{960, 990, 40})
+			same(t, a.batch(head, true, pay(account, 959)).Ranges[account], Range{Used: 960, Watched: 990, Since: 40})
 
 			payment, texts := pay(account, 960), map[[2]uint32]string{}
 			for range 2 {
@@ -216,7 +216,7 @@ func TestWalletGrowth(t *testing.T) {
 			}
 			same(t, texts[[2]uint32{0, 1000}], account)
 			a.rescan(from, head, head)
-			same(t, a.batch(head, true, payment, mined(from)).Ranges[account], Range{961, 1238, 40})
+			same(t, a.batch(head, true, payment, mined(from)).Ranges[account], Range{Used: 961, Watched: 1238, Since: 40})
 			a.batch(head, true, pay(texts[[2]uint32{1000, 238}], 1001))
 
 			check(t, a.Remove(Wallet{Descriptor: account}))
@@ -235,12 +235,23 @@ func TestWalletGrowth(t *testing.T) {
 }
 
 func TestAWalletThatWasLeftOutIsRescannedWhenItReturns(t *testing.T) {
-	a := liveAssured(t, AssureOptions{From: &Checkpoint{*at(head), map[string]Range{account: {Used: 10, Watched: 50, Since: 40}}}})
+	a := liveAssured(t, AssureOptions{From: &Checkpoint{*at(head), map[string]Range{account: {Used: 10, Watched: 700, Since: 40}}}})
 	check(t, a.Add(Wallet{Descriptor: account}))
-	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 50})
+	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 700})
 	a.checkpoint(head)
 	a.rescan(40, head, head)
-	a.batch(head, true, mined(40))
+	same(t, a.batch(head, true, mined(40)).Ranges[account], Range{Used: 10, Watched: 700, Since: 40})
+}
+
+func TestMaxLookbackDoesNotShortenTheCallersRescan(t *testing.T) {
+	a := liveAssured(t, AssureOptions{MaxLookback: 10}, Wallet{Descriptor: account})
+	a.Rescan(7)
+	a.apply(&pb.RescanBlocks{FromHeight: 7, ToHeight: head}, &pb.RescanAccepted{})
+	a.sendAt(at(7), &pb.ScriptMatched{Scripthash: raw(1), Txid: raw(1), Confirmed: true, DescriptorMatches: []*pb.DescriptorMatch{{Descriptor_: account, DerivationIndex: 29}}})
+	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 70})
+	a.send(&pb.RescanComplete{})
+	a.checkpoint(head)
+	a.expect(&pb.RescanBlocks{FromHeight: 7, ToHeight: head})
 }
 
 func TestAWalletsFirstBlockIsWhereTheStreamBeganOrForked(t *testing.T) {

@@ -118,8 +118,8 @@ func (f *feed) Commit(ctx context.Context) error {
 }
 
 // deliver hands over an event unless its category is hidden. If advance is set, the event's cursor
-// is the stream's from then on. It is saved only afterwards, so a crash repeats the event.
-func (f *feed) deliver(ctx context.Context, event Event, advance bool) error {
+// is the stream's from then on. Commit only afterwards, so that a crash repeats the event.
+func (f *feed) deliver(event Event, advance bool) error {
 	at := f.cursor()
 	if block, ok := event.(*BlockConnected); ok && at != nil && block.Height > at.Height && block.Height-at.Height > 1 {
 		if err := f.yield(&Gap{From: at.Height + 1, To: block.Height - 1}); err != nil {
@@ -130,11 +130,9 @@ func (f *feed) deliver(ctx context.Context, event Event, advance bool) error {
 		f.move(&to)
 	}
 	if category := categoryOf(event); category == 0 || category&f.shown != 0 {
-		if err := f.yield(event); err != nil {
-			return err
-		}
+		return f.yield(event)
 	}
-	return f.Commit(ctx)
+	return nil
 }
 
 // categoryOf returns 0 for an event that a stream gets only by asking for it.

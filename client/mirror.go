@@ -228,9 +228,15 @@ func (m *mirror) applied(c chunk) {
 	for _, e := range c.entries {
 		if c.remove {
 			delete(m.have, e.key)
-		} else {
-			m.have[e.key], e.fallback = e, nil
+			continue
 		}
+		// Later windows now fall back to this one, rather than to the one before it.
+		for later := m.want[e.key]; e.fallback != nil && later != nil && later != e; later = later.fallback {
+			if later.fallback == e.fallback {
+				later.fallback = e
+			}
+		}
+		m.have[e.key], e.fallback = e, nil
 	}
 }
 

@@ -71,7 +71,10 @@ func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
 				s.move(&lag.From)
 				return errLagged
 			}
-			if err := s.deliver(ctx, event, true); err != nil {
+			if err := s.deliver(event, true); err != nil {
+				return err
+			}
+			if err := s.Commit(ctx); err != nil {
 				return err
 			}
 		}

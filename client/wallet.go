@@ -35,6 +35,8 @@ type Range struct {
 	Used    uint32 `json:"used"`    // one more than the highest index that has matched, on any branch
 	Watched uint32 `json:"watched"` // how many indexes are watched on each branch
 	Since   uint32 `json:"since"`   // the height of the first block that was matched
+	// Shelved says that the cursor has moved on without the wallet, so it is rescanned if it returns.
+	Shelved bool `json:"shelved,omitempty"`
 }
 
 // entry returns a stand-in, which an Assured replaces by the wallet's windows.

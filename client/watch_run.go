@@ -197,5 +197,12 @@ func (r *watchRun) receive(event Event) error {
 	}
 	to, _ := event.Cursor()
 	at := r.w.cursor()
-	return r.w.deliver(r.caller, event, !r.frozen && (at == nil || to.follows(*at)))
+	if err := r.w.deliver(event, !r.frozen && (at == nil || to.follows(*at))); err != nil {
+		return err
+	}
+	var rescanning bool
+	if r.set.locked(func() { rescanning = r.w.rescan != nil }); rescanning {
+		return nil // after a crash, the stored cursor must still say which blocks were missed
+	}
+	return r.w.Commit(r.caller)
 }

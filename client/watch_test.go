@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -149,6 +150,37 @@ func TestARefusedSlideFallsBack(t *testing.T) {
 	w.apply(kept)
 	expect(w.events, &Synced{})
 	w.reconnect(addScript(1), kept)
+
+	// To one that was acknowledged while two more were waiting.
+	kept = slide(5)
+	id = w.expect(kept)
+	slide(6)
+	slide(7)
+	w.ack(id)
+	refused(7)
+	refused(6)
+	expect(w.events, &Synced{})
+	w.reconnect(addScript(1), kept)
+}
+
+func TestNoCursorIsStoredDuringARescan(t *testing.T) {
+	file := CursorFile(filepath.Join(t.TempDir(), "cursor"))
+	w := startWatch(t, WatchOptions{Categories: CategoryChain, Store: file})
+	// stored reads two blocks, since a cursor is saved when the loop asks for the event after its own.
+	stored := func(height uint32) *Cursor {
+		w.block(height)
+		w.block(height + 1)
+		expect(w.events, connected(height), connected(height+1))
+		cursor, err := file.Load(t.Context())
+		check(t, err)
+		return cursor
+	}
+	check(t, w.Rescan(1, 9))
+	w.apply(&pb.RescanBlocks{FromHeight: 1, ToHeight: 9}, &pb.RescanAccepted{})
+	same(t, stored(head+1), (*Cursor)(nil))
+	w.send(&pb.RescanComplete{FromHeight: 1, ToHeight: 9})
+	expect(w.events, &RescanEnded{From: 1, To: 9})
+	same(t, stored(head+3).Height >= head+3, true)
 }
 
 func TestWhatTheServerEndsLeavesTheMirror(t *testing.T) {
