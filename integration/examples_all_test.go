@@ -22,7 +22,7 @@ type examples struct {
 func TestExamples(t *testing.T) {
 	t.Parallel()
 	operator := watchToken(t, "operator", "--capability", "rpc:read")
-	x := examples{dir: cluster.BuildExamples(t), token: operator.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
+	x := examples{dir: cluster.BuildPrograms(t, "examples", "./..."), token: operator.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
 	x.scene = runScene(t, withIndex, "--config", x.config, "--authfile", tempFile(t, "tokens.toml", tokenFile(operator)))
 
 	t.Run("wallet", x.wallet)

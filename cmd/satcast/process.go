@@ -171,5 +171,6 @@ func (p *process) probeServer() *http.Server {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	serveProfiles(mux)
 	return &http.Server{Handler: mux, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"testing"
@@ -25,7 +26,7 @@ func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "satcast-binary-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = errors.Join(parseFlags(), build(dir))
+		err = errors.Join(parseFlags(), Build(dir))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -49,15 +50,36 @@ func parseFlags() error {
 	return flag.Set("test.testlogfile", "")
 }
 
-func build(dir string) error {
+// Build builds the satcast that is started from then on, in dir.
+func Build(dir string) error {
 	binary = filepath.Join(dir, "satcast")
 	cmd := exec.Command("go", "build", "-tags=fixture", fmt.Sprint("-race=", raceEnabled()), "-o", binary,
 		"github.com/satcast/satcast/cmd/satcast")
-	cmd.Dir = ".." // The root module, whose go.sum covers the binary even without go.work.
+	cmd.Dir = checkout() // The root module, whose go.sum covers the binary even without go.work.
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build satcast: %w\n%s", err, out)
 	}
 	return nil
+}
+
+func checkout() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "..", "..", "..")
+}
+
+// BuildPrograms builds the programs that match a pattern in one of the checkout's modules, and returns their folder.
+func BuildPrograms(t testing.TB, module, pattern string) string {
+	t.Helper()
+	dir := t.TempDir()
+	cmd := exec.Command("go", "-C", filepath.Join(checkout(), module), "build", "-o", dir, pattern)
+	if raceEnabled() {
+		// Their dependencies are slow to compile. This finds them in the cache, where .ci/run's build step left them.
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("build %s: %v\n%s", module, err, out)
+	}
+	return dir
 }
 
 func raceEnabled() bool {

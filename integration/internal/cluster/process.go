@@ -76,6 +76,9 @@ func (p *Process) read(name string) string {
 	return string(data)
 }
 
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stdout returns what the process has printed so far.
 func (p *Process) Stdout() string { return p.read("stdout") }
 

@@ -1,0 +1,7 @@
+//go:build !fixture
+
+package main
+
+import "net/http"
+
+func serveProfiles(*http.ServeMux) {}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/coder/websocket"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/integration/internal/probe"
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// patience is how long a crowd may take over one round.
+const patience = 5 * time.Minute
+
+// client is one connection of the load, to satcast or to a peer.
+type client interface {
+	// next returns the txid of the next event that has one.
+	next() (chainhash.Hash, error)
+	// encoded returns a copy of that event.
+	encoded() ([]byte, error)
+	close()
+}
+
+// crowd is clients that all get the same events.
+type crowd []client
+
+func (t *trial) gather(n int, dial func() client) crowd {
+	c := make(crowd, n)
+	for i := range c {
+		c[i] = dial()
+	}
+	return c
+}
+
+// deliver runs send, and returns once every client has read exactly these transactions' events, in
+// order. It returns the events.
+func (t *trial) deliver(c crowd, txids []chainhash.Hash, send func()) (events [][]byte) {
+	var readers errgroup.Group
+	abandon := sync.OnceFunc(func() {
+		for _, client := range c {
+			client.close()
+		}
+	})
+	defer time.AfterFunc(patience, abandon).Stop()
+	for i, client := range c {
+		readers.Go(func() error {
+			for n, want := range txids {
+				got, err := client.next()
+				if err == nil && got != want {
+					err = fmt.Errorf("got %s, want %s", got, want)
+				}
+				if err == nil && i == 0 {
+					events = append(events, nil)
+					events[n], err = client.encoded()
+				}
+				if err != nil {
+					return fmt.Errorf("client %d, event %d of %d: %w", i, n+1, len(txids), err)
+				}
+			}
+			return nil
+		})
+	}
+	defer func() {
+		if t.Failed() { // send has ended the trial
+			abandon()
+			_ = readers.Wait()
+		}
+	}()
+	send()
+	t.check(readers.Wait())
+	return events
+}
+
+// wsClient takes a message as lines of JSON, since centrifuge packs several events into one.
+type wsClient struct {
+	conn       *websocket.Conn
+	key        []byte // what comes before a txid in display order
+	message    bytes.Buffer
+	line, rest []byte
+}
+
+// dialWebSocket connects. If there is a greeting, it sends that and reads the answer.
+func (t *trial) dialWebSocket(url, greeting string) *wsClient {
+	ctx, cancel := context.WithTimeout(t.ctx, probe.Patience)
+	defer cancel()
+	conn, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the library owns the body
+	t.check(err)
+	conn.SetReadLimit(-1)
+	c := &wsClient{conn: conn, key: []byte(`"txid":"`)}
+	t.Cleanup(c.close)
+	if greeting != "" {
+		t.check(conn.Write(ctx, websocket.MessageText, []byte(greeting)))
+		_, c.line, err = conn.Read(ctx)
+		t.check(err)
+	}
+	return c
+}
+
+func (c *wsClient) next() (txid chainhash.Hash, _ error) {
+	for {
+		if len(c.rest) == 0 {
+			_, r, err := c.conn.Reader(context.Background())
+			if c.message.Reset(); err == nil {
+				_, err = c.message.ReadFrom(r)
+			}
+			if err != nil {
+				return txid, err
+			}
+			c.rest = c.message.Bytes()
+		}
+		c.line, c.rest, _ = bytes.Cut(c.rest, []byte("\n"))
+		if _, text, found := bytes.Cut(c.line, c.key); found {
+			text, _, _ = bytes.Cut(text, []byte(`"`))
+			return txid, chainhash.Decode(&txid, string(text))
+		}
+	}
+}
+
+func (c *wsClient) encoded() ([]byte, error) { return bytes.Clone(c.line), nil }
+
+func (c *wsClient) close() { _ = c.conn.CloseNow() } // It fails only if it is closed already.
+
+// grpcClient is the generated client, with gRPC's defaults and a connection of its own.
+type grpcClient struct {
+	conn   *grpc.ClientConn
+	stream grpc.ServerStreamingClient[pb.NodeEvent]
+	event  *pb.NodeEvent
+}
+
+func (t *trial) dialGRPC(addr string) client {
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	t.check(err)
+	c := &grpcClient{conn: conn}
+	t.Cleanup(c.close)
+	c.stream, err = pb.NewNodeEventStreamClient(conn).Subscribe(t.ctx, &pb.SubscribeRequest{Categories: probe.Mempool})
+	t.check(err)
+	_, err = c.stream.Header()
+	t.check(err)
+	return c
+}
+
+func (c *grpcClient) next() (txid chainhash.Hash, err error) {
+	if c.event, err = c.stream.Recv(); err != nil {
+		return txid, err
+	}
+	if txid.SetBytes(c.event.GetMempool().GetLeaveConfirmed().GetTxid()) != nil {
+		return txid, errors.New("got " + probe.Describe(c.event))
+	}
+	return txid, nil
+}
+
+func (c *grpcClient) encoded() ([]byte, error) { return proto.Marshal(c.event) }
+
+func (c *grpcClient) close() { c.conn.Close() }

@@ -1,0 +1,80 @@
+package main
+
+import "slices"
+
+type bound string
+
+const (
+	atLeast bound = "≥"
+	atMost  bound = "≤"
+)
+
+// row is one figure and its target.
+type row struct {
+	name    string
+	measure func(*trial) float64
+	bound   bound
+	target  float64
+	unit    string
+}
+
+var rows = []row{
+	{"ws-burst", wsBurst, atLeast, 2.5, "×"},
+	{"ws-trickle", wsTrickle, atLeast, 1.1, "×"},
+	{"grpc-burst", grpcBurst, atLeast, 1.5, "×"},
+	{"idle", idle, atMost, 0.5, "×"},
+	{"match", match, atLeast, 4, "×"},
+	{"shard-memory", shardMemory, atMost, 24, " bytes"},
+	{"gateway-memory", gatewayMemory, atMost, 56, " bytes"},
+	{"block-latency", blockLatency, atMost, 3, "×"},
+	{"growth", growth, atMost, 1.5, "×"},
+	{"restore", restore, atMost, 12, "×"},
+	{"shards", shards, atMost, 0.35, "×"},
+	{"mempool", mempool, atMost, 1.5, "×"},
+	{"rescan", rescan, atMost, 12, "×"},
+}
+
+func (r row) holds(value float64) bool {
+	if r.bound == atLeast {
+		return value >= r.target
+	}
+	return value <= r.target
+}
+
+// samples are one quantity's measurements.
+type samples []float64
+
+func (s samples) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+// contender is something to measure, once for each call.
+type contender struct {
+	name    string
+	measure func() float64
+}
+
+// compare returns each contender's median. They take turns, so that a machine whose speed drifts
+// favours none, and a first round warms them up.
+func (t *trial) compare(unit string, contenders ...contender) []float64 {
+	all := make([]samples, len(contenders))
+	for range 1 + t.rounds {
+		for i, c := range contenders {
+			all[i] = append(all[i], c.measure())
+		}
+	}
+	medians := make([]float64, len(all))
+	for i, c := range contenders {
+		s := all[i][1:]
+		medians[i] = s.median()
+		t.note("%s: %.4g %s (%.4g to %.4g)", c.name, medians[i], unit, slices.Min(s), slices.Max(s))
+	}
+	return medians
+}
+
+// ratio returns the first contender's median over the second's.
+func (t *trial) ratio(unit string, contenders ...contender) float64 {
+	medians := t.compare(unit, contenders...)
+	return medians[0] / medians[1]
+}
