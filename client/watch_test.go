@@ -257,8 +257,9 @@ func TestRescans(t *testing.T) {
 
 func TestLoaderAndReload(t *testing.T) {
 	loads, errDown := make(chan func() ([]Item, error), 2), errors.New("the database is down")
-	returns := func(items ...Item) { loads <- func() ([]Item, error) { return items, nil } }
-	fails := func() { loads <- func() ([]Item, error) { return nil, errDown } }
+	answer := func(items []Item, err error) { loads <- func() ([]Item, error) { return items, err } }
+	returns := func(items ...Item) { answer(items, nil) }
+	fails := func() { answer(nil, errDown) }
 	fails()
 	returns()
 	w := startWatch(t, WatchOptions{Load: func(ctx context.Context) ([]Item, error) {
