@@ -169,9 +169,10 @@ func (f follower) Begin(start bus.Start) {
 }
 
 func (f follower) Append(r *record.Record) {
+	digest, hasTxs := matcher.NewDigest(r), len(r.Txs) > 0
 	f.do(f.ctx, func() {
 		began := time.Now()
-		if f.matcher.Append(r); len(r.Txs) > 0 {
+		if f.matcher.Append(digest); hasTxs {
 			f.metrics.match.Observe(time.Since(began).Seconds())
 		}
 	})

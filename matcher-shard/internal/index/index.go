@@ -3,7 +3,6 @@ package index
 
 import (
 	"math/bits"
-	"math/rand/v2"
 
 	"github.com/satcast/satcast/internal/record"
 )
@@ -17,8 +16,9 @@ const several = ^Watcher(0)
 // Index counts (fingerprint, watcher) pairs, because two keys of one watcher may share a
 // fingerprint and removing one must leave the other watched. It is not safe for concurrent use.
 type Index struct {
-	// A table for each partition keeps a resize short, and its spare memory small.
-	tables [record.Partitions]table
+	// Tables for each partition keep a resize short, and its spare memory small. Scripts have the
+	// second half to themselves, so that txids and outpoints are not sought among millions of them.
+	tables [2 * record.Partitions]table
 	shared map[record.Fingerprint]map[Watcher]uint32
 
 	prefixes      [64]int // distinct prefixes of each length
@@ -29,23 +29,36 @@ type Index struct {
 func New() *Index {
 	x := &Index{shared: map[record.Fingerprint]map[Watcher]uint32{}}
 	for i := range x.tables {
-		x.tables[i].seed = rand.Uint64()
+		x.tables[i] = newTable()
 	}
 	return x
 }
 
 // Size returns how many distinct fingerprints the index has, and in how many partitions.
 func (x *Index) Size() (keys, partitions int) {
-	for i := range x.tables {
-		keys += x.tables[i].count
-		partitions += min(x.tables[i].count, 1)
+	for i := range record.Partitions {
+		count := x.tables[i].count + x.tables[record.Partitions+i].count
+		keys += count
+		partitions += min(count, 1)
 	}
 	return keys, partitions
 }
 
+func (x *Index) table(key record.Fingerprint) *table {
+	return &x.tables[oneIf(key.IsScript())*record.Partitions+int(key.Partition())]
+}
+
+// oneIf compiles to no branch.
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
 // Add counts a pair once more.
 func (x *Index) Add(key record.Fingerprint, w Watcher) {
-	t := &x.tables[key.Partition()]
+	t := x.table(key)
 	slot, found := t.find(key)
 	if !found {
 		t.insert(key, w)
@@ -61,7 +74,7 @@ func (x *Index) Add(key record.Fingerprint, w Watcher) {
 
 // Remove counts a pair once less, and reports whether it was there.
 func (x *Index) Remove(key record.Fingerprint, w Watcher) bool {
-	t := &x.tables[key.Partition()]
+	t := x.table(key)
 	slot, found := t.find(key)
 	if !found {
 		return false
@@ -111,19 +124,40 @@ func (x *Index) RemoveWatchers(gone func(Watcher) bool) {
 	}
 }
 
-// Match calls hit for each watcher of a transaction's key, and of its prefixes if it is a script.
-func (x *Index) Match(key record.Fingerprint, hit func(Watcher)) {
-	x.lookUp(key, hit)
-	if !key.IsScript() {
-		return
-	}
-	for lengths := x.prefixLengths; lengths != 0; lengths &= lengths - 1 {
-		x.lookUp(key.Prefix(uint8(bits.TrailingZeros64(lengths))), hit)
+// Match calls hit for each watcher of each of a record's keys, and of a script's prefixes, in the
+// order of the keys.
+func (x *Index) Match(keys []record.Fingerprint, hit func(key int, w Watcher)) {
+	var at int
+	found := func(w Watcher) { hit(at, w) }
+	var buf [batchSize]uint16
+	for start := 0; start < len(keys); start += batchSize {
+		for _, i := range x.candidates(keys[start:min(start+batchSize, len(keys))], &buf) {
+			at = start + int(i)
+			x.lookUp(keys[at], found)
+			for lengths := x.prefixLengths; lengths != 0 && keys[at].IsScript(); lengths &= lengths - 1 {
+				x.lookUp(keys[at].Prefix(uint8(bits.TrailingZeros64(lengths))), found)
+			}
+		}
 	}
 }
 
+// batchSize is how many keys are put through the filters before any is looked up.
+const batchSize = 1024
+
+// candidates returns the places of the keys that may match. Nearly all of a block's keys miss, and each
+// filter is a read from main memory. No branch depends on one, so the reads overlap.
+func (x *Index) candidates(keys []record.Fingerprint, buf *[batchSize]uint16) []uint16 {
+	n, prefixed := 0, oneIf(x.prefixLengths != 0)
+	for i, key := range keys {
+		t := x.table(key)
+		buf[n] = uint16(i)
+		n += oneIf(t.filter.mayHave(t.hash(key))) | prefixed
+	}
+	return buf[:n]
+}
+
 func (x *Index) lookUp(key record.Fingerprint, hit func(Watcher)) {
-	t := &x.tables[key.Partition()]
+	t := x.table(key)
 	slot, found := t.find(key)
 	if !found {
 		return

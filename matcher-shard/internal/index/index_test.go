@@ -36,7 +36,7 @@ type pair struct {
 }
 
 func matches(x *Index, f record.Fingerprint) (got []Watcher) {
-	x.Match(f, func(w Watcher) { got = append(got, w) })
+	x.Match([]record.Fingerprint{f}, func(_ int, w Watcher) { got = append(got, w) })
 	slices.Sort(got)
 	return got
 }
@@ -50,8 +50,10 @@ func TestIndexAgreesWithAList(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		x := New()
-		x.tables[0].seed = rapid.Uint64().Draw(t, "seed")
-		x.tables[1].seed = x.tables[0].seed
+		seed := rapid.Uint64().Draw(t, "seed")
+		for i := range x.tables {
+			x.tables[i].seed = seed
+		}
 		counts := map[pair]int{}
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
@@ -93,7 +95,7 @@ func TestIndexAgreesWithAList(t *testing.T) {
 			},
 		})
 		x.RemoveWatchers(func(Watcher) bool { return true })
-		if x.tables[0].count+x.tables[1].count+len(x.shared) > 0 || x.prefixLengths != 0 {
+		if keys, _ := x.Size(); keys+len(x.shared) > 0 || x.prefixLengths != 0 {
 			t.Fatal("an emptied index still holds something")
 		}
 	})
@@ -113,7 +115,7 @@ func TestTableKeepsItsKeysAndItsBoundAsItGrowsAndShrinks(t *testing.T) {
 	f := func(n int) record.Fingerprint { return key{uint64(n) << 2, 64}.fingerprint() }
 	for n := range keys {
 		x.Add(f(n), Watcher(n))
-		if slots := len(x.tables[0].keys); slots > max(minSlots, 2*(n+1)) {
+		if slots := len(x.table(f(0)).keys); slots > max(minSlots, 2*(n+1)) {
 			t.Fatalf("%d slots for %d keys", slots, n+1)
 		}
 	}
@@ -127,7 +129,48 @@ func TestTableKeepsItsKeysAndItsBoundAsItGrowsAndShrinks(t *testing.T) {
 			t.Fatalf("key %d matches %v", n, got)
 		}
 	}
-	if slots := len(x.tables[0].keys); slots > 8*kept {
+	if slots := len(x.table(f(0)).keys); slots > 8*kept {
 		t.Errorf("%d slots for %d keys", slots, kept)
+	}
+}
+
+func TestMatchNamesTheKeysInOrderAcrossBatches(t *testing.T) {
+	x := New()
+	var keys []record.Fingerprint
+	var want, got []int
+	for n := range 2*batchSize + 7 {
+		if keys = append(keys, script(n).fingerprint()); n < batchSize+2 || n%3 == 0 {
+			x.Add(keys[n], Watcher(n))
+			want = append(want, n)
+		}
+	}
+	x.Match(keys, func(key int, w Watcher) {
+		if got = append(got, key); Watcher(key) != w {
+			t.Errorf("key %d matched watcher %d", key, w)
+		}
+	})
+	if !slices.Equal(got, want) {
+		t.Errorf("matched %v, want %v", got, want)
+	}
+}
+
+func TestFilterStillTurnsKeysAwayAfterChurn(t *testing.T) {
+	const held, replaced, absent = 1000, 20_000, 10_000
+	f := func(n int) record.Fingerprint { return key{uint64(n) << 2, 64}.fingerprint() }
+	x := New()
+	table := x.table(f(0))
+	table.seed = 1
+	for n := range held + replaced {
+		x.Add(f(n), 0)
+		if n >= held {
+			x.Remove(f(n-held), 0)
+		}
+	}
+	passed := 0
+	for n := range absent {
+		passed += oneIf(table.filter.mayHave(table.hash(f(held + replaced + n))))
+	}
+	if passed > absent/20 {
+		t.Errorf("the filter passed %d of %d absent keys", passed, absent)
 	}
 }

@@ -48,26 +48,21 @@ func New(cfg Config, start record.Position) *Matcher {
 }
 
 // Append matches the next record.
-func (m *Matcher) Append(r *record.Record) {
-	d := newDigest(r)
+func (m *Matcher) Append(d Digest) {
 	m.window.append(d)
 	m.scan(&d, func(index.Watcher) bool { return true })
 }
 
-func (m *Matcher) scan(d *digest, wanted func(index.Watcher) bool) {
-	var tx, start uint32
-	hit := func(w index.Watcher) {
+func (m *Matcher) scan(d *Digest, wanted func(index.Watcher) bool) {
+	var tx uint32
+	m.index.Match(d.keys, func(key int, w index.Watcher) {
+		for int(d.txEnds[tx]) <= key {
+			tx++
+		}
 		if wanted(w) {
 			m.hit(w, d.end, tx)
 		}
-	}
-	for i, end := range d.txEnds {
-		tx = uint32(i)
-		for _, key := range d.keys[start:end] {
-			m.index.Match(key, hit)
-		}
-		start = end
-	}
+	})
 }
 
 // Register applies a registration if it is its link's next.
@@ -127,7 +122,7 @@ func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
 func (m *Matcher) extendWindow(from record.Seq) error {
 	older := window{start: from, end: from, limit: m.window.limit - m.window.size}
 	err := m.cfg.ReadLog(record.Position{Instance: m.instance, Seq: from}, func(r *record.Record) bool {
-		older.append(newDigest(r))
+		older.append(NewDigest(r))
 		return older.end < m.window.start
 	})
 	if err == nil {
