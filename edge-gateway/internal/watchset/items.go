@@ -134,7 +134,7 @@ func (s *Set) Cost(items Items) Size {
 
 // Split separates the items that would be new, each once, from those that are already watched.
 func (s *Set) Split(items Items) (fresh, held Items) {
-	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.hasScript)
+	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.scripts.has)
 	fresh.Outpoints, held.Outpoints = split(items.Outpoints, itself, s.outpoints.has)
 	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.hasLifecycle)
 	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm)
@@ -146,7 +146,7 @@ func (s *Set) Split(items Items) (fresh, held Items) {
 // Raising returns the fingerprints of the watched scripts whose floors the items would raise.
 func (s *Set) Raising(items Items) (keys []record.Fingerprint) {
 	for _, script := range items.Scripts {
-		if script.Floor > s.floors[script.Hash] && s.hasScript(script.Hash) {
+		if script.Floor > s.floors[script.Hash] && s.scripts.has(script.Hash) {
 			keys = append(keys, record.ScriptFingerprint(script.Hash))
 		}
 	}
@@ -166,25 +166,3 @@ func split[Item any, Key comparable](items []Item, key func(Item) Key, has func(
 }
 
 func itself[T any](v T) T { return v }
-
-// members is a set.
-type members[T comparable] map[T]struct{}
-
-func (m members[T]) has(v T) bool {
-	_, ok := m[v]
-	return ok
-}
-
-// add reports whether v is new.
-func (m members[T]) add(v T) bool {
-	before := len(m)
-	m[v] = struct{}{}
-	return len(m) > before
-}
-
-// remove reports whether v was there.
-func (m members[T]) remove(v T) bool {
-	before := len(m)
-	delete(m, v)
-	return len(m) < before
-}

@@ -91,7 +91,7 @@ func (m *matcher) outputs(tx *record.Tx) {
 }
 
 func (m *matcher) script(tx *record.Tx, coin *record.Coin, index int, isOutput bool) {
-	if !m.set.hasScript(coin.ScriptHash) {
+	if !m.set.scripts.has(coin.ScriptHash) {
 		return
 	}
 	match := &eventsv1.ScriptMatched{

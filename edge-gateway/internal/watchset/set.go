@@ -19,11 +19,12 @@ import (
 type Set struct {
 	maxPrefixBits uint8
 
-	// scripts has every watched script, and says whether it was added directly. One that was not
-	// has origins. A script stays until it has neither kind of owner.
-	scripts map[chain.ScriptHash]bool
-	floors  map[chain.ScriptHash]uint64   // only those above 0
-	origins map[chain.ScriptHash][]origin // replaced, never changed, so that a snapshot can share them
+	// scripts has every watched script. One without origins was added directly, and so was one in
+	// pinned. A script stays until it has neither kind of owner.
+	scripts *scriptSet
+	pinned  members[chain.ScriptHash]
+	floors  map[chain.ScriptHash]uint64       // only those above 0
+	origins keyed[chain.ScriptHash, []origin] // replaced, never changed, so that a snapshot can share them
 	windows map[string]*Window
 
 	outpoints members[wire.OutPoint]
@@ -31,7 +32,7 @@ type Set struct {
 	prefixes     members[Prefix]
 	prefixCounts [record.MaxPrefixBits + 1]uint64 // by length
 
-	txs        map[chainhash.Hash]*tracked
+	txs        keyed[chainhash.Hash, *tracked]
 	lifecycles uint64
 	alarms     uint64
 	// confirmed has the block of each tracked transaction that is known to be in the chain.
@@ -50,7 +51,8 @@ type origin struct {
 func New(maxPrefixBits uint8) *Set {
 	return &Set{
 		maxPrefixBits: maxPrefixBits,
-		scripts:       map[chain.ScriptHash]bool{},
+		scripts:       newScriptSet(),
+		pinned:        members[chain.ScriptHash]{},
 		floors:        map[chain.ScriptHash]uint64{},
 		origins:       map[chain.ScriptHash][]origin{},
 		windows:       map[string]*Window{},
@@ -63,7 +65,7 @@ func New(maxPrefixBits uint8) *Set {
 
 // Size measures the set.
 func (s *Set) Size() Size {
-	plain := uint64(len(s.scripts)+len(s.outpoints)+len(s.scanKeys)) + s.lifecycles + s.alarms
+	plain := uint64(s.scripts.len()+len(s.outpoints)+len(s.scanKeys)) + s.lifecycles + s.alarms
 	size := Size{Entries: plain + uint64(len(s.prefixes)), Units: plain}
 	for bits, count := range s.prefixCounts[:s.maxPrefixBits+1] {
 		size.Units += count * s.price(uint8(bits))
@@ -77,15 +79,15 @@ type Delta struct{ Added, Removed []record.Fingerprint }
 // Keys yields one fingerprint for each script, outpoint, prefix and transaction.
 func (s *Set) Keys() iter.Seq[record.Fingerprint] {
 	return func(yield func(record.Fingerprint) bool) {
-		_ = yieldKeys(s.scripts, record.ScriptFingerprint, yield) &&
-			yieldKeys(s.outpoints, record.OutpointFingerprint, yield) &&
-			yieldKeys(s.prefixes, Prefix.fingerprint, yield) &&
-			yieldKeys(s.txs, record.TxFingerprint, yield)
+		_ = yieldKeys(s.scripts.all(), record.ScriptFingerprint, yield) &&
+			yieldKeys(s.outpoints.all(), record.OutpointFingerprint, yield) &&
+			yieldKeys(s.prefixes.all(), Prefix.fingerprint, yield) &&
+			yieldKeys(s.txs.all(), record.TxFingerprint, yield)
 	}
 }
 
-func yieldKeys[K comparable, V any](m map[K]V, fingerprint func(K) record.Fingerprint, yield func(record.Fingerprint) bool) bool {
-	for k := range m {
+func yieldKeys[K any](keys iter.Seq[K], fingerprint func(K) record.Fingerprint, yield func(record.Fingerprint) bool) bool {
+	for k := range keys {
 		if !yield(fingerprint(k)) {
 			return false
 		}
@@ -93,15 +95,14 @@ func yieldKeys[K comparable, V any](m map[K]V, fingerprint func(K) record.Finger
 	return true
 }
 
-func (s *Set) hasScript(h chain.ScriptHash) bool {
-	_, ok := s.scripts[h]
-	return ok
-}
-
 // Add watches items. One that is already watched takes the new floor, auto-close depth or labels.
 func (s *Set) Add(items Items) (d Delta) {
 	for _, script := range items.Scripts {
-		s.ownScript(script.Hash, true, &d)
+		if s.scripts.add(script.Hash) {
+			d.Added = append(d.Added, record.ScriptFingerprint(script.Hash))
+		} else if s.origins.has(script.Hash) {
+			s.pinned.add(script.Hash)
+		}
 		delete(s.floors, script.Hash)
 		if script.Floor > 0 {
 			s.floors[script.Hash] = script.Floor
@@ -126,10 +127,11 @@ func (s *Set) Add(items Items) (d Delta) {
 // Remove stops watching items. A script that a descriptor derives stays, without its floor.
 func (s *Set) Remove(items Items) (d Delta) {
 	for _, script := range items.Scripts {
-		if s.scripts[script.Hash] {
-			s.scripts[script.Hash] = false
-			delete(s.floors, script.Hash)
-			s.releaseScript(script.Hash, &d)
+		delete(s.floors, script.Hash)
+		if s.origins.has(script.Hash) {
+			s.pinned.remove(script.Hash)
+		} else {
+			s.dropScript(script.Hash, &d)
 		}
 	}
 	for _, o := range items.Outpoints {
@@ -147,18 +149,9 @@ func (s *Set) Remove(items Items) (d Delta) {
 	return d
 }
 
-func (s *Set) ownScript(h chain.ScriptHash, directly bool, d *Delta) {
-	direct, watched := s.scripts[h]
-	if !watched {
-		d.Added = append(d.Added, record.ScriptFingerprint(h))
-	}
-	s.scripts[h] = direct || directly
-}
-
-// releaseScript drops a script if its last owner has gone.
-func (s *Set) releaseScript(h chain.ScriptHash, d *Delta) {
-	if direct, watched := s.scripts[h]; watched && !direct && s.origins[h] == nil {
-		delete(s.scripts, h)
+func (s *Set) dropScript(h chain.ScriptHash, d *Delta) {
+	if s.scripts.has(h) {
+		s.scripts.remove(h)
 		d.Removed = append(d.Removed, record.ScriptFingerprint(h))
 	}
 }
@@ -173,14 +166,14 @@ func (s *Set) Descriptors() int { return len(s.windows) }
 func (s *Set) WindowChange(w *Window) (gained, lost uint64) {
 	counted := members[chain.ScriptHash]{}
 	for _, script := range w.Scripts {
-		if counted.add(script.Hash) && !s.hasScript(script.Hash) {
+		if counted.add(script.Hash) && !s.scripts.has(script.Hash) {
 			gained++
 		}
 	}
 	if old := s.windows[w.Descriptor]; old != nil {
 		another := func(o origin) bool { return o.descriptor != w.Descriptor }
 		for _, script := range old.Scripts {
-			if h := script.Hash; counted.add(h) && !s.scripts[h] && !slices.ContainsFunc(s.origins[h], another) {
+			if h := script.Hash; counted.add(h) && !s.pinned.has(h) && !slices.ContainsFunc(s.origins[h], another) {
 				lost++
 			}
 		}
@@ -196,21 +189,27 @@ func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
 		old = previous.Scripts
 	}
 	for _, script := range old {
-		others := slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o origin) bool { return o.descriptor == descriptor })
-		if s.origins[script.Hash] = others; len(others) == 0 {
-			delete(s.origins, script.Hash)
-		}
+		// One that is left with no origin counts as derived until the end.
+		s.origins[script.Hash] = slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o origin) bool { return o.descriptor == descriptor })
 	}
 	delete(s.windows, descriptor)
 	if w != nil {
 		s.windows[descriptor] = w
 		for _, script := range w.Scripts {
-			s.ownScript(script.Hash, false, &d)
+			if s.scripts.add(script.Hash) {
+				d.Added = append(d.Added, record.ScriptFingerprint(script.Hash))
+			} else if !s.origins.has(script.Hash) {
+				s.pinned.add(script.Hash)
+			}
 			s.origins[script.Hash] = append(slices.Clip(s.origins[script.Hash]), origin{descriptor, script.Branch, script.Index})
 		}
 	}
 	for _, script := range old {
-		s.releaseScript(script.Hash, &d)
+		if h := script.Hash; s.origins.has(h) && len(s.origins[h]) == 0 {
+			if delete(s.origins, h); !s.pinned.remove(h) {
+				s.dropScript(h, &d)
+			}
+		}
 	}
 	return d
 }
@@ -240,16 +239,21 @@ func (s *Set) Become(target *Set) (d Delta, unchanged uint64) {
 	return d, unchanged
 }
 
-func compare[K comparable, V any](old, next map[K]V, fingerprint func(K) record.Fingerprint, d *Delta) (shared uint64) {
-	for k := range old {
-		if _, kept := next[k]; kept {
+type collection[K any] interface {
+	has(K) bool
+	all() iter.Seq[K]
+}
+
+func compare[K any](old, next collection[K], fingerprint func(K) record.Fingerprint, d *Delta) (shared uint64) {
+	for k := range old.all() {
+		if next.has(k) {
 			shared++
 		} else {
 			d.Removed = append(d.Removed, fingerprint(k))
 		}
 	}
-	for k := range next {
-		if _, had := old[k]; !had {
+	for k := range next.all() {
+		if !old.has(k) {
 			d.Added = append(d.Added, fingerprint(k))
 		}
 	}
@@ -260,7 +264,7 @@ func compare[K comparable, V any](old, next map[K]V, fingerprint func(K) record.
 func (s *Set) Snapshot() *Set {
 	c := &Set{
 		maxPrefixBits: s.maxPrefixBits,
-		scripts:       maps.Clone(s.scripts), floors: maps.Clone(s.floors), origins: maps.Clone(s.origins),
+		scripts:       s.scripts.clone(), floors: maps.Clone(s.floors), origins: maps.Clone(s.origins),
 		outpoints: maps.Clone(s.outpoints), prefixes: maps.Clone(s.prefixes), prefixCounts: s.prefixCounts,
 		txs: map[chainhash.Hash]*tracked{}, lifecycles: s.lifecycles,
 	}

@@ -22,6 +22,20 @@ type tracked struct {
 
 func (t *tracked) waitsForDepth() bool { return t.autoClose > 0 || len(t.alarms) > 0 }
 
+// due reports whether any of the watches is deep enough, for a transaction at that height.
+func (t *tracked) due(height, tip uint32) bool {
+	for depth := range t.alarms {
+		if reaches(depth, height, tip) {
+			return true
+		}
+	}
+	return reaches(t.autoClose, height, tip)
+}
+
+func reaches(depth, height, tip uint32) bool {
+	return depth > 0 && height <= tip && depth-1 <= tip-height
+}
+
 // shared counts the watches that both have.
 func (t *tracked) shared(other *tracked) (n uint64) {
 	if t.lifecycle && other.lifecycle {
@@ -130,8 +144,8 @@ func (s *Set) Unplaced(txids []chainhash.Hash) []chainhash.Hash {
 // them, for the caller to remove, and their events: by block and txid, the finalisation last.
 func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
 	var txids []chainhash.Hash
-	for txid := range s.confirmed {
-		if s.txs[txid].waitsForDepth() {
+	for txid, block := range s.confirmed {
+		if s.txs[txid].due(block.Height, tip) {
 			txids = append(txids, txid)
 		}
 	}
@@ -140,16 +154,15 @@ func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
 	})
 	for _, txid := range txids {
 		t, height := s.txs[txid], s.confirmed[txid].Height
-		deepEnough := func(depth uint32) bool { return depth > 0 && height <= tip && depth-1 <= tip-height }
 		for _, depth := range slices.Sorted(maps.Keys(t.alarms)) {
-			if deepEnough(depth) {
+			if reaches(depth, height, tip) {
 				done.Alarms = append(done.Alarms, Alarm{txid, depth})
 				events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidDepthReached{
 					TxidDepthReached: &eventsv1.TxidDepthReached{Txid: txid[:], Depth: depth, Height: height},
 				}})
 			}
 		}
-		if deepEnough(t.autoClose) {
+		if reaches(t.autoClose, height, tip) {
 			done.Lifecycles = append(done.Lifecycles, Lifecycle{Txid: txid})
 			events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidFinalized{
 				TxidFinalized: &eventsv1.TxidFinalized{Txid: txid[:], Depth: t.autoClose, Height: height},
