@@ -127,12 +127,12 @@ func match(t *trial) float64 {
 		}
 		return took.Seconds() * 1000
 	}}
-	return t.ratio("ms a block", afterOtherWork(theirs), afterOtherWork(ours))
+	return t.ratio("ms a block", t.afterOtherWork(theirs), t.afterOtherWork(ours))
 }
 
 // afterOtherWork first pushes the last round out of the processor's caches, as the minutes between two blocks do.
-func afterOtherWork(c contender) contender {
-	scratch := make([]uint64, 32<<20)
+func (t *trial) afterOtherWork(c contender) contender {
+	scratch := make([]uint64, t.capped(32<<20))
 	return contender{c.name, func() float64 {
 		for i := range scratch {
 			scratch[i]++

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/internal/chain"
+)
+
+func TestMain(m *testing.M) { os.Exit(cluster.Main(m)) }
+
+var tiny = options{json: true, scale: 0.002, rounds: 1}
+
+// At this size the figures mean nothing. Each row still checks that every event arrived.
+func TestEveryRowRuns(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the benchmark needs Linux")
+	}
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) {
+			t.Parallel()
+			var out bytes.Buffer
+			if err := run(tiny, []row{r}, &out, t.Output()); err != nil {
+				t.Fatal(err)
+			}
+			var got result
+			if err := json.Unmarshal(out.Bytes(), &got); err != nil || got != (result{r.name, got.Value, r.target, r.holds(got.Value)}) {
+				t.Errorf("printed %q: %v", &out, err)
+			}
+		})
+	}
+}
+
+// replay is a client that reads these txids, and then is cut off.
+type replay []chainhash.Hash
+
+func (r *replay) next() (txid chainhash.Hash, _ error) {
+	if len(*r) == 0 {
+		return txid, io.EOF
+	}
+	txid, *r = (*r)[0], (*r)[1:]
+	return txid, nil
+}
+
+func (*replay) encoded() ([]byte, error) { return nil, nil }
+func (*replay) close()                   {}
+
+func TestARowWithAMissedEventHasNoResult(t *testing.T) {
+	sent := []chainhash.Hash{{1}, {2}, {3}}
+	for want, second := range map[string]replay{"client 1, event 2 of 3": {{1}, {3}}, "client 1, event 3 of 3": {{1}, {2}}} {
+		first := replay(sent)
+		lossy := row{name: "lossy", measure: func(t *trial) float64 {
+			t.deliver(crowd{&first, &second}, sent, func() {})
+			return 1
+		}}
+		var out bytes.Buffer
+		if err := run(tiny, []row{lossy}, &out, t.Output()); err == nil || !strings.Contains(err.Error(), want) || out.Len() > 0 {
+			t.Errorf("printed %q with the error %v, want only an error about %s", &out, err, want)
+		}
+	}
+}
+
+func TestTheGeneratedBlockHasTheRealOnesShape(t *testing.T) {
+	if os.Getenv("SATCAST_VECTORS") == "" {
+		t.Skip("SATCAST_VECTORS is not set")
+	}
+	err := attempt(tiny, "shape", t.Output(), func(trial *trial) {
+		for name, b := range map[string]*block{"real": trial.fullBlock(), "generated": generateBlock(mainnetShape)} {
+			all, distinct := trial.scripts(b), map[chain.ScriptHash]bool{}
+			for _, script := range all {
+				distinct[script] = true
+			}
+			got := shape{len(b.msg.Transactions), len(b.prevouts), len(all) - len(b.prevouts), len(distinct), mainnetShape.witnessBytes}
+			if got != mainnetShape {
+				t.Errorf("the %s block is %+v, want %+v", name, got, mainnetShape)
+			}
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
