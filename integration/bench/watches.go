@@ -127,7 +127,27 @@ func match(t *trial) float64 {
 		}
 		return took.Seconds() * 1000
 	}}
-	return t.ratio("ms a block", t.afterOtherWork(theirs), t.afterOtherWork(ours))
+	return t.ratio("ms a block", t.afterOtherWork(theirs), t.afterOtherWork(ours), t.afterOtherWork(t.bareReads(scripts, n)))
+}
+
+// bareReads is a floor for any index: it reads one word for each script, from an array as large as the
+// shard's filters, and does nothing else.
+func (t *trial) bareReads(scripts []chain.ScriptHash, watches int) contender {
+	words, places := slices.Repeat([]int{1}, 1+watches*3/2/8), make([]int, len(scripts))
+	for i, script := range scripts {
+		places[i] = int(binary.BigEndian.Uint32(script[:])) % len(words)
+	}
+	return contender{"bare reads", func() float64 {
+		sum, began := 0, time.Now()
+		for _, i := range places {
+			sum += words[i]
+		}
+		took := time.Since(began)
+		if sum != len(places) {
+			t.Fatalf("made %d reads, want %d", sum, len(places))
+		}
+		return took.Seconds() * 1000
+	}}
 }
 
 // afterOtherWork first pushes the last round out of the processor's caches, as the minutes between two blocks do.

@@ -1,11 +1,7 @@
 // Package index maps key fingerprints to the watchers that want them.
 package index
 
-import (
-	"math/bits"
-
-	"github.com/satcast/satcast/internal/record"
-)
+import "github.com/satcast/satcast/internal/record"
 
 // Watcher is the caller's number for whoever watches a key. It is below MaxUint32.
 type Watcher uint32
@@ -23,6 +19,8 @@ type Index struct {
 
 	prefixes      [64]int // distinct prefixes of each length
 	prefixLengths uint64  // bit n is set while prefixes[n] > 0
+
+	warmed uint64 // keeps the compiler from dropping the reads of warm
 }
 
 // New returns an empty index.
@@ -122,38 +120,6 @@ func (x *Index) RemoveWatchers(gone func(Watcher) bool) {
 			}
 		}
 	}
-}
-
-// Match calls hit for each watcher of each of a record's keys, and of a script's prefixes, in the
-// order of the keys.
-func (x *Index) Match(keys []record.Fingerprint, hit func(key int, w Watcher)) {
-	var at int
-	found := func(w Watcher) { hit(at, w) }
-	var buf [batchSize]uint16
-	for start := 0; start < len(keys); start += batchSize {
-		for _, i := range x.candidates(keys[start:min(start+batchSize, len(keys))], &buf) {
-			at = start + int(i)
-			x.lookUp(keys[at], found)
-			for lengths := x.prefixLengths; lengths != 0 && keys[at].IsScript(); lengths &= lengths - 1 {
-				x.lookUp(keys[at].Prefix(uint8(bits.TrailingZeros64(lengths))), found)
-			}
-		}
-	}
-}
-
-// batchSize is how many keys are put through the filters before any is looked up.
-const batchSize = 1024
-
-// candidates returns the places of the keys that may match. Nearly all of a block's keys miss, and each
-// filter is a read from main memory. No branch depends on one, so the reads overlap.
-func (x *Index) candidates(keys []record.Fingerprint, buf *[batchSize]uint16) []uint16 {
-	n, prefixed := 0, oneIf(x.prefixLengths != 0)
-	for i, key := range keys {
-		t := x.table(key)
-		buf[n] = uint16(i)
-		n += oneIf(t.filter.mayHave(t.hash(key))) | prefixed
-	}
-	return buf[:n]
 }
 
 func (x *Index) lookUp(key record.Fingerprint, hit func(Watcher)) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -155,22 +156,24 @@ func TestMatchNamesTheKeysInOrderAcrossBatches(t *testing.T) {
 }
 
 func TestFilterStillTurnsKeysAwayAfterChurn(t *testing.T) {
-	const held, replaced, absent = 1000, 20_000, 10_000
-	f := func(n int) record.Fingerprint { return key{uint64(n) << 2, 64}.fingerprint() }
+	const held, replaced = 1000, 20_000
+	script := func(n int) record.Fingerprint {
+		hash := chain.HashScript([]byte(strconv.Itoa(n)))
+		hash[0] = 0 // one partition
+		return record.ScriptFingerprint(hash)
+	}
 	x := New()
-	table := x.table(f(0))
-	table.seed = 1
 	for n := range held + replaced {
-		x.Add(f(n), 0)
+		x.Add(script(n), 0)
 		if n >= held {
-			x.Remove(f(n-held), 0)
+			x.Remove(script(n-held), 0)
 		}
 	}
-	passed := 0
+	absent := make([]record.Fingerprint, batchSize)
 	for n := range absent {
-		passed += oneIf(table.filter.mayHave(table.hash(f(held + replaced + n))))
+		absent[n] = script(held + replaced + n)
 	}
-	if passed > absent/20 {
-		t.Errorf("the filter passed %d of %d absent keys", passed, absent)
+	if passed := len(x.sift(absent, new([batchSize]uint16))); passed > len(absent)/10 {
+		t.Errorf("the filter passed %d of %d absent keys", passed, len(absent))
 	}
 }

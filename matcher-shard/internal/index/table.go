@@ -31,13 +31,9 @@ func newTable() table {
 	return t
 }
 
-func (t *table) hash(key record.Fingerprint) uint64 {
-	high, low := bits.Mul64(uint64(key)^t.seed, 0x9e3779b97f4a7c15)
-	return (high ^ low) * 0xd6e8feb86659fd93
-}
-
 func (t *table) home(key record.Fingerprint) int {
-	slot, _ := bits.Mul64(t.hash(key), uint64(len(t.keys)))
+	high, low := bits.Mul64(uint64(key)^t.seed, 0x9e3779b97f4a7c15)
+	slot, _ := bits.Mul64((high^low)*0xd6e8feb86659fd93, uint64(len(t.keys)))
 	return int(slot)
 }
 
@@ -69,7 +65,7 @@ func (t *table) insert(key record.Fingerprint, value Watcher) {
 func (t *table) put(key record.Fingerprint, value Watcher) {
 	slot, _ := t.find(key)
 	t.keys[slot], t.values[slot] = key, value
-	t.filter.add(t.hash(key))
+	t.filter.add(key)
 }
 
 // delete frees a slot, moving back the keys that probed past it.
