@@ -26,7 +26,7 @@ const (
 // Block returns a block's transactions with their prevouts. Callers must not change them.
 func (h *History) Block(ctx context.Context, ref chain.BlockRef) ([]record.Tx, error) {
 	return h.blocks.get(ctx, ref.Hash, func() ([]record.Tx, error) {
-		reply, err := read(ctx, h, bus.Block, &clusterv1.BlockRequest{Block: record.EncodeBlockRef(ref)})
+		reply, err := read(ctx, h, ref.Height, bus.Block, &clusterv1.BlockRequest{Block: record.EncodeBlockRef(ref)})
 		if err != nil {
 			return nil, err
 		}

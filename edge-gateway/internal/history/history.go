@@ -33,9 +33,10 @@ const (
 
 // History is safe for concurrent use.
 type History struct {
-	conn             *bus.Conn
-	ring             *ring.Ring
-	questions, reads *semaphore.Weighted
+	conn      *bus.Conn
+	ring      *ring.Ring
+	questions *semaphore.Weighted
+	reads     turns
 
 	journal  *latest[timeline]
 	head     *latest[head]
@@ -49,7 +50,7 @@ type History struct {
 func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 	return &History{
 		conn: conn, ring: r,
-		questions: semaphore.NewWeighted(maxInFlight), reads: semaphore.NewWeighted(maxInFlight),
+		questions: semaphore.NewWeighted(maxInFlight), reads: turns{free: maxInFlight},
 		journal:  newLatest[timeline](),
 		head:     newLatest[head](),
 		branches: newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
@@ -60,23 +61,23 @@ func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 }
 
 // ask is for small questions, which never wait behind a read.
-func ask[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (Reply, error) {
-	return call(ctx, h.conn, h.questions, m, req)
+func ask[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (reply Reply, err error) {
+	if err := h.questions.Acquire(ctx, 1); err != nil {
+		return reply, err
+	}
+	defer h.questions.Release(1)
+	return m.Call(ctx, h.conn, req)
 }
 
 // read is for those whose answers are large or slow.
-func read[Request, Reply proto.Message](ctx context.Context, h *History, m bus.Method[Request, Reply], req Request) (Reply, error) {
-	return call(ctx, h.conn, h.reads, m, req)
-}
-
-func call[Request, Reply proto.Message](
-	ctx context.Context, conn *bus.Conn, turns *semaphore.Weighted, m bus.Method[Request, Reply], req Request,
+func read[Request, Reply proto.Message](
+	ctx context.Context, h *History, height uint32, m bus.Method[Request, Reply], req Request,
 ) (reply Reply, err error) {
-	if err := turns.Acquire(ctx, 1); err != nil {
+	if err := h.reads.take(ctx, height); err != nil {
 		return reply, err
 	}
-	defer turns.Release(1)
-	return m.Call(ctx, conn, req)
+	defer h.reads.release()
+	return m.Call(ctx, h.conn, req)
 }
 
 // recentHashes is the top of the chain that was last asked about, so that a fleet that resumes at

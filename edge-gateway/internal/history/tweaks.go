@@ -58,7 +58,7 @@ func (r *Rows) At(ctx context.Context, height uint32) (row Row, err error) {
 }
 
 func (r *Rows) fetch(ctx context.Context, from uint32) error {
-	reply, err := read(ctx, r.history, bus.Tweaks, &clusterv1.TweaksRequest{Tip: record.EncodeBlockRef(r.tip), FromHeight: from, ToHeight: r.to})
+	reply, err := read(ctx, r.history, from, bus.Tweaks, &clusterv1.TweaksRequest{Tip: record.EncodeBlockRef(r.tip), FromHeight: from, ToHeight: r.to})
 	switch {
 	case err != nil:
 		return err
@@ -75,7 +75,7 @@ func (r *Rows) fetch(ctx context.Context, from uint32) error {
 func (h *History) Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error) {
 	unspent := make([]bool, 0, len(outpoints))
 	for some := range slices.Chunk(outpoints, bus.MaxOutpoints) {
-		reply, err := read(ctx, h, bus.Unspent, &clusterv1.UnspentRequest{Outpoints: record.EncodeOutpoints(some)})
+		reply, err := read(ctx, h, noHeight, bus.Unspent, &clusterv1.UnspentRequest{Outpoints: record.EncodeOutpoints(some)})
 		if err != nil {
 			return nil, err
 		}
