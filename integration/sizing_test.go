@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // BenchmarkSizing measures what the manual's sizing rests on. Run it with -benchtime 1x.
@@ -18,19 +17,6 @@ func BenchmarkSizing(b *testing.B) {
 		for role, p := range map[string]*cluster.Process{"relay": r.relay, "shard": r.shard, "gateway": r.gateway.Process} {
 			b.ReportMetric(rss(p)/1e6, role+"-MB")
 		}
-	})
-
-	b.Run("watches", func(b *testing.B) {
-		const adds, each = 200, 10_000
-		r := startRegions(b)
-		stream := watch.Open(b, r.gateway.Endpoint, matchesOnly)
-		gateway, shard := rss(r.gateway.Process), rss(r.shard)
-		for seed := range byte(adds) {
-			stream.Apply(b, &pb.AddScripts{Scripthashes: madeUpHashes(seed, each)})
-		}
-		r.shard.AwaitMetric(b, "satcast_shard_keys", adds*each)
-		b.ReportMetric((rss(r.gateway.Process)-gateway)/(adds*each), "gateway-B/watch")
-		b.ReportMetric((rss(r.shard)-shard)/(adds*each), "shard-B/watch")
 	})
 
 	for _, c := range watchers {

@@ -72,7 +72,7 @@ func TestTheGeneratedBlockHasTheRealOnesShape(t *testing.T) {
 	if os.Getenv("SATCAST_VECTORS") == "" {
 		t.Skip("SATCAST_VECTORS is not set")
 	}
-	err := attempt(tiny, "shape", t.Output(), func(trial *trial) {
+	err := attempt(options{scale: 1}, "shape", t.Output(), func(trial *trial) {
 		for name, b := range map[string]*block{"real": trial.fullBlock(), "generated": generateBlock(mainnetShape)} {
 			all, distinct := trial.scripts(b), map[chain.ScriptHash]bool{}
 			for _, script := range all {

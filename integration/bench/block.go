@@ -31,8 +31,12 @@ type shape struct{ txs, inputs, outputs, scripts, witnessBytes int }
 
 var mainnetShape = shape{txs: 4864, inputs: 7972, outputs: 10327, scripts: 3795, witnessBytes: 100}
 
-// fullBlock returns mainnet's block 866342, or one like it.
+// fullBlock returns mainnet's block 866342, or one like it, which shrinks with --scale.
 func (t *trial) fullBlock() *block {
+	if s := mainnetShape; t.scale < 1 {
+		t.note("below --scale 1, the block is a generated one, shrunk likewise")
+		return generateBlock(shape{t.capped(s.txs), t.capped(s.inputs), t.capped(s.outputs), max(8, t.capped(s.scripts)), s.witnessBytes})
+	}
 	if os.Getenv("SATCAST_VECTORS") == "" {
 		t.note("without SATCAST_VECTORS, the block is a generated one of the same shape as 866342")
 		return generateBlock(mainnetShape)
