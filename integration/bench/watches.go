@@ -179,16 +179,17 @@ func (t *trial) heapPerWatch(role func(*region) *cluster.Process) float64 {
 	return (t.liveHeap(p) - heap) / float64(n)
 }
 
+// shards has new ones for each round, since their random ids decide how evenly the partitions fall.
 func shards(t *trial) float64 {
-	largest := func(shards int) float64 {
-		return t.apart(func(t *trial) float64 {
-			var heaps, resident []float64
-			for _, shard := range t.watch(t.startRegion(shards, fixture...), t.scaled(usualWatches), nil).shards {
-				resident, heaps = append(resident, t.rss(shard)), append(heaps, t.liveHeap(shard))
-			}
-			t.note("the largest of %d: %.4g MB live, %.4g MB resident", shards, slices.Max(heaps)/1e6, slices.Max(resident)/1e6)
-			return slices.Max(heaps)
-		})
+	largestOf := func(shards int) contender {
+		return contender{fmt.Sprint("the largest of ", shards), func() float64 {
+			return t.apart(func(t *trial) (largest float64) {
+				for _, shard := range t.watch(t.startRegion(shards, fixture...), t.scaled(usualWatches), nil).shards {
+					largest = max(largest, t.liveHeap(shard)/1e6)
+				}
+				return largest
+			})
+		}}
 	}
-	return largest(4) / largest(1)
+	return t.ratio("MB", largestOf(4), largestOf(1))
 }

@@ -122,6 +122,7 @@ func connect(server string, log *slog.Logger, options []nats.Option) (*nats.Conn
 		nats.ReconnectOnFlusherError(),
 		// Every sender retries by itself, and a message kept over an outage would only be stale.
 		nats.ReconnectBufSize(-1),
+		nats.SyncQueueLen(replyBacklog),
 		nats.NoCallbacksAfterClientClose(),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Debug("bus error", "error", err) }),
 	}, options...)...)

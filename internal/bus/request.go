@@ -25,6 +25,9 @@ const (
 	requestTimeout = 15 * time.Second
 	// requestBacklog bounds each method's waiting requests. Past it they are dropped and time out.
 	requestBacklog = 1024
+	// replyBacklog bounds a reply's unread chunks. Past it they are dropped and the call fails. Each call
+	// allocates that queue, and the library's own length would make it half a megabyte.
+	replyBacklog = 1024
 
 	errorHeader    = "Satcast-Error"
 	notFoundHeader = "Satcast-Not-Found"
