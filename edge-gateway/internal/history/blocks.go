@@ -51,7 +51,7 @@ func (h *History) DigestBytes() int { return h.digests.bytes() }
 // Keep saves a read of a block that is about to be asked for.
 func (h *History) Keep(block chainhash.Hash, txs []record.Tx) { h.blocks.put(block, txs) }
 
-// Reorged says why the publisher does not have a block: it has left the chain, or else it is pruned.
+// Reorged reports whether a block that the publisher has refused is off its chain.
 func (h *History) Reorged(ctx context.Context, block chain.BlockRef) (bool, error) {
 	for range reorgPolls {
 		head, err := h.publisherHead(ctx)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
-	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -117,25 +116,14 @@ func (l *ledger) next() uint32 {
 	return l.told.Height + 1
 }
 
-// checkUnpruned reads the first block that a catch-up needs, since a node prunes the oldest.
+// checkUnpruned asks the node what it has pruned. That it refuses a block proves nothing, since it
+// also does so while the block is off its chain.
 func (s *Subscription) checkUnpruned(height uint32) error {
-	hashes, err := s.hub.history.Hashes(s.ctx, s.place.Tip, height, s.place.Tip.Height)
-	if err != nil {
-		return err
-	}
-	block := chain.BlockRef{Hash: hashes[0], Height: height}
-	if _, err = s.hub.history.Digest(s.ctx, block); errors.Is(err, bus.ErrNotFound) {
-		return s.unlessReorged(block, fmt.Errorf("%w: the node no longer has block %s", errTooOld, block))
+	oldest, err := s.hub.history.Oldest(s.ctx)
+	if err == nil && height < oldest {
+		return fmt.Errorf("%w: the node has pruned the blocks below height %d", errTooOld, oldest)
 	}
 	return err
-}
-
-// unlessReorged returns cause, for a block that the publisher does not have, or nil if the block has left the chain.
-func (s *Subscription) unlessReorged(block chain.BlockRef, cause error) error {
-	if reorged, err := s.hub.history.Reorged(s.ctx, block); reorged || err != nil {
-		return err
-	}
-	return cause
 }
 
 // cursorAt returns a cursor for a block of the chain at the stream's place.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/satcast/satcast/edge-gateway/internal/history"
@@ -145,7 +146,8 @@ func TestOurOwnCursorIsNeverRefusedForWhatTheNodeSaysOfItsBlock(t *testing.T) {
 func TestAssureRefusesWhatIsTooOld(t *testing.T) {
 	g := newGateway(t, 100)
 	g.mineEmpty(history.MaxBlocks + 1)
-	g.setOnRead(g.likeANode(history.MaxBlocks))
+	g.setOnRead(g.likeANode())
+	g.pruneBelow(history.MaxBlocks)
 	c := g.watcher("free")
 	refusal := c.ask(assureFrom(&eventsv1.Cursor{}), "no replay TOO_OLD")[0].GetSetCursorResult().GetRejected()
 	if refusal.CurrentHead.Height != g.at.Tip.Height {
@@ -156,7 +158,7 @@ func TestAssureRefusesWhatIsTooOld(t *testing.T) {
 	c.expect() // the stream is still a plain one
 	c.ask(assureFrom(&eventsv1.Cursor{Height: history.MaxBlocks - 1}), "replay from 10000", "rewound to 9999", "through 10002", "live at 10002")
 
-	g.setOnRead(nil)
+	g.pruneBelow(0)
 	c.ask(assureFrom(&eventsv1.Cursor{Height: 1}), "no replay TOO_OLD")
 	g.holdReadsAbove(3)
 	c.send(control(assureFrom(&eventsv1.Cursor{Height: 2})))
@@ -165,7 +167,7 @@ func TestAssureRefusesWhatIsTooOld(t *testing.T) {
 
 // holdReadsAbove makes reads of higher blocks wait until the result is called, and then go as on a node.
 func (w *world) holdReadsAbove(height uint32) (release func()) {
-	gate, read := make(chan struct{}), w.likeANode(0)
+	gate, read := make(chan struct{}), w.likeANode()
 	w.setOnRead(func(ref chain.BlockRef) error {
 		if ref.Height > height {
 			<-gate
@@ -207,6 +209,22 @@ func TestABlockThatCannotBeReadEndsAnAssuredStream(t *testing.T) {
 	if events, cause := c.ended(); !errors.Is(cause, bus.ErrNoHistory) || slices.Contains(events, "live at 3") {
 		t.Errorf("ended with %v after %q", cause, events)
 	}
+}
+
+// The block is refused while it is off the chain, and is back before the gateway can ask why.
+func TestABlockThatLeavesAndReturnsIsNotTakenForPruned(t *testing.T) {
+	g, script := newGateway(t, 100), newScript()
+	g.mine(payment(script, 1))
+	var refusals atomic.Int32
+	g.setOnRead(func(chain.BlockRef) error {
+		if refusals.Add(1) == 1 {
+			return bus.ErrNotFound
+		}
+		return nil
+	})
+	c := g.watcher("free")
+	c.ask(addScripts(script))
+	c.ask(assureFrom(&eventsv1.Cursor{}), "replay from 1", "rewound to 0", "script 1", "through 1", "live at 1")
 }
 
 func TestARemovalKeepsItsPlaceWhenTheClientFallsOffTheRing(t *testing.T) {

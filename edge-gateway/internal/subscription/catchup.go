@@ -75,11 +75,16 @@ func (s *Subscription) tellBlocks() error {
 		}
 		for i, hash := range hashes {
 			block := chain.BlockRef{Hash: hash, Height: from + uint32(i)}
-			if err := s.tellBlock(past, block); errors.Is(err, bus.ErrNotFound) {
+			err := s.tellBlock(past, block)
+			if errors.Is(err, bus.ErrNotFound) {
 				s.flush()
-				return s.unlessReorged(block, fmt.Errorf("block %s: %w", block, err))
-			} else if err != nil {
-				return err
+				if reorged, err := s.hub.history.Reorged(s.ctx, block); reorged || err != nil {
+					return err
+				}
+				err = s.tellBlock(past, block) // it may have left the chain and come back
+			}
+			if err != nil {
+				return fmt.Errorf("block %s: %w", block, err)
 			}
 		}
 	}

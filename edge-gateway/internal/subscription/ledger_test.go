@@ -61,7 +61,7 @@ func TestLedgerIsExactAtEveryCheckpoint(t *testing.T) {
 	for _, ringEvents := range []int{1, 6, 1000} {
 		t.Run(fmt.Sprint("ring of ", ringEvents), func(t *testing.T) {
 			g := newGateway(t, ringEvents)
-			g.setOnRead(g.likeANode(0))
+			g.setOnRead(g.likeANode())
 			g.mineEmpty(3)
 			var silent []record.Tx
 			for range 2 {

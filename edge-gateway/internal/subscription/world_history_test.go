@@ -41,7 +41,7 @@ func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	defer w.mu.Unlock()
 	return &clusterv1.HeadReply{
 		Network: string(chain.Regtest), TxIndex: true, TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
-		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip),
+		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip), OldestHeight: w.oldest,
 	}, nil
 }
 
@@ -137,16 +137,22 @@ func (w *world) branch(req *clusterv1.BranchRequest) (*clusterv1.BranchReply, er
 	return reply, nil
 }
 
-// likeANode makes blocks unreadable while they are off the chain, or below a height.
-func (w *world) likeANode(prunedBelow uint32) func(chain.BlockRef) error {
+// likeANode makes blocks unreadable while they are off the chain, or pruned.
+func (w *world) likeANode() func(chain.BlockRef) error {
 	return func(ref chain.BlockRef) error {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if ref.Height < prunedBelow || w.tip().ancestor(ref.Height).ref != ref {
+		if ref.Height < w.oldest || w.tip().ancestor(ref.Height).ref != ref {
 			return bus.ErrNotFound
 		}
 		return nil
 	}
+}
+
+func (w *world) pruneBelow(height uint32) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.oldest = height
 }
 
 // mempoolPage gives pageTxs at a time.

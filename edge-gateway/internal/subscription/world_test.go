@@ -45,6 +45,7 @@ type world struct {
 	blocks     map[chainhash.Hash]*block
 	journal    []record.JournalEntry
 	tweakIndex bool
+	oldest     uint32 // the first height that is not pruned
 	// onRead is called before a block is read from history.
 	onRead func(chain.BlockRef) error
 
