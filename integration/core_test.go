@@ -128,6 +128,7 @@ func TestAssuredDeliveryBesideCore(t *testing.T) {
 	}
 
 	core.Set(func(s *coretest.Settings) { s.PruneHeight = 50 })
+	witness.UntilBlock(t, s.MineOnly(t)) // so the publisher has looked at Core since
 	if result := assure(&pb.Cursor{Height: 10}).Next(t); result.GetSetCursorResult().GetRejected().GetReason() != pb.CursorRejected_TOO_OLD {
 		t.Errorf("a cursor among pruned blocks gave %v", result)
 	}
