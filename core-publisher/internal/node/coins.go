@@ -4,11 +4,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/database"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
+	"github.com/satcast/satcast/core-publisher/internal/source"
 )
+
+// trimInterval is how many coins the cache may go over its limit.
+const trimInterval = 256
 
 // coins is the working chain as the mempool sees it. It needs the writer lock, since btcd's
 // cache of coins changes on every look-up.
@@ -20,6 +25,18 @@ type coins struct {
 }
 
 func (n *Node) coins() coins { return coins{node: n, branch: n.working} }
+
+// trimCoins empties btcd's cache of coins if look-ups have filled it. btcd checks that only at a block.
+// Until then it would make a map for each further coin, and search them all for every look-up.
+func (n *Node) trimCoins() error {
+	if n.fetched.Load() < trimInterval {
+		return nil
+	}
+	return n.change(byRedoLog, func() ([]source.Step, error) {
+		n.fetched.Store(0)
+		return nil, n.chain.FlushUtxoCache(blockchain.FlushPeriodic)
+	})
+}
 
 // coinsBefore returns the chain as it was before its last blocks, which come oldest first.
 func (n *Node) coinsBefore(last []move) coins {
@@ -60,6 +77,7 @@ func (c coins) Coin(out wire.OutPoint) (*mempool.Coin, error) {
 	if err != nil || !unspent[0] {
 		return nil, err
 	}
+	c.node.fetched.Add(1)
 	entry, err := c.node.chain.FetchUtxoEntry(out)
 	if err != nil {
 		return nil, err

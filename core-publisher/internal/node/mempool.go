@@ -43,6 +43,9 @@ func (n *Node) Send(maxFeeRate int64, msgs ...*wire.MsgTx) (source.Step, error) 
 // submit lets go of the writer lock while scripts run, so that no transaction can hold up a block
 // for long. The chain and the pool may change meanwhile, so Admit applies the other rules again.
 func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
+	if err := n.trimCoins(); err != nil {
+		return nil, err
+	}
 	if err := n.whileReady(func() error { return n.pool.Check(n.coins(), s) }); err != nil {
 		return nil, err
 	}
@@ -109,6 +112,9 @@ func (n *Node) MempoolTx(txid chainhash.Hash) *wire.MsgTx {
 // Coin returns an unspent output, or nil, and the tip at which that holds. withMempool treats the
 // mempool as the next block.
 func (n *Node) Coin(out wire.OutPoint, withMempool bool) (*mempool.Coin, chain.BlockRef, error) {
+	if err := n.trimCoins(); err != nil {
+		return nil, n.Tip(), err
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	tip := n.Tip()

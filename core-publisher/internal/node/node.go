@@ -55,6 +55,8 @@ type Node struct {
 	// passes through states that nobody may see.
 	active atomic.Pointer[branch]
 
+	fetched atomic.Int32 // coins put in btcd's cache since trimCoins last checked it
+
 	// stopped ends, with the cause, once the node takes no more changes.
 	stopped context.Context
 	stop    context.CancelCauseFunc

@@ -72,3 +72,31 @@ func TestMissingCoinsAreNotRemembered(t *testing.T) {
 	}
 	runtime.KeepAlive(outpoints)
 }
+
+func TestLookUpsBetweenBlocksDoNotOverfillTheCache(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, t.TempDir())
+	var coins []regtest.Coin
+	for funds := range slices.Chunk(r.fund(200), 100) {
+		split := regtest.NewTx(funds, miner, slices.Repeat([]*wire.TxOut{miner.Output(1000)}, 15_000)...)
+		r.extend(r.Tip(), "", split)
+		coins = append(coins, regtest.CoinsOf(split.Msg, miner)...)
+	}
+	for name, lookUp := range map[string]func([]regtest.Coin){
+		"a question": func(batch []regtest.Coin) {
+			for _, c := range batch {
+				if coin, _, err := r.Coin(c.OutPoint, false); err != nil || coin == nil {
+					t.Fatalf("%s gave %v, %v", c.OutPoint, coin, err)
+				}
+			}
+		},
+		"a payment": func(batch []regtest.Coin) { check(t, r.SendTx(regtest.NewTx(batch, miner).Msg, 0)) },
+	} {
+		r.restart()
+		for batch := range slices.Chunk(coins, 100) {
+			if lookUp(batch); r.CoinCacheUse() > 1.05 {
+				t.Fatalf("%s took the cache to %.2f of its limit", name, r.CoinCacheUse())
+			}
+		}
+	}
+}
