@@ -50,6 +50,7 @@ func (r *replay) next() (txid chainhash.Hash, _ error) {
 	return txid, nil
 }
 
+func (*replay) await() error             { return nil }
 func (*replay) encoded() ([]byte, error) { return nil, nil }
 func (*replay) close()                   {}
 

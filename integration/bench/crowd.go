@@ -24,6 +24,8 @@ const patience = 5 * time.Minute
 
 // client is one connection of the load, to satcast or to a peer.
 type client interface {
+	// await returns once the server has taken the client on.
+	await() error
 	// next returns the txid of the next event that has one.
 	next() (chainhash.Hash, error)
 	// encoded returns a copy of that event.
@@ -34,10 +36,14 @@ type client interface {
 // crowd is clients that all get the same events.
 type crowd []client
 
+// gather dials them all before it awaits any, since a server that batches its writes is slow to answer.
 func (t *trial) gather(n int, dial func() client) crowd {
 	c := make(crowd, n)
 	for i := range c {
 		c[i] = dial()
+	}
+	for _, client := range c {
+		t.check(client.await())
 	}
 	return c
 }
@@ -85,25 +91,34 @@ func (t *trial) deliver(c crowd, txids []chainhash.Hash, send func()) (events []
 type wsClient struct {
 	conn       *websocket.Conn
 	key        []byte // what comes before a txid in display order
+	greeted    bool
 	message    bytes.Buffer
 	line, rest []byte
 }
 
-// dialWebSocket connects. If there is a greeting, it sends that and reads the answer.
+// dialWebSocket connects, and sends the greeting if there is one.
 func (t *trial) dialWebSocket(url, greeting string) *wsClient {
 	ctx, cancel := context.WithTimeout(t.ctx, probe.Patience)
 	defer cancel()
 	conn, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the library owns the body
 	t.check(err)
 	conn.SetReadLimit(-1)
-	c := &wsClient{conn: conn, key: []byte(`"txid":"`)}
+	c := &wsClient{conn: conn, key: []byte(`"txid":"`), greeted: greeting != ""}
 	t.Cleanup(c.close)
-	if greeting != "" {
+	if c.greeted {
 		t.check(conn.Write(ctx, websocket.MessageText, []byte(greeting)))
-		_, c.line, err = conn.Read(ctx)
-		t.check(err)
 	}
 	return c
+}
+
+// await reads the answer to the greeting into line.
+func (c *wsClient) await() (err error) {
+	if c.greeted {
+		ctx, cancel := context.WithTimeout(context.Background(), probe.Patience)
+		defer cancel()
+		_, c.line, err = c.conn.Read(ctx)
+	}
+	return err
 }
 
 func (c *wsClient) next() (txid chainhash.Hash, _ error) {
@@ -144,9 +159,12 @@ func (t *trial) dialGRPC(addr string) client {
 	t.Cleanup(c.close)
 	c.stream, err = pb.NewNodeEventStreamClient(conn).Subscribe(t.ctx, &pb.SubscribeRequest{Categories: probe.Mempool})
 	t.check(err)
-	_, err = c.stream.Header()
-	t.check(err)
 	return c
+}
+
+func (c *grpcClient) await() error {
+	_, err := c.stream.Header()
+	return err
 }
 
 func (c *grpcClient) next() (txid chainhash.Hash, err error) {

@@ -57,6 +57,7 @@ func (t *trial) openWallet(r *region, scripts [][]byte) *wsClient {
 	list, err := json.Marshal(hashes)
 	t.check(err)
 	c := t.dialWebSocket(wsURL(r.gateway, probe.Muted), fmt.Sprintf(`{"type":"add_scripts","request_id":1,"scripthashes":%s}`, list))
+	t.check(c.await())
 	var ack struct{ Body struct{ Applied bool } }
 	if err := json.Unmarshal(c.line, &ack); err != nil || !ack.Body.Applied {
 		t.Fatalf("a wallet's add was answered with %s", c.line)
