@@ -137,10 +137,10 @@ func TestAssureWithBadCursors(t *testing.T) {
 	s.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{
 		"from another chain":                elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
 		"with only a height, above the tip": {Height: math.MaxUint32},
-		"with a made-up hash":               {Height: fork.Height, BlockHash: madeUpHashes(1, 1)[0]},
+		"with a made-up hash":               {Height: fork.Height, BlockHash: madeUpHashes(1)[0]},
 		"with a block at the wrong height":  {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
 		"with a made-up run and no hash":    altered(func(c *pb.Cursor) { c.InstanceId, c.BlockHash = c.InstanceId+1, nil }),
-		"ours, with a made-up hash":         altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1, 1)[0] }),
+		"ours, with a made-up hash":         altered(func(c *pb.Cursor) { c.BlockHash = madeUpHashes(1)[0] }),
 		"ours, with the rival block's hash": altered(func(c *pb.Cursor) { c.BlockHash = branch[0].Hash[:] }),
 		"ours, with a lower height":         altered(func(c *pb.Cursor) { c.Height-- }),
 		"ours, with a height never reached": altered(func(c *pb.Cursor) { c.Height, c.BlockHash = c.Height+1000, nil }),

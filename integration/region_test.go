@@ -96,7 +96,7 @@ func TestTheLogCrossesOnceAndWatchesNotAtAll(t *testing.T) {
 	out, in, copied := r.link.Passed(cluster.Outbound), r.link.Passed(cluster.Inbound), r.relay.Metric(t, copiedBytes)
 
 	const watches = 20_000
-	g.Apply(t, &pb.AddScripts{Scripthashes: madeUpHashes(1, watches)})
+	g.Apply(t, &pb.AddScripts{Scripthashes: madeUpHashes(watches)})
 	var outputs []*wire.TxOut
 	for _, a := range newAddresses(1000) {
 		outputs = append(outputs, a.Output(1000))

@@ -17,9 +17,9 @@ import (
 )
 
 // madeUpHashes returns scripthashes that nothing pays.
-func madeUpHashes(seed byte, n int) [][]byte {
+func madeUpHashes(n int) [][]byte {
 	all := make([]byte, 32*n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(all) // It cannot fail.
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(all) // It cannot fail.
 	return slices.Collect(slices.Chunk(all, 32))
 }
 
@@ -43,7 +43,7 @@ func startSharded(t testing.TB, shards, watches, payments int) *sharded {
 	s.scene = scene{cluster.NewChain(t, publisher, payments), cluster.StartGateway(t, s.bus)}
 	s.Settle(t, s.gateway)
 	s.stream = watch.Open(t, s.gateway.Endpoint, matchesOnly)
-	s.stream.Apply(t, &pb.AddScripts{Scripthashes: slices.Concat(hashes(s.shops...), madeUpHashes(1, watches))})
+	s.stream.Apply(t, &pb.AddScripts{Scripthashes: slices.Concat(hashes(s.shops...), madeUpHashes(watches))})
 	s.keys = float64(len(s.shops) + watches)
 	s.settle(t)
 	return s
