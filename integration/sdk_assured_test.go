@@ -28,7 +28,7 @@ func TestSDKAssuredWatchSurvivesItsGateway(t *testing.T) {
 	for _, shop := range shops {
 		items, outputs = append(items, client.Script{Hash: client.ScriptHash(shop.ScriptHash())}), append(outputs, shop.Output(1000))
 	}
-	for _, hash := range madeUpHashes(scripts-len(shops)) {
+	for _, hash := range madeUpHashes(scripts - len(shops)) {
 		items = append(items, client.Script{Hash: client.ScriptHash(hash)})
 	}
 	pay := func() {
