@@ -38,7 +38,7 @@ type Config struct {
 type Counter struct {
 	log     *slog.Logger
 	metrics *metrics // Nil without Redis.
-	store   *store   // Nil without Redis.
+	store   store    // Nil without Redis.
 	settle  time.Duration
 
 	// turn is held by the one goroutine that is using store. It is taken before mu, and mu is

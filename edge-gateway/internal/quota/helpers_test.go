@@ -126,7 +126,7 @@ func inspect(t *testing.T, server *redistest.Server) *redis.Client {
 
 // copied returns Redis's copy of the gateway's count for a token.
 func (g *gateway) copied(client *redis.Client, token string) int {
-	units, _ := client.HGet(g.t.Context(), heldPrefix+g.store.gateway, "t:"+token).Int() // 0 if there is none.
+	units, _ := client.HGet(g.t.Context(), g.heldKey(), "t:"+token).Int() // 0 if there is none.
 	return units
 }
 
@@ -136,3 +136,6 @@ func check(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
+
+// heldKey names the gateway's counts in Redis.
+func (g *gateway) heldKey() string { return heldPrefix + g.store.(*redisStore).gateway }

@@ -147,7 +147,7 @@ func TestARolledBackCopyIsWrittenAnew(t *testing.T) {
 	g.settle = 0
 	g.wantGranted(wallet, ten, 2)
 	// As when a replica that lags takes over.
-	name := heldPrefix + g.store.gateway
+	name := g.heldKey()
 	old := client.Dump(t.Context(), name).Val()
 	g.wantGranted(wallet, ten, 8)
 	check(t, client.RestoreReplace(t.Context(), name, leaseTime, old).Err())
@@ -165,7 +165,7 @@ func TestMoreAccountsThanOneRoundTripCarries(t *testing.T) {
 	}
 	for _, how := range []string{"as changes", "by a rebuild"} {
 		g.renew(t.Context())
-		if got := client.HLen(t.Context(), heldPrefix+g.store.gateway).Val() - 1; got != accounts {
+		if got := client.HLen(t.Context(), g.heldKey()).Val() - 1; got != accounts {
 			t.Errorf("%d counts were sent %s", got, how)
 		}
 		check(t, client.FlushAll(t.Context()).Err())

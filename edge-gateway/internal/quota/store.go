@@ -57,7 +57,20 @@ func init() { logging.Disable() } //nolint:gochecknoinits // The library's logge
 type redisTime int64
 
 // store is one gateway's lease and counts in Redis. It is not safe for concurrent use.
-type store struct {
+//
+// It is an interface to keep the Redis client's types out of Counter: every package that can reach
+// them takes seconds longer to compile.
+type store interface {
+	address() string
+	joined() bool
+	connect(ctx context.Context) error
+	disconnect()
+	join(ctx context.Context, held tally) error
+	exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error)
+	leave(ctx context.Context) error
+}
+
+type redisStore struct {
 	options        *redis.Options
 	exchangeScript *redis.Script
 	gateway        string
@@ -67,7 +80,7 @@ type store struct {
 	serial int64 // Of the last script sent.
 }
 
-func newStore(rawURL string) (*store, error) {
+func newStore(rawURL string) (store, error) {
 	options, err := redis.ParseURL(rawURL)
 	// The library's errors may quote the password, and it takes a # in one for the end of the URL.
 	if err != nil || strings.Contains(rawURL, "#") {
@@ -78,22 +91,22 @@ func newStore(rawURL string) (*store, error) {
 	// A script must not run twice, and the Counter has its own way to recover.
 	options.MaxRetries, options.DialerRetries = -1, 1
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return &store{options: options, exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
+	return &redisStore{options: options, exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
 }
 
-func (s *store) address() string { return s.options.Addr }
+func (s *redisStore) address() string { return s.options.Addr }
 
 // joined reports whether the store has ever tried to take its lease.
-func (s *store) joined() bool { return s.serial > 0 }
+func (s *redisStore) joined() bool { return s.serial > 0 }
 
 // connect starts with a new client, because one whose dials have failed backs off on its own.
-func (s *store) connect(ctx context.Context) error {
+func (s *redisStore) connect(ctx context.Context) error {
 	s.disconnect()
 	s.client = redis.NewClient(new(*s.options))
 	return s.client.Ping(ctx).Err()
 }
 
-func (s *store) disconnect() {
+func (s *redisStore) disconnect() {
 	if s.client != nil {
 		_ = s.client.Close() // Nothing is in flight.
 		s.client = nil
@@ -102,7 +115,7 @@ func (s *store) disconnect() {
 
 // join takes the lease with the given counts. They are written aside and swapped in whole, so
 // other gateways never see a part of them.
-func (s *store) join(ctx context.Context, held tally) error {
+func (s *redisStore) join(ctx context.Context, held tally) error {
 	s.serial++
 	draft := heldPrefix + s.gateway + ":" + strconv.FormatInt(s.serial, 10)
 	for keys := range slices.Chunk(slices.Collect(maps.Keys(held)), joinChunk) {
@@ -133,7 +146,7 @@ const (
 )
 
 // exchange renews the lease, applies the changes and then decides each request in order.
-func (s *store) exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error) {
+func (s *redisStore) exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error) {
 	s.serial++
 	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, heldPrefix, ratePrefix, lastWords.Microseconds(), len(changes)}
 	for k, units := range changes {
@@ -172,7 +185,7 @@ func (s *store) exchange(ctx context.Context, changes tally, batch []*request) (
 	return answers, nil
 }
 
-func (s *store) leave(ctx context.Context) error {
+func (s *redisStore) leave(ctx context.Context) error {
 	_, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 		tx.ZRem(ctx, leasesKey, s.gateway)
 		tx.Unlink(ctx, heldPrefix+s.gateway)

@@ -72,10 +72,6 @@ func BuildPrograms(t testing.TB, module, pattern string) string {
 	t.Helper()
 	dir := t.TempDir()
 	cmd := exec.Command("go", "-C", filepath.Join(checkout(), module), "build", "-o", dir, pattern)
-	if raceEnabled() {
-		// Their dependencies are slow to compile. This finds them in the cache, where .ci/run's build step left them.
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", module, err, out)
 	}

@@ -1,24 +1,11 @@
 package cluster
 
 import (
-	"errors"
-	"fmt"
-	"os/exec"
-	"strings"
-	"sync"
+	"path/filepath"
 	"testing"
 
 	"github.com/satcast/satcast/internal/regtest"
 )
-
-// btcdPath builds this module's btcd tool once, into Go's cache.
-var btcdPath = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "tool", "-n", "btcd").Output()
-	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("build btcd: %w\n%s", err, failure.Stderr)
-	}
-	return strings.TrimSpace(string(out)), err
-})
 
 // Btcd is a stock btcd on regtest. It accepts peers on loopback, and dials none.
 type Btcd struct {
@@ -30,10 +17,11 @@ type Btcd struct {
 // StartBtcd starts a btcd with an empty chain, and waits until it listens.
 func StartBtcd(t testing.TB) *Btcd {
 	t.Helper()
-	path, err := btcdPath()
-	check(t, err)
+	// `go tool` would compile its dependencies again, with other flags.
+	path := filepath.Join(BuildPrograms(t, "integration", "github.com/btcsuite/btcd"), "btcd")
 	dir := t.TempDir()
-	p := startProgram(t, path, nil, []string{
+	// GOFLAGS may give it the race detector, and its races are not ours to fix.
+	p := startProgram(t, path, []string{"GORACE=atexit_sleep_ms=0 report_bugs=0"}, []string{
 		"--regtest", "--nodnsseed", "--listen", AnyPort, "--datadir", dir, "--logdir", dir, "--trickleinterval", "10ms",
 		"--rpclisten", AnyPort, "--notls", "--rpcuser", "u", "--rpcpass", "p", "--utxocachemaxsize", "4",
 	})
