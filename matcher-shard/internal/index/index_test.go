@@ -3,6 +3,7 @@ package index
 import (
 	"encoding/binary"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -175,5 +176,29 @@ func TestFilterStillTurnsKeysAwayAfterChurn(t *testing.T) {
 	}
 	if passed := len(x.sift(absent, new([batchSize]uint16))); passed > len(absent)/10 {
 		t.Errorf("the filter passed %d of %d absent keys", passed, len(absent))
+	}
+}
+
+// RemoveWatchers goes in this order. A long run of slots would make it quadratic, and stall the shard.
+func TestTableStaysSpreadWhenKeysLeaveInSlotOrder(t *testing.T) {
+	tab, random := newTable(), rand.New(rand.NewPCG(1, 2))
+	for range 40_000 {
+		tab.insert(record.Fingerprint(random.Uint64()|1), 0)
+	}
+	for _, key := range slices.Clone(tab.keys) {
+		if key == 0 {
+			continue
+		}
+		slot, _ := tab.find(key)
+		if tab.delete(slot); tab.stale > 0 {
+			continue
+		}
+		run := 0
+		for _, key := range tab.keys {
+			// At 4/7 full, the chance of a run this long is below 1e-20.
+			if run = (run + 1) * oneIf(key != 0); run > 500 {
+				t.Fatalf("with %d keys left, over 500 slots in a row are taken", tab.count)
+			}
+		}
 	}
 }

@@ -81,6 +81,8 @@ func (t *table) delete(hole int) {
 	t.count--
 	// A filter cannot forget, so a new one is made before it fills up. That also shrinks the table.
 	if t.stale++; t.stale*4 > len(t.keys) {
+		// Keys that left in slot order leave the rest at one end, too many for that end of a smaller table.
+		t.seed = rand.Uint64()
 		t.rebuild()
 	}
 }
