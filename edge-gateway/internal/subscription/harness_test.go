@@ -183,7 +183,8 @@ func (c *client) stall() (resume func()) {
 // send submits a control at the end of what was published.
 func (c *client) send(msg *eventsv1.SubscribeControl) {
 	c.g.settle()
-	must(c.t, c.sub.Submit(Control{Msg: msg}))
+	must(c.t, context.Cause(c.sub.Context()))
+	_ = c.sub.Submit(Control{Msg: msg}) // It fails if this control has already ended the stream, which the reader sees.
 }
 
 // until takes the events up to and including the first that last accepts.
