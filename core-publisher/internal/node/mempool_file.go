@@ -74,7 +74,7 @@ func (n *Node) RestoreMempool(ctx context.Context) error {
 		}
 		return nil
 	})
-	if err != nil || !first || len(saved) == 0 {
+	if err != nil || !first {
 		return err
 	}
 	restored := 0
@@ -88,9 +88,16 @@ func (n *Node) RestoreMempool(ctx context.Context) error {
 		}
 		restored += entered
 	}
-	n.cfg.Log.Info("mempool restored", "saved", len(saved), "restored", restored)
+	n.restored.Store(true)
+	if len(saved) > 0 {
+		n.cfg.Log.Info("mempool restored", "saved", len(saved), "restored", restored)
+	}
 	return nil
 }
+
+// MempoolRestored is false from Open until RestoreMempool has offered the last saved transaction
+// to the sink, and then true for good. It takes no lock.
+func (n *Node) MempoolRestored() bool { return n.restored.Load() }
 
 func (n *Node) removeMempoolFile() {
 	if err := atomicfile.Remove(n.mempoolPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {

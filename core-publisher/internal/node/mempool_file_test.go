@@ -91,13 +91,16 @@ func TestAStopDuringARestoreKeepsTheRest(t *testing.T) {
 			}
 			return nil
 		}})
-		if err := r.RestoreMempool(t.Context()); !errors.Is(err, context.Canceled) || !r.RestoringMempool() {
+		if err := r.RestoreMempool(t.Context()); !errors.Is(err, context.Canceled) || r.MempoolRestored() {
 			t.Fatalf("the restore ended with %v", err)
 		}
 		r.saveAndRestart()
 	}
 	check(t, r.RestoreMempool(t.Context()))
 	r.expect("+first", "+parent +child", "+last")
+	if !r.MempoolRestored() {
+		t.Error("the restore has not ended")
+	}
 }
 
 func TestADamagedMempoolFileIsSkipped(t *testing.T) {

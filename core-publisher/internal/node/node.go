@@ -57,6 +57,8 @@ type Node struct {
 
 	fetched atomic.Int32 // coins put in btcd's cache since trimCoins last checked it
 
+	restored atomic.Bool // see MempoolRestored
+
 	// stopped ends, with the cause, once the node takes no more changes.
 	stopped context.Context
 	stop    context.CancelCauseFunc
