@@ -58,6 +58,11 @@ func TestJavaScriptWallet(t *testing.T) {
 	balances("0,0,0")
 	kept := s.Pay(t, a.Output(1000), b.Output(20_000))
 	balances("21000,0,0")
+	// A replacement is a retraction alone, with no rewind to hide a wallet that cannot match it.
+	retracted := s.Pay(t, a.Output(600))
+	balances("21600,0,0")
+	s.Send(t, retracted.Rival())
+	balances("21000,0,0")
 	s.Mine(t)
 	undone := s.Pay(t, a.Output(300_000))
 	s.Mine(t)

@@ -1,11 +1,13 @@
 package eventjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/btcsuite/btcd/wire/v2"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
@@ -99,8 +101,8 @@ var bodies = [][2]string{
 
 	{`rewound{}`, `{"category":"rewound"}`},
 	{`checkpoint{live:true}`, `{"category":"checkpoint","live":true}`},
-	{`match_retracted{txid:<A> reason:"replaced" replacing_txid:<B>}`, `{"category":"match_retracted","txid":"010a","reason":"replaced","replacing_txid":"020b"}`},
-	{`match_retracted{txid:<A> reason:"expiry"}`, `{"category":"match_retracted","txid":"010a","reason":"expiry","replacing_txid":null}`},
+	{`match_retracted{txid:<A> reason:"replaced" replacing_txid:<B>}`, `{"category":"match_retracted","txid":"010a","display_txid":"010a","reason":"replaced","replacing_txid":"020b"}`},
+	{`match_retracted{txid:<A> reason:"expiry"}`, `{"category":"match_retracted","txid":"010a","display_txid":"010a","reason":"expiry","replacing_txid":null}`},
 
 	{`ack{request_id:7 applied:true skipped:2 error:"e"}`, `{"category":"ack","request_id":7,"applied":true,"skipped":2,"error":"e"}`},
 	{`set_cursor_result{accepted{from` + cursorText + ` clamped:true earliest_replayed:102}}`,
@@ -152,6 +154,28 @@ func TestEveryBody(t *testing.T) {
 		}
 	}
 	wantEveryArm(t, events)
+}
+
+// The rule for a retraction is to forget the matches that have its display_txid.
+func TestARetractionNamesItsMatchesOfEveryKind(t *testing.T) {
+	tx := wire.MsgTx{Version: 2, TxIn: []*wire.TxIn{{Witness: wire.TxWitness{{1}}}}, TxOut: []*wire.TxOut{{Value: 1}}}
+	var raw bytes.Buffer
+	if err := tx.Serialize(&raw); err != nil {
+		t.Fatal(err)
+	}
+	id := tx.TxHash()
+	for _, ev := range []*eventsv1.NodeEvent{
+		{Body: &eventsv1.NodeEvent_MatchRetracted{MatchRetracted: &eventsv1.MatchRetracted{Txid: id[:]}}},
+		{Body: &eventsv1.NodeEvent_ScriptMatched{ScriptMatched: &eventsv1.ScriptMatched{Txid: id[:]}}},
+		{Body: &eventsv1.NodeEvent_OutpointSpent{OutpointSpent: &eventsv1.OutpointSpent{SpendingTxid: id[:]}}},
+		{Body: &eventsv1.NodeEvent_TxidMatched{TxidMatched: &eventsv1.TxidMatched{Txid: id[:]}}},
+		{Body: &eventsv1.NodeEvent_PrefixMatched{PrefixMatched: &eventsv1.PrefixMatched{RawTx: raw.Bytes()}}},
+		{Body: &eventsv1.NodeEvent_SilentPaymentMatched{SilentPaymentMatched: &eventsv1.SilentPaymentMatched{Txid: id[:]}}},
+	} {
+		if body := bodyOf(t, ev); body["display_txid"] != id.String() {
+			t.Errorf("%s has the display_txid %v, want %s", body["category"], body["display_txid"], id)
+		}
+	}
 }
 
 func TestEnvelopes(t *testing.T) {

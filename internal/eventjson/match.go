@@ -87,9 +87,10 @@ func (w writer) silentPaymentMatched(m *eventsv1.SilentPaymentMatched) writer {
 		hexOrNull("raw_tx", m.GetRawTx())
 }
 
-// matchRetracted is satcast's own, so its txid equals the display_txid of the matches that it retracts.
+// matchRetracted is satcast's own, so its txid is in display order, unlike that of the matches that it
+// retracts. display_txid is the key that they share.
 func (w writer) matchRetracted(m *eventsv1.MatchRetracted) writer {
-	w = w.displayHex("txid", m.GetTxid()).string("reason", m.GetReason())
+	w = w.displayHex("txid", m.GetTxid()).displayHex("display_txid", m.GetTxid()).string("reason", m.GetReason())
 	if len(m.GetReplacingTxid()) == 0 {
 		return w.null("replacing_txid")
 	}

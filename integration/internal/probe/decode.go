@@ -246,7 +246,10 @@ func decodeResult(o object) proto.Message {
 	case "checkpoint":
 		return &pb.Checkpoint{Live: o.flag("live")}
 	case "match_retracted":
-		m := &pb.MatchRetracted{Txid: o.display("txid"), Reason: o.text("reason")}
+		m := &pb.MatchRetracted{Txid: o.display("display_txid"), Reason: o.text("reason")}
+		if o.text("txid") != o.text("display_txid") {
+			o.fail("txid is not display_txid")
+		}
 		if !o.null("replacing_txid") {
 			m.ReplacingTxid = o.display("replacing_txid")
 		}

@@ -93,7 +93,7 @@ export class Wallet {
         break;
       }
       case "match_retracted":
-        this.#forget((m) => m.height === null && m.txid === body.txid);
+        this.#forget((m) => m.height === null && m.txid === body.display_txid);
         break;
       case "checkpoint":
         this.#ledger = { cursor, matches: [...this.#draft.values()] };
