@@ -22,6 +22,12 @@ type block struct {
 	invalid bool
 }
 
+// headerOnly reports whether the block itself has yet to come.
+func (b *block) headerOnly() bool { return len(b.msg.Transactions) == 0 }
+
+// failed reports whether the block or an ancestor has been invalidated.
+func (b *block) failed() bool { return b != nil && (b.invalid || b.parent.failed()) }
+
 type entry struct {
 	id   chainhash.Hash
 	msg  *wire.MsgTx
@@ -57,27 +63,43 @@ func (s *state) isActive(b *block) bool {
 	return int(b.Height) < len(s.active) && s.active[b.Height] == b
 }
 
+// submit takes a block, or a header if it has no transactions.
 func (s *state) submit(msg *wire.MsgBlock) error {
-	hash, parent := msg.BlockHash(), s.blocks[msg.Header.PrevBlock]
-	if parent == nil {
+	if s.blocks[msg.Header.PrevBlock] == nil {
 		return errors.New("prev-blk-not-found")
 	}
-	if s.blocks[hash] == nil {
-		s.blocks[hash] = &block{BlockRef: chain.BlockRef{Hash: hash, Height: parent.Height + 1}, msg: msg, parent: parent}
-		s.arrivals = append(s.arrivals, s.blocks[hash])
-		s.activate()
-	}
+	s.store(msg)
+	s.activate()
 	return nil
 }
 
-// activate moves to the longest valid chain, and of equals the first seen.
-func (s *state) activate() {
+func (s *state) store(msg *wire.MsgBlock) *block {
+	hash, parent := msg.BlockHash(), s.blocks[msg.Header.PrevBlock]
+	if b := s.blocks[hash]; b == nil {
+		s.blocks[hash] = &block{BlockRef: chain.BlockRef{Hash: hash, Height: parent.Height + 1}, msg: msg, parent: parent}
+		s.arrivals = append(s.arrivals, s.blocks[hash])
+	} else if b.headerOnly() {
+		b.msg = msg
+	}
+	return s.blocks[hash]
+}
+
+// longest returns the end of the longest valid chain of usable blocks, and of equals the first seen.
+func (s *state) longest(usable func(*block) bool) *block {
 	best, valid := s.arrivals[0], map[*block]bool{nil: true}
 	for _, b := range s.arrivals {
-		if valid[b] = valid[b.parent] && !b.invalid; valid[b] && b.Height > best.Height {
+		if valid[b] = valid[b.parent] && !b.invalid && usable(b); valid[b] && b.Height > best.Height {
 			best = b
 		}
 	}
+	return best
+}
+
+func (s *state) bestHeader() *block { return s.longest(func(*block) bool { return true }) }
+
+// activate moves to the best chain whose blocks it has.
+func (s *state) activate() {
+	best := s.longest(func(b *block) bool { return !b.headerOnly() })
 	var branch []*block
 	for ; !s.isActive(best); best = best.parent {
 		branch = append(branch, best)

@@ -35,6 +35,13 @@ func (c *Core) drive(method string, p params) (any, *regtest.Error) {
 			return err.Error(), nil
 		}
 		return nil, nil
+	case "submitheader":
+		msg := new(wire.MsgBlock)
+		must(0, msg.Header.Deserialize(hex.NewDecoder(strings.NewReader(param[string](p, 0)))))
+		if err := c.submit(msg); err != nil {
+			return refuse(-25, err.Error())
+		}
+		return nil, nil
 	case "generatetoaddress":
 		hashes := make([]chainhash.Hash, param[int](p, 0))
 		for i := range hashes {

@@ -59,11 +59,17 @@ func (c *Core) call(r request) (any, *regtest.Error) {
 	switch r.Method {
 	case "getblockchaininfo":
 		return object{
-			"chain": cmp.Or(s.Chain, "regtest"), "blocks": tip.Height, "headers": tip.Height + s.HeadersAhead, "bestblockhash": tip.Hash,
+			"chain": cmp.Or(s.Chain, "regtest"), "blocks": tip.Height, "headers": c.bestHeader().Height + s.HeadersAhead, "bestblockhash": tip.Hash,
 			"time": tip.msg.Header.Timestamp.Unix(), "initialblockdownload": s.Downloading, "pruneheight": s.PruneHeight,
 		}, nil
 	case "getnetworkinfo":
-		return object{"version": cmp.Or(s.Version, 310000), "connections_in": 1, "connections_out": 8}, nil
+		info := object{"version": s.version(), "connections_in": 1, "connections_out": 8, "networkactive": !s.NetworkOff}
+		if s.NoPeers || s.NetworkOff {
+			info["connections_in"], info["connections_out"] = 0, 0
+		}
+		return info, nil
+	case "getchaintips":
+		return c.chainTips(), nil
 	case "getindexinfo":
 		if s.TxIndex {
 			return object{"txindex": object{"synced": true}}, nil
@@ -100,6 +106,35 @@ func (c *Core) call(r request) (any, *regtest.Error) {
 	return c.aboutMempool(r.Method, p)
 }
 
+func (s *Settings) version() int { return cmp.Or(s.Version, 310000) }
+
+// chainTips lists the active tip, and every block without a child.
+func (c *Core) chainTips() (tips []object) {
+	parents := map[*block]bool{}
+	for _, b := range c.arrivals {
+		parents[b.parent] = true
+	}
+	for _, b := range c.arrivals {
+		status := "valid-fork"
+		switch {
+		case b == c.tip():
+			status = "active"
+		case parents[b]:
+			continue
+		case b.failed():
+			status = "invalid"
+		case b.headerOnly():
+			status = "headers-only"
+		}
+		fork := b
+		for !c.isActive(fork) {
+			fork = fork.parent
+		}
+		tips = append(tips, object{"hash": b.Hash, "height": b.Height, "branchlen": b.Height - fork.Height, "status": status})
+	}
+	return tips
+}
+
 func (c *Core) aboutMempool(method string, p params) (any, *regtest.Error) {
 	switch method {
 	case "getmempoolinfo":
@@ -122,6 +157,10 @@ func (c *Core) aboutMempool(method string, p params) (any, *regtest.Error) {
 		}
 		return refuse(-5, "Transaction not in mempool")
 	case "gettxspendingprevout":
+		if len(p) > 1 && c.settings.version() < 310000 {
+			return refuse(-1, "gettxspendingprevout takes one parameter")
+		}
+		mempoolOnly := param[map[string]bool](p, 1)["mempool_only"]
 		var spends []object
 		for _, out := range param[[]struct {
 			Txid chainhash.Hash
@@ -130,6 +169,8 @@ func (c *Core) aboutMempool(method string, p params) (any, *regtest.Error) {
 			spend := object{"txid": out.Txid, "vout": out.Vout}
 			if e := c.spenders[wire.OutPoint{Hash: out.Txid, Index: out.Vout}]; e != nil {
 				spend["spendingtxid"] = e.id
+			} else if c.settings.BuildingSpenders && !mempoolOnly {
+				return refuse(-1, "the index of spenders is not ready")
 			}
 			spends = append(spends, spend)
 		}
@@ -158,6 +199,8 @@ func (c *Core) aboutBlock(method string, b *block, p params) (any, *regtest.Erro
 		return nil, nil
 	case b.Height < c.settings.PruneHeight:
 		return refuse(-1, "Block not available (pruned data)")
+	case b.headerOnly():
+		return refuse(-1, "Block not available (not fully downloaded)")
 	case param[int](p, 1) == 0:
 		return hex.EncodeToString(serialize(b.msg)), nil
 	}
@@ -208,9 +251,11 @@ func (c *Core) rest(resource string) *Response {
 	}
 	b := c.blocks[*hash]
 	switch {
+	case b.headerOnly():
+		return &Response{Status: http.StatusNotFound}
 	case kind == "/rest/block/":
 		return &Response{http.StatusOK, string(serialize(b.msg))}
-	case kind != "/rest/spenttxouts/" || b.undo == nil || c.settings.NoUndo || cmp.Or(c.settings.Version, 310000) < 300000:
+	case kind != "/rest/spenttxouts/" || b.undo == nil || c.settings.NoUndo || c.settings.version() < 300000:
 		return &Response{Status: http.StatusNotFound}
 	}
 	var undo bytes.Buffer

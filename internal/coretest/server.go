@@ -50,6 +50,9 @@ type Settings struct {
 	Downloading        bool
 	HeadersAhead       uint32
 	LoadingMempool     bool
+	NoPeers            bool
+	NetworkOff         bool // as setnetworkactive leaves it
+	BuildingSpenders   bool // -txospenderindex is on, and not yet synced
 	Down               bool // hang up on every request
 
 	// OnRequest may answer an HTTP request in the server's place.
@@ -75,6 +78,7 @@ type Core struct {
 	settings Settings
 	cookie   string
 	counter  uint32
+	disk     disk
 	state
 }
 
