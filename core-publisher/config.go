@@ -8,6 +8,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/follower"
 	"github.com/satcast/satcast/core-publisher/internal/health"
+	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/bip352"
@@ -38,6 +39,7 @@ type Config struct {
 	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
 
 	Core      follower.Options `embed:"" group:"Following Bitcoin Core:"`
+	Rules     node.RuleOptions `embed:"" group:"Consensus:"`
 	Peers     p2p.Options      `embed:"" group:"Peers:"`
 	ZMQ       zmq.Options      `embed:"" group:"ZMQ:"`
 	Alerts    health.Options   `embed:"" group:"Alerts:"`

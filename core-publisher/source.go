@@ -32,7 +32,7 @@ type chainSource struct {
 
 // openNode opens the btcd node that runs inside this process.
 func openNode(cfg *Config, dir string) (*chainSource, error) {
-	params, err := cfg.Network.Params()
+	params, rules, err := cfg.Rules.Resolve(cfg.Network)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +44,7 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 	n, err := node.Open(node.Config{
 		Dir:             dir,
 		Params:          params,
+		Rules:           rules,
 		TxIndex:         cfg.TxIndex,
 		MaxMempoolBytes: int64(cfg.MaxMempool) * megabyte,
 		MempoolExpiry:   time.Duration(cfg.MempoolExpiry) * time.Hour,

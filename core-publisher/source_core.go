@@ -58,6 +58,8 @@ func (c *Config) checkCore() error {
 		{"maxconnections", c.Peers.MaxConnections != unset.Peers.MaxConnections},
 		{"bantime", c.Peers.BanTime != unset.Peers.BanTime},
 		{"assumevalid", c.Peers.AssumeValid != ""},
+		{"minimumchainwork", c.Rules.MinimumChainWork != ""},
+		{"signetchallenge", c.Rules.SignetChallenge != ""},
 	} {
 		if option.given {
 			return fmt.Errorf("--%s is for the embedded node, which does not run with --core-rpc: give it to Bitcoin Core", option.name)

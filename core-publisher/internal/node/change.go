@@ -68,7 +68,9 @@ func (n *Node) commit(how durability, apply func() ([]source.Step, error)) error
 	if err != nil {
 		return err
 	}
-	n.active.Store(new(n.working))
+	if err := n.show(); err != nil {
+		return err
+	}
 	n.offer(steps...)
 	if n.redo.Size() >= maxRedoBytes || n.logged >= maxRedoBlocks {
 		return n.checkpoint()

@@ -38,6 +38,7 @@ type Config struct {
 	// Dir holds the node's files. The caller keeps other processes out of it.
 	Dir             string
 	Params          *chaincfg.Params
+	Rules           Rules
 	TxIndex         bool
 	MaxMempoolBytes int64
 	MempoolExpiry   time.Duration
@@ -53,7 +54,8 @@ type Node struct {
 
 	// active is the chain as of the last durable change. Readers use it instead of btcd's, which
 	// passes through states that nobody may see.
-	active atomic.Pointer[branch]
+	active     atomic.Pointer[branch]
+	enoughWork atomic.Bool // of active
 
 	fetched atomic.Int32 // coins put in btcd's cache since trimCoins last checked it
 
@@ -117,7 +119,9 @@ func (n *Node) open() (err error) {
 	if n.working, err = n.chain.HeightRange(0, n.chain.BestSnapshot().Height+1); err != nil {
 		return err
 	}
-	n.active.Store(new(n.working))
+	if err := n.show(); err != nil {
+		return err
+	}
 	return n.catchUpIndex()
 }
 

@@ -14,7 +14,7 @@ func ownParams(params *chaincfg.Params) *chaincfg.Params {
 			d.DeploymentEnder = chaincfg.NewMedianTimeDeploymentEnder(ender.EndTime())
 		}
 	}
-	if own.Net == chaincfg.SigNetParams.Net {
+	if own.Name == chaincfg.SigNetParams.Name {
 		// Signet has these from its first block. btcd waits for a vote, and checks no witness till then.
 		for _, id := range []int{chaincfg.DeploymentCSV, chaincfg.DeploymentSegwit, chaincfg.DeploymentTaproot} {
 			own.Deployments[id].AlwaysActiveHeight = 1
