@@ -1,20 +1,30 @@
 package cluster
 
 import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// Bitcoind is Bitcoin Core on regtest, without peers.
+// Bitcoind is Bitcoin Core on regtest, over all its runs. It accepts peers on loopback, and dials
+// only those that Connect names. After Stop or Kill, Start runs it again.
 type Bitcoind struct {
-	*Process
-	RPC        *regtest.Client
-	Addr       string // HOST:PORT
+	*Process                   // the latest run
+	RPC        *regtest.Client // It outlasts a restart, unlike the cookie.
+	Addr, Peer string          // HOST:PORT, for RPC and for peers
 	CookiePath string
+
+	path string
+	args []string
 }
 
 // StartBitcoind starts the program that SATCAST_BITCOIND names, and waits until it has warmed up.
@@ -24,18 +34,92 @@ func StartBitcoind(t testing.TB, options ...string) *Bitcoind {
 	if path == "" {
 		t.Skip("set SATCAST_BITCOIND to the absolute path of a bitcoind, version 28 or later")
 	}
-	dir, addr := t.TempDir(), FreeAddr(t)
+	const user = "driver"
+	dir, addr, password := t.TempDir(), LastingAddr(t), rand.Text()
 	host, port, err := net.SplitHostPort(addr)
 	check(t, err)
-	b := &Bitcoind{Addr: addr, CookiePath: filepath.Join(dir, "regtest", ".cookie")}
-	b.Process = startProgram(t, path, nil, append([]string{
-		"-regtest", "-datadir=" + dir, "-server", "-listen=0", "-connect=0", "-rpcbind=" + host, "-rpcallowip=" + host, "-rpcport=" + port,
-	}, options...))
+	b := &Bitcoind{
+		RPC: regtest.NewClient(addr, user, password), Addr: addr, Peer: LastingAddr(t),
+		CookiePath: filepath.Join(dir, "regtest", ".cookie"), path: path,
+	}
+	b.args = append([]string{
+		"-regtest", "-datadir=" + dir, "-server", "-rpcbind=" + host, "-rpcallowip=" + host, "-rpcport=" + port, "-rpcauth=" + rpcAuth(user, password),
+		// A Core that listens would otherwise call on Tor and on the router.
+		"-listen", "-bind=" + b.Peer, "-listenonion=0", "-natpmp=0", "-discover=0", "-connect=0", "-dnsseed=0",
+	}, options...)
+	b.Start(t)
+	return b
+}
+
+func rpcAuth(user, password string) string {
+	salt := rand.Text()
+	mac := hmac.New(sha256.New, []byte(salt))
+	mac.Write([]byte(password))
+	return fmt.Sprintf("%s:%s$%x", user, salt, mac.Sum(nil))
+}
+
+// Start runs a Core that has exited again, on the same folder and ports and without peers, and waits
+// until it has warmed up. The options are added to its first ones, for this run only.
+func (b *Bitcoind) Start(t testing.TB, options ...string) {
+	t.Helper()
+	b.Process = startProgram(t, b.path, nil, slices.Concat(b.args, options))
 	b.Await(t, "Core's RPC", func() bool {
-		if b.RPC, err = regtest.NewCookieClient(addr, b.CookiePath); err == nil {
-			_, err = b.RPC.Tip(t.Context())
-		}
+		_, err := b.RPC.Tip(t.Context())
 		return err == nil
 	})
-	return b
+}
+
+// Flush has Core write its chain and its mempool, so that they survive Kill.
+func (b *Bitcoind) Flush(t testing.TB) {
+	t.Helper()
+	check(t, b.RPC.Call(t.Context(), nil, "gettxoutsetinfo", "none")) // It begins by writing the chain.
+	b.Await(t, "Core to save its mempool", func() bool { return b.RPC.Call(t.Context(), nil, "savemempool") == nil })
+}
+
+// Connect has Core dial another, and waits until they have greeted each other. The link lasts until
+// either exits, or Disconnect.
+func (b *Bitcoind) Connect(t testing.TB, other *Bitcoind) {
+	t.Helper()
+	check(t, b.RPC.Call(t.Context(), nil, "addnode", other.Peer, "onetry"))
+	b.Await(t, "a link to "+other.Peer, func() bool { return b.pongs(t)[other.Peer] > 0 })
+}
+
+// Disconnect undoes Connect.
+func (b *Bitcoind) Disconnect(t testing.TB, other *Bitcoind) {
+	t.Helper()
+	check(t, b.RPC.Call(t.Context(), nil, "disconnectnode", other.Peer))
+	b.Await(t, "the link to "+other.Peer+" to end", func() bool {
+		_, linked := b.pongs(t)[other.Peer]
+		return !linked
+	})
+}
+
+// pongs returns the bytes of pongs from each peer. The first comes once both ends are past the handshake.
+func (b *Bitcoind) pongs(t testing.TB) map[string]int {
+	t.Helper()
+	var peers []struct {
+		Addr     string
+		Received struct{ Pong int } `json:"bytesrecv_per_msg"`
+	}
+	check(t, b.RPC.Call(t.Context(), &peers, "getpeerinfo"))
+	pongs := map[string]int{}
+	for _, p := range peers {
+		pongs[p.Addr] = p.Received.Pong
+	}
+	return pongs
+}
+
+// LastingAddr is FreeAddr for a program that must win its port back after a restart. The port is
+// below those that the system hands out, so no other test is given it meanwhile.
+func LastingAddr(t testing.TB) string {
+	t.Helper()
+	const first, ports, tries = 20_000, 12_000, 100
+	for range tries {
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+mathrand.IntN(ports))); err == nil {
+			check(t, l.Close())
+			return l.Addr().String()
+		}
+	}
+	t.Fatalf("found no free port from %d up", first)
+	return ""
 }
