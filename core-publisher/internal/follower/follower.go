@@ -111,9 +111,6 @@ func (f *Follower) Close() {
 	f.history.Close()
 }
 
-// TxIndex reports whether Core had a transaction index when the follower was opened.
-func (f *Follower) TxIndex() bool { return f.txIndex }
-
 // Run follows Core until ctx ends. It retries whatever fails.
 func (f *Follower) Run(ctx context.Context) {
 	var listening sync.WaitGroup

@@ -74,14 +74,6 @@ func (f *Follower) block(ctx context.Context, ref chain.BlockRef, read func(read
 	})
 }
 
-// TxBlocks implements source.History.
-func (f *Follower) TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
-	if !f.txIndex {
-		return nil, nil
-	}
-	return consult(f, func(r reader) (map[chainhash.Hash]chain.BlockRef, error) { return r.txBlocks(ctx, tip, txids) })
-}
-
 // Unspent implements source.History.
 func (f *Follower) Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error) {
 	return consult(f, func(r reader) ([]bool, error) {

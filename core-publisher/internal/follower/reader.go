@@ -83,22 +83,3 @@ func (r reader) branch(ctx context.Context, block chainhash.Hash, tip chain.Bloc
 	}
 	return stale, h.BlockRef, err
 }
-
-// txBlocks is source.History's TxBlocks.
-func (r reader) txBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
-	p, err := r.path(ctx, tip)
-	if err != nil {
-		return nil, err
-	}
-	found, err := r.TxBlocks(ctx, p.anchor, txids)
-	if err != nil {
-		return nil, err
-	}
-	blocks := make(map[chainhash.Hash]chain.BlockRef, len(found))
-	for id, h := range found {
-		if h.Active && h.Height <= p.anchor.Height || p.onSide(h.BlockRef) {
-			blocks[id] = h.BlockRef
-		}
-	}
-	return blocks, nil
-}
