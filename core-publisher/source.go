@@ -67,27 +67,26 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		now:     n.Now,
 		read:    func() health.Reading { return readNode(n, peers) },
 		run:     func(ctx context.Context) error { return runNode(ctx, n, peers, cfg.LoadBlock) },
-		close:   func() error { return errors.Join(peers.Close(), n.SaveMempool(), n.Close()) },
+		close:   func() error { return errors.Join(peers.Close(), n.Close()) },
 	}, nil
 }
 
-// runNode imports first, since the saved mempool needs those blocks. New blocks do not wait for that
-// mempool, whose transactions never replace what peers have sent meanwhile.
+// runNode imports before it talks to peers. Neither waits for the saved mempool.
 func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles []string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return n.Run(ctx) })
+	g.Go(func() error {
+		if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("restoring the mempool: %w", err)
+		}
+		return nil
+	})
 	g.Go(func() error {
 		for _, path := range blockFiles {
 			if err := n.Import(ctx, path); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("--loadblock: %w", err)
 			}
 		}
-		g.Go(func() error {
-			if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
-				return fmt.Errorf("restoring the mempool: %w", err)
-			}
-			return nil
-		})
 		if ctx.Err() == nil {
 			peers.Run(ctx)
 		}

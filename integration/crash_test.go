@@ -102,7 +102,7 @@ func TestKillAndRestart(t *testing.T) {
 	s.quiet(t, g)
 }
 
-func TestMempoolOutlastsACleanRestart(t *testing.T) {
+func TestMempoolOutlastsARestart(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	publisher := cluster.StartPublisher(t, dir)
@@ -113,12 +113,14 @@ func TestMempoolOutlastsACleanRestart(t *testing.T) {
 	tx := s.Pay(t, shop.Output(1000))
 	g.Expect(t, want.Paid(tx, 0))
 
-	publisher.Stop(t)
-	publisher = cluster.StartPublisher(t, dir)
-	s.RPC = publisher.RPC
-	bus.Retarget(publisher.Bus)
-	expectLagged(t, g)
-	g.Expect(t, want.Paid(tx, 0))
+	for _, end := range []func(*cluster.Publisher, testing.TB){(*cluster.Publisher).Stop, (*cluster.Publisher).Kill} {
+		end(publisher, t)
+		publisher = cluster.StartPublisher(t, dir)
+		s.RPC = publisher.RPC
+		bus.Retarget(publisher.Bus)
+		expectLagged(t, g)
+		g.Expect(t, want.Paid(tx, 0))
+	}
 	block := s.Mine(t)
 	g.Expect(t, want.Block(block), want.In(block, want.Paid(tx, 0)))
 }

@@ -3,7 +3,10 @@
 package atomicfile
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,17 +15,44 @@ import (
 // Write replaces the file with what fill writes, for its owner's eyes only. It goes by way of
 // path+".new", so calls for one path must not overlap.
 func Write(path string, fill func(io.Writer) error) error {
-	draft, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	draft, err := NewDraft(path)
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(draft), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
+	return draft.Finish(fill(draft))
+}
+
+// Draft is Write in two halves, for a caller that must hold a lock through the second.
+type Draft struct {
+	*os.File
+	path string
+}
+
+// NewDraft starts a replacement of the file. The caller must Finish it.
+func NewDraft(path string) (Draft, error) {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return Draft{file, path}, err
+}
+
+// Finish puts the draft in the file's place, or deletes it if writing it gave an error.
+func (d Draft) Finish(err error) error {
+	if err = cmp.Or(err, d.Sync(), d.Close()); err == nil {
+		err = os.Rename(d.Name(), d.path)
 	}
 	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
+		return errors.Join(err, os.Remove(d.Name()))
 	}
-	return syncFolderOf(path)
+	return SyncFolderOf(d.path)
+}
+
+// KeepDamaged saves the content of a file that is about to be repaired, and returns the copy's
+// path. That goes by the content, so one copy never replaces another.
+func KeepDamaged(path string, content []byte) (string, error) {
+	kept := fmt.Sprintf("%s.damaged-%08x", path, crc32.ChecksumIEEE(content))
+	return kept, Write(kept, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }
 
 // Remove deletes the file.
@@ -30,10 +60,11 @@ func Remove(path string) error {
 	if err := os.Remove(path); err != nil {
 		return err
 	}
-	return syncFolderOf(path)
+	return SyncFolderOf(path)
 }
 
-func syncFolderOf(path string) error {
+// SyncFolderOf makes the file's name outlast a power cut.
+func SyncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

@@ -57,7 +57,6 @@ type Pool struct {
 	queue    evictionQueue
 	stats    Stats
 	floor    floor
-	backlog  backlog
 	sequence uint64 // the last number taken
 }
 

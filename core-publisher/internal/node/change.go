@@ -9,6 +9,7 @@ import (
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
@@ -45,19 +46,23 @@ func (n *Node) change(how durability, apply func() ([]source.Step, error)) error
 		return err
 	}
 	fault := errPanicked // net/http would recover, and leave the node running
-	defer func() {
-		if fault != nil {
-			n.stop(fmt.Errorf("the node has stopped: %w", fault))
-		}
-	}()
+	defer func() { _ = n.halt(fault) }()
 	fault = n.commit(how, apply)
 	return fault
 }
 
+// commit writes the mempool's entries before the chain, and its leaves after. A crash in between
+// leaves the mempool's file with too much, never too little, and the restore drops whatever does
+// not fit the chain.
 func (n *Node) commit(how durability, apply func() ([]source.Step, error)) error {
 	var steps []source.Step
+	var entered, left []mempool.Saved
 	err := n.store.atomically(func() (err error) {
 		if steps, err = apply(); err != nil {
+			return err
+		}
+		entered, left = n.netChanges(steps...)
+		if err := n.saved.AppendSynced(entered); err != nil {
 			return err
 		}
 		return n.redo.Sync()
@@ -65,8 +70,14 @@ func (n *Node) commit(how durability, apply func() ([]source.Step, error)) error
 	if err == nil && how == byFlush {
 		err = n.checkpoint()
 	}
+	if err == nil {
+		err = n.saved.Append(nil, left)
+	}
 	if err != nil {
 		return err
+	}
+	for _, s := range entered {
+		n.backlog.Remove(s.ID) // if it was mined and has returned, all before its turn
 	}
 	if err := n.show(); err != nil {
 		return err

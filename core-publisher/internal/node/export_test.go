@@ -10,3 +10,9 @@ func (n *Node) BreakRedoLog() error { return n.redo.Close() }
 func (n *Node) CoinCacheUse() float64 {
 	return float64(n.chain.CachedStateSize()) / (coinCacheBytes / regtestCacheShare)
 }
+
+// TendMempoolFile does what Run does every second.
+func (n *Node) TendMempoolFile() { n.tendMempoolFile() }
+
+// BreakMempoolFile makes the next write to the mempool's file fail.
+func (n *Node) BreakMempoolFile() error { return n.saved.Close() }

@@ -43,6 +43,9 @@ func (n *Node) Send(maxFeeRate int64, msgs ...*wire.MsgTx) (source.Step, error) 
 // submit lets go of the writer lock while scripts run, so that no transaction can hold up a block
 // for long. The chain and the pool may change meanwhile, so Admit applies the other rules again.
 func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
+	if err := n.restoreTouched(s); err != nil {
+		return nil, err
+	}
 	if err := n.trimCoins(); err != nil {
 		return nil, err
 	}
@@ -53,9 +56,10 @@ func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
 		return nil, err
 	}
 	err = n.whileReady(func() (err error) {
-		step, err = n.pool.Admit(n.coins(), s)
-		n.offer(step)
-		return err
+		if step, err = n.pool.Admit(n.coins(), s); err != nil {
+			return err
+		}
+		return n.saveAndOffer(step)
 	})
 	return step, err
 }
@@ -78,11 +82,7 @@ func (n *Node) MinFeeRate() int64 {
 }
 
 func (n *Node) expire() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.Ready() == nil {
-		n.offer(n.pool.Expire())
-	}
+	_ = n.whileReady(func() error { return n.saveAndOffer(n.pool.Expire()) }) // Ready tells of a failure
 }
 
 // Mempool returns the mempool's present content.

@@ -2,133 +2,121 @@ package node
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/source"
-	"github.com/satcast/satcast/internal/atomicfile"
 )
 
-func (n *Node) mempoolPath() string { return filepath.Join(n.cfg.Dir, "mempool.dat") }
+// netChanges returns what the steps, which the pool has taken, have added to it and removed from it.
+func (n *Node) netChanges(steps ...source.Step) (entered, left []mempool.Saved) {
+	for _, step := range steps {
+		for _, change := range step {
+			switch c := change.(type) {
+			case source.Entered:
+				if e := n.pool.Entry(c.Tx.ID); e != nil {
+					entered = append(entered, e.Saved())
+				}
+			case source.Left:
+				if n.pool.Entry(c.Tx.ID) == nil {
+					left = append(left, mempool.Saved{ID: c.Tx.ID, Msg: c.Tx.Msg})
+				}
+			}
+		}
+	}
+	return entered, left
+}
 
-// SaveMempool writes the mempool for the next start's RestoreMempool, with whatever this run has
-// not restored yet. Call it once, just before or after Close. A node that has failed saves nothing.
-func (n *Node) SaveMempool() error {
-	if err := n.Ready(); err != nil && !errors.Is(err, errClosed) {
-		return nil
+// saveAndOffer is for a step that leaves the chain alone. It needs the writer lock.
+func (n *Node) saveAndOffer(step source.Step) error {
+	if err := n.saved.Append(n.netChanges(step)); err != nil {
+		return n.halt(err)
 	}
-	unread := n.readMempoolFile()
-	n.mu.Lock()
-	n.pool.Load(unread)
-	snapshot, unrestored := n.pool.Snapshot(), n.pool.Unrestored()
-	n.mu.Unlock()
-
-	var saved []mempool.Saved
-	for _, e := range snapshot.Index().Entries {
-		saved = append(saved, mempool.Saved{Msg: e.Tx.Msg, Time: e.Time})
-	}
-	if err := writeMempoolFile(n.mempoolPath(), append(saved, unrestored...)); err != nil {
-		return fmt.Errorf("saving the mempool: %w", err)
-	}
+	n.offer(step)
 	return nil
 }
 
-func writeMempoolFile(path string, saved []mempool.Saved) error {
-	return atomicfile.Write(path, func(w io.Writer) error { return mempool.WriteSaved(w, saved) })
-}
-
-// readMempoolFile returns nothing if the pool has already been given the file's content.
-func (n *Node) readMempoolFile() (saved []mempool.Saved) {
-	n.mu.Lock()
-	loaded := n.pool.Loaded()
-	n.mu.Unlock()
-	if loaded {
-		return nil
+// tendMempoolFile syncs the file, and compacts it when that is due. It holds the writer lock only
+// to copy pointers. Calls must not overlap.
+func (n *Node) tendMempoolFile() {
+	if n.halt(n.saved.Sync()) != nil || !n.saved.End().Wasteful() {
+		return
 	}
-	file, err := os.Open(n.mempoolPath())
-	if err == nil {
-		defer file.Close()
-		saved, err = mempool.ReadSaved(file)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		n.cfg.Log.Warn("skipping the saved mempool", "file", n.mempoolPath(), "error", err)
-	}
-	return saved
-}
-
-// RestoreMempool offers the saved transactions to the mempool one at a time, as fast as the sink
-// takes them. Only the first call does anything. It fails only if ctx ends or the node does, and
-// SaveMempool then keeps the rest.
-func (n *Node) RestoreMempool(ctx context.Context) error {
-	saved, first := n.readMempoolFile(), false
+	var (
+		at    mempool.Mark
+		pool  mempool.Snapshot
+		saved []mempool.Saved
+	)
 	err := n.whileReady(func() error {
-		// The file is used once. After a crash it would bring back transactions that this run has
-		// seen replaced. It goes under the lock, so that it cannot be one that SaveMempool just wrote.
-		if first = n.pool.Load(saved); first {
-			n.removeMempoolFile()
-		}
+		at, pool, saved = n.saved.End(), n.pool.Snapshot(), n.backlog.List()
 		return nil
 	})
-	if err != nil || !first {
-		return err
+	if err != nil {
+		return
 	}
-	restored := 0
-	for n.RestoringMempool() {
-		if err := n.pace(ctx); err != nil {
-			return err
+	for _, e := range pool.Index().Entries {
+		saved = append(saved, e.Saved())
+	}
+	_ = n.halt(n.saved.Compact(at, saved))
+}
+
+// RestoreMempool offers the saved transactions, as fast as the sink takes them. It fails only if
+// ctx ends or the node does. The rest then stay saved.
+func (n *Node) RestoreMempool(ctx context.Context) error {
+	n.mu.Lock()
+	saved := n.backlog.Len()
+	n.mu.Unlock()
+	for more := saved > 0; more; {
+		err := n.pace(ctx)
+		if err == nil {
+			more, err = n.restoreCluster(n.backlog.TakeNext)
 		}
-		entered, err := n.restoreNext()
 		if err != nil {
 			return err
 		}
-		restored += entered
 	}
 	n.restored.Store(true)
-	if len(saved) > 0 {
-		n.cfg.Log.Info("mempool restored", "saved", len(saved), "restored", restored)
+	if saved > 0 {
+		n.cfg.Log.Info("mempool restored", "saved", saved, "size", n.MempoolStats().Count)
 	}
 	return nil
+}
+
+// restoreTouched brings back, out of turn, the saved transactions that a newcomer must be judged
+// against. Otherwise one that had been replaced could return first, and keep its replacement out.
+func (n *Node) restoreTouched(s *mempool.Submission) (err error) {
+	for more := !n.MempoolRestored(); more && err == nil; {
+		more, err = n.restoreCluster(func() []mempool.Saved { return n.backlog.TakeTouched(s) })
+	}
+	return err
+}
+
+// restoreCluster reports whether take gave it anything. What enters is in the file already.
+func (n *Node) restoreCluster(take func() []mempool.Saved) (took bool, err error) {
+	if err := n.trimCoins(); err != nil {
+		return false, err
+	}
+	err = n.whileReady(func() error {
+		cluster := take()
+		took = len(cluster) > 0
+		steps, gone, err := n.pool.Restore(n.coins(), cluster)
+		if err == nil {
+			err = n.saved.Append(nil, gone)
+		}
+		if err == nil {
+			n.offer(steps...)
+		}
+		return n.halt(err)
+	})
+	return took, err
 }
 
 // MempoolRestored is false from Open until RestoreMempool has offered the last saved transaction
 // to the sink, and then true for good. It takes no lock.
 func (n *Node) MempoolRestored() bool { return n.restored.Load() }
 
-func (n *Node) removeMempoolFile() {
-	if err := atomicfile.Remove(n.mempoolPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		n.cfg.Log.Warn("cannot remove the saved mempool", "error", err)
-	}
-}
-
-func (n *Node) restoreNext() (entered int, err error) {
-	n.mu.Lock()
-	s := n.pool.NextSaved()
-	n.mu.Unlock()
-	var step source.Step
-	if s != nil {
-		if step, err = n.submit(s); err != nil && mempool.KindOf(err) == mempool.NotRefused {
-			return 0, err
-		}
-	}
-	n.mu.Lock()
-	n.pool.PassSaved(s, mempool.KindOf(err))
-	n.mu.Unlock()
-	for _, change := range step {
-		if _, ok := change.(source.Entered); ok {
-			entered++
-		}
-	}
-	return entered, nil
-}
-
 // RestoringMempool reports whether saved transactions are waiting for RestoreMempool to try them.
 func (n *Node) RestoringMempool() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.pool.Restoring()
+	return n.backlog.Len() > 0
 }

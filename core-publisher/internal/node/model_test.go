@@ -96,9 +96,12 @@ func TestAnyHistoryAgreesWithTheModel(t *testing.T) {
 				}
 			},
 			"restart": func(*rapid.T) {
-				tip := r.Tip()
+				tip, pool := r.Tip(), r.MempoolStats()
 				r.restart()
 				r.expectTip(tip)
+				if check(rt, r.RestoreMempool(t.Context())); r.MempoolStats() != pool {
+					rt.Fatalf("the mempool was %+v, and is %+v", pool, r.MempoolStats())
+				}
 			},
 			"": func(rt *rapid.T) {
 				told, pooled := r.sink.State()

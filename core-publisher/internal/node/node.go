@@ -29,6 +29,8 @@ const (
 	regtestCacheShare = 100
 
 	expiryInterval = time.Minute
+	// mempoolSyncInterval bounds the changes to the mempool that a power cut can lose.
+	mempoolSyncInterval = time.Second
 )
 
 var errClosed = errors.New("the node is closed")
@@ -68,6 +70,8 @@ type Node struct {
 	// mu is the writer lock. It comes before the store's lock and the sink's.
 	mu      sync.Mutex
 	pool    *mempool.Pool
+	saved   *mempool.File // holds the pool and the backlog, as of the last step
+	backlog *mempool.Backlog
 	sink    source.Sink
 	redo    *redo.Log
 	logged  int // blocks in redo
@@ -122,21 +126,25 @@ func (n *Node) open() (err error) {
 	if err := n.show(); err != nil {
 		return err
 	}
+	if n.saved, n.backlog, err = mempool.OpenFile(filepath.Join(n.cfg.Dir, "mempool.dat"), n.cfg.Log); err != nil {
+		return err
+	}
 	return n.catchUpIndex()
 }
 
-// Run expires old transactions until ctx ends, or the node fails.
+// Run expires old transactions and tends the mempool's file until ctx ends, or the node fails.
 func (n *Node) Run(ctx context.Context) error {
-	ticker := time.NewTicker(expiryInterval)
-	defer ticker.Stop()
+	expiry, upkeep := time.Tick(expiryInterval), time.Tick(mempoolSyncInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-n.stopped.Done():
 			return n.Ready()
-		case <-ticker.C:
+		case <-expiry:
 			n.expire()
+		case <-upkeep:
+			n.tendMempoolFile()
 		}
 	}
 }
@@ -151,6 +159,14 @@ func (n *Node) Attach(sink source.Sink) source.Snapshot {
 	tip, pool := n.Tip(), n.pool.Snapshot()
 	n.mu.Unlock()
 	return source.Snapshot{Tip: tip, Mempool: pool.Entered()}
+}
+
+// halt stops the node for a fault of its own, and returns that.
+func (n *Node) halt(fault error) error {
+	if fault != nil {
+		n.stop(fmt.Errorf("the node has stopped: %w", fault))
+	}
+	return fault
 }
 
 // pace waits while the sink is behind.
@@ -169,7 +185,7 @@ func (n *Node) offer(steps ...source.Step) {
 	}
 }
 
-// Close writes the chain to disk. It does not save the mempool. It may be called again.
+// Close writes the chain and the mempool to disk. It may be called again.
 func (n *Node) Close() (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -190,5 +206,8 @@ func (n *Node) Close() (err error) {
 	}
 	err = errors.Join(err, n.redo.Close())
 	n.redo = nil
+	if n.saved != nil {
+		err = errors.Join(err, n.saved.Close())
+	}
 	return err
 }

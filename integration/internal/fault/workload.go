@@ -28,8 +28,8 @@ const (
 
 // Workload pays a few shops, replaces and spends the payments, mines and reorgs.
 //
-// It ignores the node's errors: a restart forgets the mempool, and a call that was cut off may or
-// may not have taken effect. The truth is read from the node afterwards.
+// It ignores the node's errors: a call that was cut off may or may not have taken effect. The
+// truth is read from the node afterwards.
 type Workload struct {
 	Shops []regtest.Address
 	// Base is the block from which clients start. No reorg takes it away.
