@@ -3,6 +3,7 @@ package node
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -98,7 +99,7 @@ func (f *blockFile) checkMagic(magic []byte) error {
 		return nil
 	}
 	if name, ok := networkNames[net]; ok {
-		return fmt.Errorf("the block belongs to the network %s, not %s", name, networkNames[f.net])
+		return fmt.Errorf("the block belongs to the network %s, not %s", name, f.name())
 	}
 	for start, name := range compressors {
 		if f.offset == 0 && bytes.HasPrefix(magic, []byte(start)) {
@@ -106,8 +107,10 @@ func (f *blockFile) checkMagic(magic []byte) error {
 		}
 	}
 	return fmt.Errorf("%x is not the magic of %s: a block file is binary, frames each block with the magic and a length, "+
-		"and is not obfuscated (Bitcoin Core's -blocksxor)", magic, networkNames[f.net])
+		"and is not obfuscated (Bitcoin Core's -blocksxor)", magic, f.name())
 }
+
+func (f *blockFile) name() string { return cmp.Or(networkNames[f.net], "this custom signet") }
 
 // hasNext reports whether next would return without reading.
 func (f *blockFile) hasNext() bool {

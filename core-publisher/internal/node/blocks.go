@@ -31,7 +31,7 @@ func (n *Node) SubmitBlock(msg *wire.MsgBlock) (outcome Outcome, err error) {
 	block := btcutil.NewBlock(msg)
 	var rejection *Rejection
 	err = n.change(byRedoLog, func() ([]source.Step, error) {
-		v, steps, err := n.accept(block, blockchain.BFNone)
+		v, steps, err := n.accept(block, trustNothing)
 		if err != nil {
 			return nil, err
 		}
@@ -59,9 +59,18 @@ type verdict struct {
 	rejection *Rejection
 }
 
-// accept is process within a change: it also logs the block, and follows the chain's moves.
-func (n *Node) accept(block *btcutil.Block, flags blockchain.BehaviorFlags) (verdict, []source.Step, error) {
-	v, err := n.process(block, flags)
+// accept is the one way in for a new block. It applies the rules that btcd lacks, logs the block,
+// and follows the chain's moves.
+func (n *Node) accept(block *btcutil.Block, trusted trust) (verdict, []source.Step, error) {
+	if rejection := n.checkSignature(block); rejection != nil {
+		return verdict{rejection: rejection}, nil, nil
+	}
+	if block.MsgBlock().Header.PrevBlock == n.working.tip().Hash {
+		if rejection, err := n.checkBeforeSegwit(block, trusted); rejection != nil || err != nil {
+			return verdict{rejection: rejection}, nil, err
+		}
+	}
+	v, err := n.process(block, trusted)
 	if err != nil || !v.stored {
 		return v, nil, err
 	}
@@ -69,8 +78,8 @@ func (n *Node) accept(block *btcutil.Block, flags blockchain.BehaviorFlags) (ver
 	if err != nil {
 		return v, nil, err
 	}
-	if flags == blockchain.BFFastAdd {
-		raw = append(slices.Clip(raw), assumedMark)
+	if trusted != trustNothing {
+		raw = append(slices.Clip(raw), byte(trusted))
 	}
 	n.redo.Append(raw)
 	n.logged++
@@ -79,7 +88,7 @@ func (n *Node) accept(block *btcutil.Block, flags blockchain.BehaviorFlags) (ver
 }
 
 // process gives btcd a block. Its error is a fault of the node's, never of the block's.
-func (n *Node) process(block *btcutil.Block, flags blockchain.BehaviorFlags) (v verdict, err error) {
+func (n *Node) process(block *btcutil.Block, trusted trust) (v verdict, err error) {
 	if _, err := getRow(n.store.View, *block.Hash()); !errors.Is(err, source.ErrNotFound) {
 		return verdict{known: true}, err
 	}
@@ -92,8 +101,7 @@ func (n *Node) process(block *btcutil.Block, flags blockchain.BehaviorFlags) (v 
 		return v, err
 	}
 
-	_, _, err = n.chain.ProcessBlock(block, flags)
-	if v.rejection, err = asRejection(err); err != nil {
+	if v.rejection, err = asRejection(n.processBlock(block, parent.BlockRef, trusted)); err != nil {
 		return v, err
 	}
 	if v.stored, err = n.chain.HaveBlock(block.Hash()); err != nil || !v.stored {

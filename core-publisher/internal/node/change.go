@@ -19,10 +19,6 @@ const (
 	maxRedoBlocks = 10_000
 )
 
-// assumedMark follows a block in the redo log if its transactions went unchecked. Checking them at
-// replay could undo a block that has been published.
-const assumedMark = 1
-
 var errPanicked = errors.New("a change to the chain panicked")
 
 // durability is how a change is made to survive a crash.
@@ -108,14 +104,14 @@ func (n *Node) replay(raw []byte) error {
 	if err := msg.Deserialize(rest); err != nil {
 		return err
 	}
-	block, flags := btcutil.NewBlock(msg), blockchain.BFNone
-	if bytes.Equal(rest.Bytes(), []byte{assumedMark}) {
-		flags = blockchain.BFFastAdd
+	block, trusted := btcutil.NewBlock(msg), trustNothing
+	if rest.Len() == 1 {
+		trusted = trust(rest.Bytes()[0])
 	}
 	n.logged++
 	return n.store.atomically(func() error {
 		return n.clock.leniently(func() error {
-			v, err := n.process(block, flags)
+			v, err := n.process(block, trusted)
 			n.moves = moves{} // nobody is attached yet
 			if err == nil && !v.stored && !v.known {
 				err = fmt.Errorf("block %s no longer fits the chain: %w", block.Hash(), v.rejection)

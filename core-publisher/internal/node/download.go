@@ -8,7 +8,6 @@ import (
 
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
-	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -19,7 +18,7 @@ import (
 // Download is a block from a peer. It has passed CheckBody.
 type Download struct {
 	Block *btcutil.Block
-	// Assumed spares its transactions their checks. Set it only for an ancestor of a trusted block.
+	// Assumed spares its scripts their checks. Set it only for an ancestor of a trusted block.
 	Assumed bool
 }
 
@@ -58,16 +57,11 @@ func hasWitness(block *btcutil.Block) bool {
 func (n *Node) AddBlocks(blocks []Download) (added int, rejection *Rejection, err error) {
 	err = n.change(byRedoLog, func() (all []source.Step, err error) {
 		for _, d := range blocks {
-			flags := blockchain.BFNone
-			if d.Block.MsgBlock().Header.PrevBlock == n.working.tip().Hash {
-				if rejection, err = n.checkWitnessUse(d.Block); rejection != nil || err != nil {
-					return all, err
-				}
-				if d.Assumed {
-					flags = blockchain.BFFastAdd
-				}
+			trusted := trustNothing
+			if d.Assumed {
+				trusted = trustScripts
 			}
-			v, steps, err := n.accept(d.Block, flags)
+			v, steps, err := n.accept(d.Block, trusted)
 			if all, rejection = append(all, steps...), v.rejection; rejection != nil || err != nil {
 				return all, err
 			}
@@ -76,21 +70,6 @@ func (n *Node) AddBlocks(blocks []Download) (added int, rejection *Rejection, er
 		return all, nil
 	})
 	return added, rejection, err
-}
-
-// checkWitnessUse takes a child of the tip. btcd would store witnesses that were added to a block
-// from before segwit, and an assumed block from which they were stripped.
-func (n *Node) checkWitnessUse(block *btcutil.Block) (*Rejection, error) {
-	active, err := n.chain.IsDeploymentActive(chaincfg.DeploymentSegwit)
-	switch witness := hasWitness(block); {
-	case err != nil:
-		return nil, err
-	case witness && !active:
-		return &Rejection{"unexpected-witness", "segwit is not active"}, nil
-	case active && !witness:
-		return asRejection(blockchain.ValidateWitnessCommitment(block))
-	}
-	return nil, nil
 }
 
 // Pace waits while the sink is behind. A download that is catching up calls it between batches.

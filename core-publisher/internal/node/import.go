@@ -8,7 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
@@ -69,7 +68,7 @@ func (n *Node) importBlocks(blocks []*btcutil.Block) error {
 	var refusal error
 	err := n.change(byRedoLog, func() (all []source.Step, err error) {
 		for _, block := range blocks {
-			v, steps, err := n.accept(block, blockchain.BFNone)
+			v, steps, err := n.accept(block, trustNothing)
 			if err != nil {
 				return nil, err
 			}

@@ -156,7 +156,7 @@ func (n *Node) benchRivals(of chainhash.Hash) ([]chainhash.Hash, error) {
 // revive clears the blocks' marks in turn. btcd moves to each one's branch if it has more work.
 func (n *Node) revive(blocks []chainhash.Hash) error {
 	for _, hash := range blocks {
-		if err := n.chain.ReconsiderBlock(&hash); err != nil {
+		if err := n.reconsiderBlock(hash); err != nil {
 			return err
 		}
 	}

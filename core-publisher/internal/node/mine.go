@@ -56,7 +56,7 @@ func (n *Node) mine(ctx context.Context, script []byte, pick func() (txs []*wire
 		if rejection, err = asRejection(n.chain.CheckConnectBlockTemplate(block)); rejection != nil || err != nil {
 			return nil, err
 		}
-		v, steps, err := n.accept(block, blockchain.BFNone)
+		v, steps, err := n.accept(block, trustNothing)
 		hash, rejection = *block.Hash(), v.rejection
 		return steps, err
 	})

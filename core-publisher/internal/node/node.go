@@ -92,6 +92,9 @@ func Open(cfg Config) (*Node, error) {
 }
 
 func (n *Node) open() (err error) {
+	if err := claimSignet(n.cfg.Dir, n.cfg.Rules.Challenge); err != nil {
+		return err
+	}
 	if n.store, err = openStore(filepath.Join(n.cfg.Dir, "chain"), n.cfg.Params.Net); err != nil {
 		return err
 	}
@@ -103,7 +106,7 @@ func (n *Node) open() (err error) {
 	n.pool = mempool.New(mempool.Config{
 		Params: n.cfg.Params, MaxBytes: n.cfg.MaxMempoolBytes, Expiry: n.cfg.MempoolExpiry, Now: n.Now, SigCache: signatures,
 	})
-	n.chain, err = blockchain.New(&blockchain.Config{
+	n.chain, err = newChain(&blockchain.Config{
 		DB:               n.store,
 		UtxoCacheMaxSize: uint64(coinCacheBytes / share),
 		ChainParams:      n.cfg.Params,

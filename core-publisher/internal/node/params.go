@@ -14,9 +14,11 @@ func ownParams(params *chaincfg.Params) *chaincfg.Params {
 			d.DeploymentEnder = chaincfg.NewMedianTimeDeploymentEnder(ender.EndTime())
 		}
 	}
+	// As in Core, taproot applies wherever segwit does. Rules.Exceptions has the one block that breaks it.
+	own.Deployments[chaincfg.DeploymentTaproot].AlwaysActiveHeight = 1
 	if own.Name == chaincfg.SigNetParams.Name {
 		// Signet has these from its first block. btcd waits for a vote, and checks no witness till then.
-		for _, id := range []int{chaincfg.DeploymentCSV, chaincfg.DeploymentSegwit, chaincfg.DeploymentTaproot} {
+		for _, id := range []int{chaincfg.DeploymentCSV, chaincfg.DeploymentSegwit} {
 			own.Deployments[id].AlwaysActiveHeight = 1
 		}
 	}
