@@ -56,7 +56,7 @@ func (s *syncer) land(sl *slot) {
 
 // disown stops counting on a peer for blocks, until it shows its chain again.
 func (s *syncer) disown(p *peer) {
-	p.chain.best, p.chain.shared = nil, 0
+	p.chain.best, p.chain.survey, p.chain.shared = nil, nil, 0
 	for hash, sl := range s.slots {
 		if sl.from == p && sl.block == nil {
 			s.release(hash)
@@ -68,7 +68,7 @@ func (s *syncer) request() {
 	plan, wanted, now := s.tree.Plan(), map[*peer][]chainhash.Hash{}, time.Now()
 	checkpointed, more := s.tree.Checkpointed()
 	for i, h := range plan[:min(window, len(plan))] {
-		if more && h.Height() > checkpointed || i > 0 && (s.inFlight >= maxInFlight || s.buffered >= maxBuffered) {
+		if h.Height() > s.proven || more && h.Height() > checkpointed || i > 0 && (s.inFlight >= maxInFlight || s.buffered >= maxBuffered) {
 			break
 		}
 		if s.slots[h.Hash] != nil {
@@ -213,18 +213,6 @@ func (s *syncer) nextBatch() (batch []node.Download, senders []*peer, behind int
 		senders, size = append(senders, sl.from), size+sl.size
 	}
 	return batch, senders, len(plan)
-}
-
-// trustedHeight returns the height up to which the plan leads to a block that is assumed valid.
-func (s *syncer) trustedHeight() int32 {
-	if s.cfg.AssumeValid == none {
-		return 0
-	}
-	height, _ := s.tree.Checkpointed()
-	if h := s.tree.Planned(s.assumed); h != nil {
-		height = max(height, h.Height())
-	}
-	return height
 }
 
 // reject deals with a block that the node would not take. Only its sender is blamed: a peer that

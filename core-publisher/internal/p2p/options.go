@@ -23,7 +23,7 @@ type Options struct {
 	MaxConnections uint16   `name:"maxconnections" default:"125" placeholder:"N" help:"Most peers, beside those of --connect and --addnode (default: ${default})."`
 	BanTime        uint32   `name:"bantime" default:"86400" placeholder:"SECONDS" help:"How long a peer that breaks a rule is banned; 0 only drops it (default: ${default})."`
 	DNSSeed        bool     `name:"dnsseed" default:"true" negatable:"" help:"Ask the network's DNS seeds when short of peers (default: ${default})."`
-	AssumeValid    string   `name:"assumevalid" placeholder:"HASH" help:"Trust the transactions of this block and its ancestors; 0 checks all (default: the last checkpoint)."`
+	AssumeValid    string   `name:"assumevalid" placeholder:"HASH" help:"Trust the scripts of this block and its ancestors; 0 checks all (default: built in for each network)."`
 }
 
 // withPort returns HOST:PORT for an address that may lack the port.
@@ -55,9 +55,12 @@ func (o *Options) external(listener net.Listener) (netip.AddrPort, error) {
 	return netip.ParseAddrPort(addr)
 }
 
-// assumed returns the block that --assumevalid names, if it names one.
-func (o *Options) assumed() (hash chainhash.Hash, err error) {
-	if o.AssumeValid == "" || o.AssumeValid == none {
+// assumed returns the block that is assumed valid, or zero.
+func (o *Options) assumed(builtIn chainhash.Hash) (hash chainhash.Hash, err error) {
+	switch o.AssumeValid {
+	case "":
+		return builtIn, nil
+	case none:
 		return hash, nil
 	}
 	if len(o.AssumeValid) != chainhash.MaxHashStringSize || chainhash.Decode(&hash, o.AssumeValid) != nil {

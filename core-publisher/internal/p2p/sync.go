@@ -26,9 +26,12 @@ type headerLimits struct {
 	ahead int32
 	// A peer is dropped when its branch is this long, and still has less work than the best.
 	outboundBranch, inboundBranch int32
+	// If a chain lacks the minimum work within ahead, up to survey more of its headers are checked,
+	// and one hash in each stride of them is kept.
+	survey, stride int32
 }
 
-var defaultHeaderLimits = headerLimits{ahead: 1_500_000, outboundBranch: 200_000, inboundBranch: 10_000}
+var defaultHeaderLimits = headerLimits{ahead: 1_500_000, outboundBranch: 200_000, inboundBranch: 10_000, survey: 50_000_000, stride: 2000}
 
 // syncer follows the chain with the most work that any peer has shown. Every peer is asked for
 // headers, so that none can hold the sync up by keeping them back.
@@ -50,6 +53,8 @@ type syncer struct {
 
 	mu        sync.Mutex
 	tree      *headers.Tree
+	proven    int32           // the height up to which the plan leads to the minimum work
+	survey    *headers.Survey // of what follows the plan, or nil
 	slots     map[chainhash.Hash]*slot
 	inFlight  int
 	buffered  int             // bytes of the blocks in slots
@@ -61,6 +66,8 @@ type syncer struct {
 // peerChain is what is known of a peer's chain.
 type peerChain struct {
 	best        *headers.Header // nil until it shows one
+	survey      *headers.Survey // of what follows best, or nil
+	weak        bool            // its want of work has been logged
 	shared      int32           // the height of the last planned block that it has, or zero
 	asked       time.Time       // for headers
 	unconnected int
@@ -68,7 +75,7 @@ type peerChain struct {
 }
 
 func newSyncer(n *Network) (*syncer, error) {
-	assumed, err := n.cfg.assumed()
+	assumed, err := n.cfg.assumed(n.node.Rules().AssumeValid)
 	if err != nil {
 		return nil, fmt.Errorf("--assumevalid: %w", err)
 	}
@@ -113,9 +120,17 @@ func (s *syncer) leave(p *peer) {
 }
 
 func (s *syncer) askHeaders(p *peer) {
+	if survey := p.chain.survey; survey != nil && !s.enough(survey.Last()) {
+		s.askHeadersAfter(p, survey.Last())
+	} else {
+		s.askHeadersAfter(p, p.chain.best)
+	}
+}
+
+func (s *syncer) askHeadersAfter(p *peer, last *headers.Header) {
 	p.chain.asked = time.Now()
 	if p.offers(wire.SFNodeWitness) && (p.offers(wire.SFNodeNetwork) || p.offers(wire.SFNodeNetworkLimited)) {
-		p.send(&wire.MsgGetHeaders{ProtocolVersion: wire.ProtocolVersion, BlockLocatorHashes: s.tree.Locator(p.chain.best)})
+		p.send(&wire.MsgGetHeaders{ProtocolVersion: wire.ProtocolVersion, BlockLocatorHashes: s.tree.Locator(last)})
 	}
 }
 
@@ -141,30 +156,66 @@ func (s *syncer) onHeaders(p *peer, run []*wire.BlockHeader) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	last, err := s.tree.Extend(p.chain.best, run)
-	switch {
-	case errors.Is(err, headers.ErrInvalid):
-		s.punish(p, badHeaders, err)
+	if s.surveyed(p, run) {
 		return
-	case errors.Is(err, headers.ErrUnconnected):
+	}
+	last, err := s.tree.Extend(p.chain.best, run)
+	if errors.Is(err, headers.ErrUnconnected) {
 		if p.chain.unconnected++; p.chain.unconnected > maxUnconnected {
 			p.drop(otherChain, err)
 		}
 		s.askHeaders(p)
 		return
-	case errors.Is(err, headers.ErrRefused) && p.kind == Automatic:
-		p.drop(otherChain, err)
-	case err != nil:
-		p.log.Log(p.alive, p.logLevel(), "ignoring headers", "error", err)
 	}
-	p.chain.unconnected = 0
-	if last == nil || last.Height()-int32(s.node.Tip().Height) > s.limits.ahead || !s.note(p, last) {
+	if p.chain.unconnected = 0; err != nil {
+		s.refuseHeaders(p, err)
+	}
+	if last == nil || p.dropped() {
 		return
 	}
-	s.replan()
-	if err == nil && len(run) == wire.MaxBlockHeadersPerMsg {
-		s.askHeaders(p)
+	full := err == nil && len(run) == wire.MaxBlockHeadersPerMsg
+	if s.tooFar(last) {
+		s.onFarHeaders(p, run, last, full)
+		return
 	}
+	if !s.note(p, last) {
+		return
+	}
+	if full {
+		s.replan()
+		s.askHeaders(p)
+		return
+	}
+	if err == nil && p.chain.survey == nil {
+		s.judgeWork(p, last)
+	}
+	s.replan()
+}
+
+func (s *syncer) refuseHeaders(p *peer, err error) {
+	switch {
+	case errors.Is(err, headers.ErrInvalid):
+		s.punish(p, badHeaders, err)
+	case errors.Is(err, headers.ErrRefused) && p.kind == Automatic:
+		p.drop(otherChain, err)
+	default:
+		p.log.Log(p.alive, p.logLevel(), "ignoring headers", "error", err)
+	}
+}
+
+func (s *syncer) horizon() int32 { return int32(s.node.Tip().Height) + s.limits.ahead }
+
+func (s *syncer) tooFar(h *headers.Header) bool { return h.Height() > s.horizon() }
+
+// onFarHeaders holds a run up to the horizon. last is the end of what was good in it.
+func (s *syncer) onFarHeaders(p *peer, run []*wire.BlockHeader, last *headers.Header, full bool) {
+	edge := last.Ancestor(s.horizon())
+	s.note(p, edge)
+	next := slices.IndexFunc(run, func(h *wire.BlockHeader) bool { return h.PrevBlock == edge.Hash })
+	if next >= 0 && p.chain.best.Hash == edge.Hash {
+		s.startSurvey(p, run[next:], full)
+	}
+	s.replan()
 }
 
 // note takes h as the end of the peer's chain, unless it has shown more of the plan before.
@@ -196,6 +247,9 @@ func (s *syncer) replan() {
 		if p.chain.shared = 0; p.chain.best == nil {
 			continue
 		}
+		if survey := p.chain.survey; survey != nil && survey.Last().Height() <= p.chain.best.Height() {
+			p.chain.survey = nil // or it would take the peer's new blocks for its own
+		}
 		fork, planned := s.tree.Fork(p.chain.best)
 		if planned {
 			p.chain.shared = fork
@@ -218,26 +272,44 @@ func (s *syncer) replan() {
 	s.arrived.raise()
 }
 
-// aim plans the chain with the most work, if it beats the tip. Of equals, the present plan stays.
+// aim plans the best chain that beats the tip.
 func (s *syncer) aim() error {
 	tip, err := s.tree.Find(s.node.Tip().Hash)
 	if err != nil {
 		return err
 	}
 	for {
-		var leader *peer
-		var best *headers.Header
-		for _, p := range s.peers() {
-			h := p.chain.best
-			if h != nil && !p.dropped() && h.Beats(tip) && (h.Beats(best) || !best.Beats(h) && s.tree.Planned(h.Hash) != nil) {
-				leader, best = p, h
-			}
+		leader, proven := s.leader(tip)
+		if leader == nil {
+			s.proven, s.survey = 0, nil
+			return s.tree.Aim(nil)
 		}
-		if err := s.tree.Aim(best); err != nil || best == nil || s.tree.End() != nil {
+		s.proven, s.survey = proven, leader.survey
+		if err := s.tree.Aim(leader.best); err != nil || s.tree.End() != nil {
 			return err
 		}
-		leader.chain.best = nil // the node has all of it, so it must not hide the next best
+		leader.best = nil // the node has all of it, so it must not hide the next best
 	}
+}
+
+// leader returns the chain with the most work that beats the tip, and its provenHeight. One that is
+// known to reach the minimum work comes before any that is not. Of equals, the present plan stays.
+func (s *syncer) leader(tip *headers.Header) (leader *peerChain, proven int32) {
+	for _, p := range s.peers() {
+		h := p.chain.best
+		if h == nil || p.dropped() || !h.Beats(tip) {
+			continue
+		}
+		height := s.provenHeight(&p.chain)
+		better := leader == nil || h.Beats(leader.best) || !leader.best.Beats(h) && s.tree.Planned(h.Hash) != nil
+		if (height > 0) != (proven > 0) {
+			better = height > 0
+		}
+		if better {
+			leader, proven = &p.chain, height
+		}
+	}
+	return leader, proven
 }
 
 // announce tells peers of a new tip. One that lacks the blocks before it asks for their headers.

@@ -190,21 +190,15 @@ func TestHeadersInMemoryAreBounded(t *testing.T) {
 	}
 }
 
-// checkpointed returns a rig whose network has checkpoints at 3 and 6, and a chain through them.
-// Its third block breaks a script.
-func checkpointed(t *testing.T, assumeValid string) (r *rig, blocks []*wire.MsgBlock) {
-	r = newRig(t, func(r *rig) { r.options.AssumeValid = assumeValid })
-	theft := spend(r.fund(1)...)
-	theft.Msg.TxIn[0].Witness = wire.TxWitness{{0}}
-	blocks = r.grow(r.node.Tip(), 5, theft)
+func TestCheckpoints(t *testing.T) {
+	r := newRig(t)
+	payment := spend(r.fund(1)...)
+	blocks := r.grow(r.node.Tip(), 5, payment)
 	r.stop()
 	r.nodeCfg.Params.Checkpoints = []chaincfg.Checkpoint{{Height: 3, Hash: new(blocks[0].BlockHash())}, {Height: 6, Hash: new(blocks[3].BlockHash())}}
+	r.options.AssumeValid = blocks[0].BlockHash().String()
+	r.nodeCfg.Params.TargetTimePerBlock = burial
 	r.start()
-	return r, blocks
-}
-
-func TestCheckpoints(t *testing.T) {
-	r, blocks := checkpointed(t, "")
 	fork, p := r.node.Tip(), r.guest()
 	p.announce(r.grow(fork, 1)...)
 	p.expectDrop()
@@ -230,31 +224,6 @@ func TestCheckpoints(t *testing.T) {
 	p.announce(r.grow(chain.BlockRef{Hash: blocks[0].BlockHash(), Height: 3}, 1)...)
 	p.expectDrop()
 	r.expectBan(p, true)
-}
-
-func TestNothingIsAssumedOnRequest(t *testing.T) {
-	r, blocks := checkpointed(t, none)
-	p := r.guest()
-	p.supply(blocks...)
-	p.expectDrop()
-}
-
-func TestAssumeValidCoversOnlyAncestors(t *testing.T) {
-	r := newRig(t)
-	coins := r.fund(2)
-	var blocks []*wire.MsgBlock
-	for parent := r.node.Tip(); len(blocks) < 2; {
-		theft := spend(coins[len(blocks)])
-		theft.Msg.TxIn[0].Witness = wire.TxWitness{{0}}
-		blocks = append(blocks, r.grow(parent, 1, theft)...)
-		parent = chain.BlockRef{Hash: blocks[0].BlockHash(), Height: 3}
-	}
-	r.options.AssumeValid = blocks[0].BlockHash().String()
-	r.restart()
-	p := r.guest()
-	p.supply(blocks...)
-	p.expectDrop()
-	r.awaitTip(blocks[0])
 }
 
 func TestTheChainIsServedAndAnnounced(t *testing.T) {

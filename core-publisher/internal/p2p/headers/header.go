@@ -34,6 +34,20 @@ func (h *Header) Bits() uint32 { return h.bits }
 // Timestamp returns its time in Unix seconds.
 func (h *Header) Timestamp() int64 { return int64(h.time) }
 
+// Work returns the work of its chain.
+func (h *Header) Work() *big.Int {
+	be := binary.BigEndian
+	return new(big.Int).SetBytes(be.AppendUint64(be.AppendUint64(nil, h.work.high), h.work.low))
+}
+
+// Ancestor returns the header of its chain at a height, or the last stored one if that is higher.
+func (h *Header) Ancestor(height int32) *Header {
+	for h.height > height && !h.stored {
+		h = h.parent
+	}
+	return h
+}
+
 // Beats reports whether its chain has more work than another's, or the other is nil.
 func (h *Header) Beats(other *Header) bool { return other == nil || h.work.compare(other.work) > 0 }
 

@@ -109,12 +109,12 @@ func (t *Tree) findParent(from *Header, hash chainhash.Hash) (*Header, error) {
 func (t *Tree) child(parent *Header, raw *wire.BlockHeader, settled int32) (*Header, error) {
 	hash := raw.BlockHash()
 	if raw.PrevBlock != parent.Hash {
-		return nil, fmt.Errorf("%w: %s does not follow the one before it", ErrInvalid, hash)
+		return nil, errOutOfOrder(hash)
 	}
 	if h := t.planned[hash]; h != nil {
 		return h, nil
 	}
-	h := &Header{Hash: hash, tree: t, height: parent.height + 1, bits: raw.Bits, time: uint32(raw.Timestamp.Unix())}
+	h := t.newHeader(hash, raw, parent.height+1)
 	var err error
 	if h.stored = t.active(h); !h.stored && parent.stored {
 		if h.stored, err = t.has(hash); err != nil {
@@ -129,6 +129,14 @@ func (t *Tree) child(parent *Header, raw *wire.BlockHeader, settled int32) (*Hea
 	}
 	h.work = parent.work.plus(workOf(blockchain.CalcWork(raw.Bits)))
 	return h, nil
+}
+
+func (t *Tree) newHeader(hash chainhash.Hash, raw *wire.BlockHeader, height int32) *Header {
+	return &Header{Hash: hash, tree: t, height: height, bits: raw.Bits, time: uint32(raw.Timestamp.Unix())}
+}
+
+func errOutOfOrder(hash chainhash.Hash) error {
+	return fmt.Errorf("%w: %s does not follow the one before it", ErrInvalid, hash)
 }
 
 func (t *Tree) check(h, parent *Header, raw *wire.BlockHeader, settled int32) error {

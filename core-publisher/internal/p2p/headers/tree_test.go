@@ -112,3 +112,48 @@ func TestWorkCarries(t *testing.T) {
 		t.Errorf("the sum is %v", sum)
 	}
 }
+
+// The difficulty changes every 20 blocks, so the rules look back across what the survey has let go.
+func TestASurveyKeepsLittleAndRecognisesItsChain(t *testing.T) {
+	params := chaincfg.RegressionNetParams
+	params.PoWNoRetargeting, params.TargetTimespan = false, 20*params.TargetTimePerBlock
+	easy, slow := params.PowLimitBits, 2*params.TargetTimePerBlock
+	all := grow([]*wire.BlockHeader{&params.GenesisBlock.Header}, 200, slow, easy)
+	tree := New(&stored{params, all[:1]})
+	held := func(headers []*wire.BlockHeader) *Header {
+		t.Helper()
+		h, err := tree.Extend(nil, headers[1:])
+		if err != nil {
+			t.Fatal(err)
+		}
+		return h
+	}
+
+	start := held(all[:6])
+	survey := NewSurvey(start, 10, all[77].BlockHash())
+	for run := range slices.Chunk(all[6:], 7) {
+		if err := survey.Extend(run); err != nil {
+			t.Fatal(err)
+		}
+		kept := 0
+		for h := survey.Last(); h != nil && h != start; h = h.parent {
+			kept++
+		}
+		if kept > 20+medianTimeSpan+1 || start.Ancestor(1).Hash != all[1].BlockHash() {
+			t.Fatalf("at height %d, the survey holds %d headers", survey.Last().Height(), kept)
+		}
+	}
+	if work := survey.Last().Work(); work.Int64() != 2*201 || survey.Found() != 77 {
+		t.Errorf("the work is %d, and the block sought is at %d", work, survey.Found())
+	}
+	if err := survey.Extend(grow(all, 1, -time.Hour*24, easy)[201:]); !errors.Is(err, ErrInvalid) {
+		t.Errorf("a header from the past gave %v", err)
+	}
+
+	fork := grow(all[:51], 10, slow+time.Second, easy)
+	for want, headers := range map[int32][]*wire.BlockHeader{5: all[:15], 15: all[:16], 195: all, 45: fork[:55], 0: fork} {
+		if got := survey.Shared(held(headers)); got != want {
+			t.Errorf("a chain of %d headers shares %d, want %d", len(headers), got, want)
+		}
+	}
+}
