@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -126,11 +127,27 @@ type passing struct{ error }
 
 func (p passing) Unwrap() error { return p.error }
 
-// classify marks a gateway's error as passing if its code says so.
+// cutOff matches what gRPC says of a call that ended with no status from the server, as one does
+// when a gateway dies behind a proxy. Only these words tell it from a gateway's own INTERNAL.
+var cutOff = regexp.MustCompile(`^(` +
+	`stream terminated by RST_STREAM` +
+	`|server closed the stream without sending trailers` +
+	`|unexpected EOF$` + // inside a message
+	`|unexpected HTTP status code received from server: (408|5\d\d)` +
+	`)`)
+
+// classify marks a gateway's error as passing if its code says so, or if the call was cut off.
 func classify(err error) error {
-	switch status.Code(err) {
+	switch s := status.Convert(err); s.Code() {
 	case codes.Unavailable, codes.DeadlineExceeded, codes.Aborted, codes.Canceled, codes.ResourceExhausted:
 		return passing{err}
+	case codes.Internal, codes.Unknown:
+		if cutOff.MatchString(s.Message()) {
+			return passing{status.Error(codes.Unavailable, s.Message())}
+		}
+		if s.Code() == codes.Unknown && s.Message() == "" {
+			return passing{status.Error(codes.Unavailable, "the stream's trailers have no status")}
+		}
 	}
 	return err
 }
