@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // CursorStore keeps the cursor of a [Subscription] or a [Watch] across restarts. One stream never
@@ -36,7 +37,8 @@ func (f CursorFile) Load(context.Context) (*Cursor, error) {
 	return c, nil
 }
 
-// Save replaces the file. After a crash it holds this cursor or an earlier one, never a part of one.
+// Save replaces the file. A crash leaves this cursor or an earlier one, never a part of one. Once
+// Save has returned nil, this one outlasts a power cut.
 func (f CursorFile) Save(_ context.Context, c Cursor) error {
 	next, err := os.CreateTemp(filepath.Dir(string(f)), filepath.Base(string(f))+".*")
 	if err != nil {
@@ -48,6 +50,19 @@ func (f CursorFile) Save(_ context.Context, c Cursor) error {
 	}
 	if err != nil {
 		os.Remove(next.Name())
+		return err
 	}
-	return err
+	return syncFolder(filepath.Dir(string(f)))
+}
+
+// syncFolder makes a rename durable.
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it refuses to sync a folder
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
