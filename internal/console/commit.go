@@ -2,7 +2,6 @@ package console
 
 import (
 	"encoding/json"
-	"os"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/payment"
@@ -34,8 +33,11 @@ func (w *watcher) flush() error {
 	if w.state.Unprinted = nil; w.file == nil {
 		return nil
 	}
-	if results, ok := w.out.Results.(*os.File); ok {
-		_ = results.Sync() // so that a power cut cannot keep the state and lose the lines; pipes and terminals refuse
+	// A power cut must not keep the state and lose the lines.
+	if results, ok := w.out.Results.(resultsFile); ok {
+		if err := results.sync(); err != nil {
+			return err
+		}
 	}
 	return w.file.save(w.state)
 }

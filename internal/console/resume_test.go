@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -56,6 +57,13 @@ func (farAhead) Watch(stream pb.NodeEventStream_WatchServer) error {
 		}
 	}
 	return err
+}
+
+// Subscribe sends the tip's block, and then refuses to go on.
+func (farAhead) Subscribe(_ *pb.SubscribeRequest, stream pb.NodeEventStream_SubscribeServer) error {
+	block := &pb.BlockConnected{Hash: []byte(strings.Repeat("h", 32)), Height: farTip}
+	event := &pb.NodeEvent{Body: &pb.NodeEvent_Chain{Chain: &pb.ChainEvent{Body: &pb.ChainEvent_BlockConnected{BlockConnected: block}}}}
+	return cmp.Or(stream.SendHeader(metadata.Pairs("satd-version", version.Satd)), stream.Send(event), status.Error(codes.PermissionDenied, "enough"))
 }
 
 func serveFarAhead(t *testing.T) string {

@@ -75,10 +75,7 @@ func parseState(data []byte) (s state, err error) {
 
 func (f *stateFile) save(s state) error {
 	s.Format = stateFormat
-	if err := atomicfile.Write(f.path, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) }); err != nil {
-		return fmt.Errorf("saving the state: %w", err)
-	}
-	return nil
+	return unwritten(f.path, atomicfile.Write(f.path, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) }))
 }
 
 func (f *stateFile) close() error { return f.lock.Close() }

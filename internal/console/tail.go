@@ -22,6 +22,10 @@ type Tail struct {
 func (t *Tail) Follow(ctx context.Context, out Output) error { return outcome(ctx, t.follow(ctx, out)) }
 
 func (t *Tail) follow(ctx context.Context, out Output) error {
+	out, err := out.withWholeLines()
+	if err != nil {
+		return err
+	}
 	c, err := t.newClient(out, func(client.Server) {})
 	if err != nil {
 		return err

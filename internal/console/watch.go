@@ -48,12 +48,16 @@ func (o *Watch) Follow(ctx context.Context, out Output) error {
 	if err != nil {
 		return err
 	}
-	w := &watcher{Watch: o, out: out, items: items}
+	w := &watcher{Watch: o, items: items}
 	if o.State != "" {
 		if w.file, w.state, err = openState(o.State); err != nil {
 			return fmt.Errorf("--state %s: %w", o.State, err)
 		}
 		defer w.file.close()
+	}
+	// Only with the state's lock: a watch that is running may be in the middle of a line.
+	if w.out, err = out.withWholeLines(); err != nil {
+		return err
 	}
 	return outcome(ctx, w.run(ctx))
 }
