@@ -33,6 +33,7 @@ func TestExamples(t *testing.T) {
 	t.Run("deposits", x.deposits)
 	t.Run("deposits through kills", x.depositsThroughKills)
 	t.Run("deposit addresses", x.depositAddresses)
+	t.Run("a deposit address with no follower", x.depositAddressWithNoFollower)
 	if os.Getenv("SATCAST_LONG") != "" { // It mines 10,000 blocks.
 		t.Run("deposits too old", x.depositsTooOld)
 	}

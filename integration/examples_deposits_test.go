@@ -5,10 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
@@ -160,6 +162,22 @@ func (x examples) depositAddresses(t *testing.T) {
 	paid := x.Pay(t, a.Output(1000))
 	x.Mine(t)
 	e.gains(t, journalEntry("alice", 1000, outputOf(paid, 0)))
+}
+
+func (x examples) depositAddressWithNoFollower(t *testing.T) {
+	e, a := &bank{examples: x, db: filepath.Join(t.TempDir(), "new.db")}, regtest.NewAddress().String()
+	down := cluster.StartProxy(t, x.gateway.GRPC)
+	down.Cut()
+	e.run(t, "-server", down.Addr, "-wait", "100ms", "add", "alice", a).fails(t, "asking the gateway.*deadline")
+	interrupted := e.run(t, "-server", down.Addr, "add", "alice", a)
+	interrupted.AwaitLog(t, "interrupted")
+	interrupted.Signal(t, syscall.SIGINT)
+	interrupted.fails(t, "asking the gateway")
+
+	// On a slow machine, the gateway's answer may be what it gives up on.
+	e.run(t, "-wait", "1s", "add", "alice", a).fails(t, "start the follower|asking the gateway")
+	e.follow(t)
+	e.run(t, "add", "alice", a).succeeds(t)
 }
 
 // depositsTooOld comes last, since it leaves a long chain.

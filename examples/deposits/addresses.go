@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,13 +20,19 @@ func add(ctx context.Context, db *sql.DB, c *client.Client, account, address str
 		return err
 	}
 	// Once stored, an address that the gateway refuses, such as another network's, would stop the follower.
-	if _, err := now(ctx, c, item); err != nil {
-		return err
+	asking, cancel := context.WithTimeout(ctx, *wait)
+	defer cancel()
+	if _, err := now(asking, c, item); err != nil {
+		// Not wrapped, since an interrupt would pass for a clean stop, and so for success.
+		return errors.New("asking the gateway about the address: " + err.Error())
 	}
 	_, err = db.Exec(`INSERT INTO addresses (script_hash, address, account) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, script.String(), address, account)
 	if err != nil {
 		return err
 	}
+	// The follower may have died, or never started.
+	ctx, stop := context.WithTimeout(ctx, *wait)
+	defer stop()
 	for {
 		var owner string
 		var watched bool
@@ -38,7 +45,7 @@ func add(ctx context.Context, db *sql.DB, c *client.Client, account, address str
 			return nil
 		case !pause(ctx):
 			// Not ctx's error, which would pass for a clean stop.
-			return fmt.Errorf("%s is not watched yet: is the follower running?", address)
+			return fmt.Errorf("%s is not watched yet, so do not hand it out: start the follower, and add it again", address)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"flag"
+	"time"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/examples/cli"
@@ -16,6 +17,7 @@ import (
 var (
 	path          = flag.String("db", "deposits.db", "the SQLite `file`")
 	confirmations = flag.Uint("confirmations", 6, "how many a deposit needs to be credited")
+	wait          = flag.Duration("wait", 30*time.Second, "how long add waits for the gateway, and then for the follower")
 	rescan        = cli.Height("rescan", "do not resume, but read the chain again from this `height`, however old")
 )
 
@@ -37,7 +39,7 @@ func run(ctx context.Context, cfg client.Config) error {
 	default:
 		return cli.ErrUsage
 	}
-	db, err := open(*path)
+	db, err := open(ctx, *path)
 	if err != nil {
 		return err
 	}

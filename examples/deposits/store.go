@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"database/sql"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
+	"time"
 
+	"github.com/ncruces/go-sqlite3"
 	_ "github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/satcast/satcast/client"
@@ -17,18 +20,39 @@ import (
 var schema string
 
 // Transactions take the write lock as they begin, and are on disk once they are committed.
-const options = "?_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(on)"
+const options = "?_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)&_pragma=foreign_keys(on)"
 
-func open(path string) (*sql.DB, error) {
-	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(path)+options)
+// lockWait is how long another process may keep the database to itself.
+const lockWait = time.Minute
+
+func open(ctx context.Context, path string) (*sql.DB, error) {
+	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(path)+fmt.Sprintf(options, lockWait.Milliseconds()))
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and waiting here is cheaper than waiting for its lock.
-	if _, err := db.Exec(schema); err != nil {
+	if err = useWAL(ctx, db); err == nil {
+		_, err = db.Exec(schema)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return db, nil
+}
+
+// useWAL sets the mode in which readers do not hold up the writer. The file keeps it.
+//
+// The busy timeout does not cover this. On a new file, the switch asks for the write lock while it
+// holds a read lock. Two processes that waited so would deadlock, so SQLite fails one at once.
+func useWAL(ctx context.Context, db *sql.DB) error {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	for {
+		_, err := db.Exec(`PRAGMA journal_mode = wal`)
+		if !errors.Is(err, sqlite3.BUSY) || !pause(ctx) {
+			return err
+		}
+	}
 }
 
 // store is the database, for the one follower that may write to it.
