@@ -163,6 +163,16 @@ func TestARefusedSlideFallsBack(t *testing.T) {
 	w.reconnect(addScript(1), kept)
 }
 
+func TestARescansMatchDoesNotMoveTheCursor(t *testing.T) {
+	w := startWatch(t, WatchOptions{Categories: CategoryChain})
+	check(t, w.Rescan(1, 9))
+	w.apply(&pb.RescanBlocks{FromHeight: 1, ToHeight: 9}, &pb.RescanAccepted{})
+	w.sendAt(&Cursor{Height: 5, InstanceID: 10, BlockHash: hash(5)}, &pb.TxidMatched{Txid: raw(1), Confirmed: true, Height: 5})
+	w.block(head + 1)
+	// From the match's cursor, a Gap would come between them.
+	expect(w.events, &TxMatched{Match: Match{Txid: hash(1), Confirmed: true, Height: 5, BlockHash: hash(5)}}, connected(head+1))
+}
+
 func TestNoCursorIsStoredDuringARescan(t *testing.T) {
 	file := CursorFile(filepath.Join(t.TempDir(), "cursor"))
 	w := startWatch(t, WatchOptions{Categories: CategoryChain, Store: file})

@@ -148,7 +148,7 @@ func TestHistoryComesFromCore(t *testing.T) {
 	rescan := &pb.RescanBlocks{FromHeight: first.Height, ToHeight: second.Height}
 	g.Send(t, rescan)
 	events := g[0].Until(t, func(e *pb.NodeEvent) bool { return e.GetRescanComplete() != nil })
-	g[0].Compare(t, events[1:len(events)-1], want.Rescanned(first, want.Paid(paid, 0)), want.Rescanned(second, want.Spent(spend, 0)))
+	g[0].Compare(t, events[1:len(events)-1], want.In(first, want.Paid(paid, 0)), want.In(second, want.Spent(spend, 0)))
 
 	var height uint32
 	check(t, publisher.RPC.Call(t.Context(), &height, "getblockcount"))

@@ -112,7 +112,7 @@ func expectRescan(t *testing.T, stream *probe.Stream, history []paidBlock) {
 	tip := history[len(history)-1].Height
 	events := []proto.Message{&pb.RescanAccepted{ToHeight: tip}}
 	for _, block := range history {
-		events = append(events, want.SilentRescanned(block.BlockRef, block.matches()...)...)
+		events = append(events, want.SilentIn(block.BlockRef, block.matches()...)...)
 	}
 	events = append(events, &pb.RescanComplete{ToHeight: tip, Matches: uint64(len(events) - 1)})
 	stream.Send(t, &pb.RescanBlocks{ToHeight: tip})

@@ -49,7 +49,7 @@ func (w writer) body(ev *eventsv1.NodeEvent) writer {
 	case *eventsv1.NodeEvent_PrefixMatched:
 		return w.category("prefix_matched").prefixMatched(b.PrefixMatched)
 	case *eventsv1.NodeEvent_TxidMatched:
-		return w.category("txid_matched").txidMatched(b.TxidMatched, ev.Cursor != nil)
+		return w.category("txid_matched").txidMatched(b.TxidMatched)
 	case *eventsv1.NodeEvent_TxidReplaced:
 		return w.category("txid_replaced").matchedTxid(b.TxidReplaced.GetTxid()).
 			hex("replacing_txid", b.TxidReplaced.GetReplacingTxid())

@@ -82,7 +82,6 @@ var bodies = [][2]string{
 		"amount":900,"has_amount":true,"raw_tx":"0c03","coinbase":true,"address":"bc1q",
 		"descriptor_matches":[{"descriptor":"d","branch":1,"derivation_index":4},{"descriptor":"e","branch":0,"derivation_index":0}]}`},
 	{`txid_matched{txid:<A> confirmed:true height:101} cursor{}`, `{"category":"txid_matched","txid":"0a01","display_txid":"010a","confirmed":true}`},
-	{`txid_matched{txid:<A> confirmed:true height:101}`, `{"category":"txid_matched","txid":"0a01","display_txid":"010a","confirmed":true,"height":101}`},
 	{`txid_matched{txid:<A>}`, `{"category":"txid_matched","txid":"0a01","display_txid":"010a","confirmed":false}`},
 	{`txid_replaced{txid:<A> replacing_txid:<B>}`, `{"category":"txid_replaced","txid":"0a01","display_txid":"010a","replacing_txid":"0b02"}`},
 	{`txid_evicted{txid:<A> reason:"expiry"}`, `{"category":"txid_evicted","txid":"0a01","display_txid":"010a","reason":"expiry"}`},

@@ -97,14 +97,9 @@ func (w writer) matchRetracted(m *eventsv1.MatchRetracted) writer {
 	return w.displayHex("replacing_txid", m.ReplacingTxid)
 }
 
-// txidMatched leaves the height to the cursor, as satd does. Only a rescan's match, which satd
-// never sends as JSON, is confirmed and has no cursor.
-func (w writer) txidMatched(m *eventsv1.TxidMatched, hasCursor bool) writer {
-	w = w.matchedTxid(m.GetTxid()).bool("confirmed", m.GetConfirmed())
-	if m.GetConfirmed() && !hasCursor {
-		w = w.uint32("height", m.Height)
-	}
-	return w
+// txidMatched leaves the height to the cursor, as satd does.
+func (w writer) txidMatched(m *eventsv1.TxidMatched) writer {
+	return w.matchedTxid(m.GetTxid()).bool("confirmed", m.GetConfirmed())
 }
 
 // depthEvent is a TxidDepthReached or a TxidFinalized.

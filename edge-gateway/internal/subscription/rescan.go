@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -29,6 +31,8 @@ const (
 // rescan matches past blocks beside the live stream, in a goroutine of its own.
 type rescan struct {
 	from, to uint32
+	// at is a position at which the blocks were active, for a plain stream's cursors.
+	at record.Position
 	// out carries the matches, and then one with no message, which names the last block read.
 	out     chan pastMatch
 	matches uint64 // counted by the pump
@@ -58,7 +62,7 @@ func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) (outcome, error) {
 	if assured {
 		tip = s.ledger.told
 	}
-	r := &rescan{from: m.GetFromHeight(), to: min(m.GetToHeight(), tip.Height)}
+	r := &rescan{from: m.GetFromHeight(), to: min(m.GetToHeight(), tip.Height), at: s.tipPosition()}
 	if reason, cause := s.admitRescan(r, oldest); cause != nil {
 		s.emitRescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Rejected{
 			Rejected: &eventsv1.RescanRejected{Reason: reason, TipHeight: tip.Height},
@@ -79,6 +83,16 @@ func (s *Subscription) startRescan(m *eventsv1.RescanBlocks) (outcome, error) {
 		}
 	})
 	return outcome{}, nil
+}
+
+// tipPosition returns a position at which the stream's tip was active. It prefers that of the
+// client's last cursor, so that a client which keeps its furthest cursor passes over a rescan's.
+func (s *Subscription) tipPosition() record.Position {
+	at := s.place.Position
+	if last := s.resume; record.Instance(last.InstanceId) == at.Instance && bytes.Equal(last.BlockHash, s.place.Tip.Hash[:]) {
+		at.Seq = min(at.Seq, record.Seq(last.MempoolSeq))
+	}
+	return at
 }
 
 // admitRescan takes one of the gateway's places for a rescan, or says why not.
@@ -173,11 +187,16 @@ func (s *Subscription) sendRescanned() error {
 		case m.msg == nil:
 			return s.completeRescan(r, m.block)
 		case m.block.Height <= r.through.Load():
+			// An assured stream's range is cut at a reorg. A plain one's blocks may be gone by now.
+			at := r.at
 			if s.ledger != nil {
-				m.msg.Cursor = s.cursorAt(m.block, 0)
+				at = s.place.Position
 			}
+			m.msg.Cursor = record.Point{Position: at, Tip: m.block}.Cursor()
 			r.matches++
+			resume := s.resume
 			s.emit(m.msg)
+			s.resume = resume // Lagged must not send the client back to an old block.
 		}
 	}
 	return nil

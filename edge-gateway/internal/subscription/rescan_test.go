@@ -7,9 +7,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -45,10 +47,51 @@ func TestLiveDeliveryGoesOnDuringARescan(t *testing.T) {
 	c.ask(heights(1, 1), "script 3", "script 4", "no rescan CONCURRENT_RESCAN")
 	c.ask(&eventsv1.RemoveScripts{Scripthashes: [][]byte{hashOf(script)}}) // the rescan has its own copy
 	release()
-	for _, e := range c.expectRescan("script 1", "script 2", "rescanned 2") {
-		if e.Cursor != nil {
-			t.Errorf("%v would move the client's cursor", e)
+	c.expectRescan("script 1", "script 2", "rescanned 2")
+}
+
+func TestARescansMatchesHaveTheirBlocksAsCursors(t *testing.T) {
+	g, script := newGateway(t, 100), newScript()
+	c := g.open("free", Request{Categories: uint32(event.Chain)})
+	g.mine(payment(script, 1))
+	g.mine(payment(script, 2))
+	g.mine()
+	blocks := c.expect("connected 1", "connected 2", "connected 3")
+	last := blocks[2].Cursor
+	g.enter(payment(newScript(), 1))
+	c.ask(addScripts(script))
+
+	release := g.holdReads()
+	c.ask(heights(1, 2), "rescan 1-2 clamped=false")
+	release()
+	for i, e := range c.expectRescan("script 1", "script 2", "rescanned 2")[:2] {
+		want := proto.CloneOf(blocks[i].Cursor)
+		if want.MempoolSeq = last.MempoolSeq; !proto.Equal(e.Cursor, want) {
+			t.Errorf("a match has the cursor %v, want %v", e.Cursor, want)
 		}
+	}
+	c.close()
+	if got := c.sub.lagged(lagSlow, 1).Msg.GetLagged().ResumeCursor; !proto.Equal(got, last) {
+		t.Errorf("Lagged would resume from %v, want %v", got, last)
+	}
+}
+
+// A stream without the chain category has an old last cursor, from before the rescan's blocks.
+func TestARescansCursorResumesOnEitherSideOfAReorg(t *testing.T) {
+	g, script := newGateway(t, 100), newScript()
+	g.mine()
+	c := g.watcher("free")
+	g.reorg(1, []record.Tx{payment(script, 1)}, nil)
+	c.ask(addScripts(script))
+	release := g.holdReads()
+	c.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	release()
+	from := Request{Categories: uint32(event.Chain), From: c.expectRescan("script 1", "rescanned 1")[0].Cursor}
+	g.open("free", from).expect("connected 2")
+
+	g.reorg(2, nil, nil, nil)
+	if got := describeAll(g.open("free", from).drain()); !slices.Contains(got, "disconnected 1") {
+		t.Errorf("a resume after the block has gone gives %q", got)
 	}
 }
 

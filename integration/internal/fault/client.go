@@ -113,7 +113,7 @@ func (c *client) stream(ctx context.Context, leave context.CancelCauseFunc, regi
 			return err
 		}
 		stall.Reset(limit)
-		e := recorded(msg)
+		e := c.sortOut(recorded(msg))
 		c.record(e)
 		if err := c.handle(e, msg); err != nil {
 			leave(err)

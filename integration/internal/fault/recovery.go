@@ -43,10 +43,13 @@ type recovery struct {
 	phase    phase
 	scanning bool
 	outdated bool // Lagged has come since the rescan was sent.
+	// rescanning lasts from the rescan's acceptance, and live is the cursor of the last live block since.
+	rescanning bool
+	live       audit.Cursor
 }
 
 func (r *recovery) opened(h Habits, conn *probe.Raw) {
-	r.habits, r.conn, r.scanning = h, conn, false
+	r.habits, r.conn, r.scanning, r.rescanning = h, conn, false, false
 	if h.Transport == probe.Watch {
 		r.send(&pb.SetCategories{Categories: h.categories()})
 		r.reanchor()
@@ -87,6 +90,19 @@ func (r *recovery) anchored() {
 	}
 }
 
+// sortOut takes the cursor off a rescan's match, which is how the checkers tell it from a live one.
+func (r *recovery) sortOut(e audit.Event) audit.Event {
+	switch {
+	case e.Kind == audit.Rescanning, e.Kind == audit.Rescanned:
+		r.rescanning, r.live = e.Kind == audit.Rescanning, audit.Cursor{}
+	case e.Kind == audit.Connected && e.Seq != 0:
+		r.live = e.Cursor
+	case e.Kind == audit.Matched && r.rescanning && e.Cursor != r.live:
+		e.Cursor = audit.Cursor{}
+	}
+	return e
+}
+
 // handle returns an error if the client should reconnect.
 func (r *recovery) handle(e audit.Event, msg *pb.NodeEvent) error {
 	switch {
@@ -120,7 +136,7 @@ func (r *recovery) handle(e audit.Event, msg *pb.NodeEvent) error {
 }
 
 func (r *recovery) follow(e audit.Event, cursor *pb.Cursor) {
-	if cursor != nil {
+	if e.Cursor != (audit.Cursor{}) {
 		r.cursor = cursor
 	}
 	if e.Kind == audit.Connected {

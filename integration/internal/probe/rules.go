@@ -15,6 +15,8 @@ type rules struct {
 	cursor *pb.Cursor // The last one, or nil where the next may be anywhere.
 	block  *pb.Cursor // That of the last live BlockConnected, likewise.
 	seq    uint64     // The last that was not 0, likewise.
+	// rescan is the range of the one under way.
+	rescan *pb.RescanAccepted
 }
 
 func (r *rules) check(e *pb.NodeEvent) error {
@@ -28,10 +30,12 @@ func (r *rules) check(e *pb.NodeEvent) error {
 	case isTweak(e) && e.Stamp.Seq != 0:
 		return errors.New("a tweak has a seq")
 	case e.GetLagged() != nil || e.GetSetCursorResult().GetAccepted() != nil:
-		*r = rules{}
+		*r = rules{rescan: r.rescan}
 		return nil
 	case e.GetRewound() != nil:
-		*r = rules{}
+		*r = rules{rescan: r.rescan}
+	case e.GetRescanResult().GetAccepted() != nil, e.GetRescanComplete() != nil:
+		r.rescan = e.GetRescanResult().GetAccepted()
 	}
 	if seq := e.GetStamp().GetSeq(); seq != 0 {
 		if seq <= r.seq {
@@ -53,10 +57,14 @@ func (r *rules) checkCursor(e *pb.NodeEvent) error {
 	if cursor == nil {
 		return nil
 	}
+	if cursor.InstanceId == 0 || len(cursor.BlockHash) != chainhash.HashSize {
+		return errors.New("the cursor is incomplete")
+	}
+	if r.rescan != nil && cursor.Height <= r.rescan.ToHeight && !IsFirehose(e) && e.GetCheckpoint() == nil {
+		return nil // A rescan's match is outside the stream's order.
+	}
 	r.cursor = cursor
 	switch {
-	case cursor.InstanceId == 0 || len(cursor.BlockHash) != chainhash.HashSize:
-		return errors.New("the cursor is incomplete")
 	case last == nil:
 		return nil
 	case cursor.InstanceId != last.InstanceId:

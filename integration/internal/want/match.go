@@ -5,7 +5,6 @@ import (
 	"github.com/btcsuite/btcd/txscript/v2"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -47,13 +46,8 @@ func Unconfirmed(tx *regtest.Tx, block chain.BlockRef) *pb.TxidUnconfirmed {
 	return &pb.TxidUnconfirmed{Txid: ID(tx), PrevHeight: block.Height}
 }
 
-// In is the confirmed twin of a match, or a depth event, as a live block brings it.
+// In is the confirmed twin of a match, or a depth event, as a live block or a rescan brings it.
 func In(block chain.BlockRef, match proto.Message) *pb.NodeEvent {
-	return at(block, Rescanned(block, match))
-}
-
-// Rescanned is the confirmed twin of a match, without a cursor.
-func Rescanned(block chain.BlockRef, match proto.Message) *pb.NodeEvent {
 	match = proto.Clone(match)
 	switch m := match.(type) {
 	case *pb.ScriptMatched:
@@ -65,5 +59,5 @@ func Rescanned(block chain.BlockRef, match proto.Message) *pb.NodeEvent {
 	case *pb.PrefixMatched:
 		m.Confirmed, m.Height = true, block.Height
 	}
-	return probe.Event(match)
+	return at(block, match)
 }

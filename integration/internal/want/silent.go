@@ -23,19 +23,11 @@ func FilteredTweaks(block chain.BlockRef, entries ...*pb.TweakEntry) *pb.NodeEve
 	return e
 }
 
-// SilentRescanned is the confirmed twins of silent-payment matches, without a cursor.
-func SilentRescanned(block chain.BlockRef, matches ...*pb.SilentPaymentMatched) (events []proto.Message) {
+// SilentIn is the confirmed twins of silent-payment matches, as a live block or a rescan brings them.
+func SilentIn(block chain.BlockRef, matches ...*pb.SilentPaymentMatched) (events []proto.Message) {
 	for _, m := range matches {
 		m = proto.CloneOf(m)
 		m.Confirmed, m.Height = true, block.Height
-		events = append(events, m)
-	}
-	return events
-}
-
-// SilentIn is the confirmed twins of silent-payment matches, as a live block brings them.
-func SilentIn(block chain.BlockRef, matches ...*pb.SilentPaymentMatched) (events []proto.Message) {
-	for _, m := range SilentRescanned(block, matches...) {
 		events = append(events, at(block, m))
 	}
 	return events
