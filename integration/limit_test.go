@@ -68,16 +68,32 @@ func TestWatchLimits(t *testing.T) {
 		"--streamprefixminbits", "16", "--streamprefixmaxbits", "24", "--streamwsmaxconns", "0", "--eventsgrpcmaxsubscriptions", "0")
 
 	t.Run("WebSocket entries", func(t *testing.T) {
-		g, a := s.open(t, []probe.Client{webSocket}, matchesOnly), newAddresses(4)
-		g.Apply(t, addScripts(a[0], a[1]))
+		g, a := s.open(t, []probe.Client{webSocket}, matchesOnly), newAddresses(5)
+		g.Apply(t, addScripts(a[:3]...))
 		g.Refuse(t, addScripts(a...), &pb.WatchAddRejected{
-			Kind: pb.WatchAddRejected_SCRIPTS, Reason: pb.WatchAddRejected_CAP_EXCEEDED, Required: 4, Quota: 3, Scripthashes: hashes(a[2], a[3]),
+			Kind: pb.WatchAddRejected_SCRIPTS, Reason: pb.WatchAddRejected_CAP_EXCEEDED, Required: 5, Quota: 3, Scripthashes: hashes(a[3], a[4]),
 		})
-		g.Refuse(t, &pb.SetWatchSet{Scripthashes: hashes(a...)}, &pb.WatchSetRejected{Reason: pb.WatchSetRejected_CAP_EXCEEDED, Required: 4, Quota: 3})
-		g.Apply(t, addScripts(a[:3]...))
-		g.Apply(t, addScripts(a[:3]...))
-		s.Pay(t, a[3].Output(1000))
-		s.paid(t, g, a[2])
+		g.Refuse(t, &pb.SetWatchSet{Scripthashes: hashes(a[:4]...)}, &pb.WatchSetRejected{Reason: pb.WatchSetRejected_CAP_EXCEEDED, Required: 4, Quota: 3})
+
+		// From under the cap, one add may pass it.
+		g.Apply(t, &pb.RemoveScripts{Scripthashes: hashes(a[2])})
+		g.Apply(t, addScripts(a[:4]...))
+		g.Apply(t, addScripts(a[:4]...))
+		g.Refuse(t, addScripts(a[4]), &pb.WatchAddRejected{
+			Kind: pb.WatchAddRejected_SCRIPTS, Reason: pb.WatchAddRejected_CAP_EXCEEDED, Required: 5, Quota: 3, Scripthashes: hashes(a[4]),
+		})
+		s.Pay(t, a[4].Output(1000))
+		s.paid(t, g, a[3])
+	})
+
+	t.Run("a WebSocket's window over the cap", func(t *testing.T) {
+		g, text := s.open(t, []probe.Client{webSocket}, matchesOnly), newAccount(t).descriptor("/0/*")
+		g.Apply(t, &pb.AddDescriptor{Descriptor_: text, GapLimit: 5})
+		g.Apply(t, &pb.AddDescriptor{Descriptor_: text, GapLimit: 5, Start: 2})
+		g.Refuse(t, &pb.AddDescriptor{Descriptor_: text, GapLimit: 6, Start: 2}, &pb.WatchAddRejected{
+			Kind: pb.WatchAddRejected_DESCRIPTOR, Reason: pb.WatchAddRejected_CAP_EXCEEDED, Required: 6, Quota: 3,
+			Descriptor_: text, GapLimit: 6, Start: 2, DescriptorKept: true,
+		})
 	})
 
 	t.Run("WebSocket frame size", func(t *testing.T) {

@@ -53,7 +53,11 @@ func (s *Subscription) remove(p *parsed) outcome {
 // charge makes an add's checks, in the protocol's order, and takes its units. The add would bring
 // the set to that many entries.
 func (s *Subscription) charge(entries, units uint64) (*refusal, error) {
-	if r := s.checkEntries(entries); r != nil {
+	// On WebSocket, as in satd, a set that is under the cap takes any one add. So the set can be
+	// over the cap, and a slide that makes it no larger must still pass.
+	size := s.set.Size().Entries
+	exempt := entries <= size || s.transport == WebSocket && size < s.req.MaxEntries
+	if r := s.checkEntries(entries); r != nil && !exempt {
 		return r, nil
 	}
 	if wait := s.session.Spend(s.ctx); wait > 0 {
