@@ -98,7 +98,7 @@ func (s *silentScene) mixedCategories(t *testing.T) {
 
 	all := messages([]*pb.NodeEvent{want.Block(block), tweaks, want.Block(next), want.Tweaks(next)})
 	events := mixed.Expect(t, all...)
-	cursors := []*pb.Cursor{{Height: block.Height - 1}}
+	cursors := []*pb.Cursor{{Height: block.Height - 1, TxIndex: tweaks.Cursor.TxIndex}}
 	for _, e := range events {
 		cursors = append(cursors, e.Cursor)
 	}

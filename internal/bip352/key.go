@@ -19,7 +19,7 @@ const maxLabels = 16
 var (
 	errSecretSize  = errors.New("has a scan_secret that is not 32 bytes")
 	errSecretRange = errors.New("has a scan_secret that is zero or not below the curve's order")
-	errSpendKey    = errors.New("has a spend_pubkey that is not a 33-byte compressed point")
+	errSpendKey    = errors.New("has a spend_pubkey that is not a point of 33 or 65 bytes")
 	errLabels      = fmt.Errorf("has more than %d labels", maxLabels)
 )
 
@@ -79,7 +79,7 @@ func (p *Pool) derive(ctx context.Context, m *material, secret, spendPubkey []by
 	if err := t.spend(ctx, multiplyCost*(1+len(labels))); err != nil {
 		return KeyID{}, err
 	}
-	if _, err := m.spend.SetCompressedBytes(spendPubkey); err != nil {
+	if _, err := m.spend.SetBytes(spendPubkey); err != nil || m.spend.IsIdentity() != 0 {
 		return KeyID{}, errSpendKey
 	}
 	var scalar secp256k1.Scalar

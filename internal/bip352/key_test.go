@@ -38,7 +38,8 @@ func TestNewScanKeyChecksItsTarget(t *testing.T) {
 		"over n":          {bytes.Repeat([]byte{0xff}, 32), spend, nil, errSecretRange},
 		"no spend key":    {secret, nil, nil, errSpendKey},
 		"infinity":        {secret, []byte{0}, nil, errSpendKey},
-		"uncompressed":    {secret, w.spend.PubKey().SerializeUncompressed(), nil, errSpendKey},
+		"uncompressed":    {secret, w.spend.PubKey().SerializeUncompressed(), nil, nil},
+		"long, off curve": {secret, append([]byte{4}, make([]byte, 64)...), nil, errSpendKey},
 		"off the curve":   {secret, append([]byte{2}, make([]byte, 32)...), nil, errSpendKey},
 		"17 labels":       {secret, spend, count(17), errLabels},
 		"endless labels":  {secret, spend, count(1 << 20), errLabels},
@@ -46,6 +47,15 @@ func TestNewScanKeyChecksItsTarget(t *testing.T) {
 		if key, err := NewPool().NewScanKey(t.Context(), c.secret, c.spend, c.labels); !errors.Is(err, c.want) || (key == nil) == (err == nil) {
 			t.Errorf("%s: got error %v, want %v", name, err, c.want)
 		}
+	}
+}
+
+func TestBothFormsOfASpendKeyAreOneKey(t *testing.T) {
+	w := newWallet("shop")
+	short := must(NewPool().NewScanKey(t.Context(), w.scan.Serialize(), public(&w.spend.Key), nil))
+	long := must(NewPool().NewScanKey(t.Context(), w.scan.Serialize(), w.spend.PubKey().SerializeUncompressed(), nil))
+	if short.material().spend.Equal(&long.material().spend) == 0 {
+		t.Error("they are different points")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -42,7 +43,7 @@ func ParseControl(frame []byte) (*eventsv1.SubscribeControl, error) {
 	if o.keys == nil {
 		return nil, &ControlError{cause: "a control message must be a JSON object"}
 	}
-	c := &eventsv1.SubscribeControl{RequestId: o.optional("request_id").uint64()}
+	c := &eventsv1.SubscribeControl{RequestId: o.requestID()}
 	kind := o.required("type")
 	name := kind.string()
 	if !o.readMessage(name, c) {
@@ -52,6 +53,16 @@ func ParseControl(frame []byte) (*eventsv1.SubscribeControl, error) {
 		return nil, &ControlError{RequestID: c.RequestId, Type: typeWord.FindString(name), cause: problem}
 	}
 	return c, nil
+}
+
+// requestID is 0 unless the frame has one that is a whole number. satd ignores the key, so its
+// clients may have another use for it.
+func (o object) requestID() uint64 {
+	id, err := strconv.ParseUint(string(o.keys["request_id"]), 10, 64)
+	if err != nil {
+		return 0
+	}
+	return id
 }
 
 // readMessage sets c.Msg, and reports whether it knows the type.

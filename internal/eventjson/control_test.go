@@ -13,6 +13,10 @@ import (
 
 var controls = [][2]string{
 	{`{"type":"set_categories","categories":2,"request_id":18446744073709551615}`, `set_categories{categories:2} request_id:18446744073709551615`},
+	{`{"type":"set_categories","categories":2,"request_id" : 7 }`, `set_categories{categories:2} request_id:7`},
+	{`{"type":"set_categories","categories":2,"request_id":"7"}`, `set_categories{categories:2}`},
+	{`{"type":"set_categories","categories":2,"request_id":-1.5}`, `set_categories{categories:2}`},
+	{`{"type":"set_categories","categories":2,"request_id":18446744073709551616}`, `set_categories{categories:2}`},
 	{" {\r\n\t\"categories\" : 2 , \"type\" : \"set_categories\", \"x\":1, \"x\":[{}], \"request_id\": null }\n", `set_categories{categories:2}`},
 	{`{"type":"set_watch_options"}`, `set_watch_options{}`},
 	{`{"type":"set_watch_options","include_raw_tx":true}`, `set_watch_options{include_raw_tx:true}`},
@@ -62,7 +66,6 @@ var badControls = [][2]string{
 	{`{"type":7}`, "type must be a string"},
 	{`{"type":"add_script"}`, "add_script: type names no control message"},
 	{`{"type":"` + secret + `"}`, "type names no control message"},
-	{`{"type":"assure","request_id":"7"}`, "assure: request_id must be a whole number"},
 	{`{"type":"set_categories"}`, "set_categories: categories is missing"},
 	{`{"type":"set_categories","categories":4294967296}`, "set_categories: categories must be a whole number"},
 	{`{"type":"set_watch_options","include_raw_tx":"true"}`, "set_watch_options: include_raw_tx must be true or false"},

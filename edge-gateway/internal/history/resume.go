@@ -84,8 +84,6 @@ type Replay struct {
 	// says that they differ.
 	Needed, Earliest uint32
 	Clamped          bool
-	// Ours says that this cluster gave out the cursor.
-	Ours bool
 	// MempoolAfter is the seq after which the client has not seen the mempool's events.
 	MempoolAfter record.Seq
 
@@ -106,7 +104,7 @@ func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point)
 	if now == 0 || seen > now {
 		return nil, ErrBehind
 	}
-	r := &Replay{Ours: seen > 0, position: t[now-1].Position}
+	r := &Replay{position: t[now-1].Position}
 	if position(c).Instance == to.Instance {
 		r.MempoolAfter = position(c).Seq
 		r.position.Seq = max(r.position.Seq, r.MempoolAfter)

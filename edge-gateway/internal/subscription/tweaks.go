@@ -172,7 +172,7 @@ func (s *Subscription) newTweakReplay(plan *history.Replay, mask event.Categorie
 	switch {
 	case mask&(event.Chain|event.Mempool) == 0:
 		next = plan.Needed // nothing else is replayed, so nothing is clamped
-	case mask&event.Chain != 0 && plan.Ours && !plan.Clamped && s.req.From.TxIndex != afterTweaks && next == s.req.From.Height+1:
+	case mask&event.Chain != 0 && !plan.Clamped && s.req.From.TxIndex != afterTweaks && next == s.req.From.Height+1:
 		next-- // the client may have been cut off between its last block and that block's tweaks
 	}
 	tip := s.place.Tip

@@ -116,7 +116,9 @@ func TestTweaksAreNotLostBetweenABlockAndItsTweaks(t *testing.T) {
 	g.mine()
 	g.open("free", tweaksFrom(mixed, events[0].Cursor)).expect("tweaks 1: 1", "connected 2", "tweaks 2: 0")
 	g.open("free", tweaksFrom(mixed, events[1].Cursor)).expect("connected 2", "tweaks 2: 0")
-	g.open("free", tweaksFrom(mixed, &eventsv1.Cursor{Height: 1})).expect("connected 2", "tweaks 2: 0")
+	g.open("free", tweaksFrom(mixed, &eventsv1.Cursor{Height: 1})).expect("tweaks 1: 1", "connected 2", "tweaks 2: 0")
+	g.open("free", tweaksFrom(mixed, &eventsv1.Cursor{Height: 1, TxIndex: afterTweaks})).expect("connected 2", "tweaks 2: 0")
+	g.open("free", tweaksFrom(mixed, &eventsv1.Cursor{Height: 3})).expect()
 
 	// After a reorg, a stream of tweaks alone goes back to the fork.
 	last := c.expect("connected 2", "tweaks 2: 0")[1].Cursor
