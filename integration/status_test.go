@@ -27,8 +27,8 @@ import (
 
 const (
 	statusCategory = 16
-	// No disk has 4 PB free, and every disk that a test runs on has 1 MB.
-	diskIsLow, diskIsFine = "alertdiskfreemb = 4000000000\n", "alertdiskfreemb = 1\n"
+	// No disk has 2^64 bytes free, and every disk that a test runs on has 1 MB.
+	diskIsLow, diskIsFine = "alertdiskfreemb = 17592186044416\n", "alertdiskfreemb = 1\n"
 
 	diskLow = pb.StatusKind_STATUS_KIND_DISK_LOW
 	raised  = pb.StatusState_STATUS_STATE_RAISED
@@ -97,12 +97,19 @@ func TestStatusReachesEveryTransportAndRPC(t *testing.T) {
 		return string(text) == "alert: "+reorg.Message+"\nalert: "+low.Message+"\n"
 	})
 	var listed struct {
-		Warnings []struct{ Kind, Message string }
+		Warnings []struct {
+			ID, Kind string
+			Count    int
+		}
 	}
-	check(t, s.RPC.Call(t.Context(), &listed, "getwarnings"))
+	publisher.Signal(t, syscall.SIGHUP) // which checks again
+	publisher.Await(t, "a second sighting", func() bool {
+		check(t, s.RPC.Call(t.Context(), &listed, "getwarnings"))
+		return len(listed.Warnings) > 0 && listed.Warnings[0].Count > 1
+	})
 	var info struct{ Warnings []string }
 	check(t, s.RPC.Call(t.Context(), &info, "getblockchaininfo"))
-	if len(listed.Warnings) != 1 || listed.Warnings[0].Kind != "disk_low" || !slices.Equal(info.Warnings, []string{low.Message}) {
+	if len(listed.Warnings) != 1 || listed.Warnings[0].ID != "alert.disk_low" || listed.Warnings[0].Kind != "disk_low" || !slices.Equal(info.Warnings, []string{low.Message}) {
 		t.Errorf("the warnings are %v and %q", listed, info)
 	}
 

@@ -113,7 +113,7 @@ func (d *detectors) checkDisk(free uint64) {
 	if d.off(diskLow, floor == 0, disabled) {
 		return
 	}
-	f, clearAt := figures{"free_bytes": int64(free), "threshold_bytes": int64(floor)}, floor+floor/2
+	f := figures{"free_bytes": free, "threshold_bytes": floor}
 	message := fmt.Sprintf("the data folder has %d MiB free, and the floor is %d", free>>20, floor>>20)
 	switch {
 	case !d.stands(diskLow):
@@ -122,8 +122,8 @@ func (d *detectors) checkDisk(free uint64) {
 		}
 	case free >= floor && d.raisedBy[diskLow].diskFree != floor:
 		d.tell(newStatus(diskLow, cleared, message, f))
-	case free >= clearAt:
-		f["clear_threshold_bytes"] = int64(clearAt)
+	case free >= floor && free-floor >= floor/2: // the sum could overflow
+		f["clear_threshold_bytes"] = floor + floor/2
 		d.tell(newStatus(diskLow, cleared, message, f))
 	default:
 		d.raisedBy[diskLow] = d.limits

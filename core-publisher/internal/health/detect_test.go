@@ -169,7 +169,7 @@ func TestDefaultsGoByNetwork(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", network, got, want)
 		}
 	}
-	off := Options{TipStallSeconds: new(uint32), PeerFloor: new(uint16), ReorgDepth: new(uint32)}
+	off := Options{TipStallSeconds: new(uint64), PeerFloor: new(uint64), ReorgDepth: new(uint64)}
 	if got := off.thresholds(chain.Mainnet); got != (thresholds{}) {
 		t.Errorf("zeros gave %+v", got)
 	}

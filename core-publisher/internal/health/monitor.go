@@ -49,6 +49,7 @@ type Monitor struct {
 	mu        sync.Mutex
 	detectors detectors
 	command   string
+	sightings sightings
 	syncedAt  uint32 // the height at which the download ended
 }
 
@@ -107,6 +108,7 @@ func (m *Monitor) poll() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	d, now := &m.detectors, time.Now()
+	m.sightings.again(now)
 	d.checkTip(now)
 	d.checkMempool(reading)
 	d.checkPeers(reading, now)
@@ -130,6 +132,7 @@ func (m *Monitor) emitLocked(e *eventsv1.StatusEvent) {
 		m.notifier.notify(m.command, e.Message)
 	}
 	m.cfg.Log.Log(context.Background(), level, e.Message, "status", kind, "state", word(e.State))
+	m.sightings.tell(e, time.Now())
 	m.cfg.Post(e)
 }
 

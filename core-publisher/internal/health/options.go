@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/satcast/satcast/internal/chain"
@@ -10,11 +11,11 @@ import (
 // Options are the flags, under satd's names. A threshold of 0 turns its detector off, and a nil
 // one has the network's default.
 type Options struct {
-	TipStallSeconds *uint32 `name:"alerttipstallseconds" placeholder:"SECONDS" help:"Raise tip_stall after this long without a block (default: 3600; off on regtest). For each of these, 0 is off."`
-	DiskFreeMB      uint32  `name:"alertdiskfreemb" default:"10240" placeholder:"MIB" help:"Raise disk_low under this much free space (default: ${default})."`
-	MempoolFullPct  uint8   `name:"alertmempoolfullpct" default:"90" placeholder:"PERCENT" help:"Raise mempool_congested at this share of --maxmempool (default: ${default})."`
-	PeerFloor       *uint16 `name:"alertpeerfloor" placeholder:"PEERS" help:"Raise peer_floor under this many peers (default: 3; off on regtest)."`
-	ReorgDepth      *uint32 `name:"alertreorgdepth" placeholder:"BLOCKS" help:"Tell of a reorg at least this deep (default: 3; 10 on test networks; off on regtest)."`
+	TipStallSeconds *uint64 `name:"alerttipstallseconds" placeholder:"SECONDS" help:"Raise tip_stall after this long without a block (default: 3600; off on regtest). For each of these, 0 is off."`
+	DiskFreeMB      uint64  `name:"alertdiskfreemb" default:"10240" placeholder:"MIB" help:"Raise disk_low under this much free space (default: ${default})."`
+	MempoolFullPct  uint64  `name:"alertmempoolfullpct" default:"90" placeholder:"PERCENT" help:"Raise mempool_congested at this share of --maxmempool (default: ${default})."`
+	PeerFloor       *uint64 `name:"alertpeerfloor" placeholder:"PEERS" help:"Raise peer_floor under this many peers (default: 3; off on regtest)."`
+	ReorgDepth      *uint64 `name:"alertreorgdepth" placeholder:"BLOCKS" help:"Tell of a reorg at least this deep (default: 3; 10 on test networks; off on regtest)."`
 	Notify          string  `name:"alertnotify" placeholder:"COMMAND" help:"A shell command to run for each alert. %s stands for the message."`
 }
 
@@ -26,7 +27,8 @@ func (o *Options) Check() error {
 	return nil
 }
 
-// thresholds are the options in force.
+// thresholds are the options in force. One that is too large for its field is held at the largest
+// value, which no reading reaches either.
 type thresholds struct {
 	tipStall   time.Duration
 	diskFree   uint64 // bytes
@@ -36,7 +38,10 @@ type thresholds struct {
 }
 
 func (o *Options) thresholds(network chain.Network) thresholds {
-	t := thresholds{diskFree: uint64(o.DiskFreeMB) << 20, mempoolPct: int64(o.MempoolFullPct)}
+	t := thresholds{diskFree: math.MaxUint64, mempoolPct: int64(o.MempoolFullPct)}
+	if o.DiskFreeMB <= math.MaxUint64>>20 {
+		t.diskFree = o.DiskFreeMB << 20
+	}
 	if network != chain.Regtest {
 		t.tipStall, t.peerFloor, t.reorgDepth = time.Hour, 3, 10
 	}
@@ -44,13 +49,13 @@ func (o *Options) thresholds(network chain.Network) thresholds {
 		t.reorgDepth = 3
 	}
 	if o.TipStallSeconds != nil {
-		t.tipStall = time.Duration(*o.TipStallSeconds) * time.Second
+		t.tipStall = time.Duration(min(*o.TipStallSeconds, uint64(math.MaxInt64/time.Second))) * time.Second
 	}
 	if o.PeerFloor != nil {
-		t.peerFloor = int(*o.PeerFloor)
+		t.peerFloor = int(min(*o.PeerFloor, math.MaxInt))
 	}
 	if o.ReorgDepth != nil {
-		t.reorgDepth = *o.ReorgDepth
+		t.reorgDepth = uint32(min(*o.ReorgDepth, math.MaxUint32))
 	}
 	return t
 }

@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -31,13 +30,13 @@ var severities = map[eventsv1.StatusKind]eventsv1.StatusSeverity{
 	ibdComplete: info, tipStall: critical, diskLow: critical, mempoolCongested: warning, peerFloor: warning, deepReorg: critical,
 }
 
-// figures are an event's details.
-type figures map[string]int64
+// figures are an event's details: integers, signed or not.
+type figures map[string]any
 
 func newStatus(kind eventsv1.StatusKind, state eventsv1.StatusState, message string, f figures) *eventsv1.StatusEvent {
 	e := &eventsv1.StatusEvent{Kind: kind, State: state, Severity: severities[kind], Message: message, Details: map[string]string{}}
 	for key, value := range f {
-		e.Details[key] = strconv.FormatInt(value, 10)
+		e.Details[key] = fmt.Sprint(value)
 	}
 	return e
 }
