@@ -24,21 +24,22 @@ func TestChartRefusesBadValues(t *testing.T) {
 	t.Run("schema", func(t *testing.T) {
 		values, complaints := []string{}, []string{"schema"}
 		for value, complaint := range map[string]string{
-			"gateways.replicas=3":                           "gateways",
-			"shard.replica=3":                               "replica",
-			"relay.replicas=0":                              "replicas",
-			"publisher.network=testnet":                     "network",
-			"publisher.storage.size=10GB":                   "size",
-			"publisher.resources.request.cpu=1":             "request",
-			"region=eu-central-1":                           "region",
-			"image.repository=satcast:1":                    "repository",
-			"image.tag=1":                                   "tag",
-			"relay.upstream=hub.example.com:7355":           "upstream",
-			"gateway.drain.delaySeconds=5s":                 "delaySeconds",
-			"gateway.options.--ring-events=1":               "--ring-events",
-			"networkPolicy.rpcFrom=everyone":                "rpcFrom",
-			"publisher.core.url=http://me:secret@core:8332": "url",
-			"redis.password=secret":                         "password",
+			"gateways.replicas=3":                                "gateways",
+			"shard.replica=3":                                    "replica",
+			"relay.replicas=0":                                   "replicas",
+			"publisher.network=testnet":                          "network",
+			"publisher.storage.size=10GB":                        "size",
+			"publisher.resources.request.cpu=1":                  "request",
+			"region=eu-central-1":                                "region",
+			"image.repository=satcast:1":                         "repository",
+			"image.tag=1":                                        "tag",
+			"relay.upstream=hub.example.com:7355":                "upstream",
+			"gateway.drain.delaySeconds=5s":                      "delaySeconds",
+			"gateway.options.--ring-events=1":                    "--ring-events",
+			"networkPolicy.rpcFrom=everyone":                     "rpcFrom",
+			"publisher.core.url=http://me:secret@core:8332":      "url",
+			"redis.password=secret":                              "password",
+			"publisher.options.alertdiskfreemb=9007199254740993": "alertdiskfreemb",
 		} {
 			values, complaints = append(values, value), append(complaints, complaint)
 		}
