@@ -5,7 +5,7 @@ package client
 type Match struct {
 	Txid      Hash
 	Confirmed bool
-	// Height and BlockHash are zero in the mempool. They may also be zero in a [Watch.Rescan].
+	// Height and BlockHash are zero in the mempool.
 	Height    uint32
 	BlockHash Hash
 }

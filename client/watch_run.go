@@ -195,11 +195,11 @@ func (r *watchRun) receive(event Event) error {
 	if r.frozen && categoryOf(event)&(CategoryChain|CategoryMempool) != 0 {
 		return nil // the replay will bring it, in order
 	}
-	// A live match shares its block's cursor, and a rescan's has that of an old block.
-	isMatch := event.Proto().GetChain() == nil && event.Proto().GetLagged() == nil
+	// A rescan's match has an old block's cursor. A live one can be passed over too, as it shares its block's.
+	frozen := r.frozen || r.scanning && categoryOf(event) != CategoryChain
 	to, _ := event.Cursor()
 	at := r.w.cursor()
-	if err := r.w.deliver(event, !r.frozen && !isMatch && (at == nil || to.follows(*at))); err != nil {
+	if err := r.w.deliver(event, !frozen && (at == nil || to.follows(*at))); err != nil {
 		return err
 	}
 	var rescanning bool
