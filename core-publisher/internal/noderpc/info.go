@@ -2,6 +2,7 @@ package noderpc
 
 import (
 	"context"
+	"encoding/hex"
 	"net/netip"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -34,10 +35,11 @@ func (s service) getBlockchainInfo(context.Context, *rpc.Args) (any, error) {
 		Behind     bool     `json:"initialblockdownload"`
 		SizeOnDisk int64    `json:"size_on_disk"`
 		Pruned     bool     `json:"pruned"`
+		Challenge  string   `json:"signet_challenge,omitempty"`
 		Warnings   []string `json:"warnings"`
 	}{
 		s.network.CoreName(), tip.Ref.Height, max(tip.Ref.Height, progress.Headers), tip.Ref.Hash.String(), newWorkJSON(tip),
-		progress.Fraction, progress.Initial, size, false, s.listWarnings(),
+		progress.Fraction, progress.Initial, size, false, hex.EncodeToString(s.node.Rules().Challenge), s.listWarnings(),
 	}, nil
 }
 
