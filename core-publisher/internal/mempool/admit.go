@@ -14,8 +14,11 @@ import (
 
 // admission is a change that has passed the rules, and has not been made.
 type admission struct {
-	entering []*Entry // the parent first
-	replaced entrySet
+	entering []*Entry // the child last
+	// conflicts is what they replace directly. replaced adds the descendants.
+	conflicts, replaced entrySet
+	// sibling is the conflict that shares only a parent of version 3, if any.
+	sibling *Entry
 	// replacer names the newcomer that each of replaced gives way to.
 	replacer map[*Entry]*Entry
 }
@@ -48,7 +51,7 @@ func (p *Pool) Admit(chain Chain, s *Submission) (source.Step, error) {
 		p.link(trimmed...)
 		p.unlink(a.entering...)
 		p.link(a.replaced.list...)
-		return nil, refuse(LowFee, "mempool full")
+		return nil, blame(a.entering[len(a.entering)-1].Tx.ID, errFull)
 	}
 	p.raiseFloor(best)
 	return p.announce(a, trimmed), nil
@@ -80,47 +83,51 @@ func (p *Pool) plan(chain Chain, s *Submission) (a admission, err error) {
 			err = explainMissing(chain, *c.Hash(), len(c.MsgTx().TxOut))
 		}
 		if err != nil {
-			return a, err
-		}
-		if s.MaxFeeRate > 0 && e.rate().compare(feeRate{s.MaxFeeRate, 1000}) > 0 {
-			return a, ErrFeeTooHigh
+			return a, blame(*c.Hash(), err)
 		}
 		a.entering = append(a.entering, e)
 	}
 	if len(a.entering) == 0 {
 		return a, nil
 	}
-	var siblings []*Entry
 	if s.origin != fromBlock {
 		if err := p.checkFloor(a.entering); err != nil {
 			return a, err
 		}
-		if siblings, err = p.checkVersion3(a.entering); err != nil {
+		if a.sibling, err = p.checkVersion3(a.entering); err != nil {
 			return a, err
 		}
 	}
-	conflicts, err := p.findReplaced(&a, siblings)
+	if err := p.findReplaced(&a, s); err != nil {
+		return a, err
+	}
+	family, err := p.checkCluster(a, s)
 	if err != nil {
 		return a, err
 	}
-	if len(conflicts) > 0 && s.origin == fromFile {
-		return a, refuse(Policy, "txn-mempool-conflict")
+	if err := p.checkDiagram(a, family); err != nil {
+		return a, err
 	}
-	family, err := p.checkCluster(a)
-	if err == nil && len(conflicts) > 0 {
-		err = p.checkReplacement(a, conflicts, family)
+	for _, e := range a.entering {
+		// The most that it may pay is rounded up, and goes by its plain size.
+		if s.MaxFeeRate > 0 && e.Fee > 0 && (feeRate{e.Fee - 1, vsizeOf(e.Weight)}).compare(feeRate{s.MaxFeeRate, 1000}) >= 0 {
+			return a, blame(e.Tx.ID, ErrFeeTooHigh)
+		}
 	}
-	return a, err
+	if s.origin == fromBlock || p.cfg.AcceptNonStandard {
+		return a, nil
+	}
+	return a, p.checkDustSpent(a.entering)
 }
 
-// newEntry applies the rules on a transaction's inputs, which may be outputs of the newcomers before it.
+// newEntry applies the rules on one transaction, whose inputs may be outputs of the newcomers before it.
 func (p *Pool) newEntry(chain Chain, c *candidate, before []*Entry) (*Entry, error) {
 	msg := c.MsgTx()
-	coins, err := p.findCoins(chain, msg, before)
-	if err != nil {
+	if err := p.checkForm(c); err != nil {
 		return nil, err
 	}
-	if err := p.checkTiming(chain, msg, coins); err != nil {
+	coins, err := p.spendableCoins(chain, msg, before)
+	if err != nil {
 		return nil, err
 	}
 	c.prevouts = make([]wire.TxOut, len(coins))
@@ -135,7 +142,7 @@ func (p *Pool) newEntry(chain Chain, c *candidate, before []*Entry) (*Entry, err
 			Sequence: p.sequence + 1 + uint64(len(before)),
 		},
 		Weight:   weight,
-		VSize:    (weight + blockchain.WitnessScaleFactor - 1) / blockchain.WitnessScaleFactor,
+		dust:     c.dust,
 		Height:   chain.Height(),
 		usage:    memoryUsage(msg, c.prevouts),
 		tipBound: isTipBound(msg, coins),
@@ -146,11 +153,17 @@ func (p *Pool) newEntry(chain Chain, c *candidate, before []*Entry) (*Entry, err
 	if e.Fee, err = blockchain.CheckTransactionInputs(c.Tx, int32(e.Height+1), view, p.cfg.Params); err != nil {
 		return nil, brokenRule(err)
 	}
+	if !p.cfg.AcceptNonStandard {
+		if err := checkStandardSpend(e); err != nil {
+			return nil, err
+		}
+	}
 	if e.sigOps, err = blockchain.GetSigOpCost(c.Tx, false, view, true, true); err != nil {
 		return nil, brokenRule(err)
 	}
 	if e.sigOps > maxSigOpCost {
 		return nil, refuse(Policy, "bad-txns-too-many-sigops, %d", e.sigOps)
 	}
+	e.VSize = vsizeOf(e.adjustedWeight())
 	return e, nil
 }

@@ -22,14 +22,16 @@ func (p *Pool) Confirm(block *source.Block) (step source.Step) {
 }
 
 // Reorganize repairs the pool once chain has lost blocks. unconfirmed is their transactions that
-// chain does not hold, oldest first. With readmit, each returns if it can, whatever its fee.
+// chain does not hold, oldest first. With readmit, each returns if it can, however low its fee.
 // The rest take their descendants with them.
 func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (step source.Step, err error) {
 	reorged := source.Left{Reason: source.Reorged}
+	var returned entrySet
 	for _, tx := range unconfirmed {
 		if readmit {
-			entered, err := p.readmit(chain, tx.Msg)
+			entered, err := p.readmit(chain, tx.Msg, returned.has)
 			if err == nil {
+				returned.add(p.Entry(tx.ID))
 				step = append(step, entered...)
 				continue
 			}
@@ -39,14 +41,11 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 		}
 		step = append(step, p.evict(p.graph.Children(tx), reorged)...)
 	}
+	step = append(step, p.evict(p.overflow(returned), reorged)...)
 
 	var premature []*Entry
 	for _, e := range p.filter(func(e *Entry) bool { return e.tipBound }) {
-		coins, err := p.findCoins(chain, e.Tx.Msg, nil)
-		if err == nil {
-			err = p.checkTiming(chain, e.Tx.Msg, coins)
-		}
-		if isRefusal(err) {
+		if _, err := p.spendableCoins(chain, e.Tx.Msg, nil); isRefusal(err) {
 			premature = append(premature, e)
 		} else if err != nil {
 			return nil, err
@@ -58,13 +57,60 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 	return append(step, p.announceLeft(trimmed, source.Left{Reason: source.FullPool})...), nil
 }
 
-func (p *Pool) readmit(chain Chain, msg *wire.MsgTx) (source.Step, error) {
+func (p *Pool) readmit(chain Chain, msg *wire.MsgTx, returned map[*Entry]bool) (source.Step, error) {
 	s, err := NewSubmission(msg)
 	if err != nil {
 		return nil, err
 	}
-	s.origin = fromBlock
+	s.origin, s.returned = fromBlock, returned
 	return p.Admit(chain, s)
+}
+
+// overflow returns what must leave so that the clusters that a reorg has joined are within their
+// limits again. As in Core, what a miner would take first stays.
+func (p *Pool) overflow(returned entrySet) (cut []*Entry) {
+	var seen entrySet
+	for _, e := range returned.list {
+		if seen.has[e] {
+			continue
+		}
+		cluster, fits := p.joined([]*Entry{e}, func(*Entry) bool { return true })
+		if !fits {
+			cluster = p.graph.clusters(e)
+			kept := map[*Entry]bool{}
+			isKept := func(e *Entry) bool { return kept[e] }
+			for _, next := range p.miningOrder(cluster, returned) {
+				if !slices.ContainsFunc(p.graph.Parents(next.Tx), func(parent *Entry) bool { return !kept[parent] }) {
+					_, kept[next] = p.joined([]*Entry{next}, isKept)
+				}
+				if !kept[next] {
+					cut = append(cut, next)
+				}
+			}
+		}
+		seen.add(cluster...)
+	}
+	return cut
+}
+
+// miningOrder sorts a cluster that is too large for chunksOf. What returned and what had waited are
+// each within the limits, so it merges their chunks, and lets no entry pass its parents.
+func (p *Pool) miningOrder(cluster []*Entry, returned entrySet) (order []*Entry) {
+	rates := map[*Entry]feeRate{}
+	for _, isBack := range []bool{true, false} {
+		side := slices.DeleteFunc(slices.Clone(cluster), func(e *Entry) bool { return returned.has[e] != isBack })
+		for _, c := range chunksOf(side) {
+			for _, e := range c.entries {
+				rate := c.rate
+				for _, parent := range p.graph.Parents(e.Tx) {
+					rate = slices.MinFunc([]feeRate{rate, rates[parent]}, feeRate.compare)
+				}
+				order, rates[e] = append(order, e), rate
+			}
+		}
+	}
+	slices.SortStableFunc(order, func(a, b *Entry) int { return rates[b].compare(rates[a]) })
+	return order
 }
 
 // Select picks transactions for a block: the best fee rates first, each after its ancestors.

@@ -11,8 +11,8 @@ import (
 // earned draws the curve a virtual byte at a time. Sizes divide 12, so twelfths are exact.
 func earned(d diagram, vsize int64) (twelfths int64) {
 	for _, group := range d {
-		part := min(vsize, group.vsize)
-		twelfths, vsize = twelfths+12*group.fee*part/group.vsize, vsize-part
+		part := min(vsize, group.size)
+		twelfths, vsize = twelfths+12*group.fee*part/group.size, vsize-part
 	}
 	return twelfths
 }
@@ -41,7 +41,7 @@ func TestChildrenShareTheirParentsChunk(t *testing.T) {
 	add(t, p, l, parent, spend(1000, output(parent, 0)))
 	add(t, p, l, spend(900, output(parent, 1)))
 	add(t, p, l, alone)
-	size := p.Entry(alone.TxHash()).VSize
+	size := p.Entry(alone.TxHash()).Weight
 	if got, want := diagramOf(p.queue), (diagram{{1900, 3 * size}, {500, size}}); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

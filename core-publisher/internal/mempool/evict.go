@@ -8,8 +8,8 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
-// feeRate is a fee over a virtual size. Neither is negative.
-type feeRate struct{ fee, vsize int64 }
+// feeRate is a fee over a size: virtual bytes, or in a chunk weight. Neither is negative.
+type feeRate struct{ fee, size int64 }
 
 func totalRate(entries []*Entry) (total feeRate) {
 	for _, e := range entries {
@@ -19,13 +19,13 @@ func totalRate(entries []*Entry) (total feeRate) {
 }
 
 func (r feeRate) plus(other feeRate) feeRate {
-	return feeRate{r.fee + other.fee, r.vsize + other.vsize}
+	return feeRate{r.fee + other.fee, r.size + other.size}
 }
 
 // compare is exact: the cross products need more than 64 bits.
 func (r feeRate) compare(other feeRate) int {
-	hi, lo := bits.Mul64(uint64(r.fee), uint64(other.vsize))
-	otherHi, otherLo := bits.Mul64(uint64(other.fee), uint64(r.vsize))
+	hi, lo := bits.Mul64(uint64(r.fee), uint64(other.size))
+	otherHi, otherLo := bits.Mul64(uint64(other.fee), uint64(r.size))
 	return cmp.Or(cmp.Compare(hi, otherHi), cmp.Compare(lo, otherLo))
 }
 
@@ -41,7 +41,9 @@ func (p *Pool) rescore(entries []*Entry) {
 		return known[tx]
 	}
 	for _, e := range p.graph.Ancestors(entries...) {
-		if e.score = totalRate(walk([]*Entry{e}, children).list); e.score.compare(e.rate()) < 0 {
+		// Only in mid-reorg is a family larger, and cutting it to size scores it again.
+		family := walkUpTo(MaxCluster, []*Entry{e}, children).list
+		if e.score = totalRate(family); e.score.compare(e.rate()) < 0 {
 			e.score = e.rate()
 		}
 		heap.Fix(&p.queue, e.slot)

@@ -34,10 +34,10 @@ func (p *Pool) MinFeeRate() int64 {
 
 // raiseFloor puts the floor above the rate of an evicted family. The zero feeRate is no eviction.
 func (p *Pool) raiseFloor(evicted feeRate) {
-	if evicted.vsize == 0 {
+	if evicted.size == 0 {
 		return
 	}
-	if rate := evicted.fee*1000/evicted.vsize + MinFeeRate; rate > p.MinFeeRate() {
+	if rate := evicted.fee*1000/evicted.size + MinFeeRate; rate > p.MinFeeRate() {
 		p.floor = floor{rate: float64(rate)}
 	}
 }
@@ -49,7 +49,7 @@ func (p *Pool) releaseFloor() {
 	}
 }
 
-// checkFloor lets a child pay for its parent, but not a parent for its child, which a miner could
+// checkFloor lets a child pay for its parents, but not a parent for its child, which a miner could
 // leave behind.
 func (p *Pool) checkFloor(entering []*Entry) error {
 	rate, rule := p.MinFeeRate(), "mempool min fee not met"
@@ -58,7 +58,7 @@ func (p *Pool) checkFloor(entering []*Entry) error {
 	}
 	for i := range entering {
 		if paid := totalRate(entering[i:]); paid.compare(feeRate{rate, 1000}) < 0 {
-			return refuse(LowFee, "%s, %d < %d", rule, paid.fee, feeAt(rate, paid.vsize))
+			return blame(entering[len(entering)-1].Tx.ID, refuse(LowFee, "%s, %d < %d", rule, paid.fee, feeAt(rate, paid.size)))
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package mempool
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -14,11 +15,12 @@ import (
 type Entry struct {
 	source.Entered
 	Weight int64
-	VSize  int64
+	VSize  int64  // from the adjusted weight, as in Core
 	Height uint32 // the tip's, at admission
 
 	sigOps int
 	usage  int64
+	dust   []uint32 // the outputs that every child must spend
 	// tipBound is set if a shorter chain could forbid it: it spends a coinbase or has a lock.
 	tipBound bool
 
@@ -27,6 +29,11 @@ type Entry struct {
 }
 
 func (e *Entry) rate() feeRate { return feeRate{e.Fee, e.VSize} }
+
+// adjustedWeight is the share of a block that it takes, in weight or in signature checks.
+func (e *Entry) adjustedWeight() int64 { return max(e.Weight, int64(e.sigOps)*sigOpWeight) }
+
+func (e *Entry) miningRate() feeRate { return feeRate{e.Fee, e.adjustedWeight()} }
 
 func bySequence(a, b *Entry) int { return cmp.Compare(a.Sequence, b.Sequence) }
 
@@ -113,9 +120,14 @@ func (g graph) relatives(tx *source.Tx) []*Entry { return append(g.Parents(tx), 
 func (g graph) clusters(from ...*Entry) []*Entry { return walk(from, g.relatives).list }
 
 func walk(from []*Entry, next func(*source.Tx) []*Entry) entrySet {
+	return walkUpTo(math.MaxInt, from, next)
+}
+
+// walkUpTo stops once it has found more than limit.
+func walkUpTo(limit int, from []*Entry, next func(*source.Tx) []*Entry) entrySet {
 	var found entrySet
 	found.add(from...)
-	for i := 0; i < len(found.list); i++ {
+	for i := 0; i < len(found.list) && len(found.list) <= limit; i++ {
 		found.add(next(found.list[i].Tx)...)
 	}
 	return found

@@ -59,42 +59,46 @@ func explainMissing(chain Chain, txid chainhash.Hash, outputs int) error {
 	return ErrMissingInputs
 }
 
-// checkTiming refuses a transaction that the next block may not hold yet: for its lock time, its
-// relative locks (BIP 68) or a young coinbase.
-func (p *Pool) checkTiming(chain Chain, msg *wire.MsgTx, coins []Coin) error {
+// spendableCoins is findCoins for a transaction that the next block may hold. It refuses one that
+// must wait for its lock time, its relative locks (BIP 68) or a young coinbase.
+func (p *Pool) spendableCoins(chain Chain, msg *wire.MsgTx, entering []*Entry) ([]Coin, error) {
 	next := chain.Height() + 1
 	now, err := chain.MedianTime(chain.Height())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !blockchain.IsFinalizedTransaction(btcutil.NewTx(msg), int32(next), now) {
-		return refuse(Policy, "non-final")
+		return nil, refuse(Policy, "non-final")
+	}
+	coins, err := p.findCoins(chain, msg, entering)
+	if err != nil {
+		return nil, err
 	}
 	for i, coin := range coins {
 		depth := next - coin.Height
 		if coin.Coinbase && depth < uint32(p.cfg.Params.CoinbaseMaturity) {
-			return refuse(Policy, "bad-txns-premature-spend-of-coinbase, tried to spend coinbase at depth %d", depth)
+			return nil, refuse(Policy, "bad-txns-premature-spend-of-coinbase, tried to spend coinbase at depth %d", depth)
 		}
 		lock, inTime := relativeLock(msg, i)
 		locked := depth < lock
 		if inTime {
 			since, err := chain.MedianTime(max(coin.Height, 1) - 1)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			locked = now.Sub(since) < time.Duration(lock<<wire.SequenceLockTimeGranularity)*time.Second
 		}
 		if locked {
-			return refuse(Policy, "non-BIP68-final")
+			return nil, refuse(Policy, "non-BIP68-final")
 		}
 	}
-	return nil
+	return coins, nil
 }
 
 // relativeLock returns an input's lock, in blocks or in units of 512 seconds. Zero is none.
 func relativeLock(msg *wire.MsgTx, input int) (lock uint32, inTime bool) {
 	sequence := msg.TxIn[input].Sequence
-	if msg.Version < 2 || sequence&wire.SequenceLockTimeDisabled != 0 {
+	if uint32(msg.Version) < 2 || sequence&wire.SequenceLockTimeDisabled != 0 {
 		return 0, false
 	}
 	return sequence & wire.SequenceLockTimeMask, sequence&wire.SequenceLockTimeIsSeconds != 0

@@ -126,7 +126,7 @@ func (m *model) submit(t *rapid.T, msgs ...*wire.MsgTx) {
 			}
 		}
 	}
-	if paid.fee < max(feeAt(floor, paid.vsize), replacedFees+feeAt(MinFeeRate, paid.vsize)) {
+	if paid.fee < max(feeAt(floor, paid.size), replacedFees+feeAt(MinFeeRate, paid.size)) {
 		t.Fatalf("%v was enough at a floor of %d, to replace fees of %d", paid, floor, replacedFees)
 	}
 	if i := slices.IndexFunc(msgs, func(msg *wire.MsgTx) bool { return m.pool.Entry(msg.TxHash()) == nil }); i >= 0 {

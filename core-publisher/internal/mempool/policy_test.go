@@ -46,7 +46,7 @@ func TestAChildPaysForItsParent(t *testing.T) {
 	broken.TxIn[0].Witness = nil
 	refusesAll(t, p, l, "script-verify-flag-failed", parent, broken)
 	refusesAll(t, p, l, "min relay fee not met, 28 < 29", parent, spend(28, output(parent, 0)))
-	refusesAll(t, p, l, "does not spend from", parent, spend(1000, l.mint()))
+	refusesAll(t, p, l, "not child-with-parents", parent, spend(1000, l.mint()))
 	refusesAll(t, p, l, "conflict-in-package", parent, spend(1000, output(parent, 0), coin))
 	rich := spend(5000, l.mint())
 	refusesAll(t, p, l, "min relay fee not met, 0 < 15", rich, spend(0, output(rich, 0)))
@@ -86,12 +86,20 @@ func TestAPackageEntersAFullPoolWholeOrNotAtAll(t *testing.T) {
 }
 
 // This is how a Lightning channel closes: no fee, an anchor of no value, and a child with no key.
-func TestAnEphemeralAnchorAndItsSiblings(t *testing.T) {
+func TestAnEphemeralAnchor(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
 	parent := v3(spend(0, l.mint()))
 	parent.AddTxOut(wire.NewTxOut(0, txscript.PayToAnchorScript))
 	child := v3(spend(1000, l.mint()))
 	child.AddTxIn(wire.NewTxIn(&wire.OutPoint{Hash: parent.TxHash(), Index: 2}, nil, nil))
+	add(t, p, l, parent, child)
+	refuses(t, p, l, v3(spend(2000, output(parent, 0))), "missing-ephemeral-spends")
+}
+
+func TestVersion3HasOneChild(t *testing.T) {
+	p, l := newPool(1<<30, time.Now)
+	parent := v3(spend(0, l.mint()))
+	child := v3(spend(1000, output(parent, 1)))
 	add(t, p, l, parent, child)
 
 	if kind := refuses(t, p, l, v3(spend(1000, output(parent, 0))), "not enough additional fees"); kind != LowFee {
@@ -131,25 +139,24 @@ func TestLargeAndSeveralDataOutputs(t *testing.T) {
 }
 
 // The conflict pays a higher rate than the newcomer, but a miner gets it only with its poor parent.
-func TestAReplacementMayImproveTheDiagramInstead(t *testing.T) {
+func TestAReplacementNeedOnlyImproveTheDiagram(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
 	coin, poor := l.mint(), padded(spend(200, l.mint()), 1500)
 	old := spend(5000, output(poor, 0), coin)
 	add(t, p, l, poor)
 	add(t, p, l, old)
-	refuses(t, p, l, padded(spend(6000, coin), 2500), "does not improve the feerate diagram")
+	refuses(t, p, l, padded(spend(6000, coin), 2500), "does not improve feerate diagram")
 	winner := padded(spend(6000, coin), 1500)
 	expectReplaced(t, add(t, p, l, winner), old, winner)
 }
 
 // Its poor parent makes the diagram worse, but its own rate beats the conflict's.
-func TestAReplacementMayBeatTheRateInstead(t *testing.T) {
+func TestAHigherRateIsNotEnoughToReplace(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
 	coin, poor := l.mint(), padded(spend(200, l.mint()), 1500)
-	old, winner := spend(1000, coin), spend(2000, coin, output(poor, 0))
 	add(t, p, l, poor)
-	add(t, p, l, old)
-	expectReplaced(t, add(t, p, l, winner), old, winner)
+	add(t, p, l, spend(1000, coin))
+	refuses(t, p, l, spend(2000, coin, output(poor, 0)), "does not improve feerate diagram")
 }
 
 func TestTheFloorRisesWithAnEvictionAndDecaysAfterABlock(t *testing.T) {
@@ -239,7 +246,7 @@ func (c *countingLedger) Coin(out wire.OutPoint) (*Coin, error) {
 func TestAnOrphanCostsFewLookups(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
 	msg := spend(1000, regtest.Coin{OutPoint: wire.OutPoint{Hash: chainhash.Hash{9}}, Amount: coinValue, Owner: owner})
-	msg.TxOut = slices.Repeat([]*wire.TxOut{{}}, 10_000)
+	msg.TxOut = slices.Repeat([]*wire.TxOut{{PkScript: []byte{txscript.OP_RETURN}}}, 9000)
 	s, err := NewSubmission(msg)
 	if err != nil {
 		t.Fatal(err)

@@ -38,6 +38,8 @@ type Config struct {
 	MaxBytes int64
 	Expiry   time.Duration
 	Now      func() time.Time
+	// AcceptNonStandard turns off the same rules as Core's -acceptnonstdtxn.
+	AcceptNonStandard bool
 	// SigCache is shared with block validation, which then skips the signatures checked here.
 	SigCache *txscript.SigCache
 }

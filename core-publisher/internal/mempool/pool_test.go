@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/btcsuite/btcd/address/v2"
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -123,9 +124,9 @@ func TestAdmissionRules(t *testing.T) {
 		"scriptsig-not-pushonly":         func(m *wire.MsgTx, _ *Coin) { m.TxIn[0].SignatureScript = []byte{0x76} },
 		"script-verify-flag-failed":      func(m *wire.MsgTx, _ *Coin) { m.TxIn[0].Witness[0][1]++ },
 		"exactly one item": func(m *wire.MsgTx, c *Coin) {
-			c.PkScript, m.TxIn[0].SignatureScript, m.TxIn[0].Witness = []byte{0x51}, []byte{0x51}, nil
+			c.PkScript = slices.Concat([]byte{0xa9, 20}, address.Hash160([]byte{0x51}), []byte{0x87})
+			m.TxIn[0].SignatureScript, m.TxIn[0].Witness = []byte{0x51, 1, 0x51}, nil
 		},
-		"too-many-sigops":      func(m *wire.MsgTx, _ *Coin) { m.TxOut[0].PkScript = slices.Repeat([]byte{0xac}, 4001) },
 		"coinbase at depth 99": func(_ *wire.MsgTx, c *Coin) { c.Coinbase, c.Height = true, 102 },
 	} {
 		coin := l.mint()
@@ -176,9 +177,7 @@ func TestReplacement(t *testing.T) {
 		t.Errorf("a duplicate made %v", again)
 	}
 
-	bulky := spend(5000, coin)
-	bulky.AddTxOut(wire.NewTxOut(0, make([]byte, 2000)))
-	refuses(t, p, l, bulky, "fee rate is not above")
+	refuses(t, p, l, padded(spend(5000, coin), 2000), "does not improve feerate diagram")
 	refuses(t, p, l, spend(2999, coin), "less fees than conflicting txs; 0.00002999 < 0.00003")
 	refuses(t, p, l, spend(3014, coin), "not enough additional fees")
 	refuses(t, p, l, spend(9000, coin, output(parent, 1)), "spends-conflicting-tx")
@@ -195,7 +194,7 @@ func TestLimitsOnFamilies(t *testing.T) {
 	coin := l.mint()
 	for range MaxCluster {
 		msg := spend(100, coin)
-		msg.TxOut[0].Value, msg.TxOut[1].Value = coin.Amount-100, 0
+		msg.TxOut[0].Value, msg.TxOut[1].Value = coin.Amount-1100, 1000
 		add(t, p, l, msg)
 		coin = output(msg, 0)
 	}

@@ -41,6 +41,8 @@ var (
 	ErrFeeTooHigh    = Refusal{Policy, "Fee exceeds maximum configured by user (e.g. -maxtxfee, maxfeerate)"}
 )
 
+var errFull = Refusal{LowFee, "mempool full"}
+
 // KindOf returns the kind of the Refusal in err, or NotRefused.
 func KindOf(err error) Kind {
 	refusal, _ := errors.AsType[Refusal](err)

@@ -8,68 +8,107 @@ import (
 	"github.com/btcsuite/btcd/btcutil/v2"
 )
 
-// findReplaced fills in all that the newcomers would evict, and returns their direct conflicts.
-// The last newcomer's siblings count among those.
-func (p *Pool) findReplaced(a *admission, siblings []*Entry) ([]*Entry, error) {
-	var conflicts, touched entrySet
+// packageFailed starts Core's reasons for refusing a replacement by a package.
+const packageFailed = "package RBF failed: "
+
+// findReplaced fills in all that the newcomers would evict, and applies the rules of full RBF to
+// them as one, all but the diagram's.
+func (p *Pool) findReplaced(a *admission, s *Submission) error {
+	rivals := make([][]*Entry, len(a.entering))
+	for i, e := range a.entering {
+		if rivals[i] = p.graph.conflicts(e.Tx); a.sibling != nil {
+			rivals[i] = append(rivals[i], a.sibling)
+		}
+		a.conflicts.add(rivals[i]...)
+	}
+	switch {
+	case len(a.conflicts.list) == 0:
+		return nil
+	case s.origin != fromSender:
+		return refuse(Policy, "txn-mempool-conflict")
+	case len(a.entering) > 2:
+		return refuse(Policy, packageFailed+"package must be 1-parent-1-child")
+	case len(a.entering) == 2 && len(p.graph.Parents(a.entering[0].Tx))+len(p.graph.Parents(a.entering[1].Tx)) > 0:
+		return refuse(Policy, packageFailed+"new transaction cannot have mempool ancestors")
+	}
+
+	var touched entrySet
 	families := 0
+	for _, rival := range a.conflicts.list {
+		if touched.has[rival] {
+			continue
+		}
+		if families++; families > maxConflicts {
+			const tooMany = "too many potential replacements"
+			return a.refuse(Policy, tooMany, tooMany, fmt.Sprintf("it conflicts with over %d families", maxConflicts))
+		}
+		touched.add(p.graph.clusters(rival)...)
+	}
 	a.replacer = map[*Entry]*Entry{}
 	for i, e := range a.entering {
-		rivals := p.graph.conflicts(e.Tx)
-		if i == len(a.entering)-1 {
-			rivals = append(rivals, siblings...)
-		}
-		for _, rival := range rivals {
-			if conflicts.add(rival); touched.has[rival] {
-				continue
-			}
-			if families++; families > maxConflicts {
-				return nil, refuse(Policy, "too many potential replacements, rejecting replacement %s; it conflicts with over %d families", e.Tx.ID, maxConflicts)
-			}
-			touched.add(p.graph.clusters(rival)...)
-		}
-		for _, old := range p.graph.Descendants(rivals...) {
+		for _, old := range p.graph.Descendants(rivals[i]...) {
 			if !a.replaced.has[old] {
 				a.replaced.add(old)
 				a.replacer[old] = e
 			}
 		}
 	}
-	for _, e := range a.entering {
-		for _, parent := range p.graph.Parents(e.Tx) {
-			if a.replaced.has[parent] {
-				return nil, refuse(Policy, "bad-txns-spends-conflicting-tx, %s spends conflicting transaction %s", e.Tx.ID, parent.Tx.ID)
-			}
+	if err := a.checkFees(); err != nil {
+		return err
+	}
+	e := a.entering[0] // a package has no parents in the pool
+	for _, parent := range p.graph.Parents(e.Tx) {
+		if a.replaced.has[parent] {
+			return refuse(Policy, "bad-txns-spends-conflicting-tx, %s spends conflicting transaction %s", e.Tx.ID, parent.Tx.ID)
 		}
 	}
-	return conflicts.list, nil
+	return nil
 }
 
-// checkReplacement applies the fee rules of full RBF to the newcomers as one. family is the
-// entries that they would be joined to.
-func (p *Pool) checkReplacement(a admission, conflicts, family []*Entry) error {
-	const insufficient = "insufficient fee, rejecting replacement %s, %s; %s < %s"
-	id, paid := a.entering[len(a.entering)-1].Tx.ID, totalRate(a.entering)
-	oldFees, relayFee := totalRate(a.replaced.list).fee, feeAt(MinFeeRate, paid.vsize)
+func (a admission) checkFees() error {
+	insufficient := func(what string, paid, due int64) error {
+		return a.refuse(LowFee, "insufficient fee", "insufficient anti-DoS fees", fmt.Sprintf("%s; %s < %s", what, bitcoins(paid), bitcoins(due)))
+	}
+	paid := totalRate(a.entering)
+	oldFees, relayFee := totalRate(a.replaced.list).fee, feeAt(MinFeeRate, paid.size)
 	switch {
 	case paid.fee < oldFees:
-		return refuse(LowFee, insufficient, id, "less fees than conflicting txs", bitcoins(paid.fee), bitcoins(oldFees))
+		return insufficient("less fees than conflicting txs", paid.fee, oldFees)
 	case paid.fee-oldFees < relayFee:
-		return refuse(LowFee, insufficient, id, "not enough additional fees to relay", bitcoins(paid.fee-oldFees), bitcoins(relayFee))
-	}
-
-	// Core 30 asks for a higher rate than each conflict's, and Core 31 for a better diagram.
-	// The network has both, so either will do.
-	better := slices.IndexFunc(conflicts, func(old *Entry) bool { return paid.compare(old.rate()) <= 0 })
-	if better < 0 {
-		return nil
-	}
-	before := p.graph.clusters(slices.Concat(conflicts, family)...)
-	after := slices.DeleteFunc(slices.Concat(before, a.entering), func(e *Entry) bool { return a.replaced.has[e] })
-	if !diagramOf(after).covers(diagramOf(before)) {
-		return refuse(LowFee, "insufficient fee, rejecting replacement %s, its fee rate is not above that of %s, and it does not improve the feerate diagram", id, conflicts[better].Tx.ID)
+		return insufficient("not enough additional fees to relay", paid.fee-oldFees, relayFee)
+	case len(a.entering) > 1 && paid.compare(a.entering[0].rate()) <= 0:
+		return refuse(LowFee, packageFailed+"package feerate is less than or equal to parent feerate")
 	}
 	return nil
+}
+
+// refuse words a replacement's refusal. Core has one name for the rule alone, and one in a package.
+func (a admission) refuse(kind Kind, rule, ruleInPackage, detail string) error {
+	switch {
+	case len(a.entering) > 1:
+		rule = packageFailed + ruleInPackage
+	case a.sibling != nil:
+		rule += " (including sibling eviction)"
+	}
+	return refuse(kind, "%s, rejecting replacement %s, %s", rule, a.entering[len(a.entering)-1].Tx.ID, detail)
+}
+
+// checkDiagram refuses a replacement after which a block of some size would earn less. family is
+// the entries that the newcomers would be joined to.
+func (p *Pool) checkDiagram(a admission, family []*Entry) error {
+	if len(a.conflicts.list) == 0 {
+		return nil
+	}
+	before := p.graph.clusters(slices.Concat(a.conflicts.list, family)...)
+	after := slices.DeleteFunc(slices.Concat(before, a.entering), func(e *Entry) bool { return a.replaced.has[e] })
+	if diagramOf(after).covers(diagramOf(before)) {
+		return nil
+	}
+	const worse = "insufficient feerate: does not improve feerate diagram"
+	if len(a.entering) > 1 {
+		return refuse(LowFee, packageFailed+worse)
+	}
+	return refuse(LowFee, "replacement-failed, "+worse)
 }
 
 // bitcoins formats an amount as Core's messages do: two decimals or more.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
-	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
@@ -44,7 +43,7 @@ func (s service) sendRawTransaction(_ context.Context, args *rpc.Args) (any, err
 
 func checkBurn(msg *wire.MsgTx, maxBurn rpc.Amount) error {
 	for _, out := range msg.TxOut {
-		if out.Value > int64(maxBurn) && txscript.IsUnspendable(out.PkScript) {
+		if out.Value > int64(maxBurn) && isBurn(out.PkScript) {
 			return rpc.Errorf(rpc.CodeVerify, "Unspendable output exceeds maximum configured by user (maxburnamount)")
 		}
 	}
@@ -69,8 +68,8 @@ func (s service) submitPackage(_ context.Context, args *rpc.Args) (any, error) {
 	switch {
 	case args.Err() != nil:
 		return nil, args.Err()
-	case len(texts) < 1 || len(texts) > 2:
-		return nil, rpc.Errorf(rpc.CodeInvalidParameter, "Array must contain one transaction, or a parent and its child.")
+	case len(texts) < 1 || len(texts) > mempool.MaxPackage:
+		return nil, rpc.Errorf(rpc.CodeInvalidParameter, "Array must contain between 1 and %d transactions.", mempool.MaxPackage)
 	}
 	msgs := make([]*wire.MsgTx, len(texts))
 	for i, text := range texts {
@@ -83,21 +82,28 @@ func (s service) submitPackage(_ context.Context, args *rpc.Args) (any, error) {
 		}
 	}
 
-	result, cause := packageJSON{"success", map[string]packageTxJSON{}, []chainhash.Hash{}}, ""
-	step, err := s.node.Send(int64(maxFeeRate), msgs...)
-	if mempool.KindOf(err) != mempool.NotRefused {
-		result.Message, cause = "transaction failed", err.Error()
+	outcome, err := mempool.SubmitPackage(msgs, func(msgs ...*wire.MsgTx) (source.Step, error) {
+		return s.node.Send(int64(maxFeeRate), msgs...)
+	})
+	if errors.Is(err, mempool.ErrTopology) {
+		return nil, rpc.Errorf(rpc.CodeVerify, "%s", err)
 	} else if err != nil {
 		return nil, err
 	}
+	result := packageJSON{outcome.Verdict, map[string]packageTxJSON{}, []chainhash.Hash{}}
 	for _, msg := range msgs {
 		tx := packageTxJSON{Txid: msg.TxHash()}
-		if s.node.MempoolTx(tx.Txid) == nil { // a parent that was already there has not failed
-			tx.Error = cause
+		switch err := outcome.Refusals[tx.Txid]; {
+		case errors.Is(err, mempool.ErrFeeTooHigh):
+			tx.Error = "max feerate exceeded"
+		case errors.Is(err, mempool.ErrConfirmed):
+			tx.Error = "txn-already-known"
+		case err != nil:
+			tx.Error = err.Error()
 		}
 		result.Results[msg.WitnessHash().String()] = tx
 	}
-	for _, change := range step {
+	for _, change := range outcome.Changes {
 		if left, ok := change.(source.Left); ok && left.Reason == source.Replaced {
 			result.Replaced = append(result.Replaced, left.Tx.ID)
 		}

@@ -31,7 +31,7 @@ func TestAPackageInAFullMempool(t *testing.T) {
 		check(t, s.Call(ctx, &result, "submitpackage", []string{hex.EncodeToString(parent.Bytes()), hex.EncodeToString(child.Bytes())}))
 		return result
 	}
-	if got := submit(poor); got.Message != "transaction failed" || !strings.Contains(got.Results[poor.Msg.WitnessHash().String()].Error, "insufficient fee") {
+	if got := submit(poor); !strings.Contains(got.Message, "insufficient anti-DoS fees") || got.Results[poor.Msg.WitnessHash().String()].Error == "" {
 		t.Errorf("a poor child gave %+v", got)
 	}
 	if got := submit(poor.Rival()); got.Message != "success" || len(got.Results) != 2 || len(got.Replaced) != 1 || got.Replaced[0] != old.ID() {

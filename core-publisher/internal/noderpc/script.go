@@ -7,6 +7,8 @@ import (
 
 	"github.com/btcsuite/btcd/btcec/v2/ecdsa"
 	"github.com/btcsuite/btcd/txscript/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
 )
 
 // maxNumberSize is the longest push that Core shows as a number.
@@ -17,18 +19,16 @@ var sigHashNames = map[txscript.SigHashType]string{
 }
 
 // scriptType returns Core's name for an output script's form.
-func scriptType(script []byte) string {
-	switch {
-	case string(script) == "\x51\x02\x4e\x73":
-		return "anchor"
-	case len(script) > 0 && script[0] == txscript.OP_RETURN && txscript.IsPushOnlyScript(script[1:]):
-		return "nulldata" // btcd's class stops at one push of 80 bytes
+func scriptType(script []byte) string { return string(mempool.FormOf(script)) }
+
+// isBurn reports whether Core takes a script for one that nobody can spend.
+func isBurn(script []byte) bool {
+	for tokens := txscript.MakeScriptTokenizer(0, script); tokens.Next(); {
+		if tokens.Opcode() > txscript.OP_NOP10 || len(tokens.Data()) > txscript.MaxScriptElementSize {
+			return true
+		}
 	}
-	class := txscript.GetScriptClass(script)
-	if class == txscript.NonStandardTy && txscript.IsWitnessProgram(script) && script[0] != txscript.OP_0 {
-		return "witness_unknown"
-	}
-	return class.String()
+	return txscript.IsUnspendable(script)
 }
 
 // disassemble writes a script as Core does. In an input's, it names each signature's hash type.
