@@ -36,6 +36,7 @@ type Config struct {
 	MaxMempool    uint32   `name:"maxmempool" default:"300" placeholder:"MB" help:"Mempool size (default: ${default})."`
 	MempoolExpiry uint16   `name:"mempoolexpiry" default:"336" placeholder:"HOURS" help:"How long a transaction may wait in the mempool (default: ${default})."`
 
+	AcceptNonStandard  bool `name:"acceptnonstdtxn" help:"Take transactions that the network does not relay, such as dust. Not on mainnet."`
 	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
 
 	Core      follower.Options `embed:"" group:"Following Bitcoin Core:"`
@@ -66,6 +67,8 @@ func (c *Config) check() error {
 		return errors.New("--maxmempool must be at least 1")
 	case c.MempoolExpiry == 0:
 		return errors.New("--mempoolexpiry must be at least 1")
+	case c.AcceptNonStandard && c.Network == chain.Mainnet:
+		return errors.New("--acceptnonstdtxn is for test networks, not mainnet")
 	case c.LeafListen != "" && c.BusToken == "" && !c.AllowUnauthenticated:
 		if err := listen.RequireLoopback("--leaf-listen", c.LeafListen, "--bus-token"); err != nil {
 			return err

@@ -49,6 +49,8 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		MaxMempoolBytes: int64(cfg.MaxMempool) * megabyte,
 		MempoolExpiry:   time.Duration(cfg.MempoolExpiry) * time.Hour,
 		Log:             cfg.Log,
+
+		AcceptNonStandard: cfg.AcceptNonStandard,
 	})
 	if err != nil {
 		return nil, err

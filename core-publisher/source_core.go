@@ -51,6 +51,7 @@ func (c *Config) checkCore() error {
 		{"loadblock", len(c.LoadBlock) > 0},
 		{"maxmempool", c.MaxMempool != unset.MaxMempool},
 		{"mempoolexpiry", c.MempoolExpiry != unset.MempoolExpiry},
+		{"acceptnonstdtxn", c.AcceptNonStandard},
 		{"connect", slices.ContainsFunc(c.Peers.Connect, func(peer string) bool { return peer != "0" })},
 		{"addnode", len(c.Peers.AddNode) > 0},
 		{"listen", c.Peers.Listen != ""},

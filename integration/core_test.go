@@ -32,6 +32,7 @@ func TestBadCoreOptions(t *testing.T) {
 		"--connect is for the embedded": following(core, "--connect", "127.0.0.1:1"),
 		"--txindex is for":              following(core, "--txindex"),
 		"--maxmempool is for":           following(core, "--maxmempool", "50"),
+		"--acceptnonstdtxn is for the":  following(core, "--acceptnonstdtxn"),
 		"--demo mines":                  following(core, "--demo"),
 		missing:                         {"--core-rpc", core.URL, "--core-cookie", missing},
 		`"regtest", but --network`:      following(core, "--network", "signet"),

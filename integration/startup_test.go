@@ -42,6 +42,7 @@ func TestBadOptions(t *testing.T) {
 		"long region":            {"--region", []string{"--region", "europe-west-1"}},
 		"crossed prefix limits":  {"--streamprefixminbits", []string{"--streamprefixminbits", "20", "--streamprefixmaxbits", "10"}},
 		"demo on mainnet":        {"regtest", []string{"--demo", "--network", "mainnet"}},
+		"lenient on mainnet":     {"--acceptnonstdtxn is for test", []string{"--acceptnonstdtxn", "--network", "mainnet", "--connect", "0"}},
 		"busy gRPC port":         {taken, []string{"--grpc", taken}},
 		"busy HTTP port":         {taken, []string{"--http", taken}},
 		"busy RPC port":          {taken, []string{"--rpc", taken}},

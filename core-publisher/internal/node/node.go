@@ -45,6 +45,9 @@ type Config struct {
 	MaxMempoolBytes int64
 	MempoolExpiry   time.Duration
 	Log             *slog.Logger
+
+	// AcceptNonStandard is --acceptnonstdtxn.
+	AcceptNonStandard bool
 }
 
 // Node is an open node. It is safe for concurrent use.
@@ -105,6 +108,7 @@ func (n *Node) open() (err error) {
 	signatures := txscript.NewSigCache(signatureCacheLen / share)
 	n.pool = mempool.New(mempool.Config{
 		Params: n.cfg.Params, MaxBytes: n.cfg.MaxMempoolBytes, Expiry: n.cfg.MempoolExpiry, Now: n.Now, SigCache: signatures,
+		AcceptNonStandard: n.cfg.AcceptNonStandard,
 	})
 	n.chain, err = newChain(&blockchain.Config{
 		DB:               n.store,
