@@ -70,7 +70,7 @@ func (n *Node) rollBack(target chain.BlockRef) (step source.Step, err error) {
 			if err != nil {
 				return nil, err
 			}
-			step = append(append(step, source.Disconnected{Block: block.Block}), repairs...)
+			step = append(append(step, source.Disconnected{Block: block.Block, Invalidated: true}), repairs...)
 		}
 	}
 	return step, nil

@@ -44,7 +44,12 @@ type Left struct {
 type Connected struct{ Block *Block }
 
 // Disconnected is a block that stopped being the tip. Its prevouts may be missing.
-type Disconnected struct{ Block *Block }
+type Disconnected struct {
+	Block *Block
+	// Invalidated is set if it was marked invalid, and did not merely lose to another branch.
+	// Only the embedded node can tell.
+	Invalidated bool
+}
 
 func (Entered) change()      {}
 func (Left) change()         {}

@@ -42,23 +42,30 @@ func (p *Publisher) Step(step source.Step) {
 	p.core.offer(job{weigh(step), func(emit emitter) { emitStep(emit, step, tips) }})
 }
 
-// newTips lists the blocks of a step that Core announces as tips. A reorg has only its last. After
-// an invalidation, which unlike a reorg gains no work, another branch connects one tip at a time.
+// newTips lists the blocks of a step that Core announces as tips: each with more work than the tip
+// that it started from, and the last in any case. After an invalidation it starts from the highest
+// block that is still valid. So a reorg has one tip, and blocks that only extend have one each.
 func newTips(step source.Step) (tips []*source.Block) {
 	var gain big.Int
+	var last *source.Block
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Disconnected:
-			gain.Sub(&gain, blockchain.CalcWork(c.Block.Header.Bits))
+			if !c.Invalidated {
+				gain.Sub(&gain, blockchain.CalcWork(c.Block.Header.Bits))
+			}
 		case source.Connected:
+			if gain.Sign() > 0 {
+				tips = append(tips, last)
+			}
 			gain.Add(&gain, blockchain.CalcWork(c.Block.Header.Bits))
-			tips = append(tips, c.Block)
+			last = c.Block
 		}
 	}
-	if gain.Sign() > 0 {
-		return tips[len(tips)-1:]
+	if last == nil {
+		return nil
 	}
-	return tips
+	return append(tips, last)
 }
 
 // withholdOld leaves out the tips of initial block download. As in Core, the first recent tip ends

@@ -40,13 +40,15 @@ func TestTipsAreWithheldUntilOneIsRecent(t *testing.T) {
 func TestWhichBlocksAreTips(t *testing.T) {
 	a, b := newBlock(time.Unix(1, 0), 1), newBlock(time.Unix(2, 0), 1)
 	off, onA, onB := source.Disconnected{Block: newBlock(time.Unix(3, 0), 1)}, source.Connected{Block: a}, source.Connected{Block: b}
+	invalid := source.Disconnected{Block: off.Block, Invalidated: true}
 	for name, c := range map[string]struct {
 		step source.Step
 		want []*source.Block
 	}{
 		"reorg":                       {source.Step{off, onA, onB}, []*source.Block{b}},
-		"invalidation":                {source.Step{off, off}, nil},
-		"invalidation, then a branch": {source.Step{off, off, onA, onB}, []*source.Block{a, b}},
+		"invalidation":                {source.Step{invalid, invalid}, nil},
+		"invalidation, then a reorg":  {source.Step{invalid, off, onA, onB}, []*source.Block{b}},
+		"invalidation, then a branch": {source.Step{invalid, invalid, onA, onB}, []*source.Block{a, b}},
 	} {
 		if got := newTips(c.step); !slices.Equal(got, c.want) {
 			t.Errorf("%s: %d tips, want %d", name, len(got), len(c.want))
