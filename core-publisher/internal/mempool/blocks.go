@@ -29,7 +29,7 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 	var returned entrySet
 	for _, tx := range unconfirmed {
 		if readmit {
-			entered, err := p.readmit(chain, tx.Msg, returned.has)
+			entered, err := p.readmit(chain, tx.Msg, &returned)
 			if err == nil {
 				returned.add(p.Entry(tx.ID))
 				step = append(step, entered...)
@@ -57,7 +57,7 @@ func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (
 	return append(step, p.announceLeft(trimmed, source.Left{Reason: source.FullPool})...), nil
 }
 
-func (p *Pool) readmit(chain Chain, msg *wire.MsgTx, returned map[*Entry]bool) (source.Step, error) {
+func (p *Pool) readmit(chain Chain, msg *wire.MsgTx, returned *entrySet) (source.Step, error) {
 	s, err := NewSubmission(msg)
 	if err != nil {
 		return nil, err

@@ -112,7 +112,7 @@ func (p *Pool) joined(entries []*Entry, counts func(*Entry) bool) (cluster []*En
 func (p *Pool) checkCluster(a admission, s *Submission) ([]*Entry, error) {
 	cluster, fits := p.joined(a.entering, func(e *Entry) bool {
 		// What was waiting in the pool must not keep its own parent out. Reorganize cuts it later.
-		return !a.replaced.has[e] && (s.origin != fromBlock || s.returned[e])
+		return !a.replaced.has[e] && (s.returned == nil || s.returned.has[e])
 	})
 	if !fits {
 		return nil, refuse(Policy, "too-large-cluster, over %d unconfirmed transactions or %d virtual bytes would be joined", MaxCluster, MaxClusterVSize)

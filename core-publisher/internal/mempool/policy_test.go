@@ -256,3 +256,19 @@ func TestAnOrphanCostsFewLookups(t *testing.T) {
 		t.Errorf("got %v after %d look-ups", err, chain.lookups)
 	}
 }
+
+// The file may be from a run with other rules, or hold more of a family than the pool would take.
+func TestWhatIsRestoredIsStandardAndWithinTheLimits(t *testing.T) {
+	p, l := newPool(1<<30, time.Now)
+	dusty := spend(1000, l.mint())
+	dusty.TxOut[0].Value = 1
+	saved := []Saved{{ID: dusty.TxHash(), Msg: dusty, Time: time.Now()}}
+	for coin := l.mint(); len(saved) < MaxCluster+2; {
+		msg := spend(0, coin)
+		msg.TxOut[0].Value, msg.TxOut[1].Value = coin.Amount-1000, 1000
+		saved, coin = append(saved, Saved{ID: msg.TxHash(), Msg: msg, Time: time.Now()}), output(msg, 0)
+	}
+	if _, gone, err := p.Restore(l, saved); err != nil || !slices.Equal(gone, []Saved{saved[0], saved[MaxCluster+1]}) {
+		t.Errorf("%d are gone, with %v", len(gone), err)
+	}
+}

@@ -17,8 +17,8 @@ type Submission struct {
 
 	txs    []*candidate // the child last
 	origin origin
-	// returned is the entries that came back before it, if it is fromBlock.
-	returned map[*Entry]bool
+	// returned is the entries that came back before it in the same reorg, and otherwise nil.
+	returned *entrySet
 }
 
 type origin uint8
@@ -28,8 +28,6 @@ const (
 	// fromBlock was mined once, so it is spared the fee floor, the rules of version 3, and
 	// spending its parents' dust.
 	fromBlock
-	// fromFile is older news than anything in the pool, so it replaces nothing.
-	fromFile
 )
 
 type candidate struct {
