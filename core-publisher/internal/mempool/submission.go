@@ -25,8 +25,8 @@ type origin uint8
 
 const (
 	fromSender origin = iota
-	// fromBlock was mined once, so it is spared the fee floor, the rules of version 3, and
-	// spending its parents' dust.
+	// fromBlock was mined or admitted once, so it replaces nothing, and is spared the fee floor,
+	// the rules of version 3, and spending its parents' dust.
 	fromBlock
 )
 
