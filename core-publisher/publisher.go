@@ -133,7 +133,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	}
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
-		Network: p.cfg.Network, TxIndex: p.source.txIndex, Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
+		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
 		Tweaks: p.tweaks, Oldest: p.source.oldest,
 	}
 	g, ctx := errgroup.WithContext(ctx)

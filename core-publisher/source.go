@@ -21,7 +21,7 @@ import (
 // chainSource is a source with what the publisher needs to host it.
 type chainSource struct {
 	source.Source
-	txIndex bool
+	txIndex func(context.Context) (source.TxIndex, error)
 	methods rpc.Methods
 	now     func() time.Time // the node's clock
 	read    func() health.Reading
@@ -64,7 +64,7 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 	}
 	return &chainSource{
 		Source:  source.Observe(n, peers.Step),
-		txIndex: cfg.TxIndex,
+		txIndex: n.TxIndex,
 		methods: noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
 		now:     n.Now,
 		read:    func() health.Reading { return readNode(n, peers) },

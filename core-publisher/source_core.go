@@ -28,7 +28,7 @@ func openCore(ctx context.Context, cfg *Config, j *journal.Journal) (*chainSourc
 		return nil, err
 	}
 	return &chainSource{
-		Source: f, txIndex: f.TxIndex(), methods: f.Methods(), now: time.Now, read: f.Reading, oldest: f.Oldest,
+		Source: f, txIndex: f.TxIndex, methods: f.Methods(), now: time.Now, read: f.Reading, oldest: f.Oldest,
 		run:   func(ctx context.Context) error { f.Run(ctx); return nil },
 		close: func() error { f.Close(); return nil },
 	}, nil

@@ -20,7 +20,7 @@ func openSource(cfg *Config, dir string) (*chainSource, error) {
 	}
 	f := fixture.New()
 	return &chainSource{
-		Source: f, txIndex: cfg.TxIndex, methods: f.Methods(), now: time.Now, read: func() health.Reading { return health.Reading{TipTime: time.Now()} },
+		Source: f, txIndex: f.TxIndex, methods: f.Methods(), now: time.Now, read: func() health.Reading { return health.Reading{TipTime: time.Now()} },
 		run: func(context.Context) error { return nil }, close: func() error { return nil },
 	}, nil
 }

@@ -72,7 +72,7 @@ func (c *Core) call(r request) (any, *regtest.Error) {
 		return c.chainTips(), nil
 	case "getindexinfo":
 		if s.TxIndex {
-			return object{"txindex": object{"synced": true}}, nil
+			return object{"txindex": object{"synced": s.IndexedBelow == 0, "best_block_height": cmp.Or(s.IndexedBelow, tip.Height+1) - 1}}, nil
 		}
 		return object{}, nil
 	case "getzmqnotifications":
@@ -226,7 +226,7 @@ func (c *Core) rawTransaction(id chainhash.Hash, verbosity int) (any, *regtest.E
 	} else if c.settings.TxIndex {
 		for _, b := range slices.Concat(c.arrivals, c.active) {
 			for _, tx := range b.msg.Transactions {
-				if b.undo != nil && tx.TxHash() == id {
+				if below := c.settings.IndexedBelow; b.undo != nil && tx.TxHash() == id && (below == 0 || b.Height < below) {
 					msg, verbose["blockhash"] = tx, b.Hash
 				}
 			}

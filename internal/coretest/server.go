@@ -45,6 +45,7 @@ type Settings struct {
 	Version            int    // 0 is 31.0
 	Chain              string // empty is regtest
 	REST, ZMQ, TxIndex bool
+	IndexedBelow       uint32 // if not 0, -txindex is being built, and has the blocks below this height
 	PruneHeight        uint32
 	NoUndo             bool // blocks come without prevouts
 	Downloading        bool

@@ -71,7 +71,9 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 	case "set_cursor":
 		c.Msg = &eventsv1.SubscribeControl_SetCursor{SetCursor: &eventsv1.SetCursor{Cursor: o.optional("cursor").cursor()}}
 	case "assure":
-		c.Msg = &eventsv1.SubscribeControl_Assure{Assure: &eventsv1.Assure{Cursor: o.optional("cursor").cursor()}}
+		c.Msg = &eventsv1.SubscribeControl_Assure{Assure: &eventsv1.Assure{
+			Cursor: o.optional("cursor").cursor(), FindMined: o.optional("find_mined").bool(),
+		}}
 	case "set_categories":
 		c.Msg = &eventsv1.SubscribeControl_SetCategories{SetCategories: &eventsv1.SetCategories{
 			Categories: o.required("categories").uint32(),

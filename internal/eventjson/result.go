@@ -7,10 +7,15 @@ import (
 )
 
 func (w writer) ack(m *eventsv1.Ack) writer {
-	return w.uint64("request_id", m.GetRequestId()).
+	w = w.uint64("request_id", m.GetRequestId()).
 		bool("applied", m.GetApplied()).
 		uint32("skipped", m.GetSkipped()).
 		string("error", m.GetError())
+	if u := m.GetUnplaced(); u != nil {
+		w = w.key("unplaced").open().enum("reason", u.Reason.String(), "REASON_")
+		w = array(w, "txids", u.Txids, writer.displayHexValue).uint32("count", u.Count).uint32("recent_blocks", u.RecentBlocks).close()
+	}
+	return w
 }
 
 func (w writer) accepted() writer { return w.word("outcome", "accepted") }

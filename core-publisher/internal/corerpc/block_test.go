@@ -148,7 +148,9 @@ func TestRecordedConditions(t *testing.T) {
 			s, err = c.Status(ctx)
 			ok = e.Name == "pruned node" && s.Chain.PruneHeight == 277 || err != nil && !refused(err) && strings.Contains(err.Error(), "code -28")
 		case method == "getindexinfo":
-			ok, err = c.HasTxIndex(ctx)
+			var index source.TxIndex
+			index, err = c.TxIndex(ctx)
+			ok = index == source.TxIndex{On: true, Complete: true, Height: 104}
 		case method == "getrawtransaction":
 			// Core's verbosity 1 is 2 without the prevouts.
 			_, c = start(t, coretest.Settings{OnCall: func(method, _ string) string {

@@ -51,13 +51,6 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	return s, c.do(ctx, ask(&s.Chain, "getblockchaininfo"), ask(&s.Network, "getnetworkinfo"), ask(&s.Mempool, "getmempoolinfo"))
 }
 
-// HasTxIndex reports whether Core runs with -txindex.
-func (c *Client) HasTxIndex(ctx context.Context) (bool, error) {
-	var indexes struct{ TxIndex *struct{} }
-	err := c.do(ctx, ask(&indexes, "getindexinfo"))
-	return indexes.TxIndex != nil, err
-}
-
 // SequenceAddresses lists where Core has bound the ZMQ topic sequence.
 func (c *Client) SequenceAddresses(ctx context.Context) (addresses []string, _ error) {
 	var notifiers []struct{ Type, Address string }

@@ -56,7 +56,6 @@ type Follower struct {
 	host     string // Core's
 	live     reader // for Run
 	history  reader
-	txIndex  bool
 	patience time.Duration
 	hints    hints
 	metrics  metrics

@@ -22,7 +22,7 @@ func (f *Follower) meet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if f.txIndex, err = f.live.HasTxIndex(ctx); err != nil {
+	if _, err = f.live.TxIndex(ctx); err != nil { // so that a whitelist that lacks the call is noticed now
 		return err
 	}
 	if published == nil {

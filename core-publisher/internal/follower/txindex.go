@@ -5,17 +5,17 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
+	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 )
 
-// TxIndex reports whether Core had a transaction index when the follower was opened.
-func (f *Follower) TxIndex() bool { return f.txIndex }
+// TxIndex says how Core's transaction index stands. It asks each time, as each of Core's starts may change that.
+func (f *Follower) TxIndex(ctx context.Context) (source.TxIndex, error) {
+	return consult(f, func(r reader) (source.TxIndex, error) { return r.TxIndex(ctx) })
+}
 
 // TxBlocks implements source.History.
 func (f *Follower) TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
-	if !f.txIndex {
-		return nil, nil
-	}
 	return consult(f, func(r reader) (map[chainhash.Hash]chain.BlockRef, error) { return r.txBlocks(ctx, tip, txids) })
 }
 

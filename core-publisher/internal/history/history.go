@@ -16,6 +16,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
+	"github.com/satcast/satcast/core-publisher/internal/txfinder"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -29,7 +30,7 @@ const workers = 2
 // Service is the publisher's side of the bus's methods.
 type Service struct {
 	Network chain.Network
-	TxIndex bool
+	Txs     *txfinder.Finder
 	Source  source.History
 	Oldest  func() uint32 // the first height that is not pruned; may be nil
 	Journal *journal.Journal
@@ -84,7 +85,6 @@ func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.Head
 		Position:     record.EncodePosition(head.Position),
 		Tip:          record.EncodeBlockRef(head.Tip),
 		FirstTip:     record.EncodeBlockRef(head.FirstTip),
-		TxIndex:      s.TxIndex,
 		Standing:     head.Standing.Raised(),
 		TweakIndex:   s.Tweaks != nil,
 		OldestHeight: oldest,
@@ -141,8 +141,8 @@ func (s *Service) txBlocks(ctx context.Context, req *clusterv1.TxBlocksRequest) 
 	if len(txids) > bus.MaxTxids {
 		return nil, fmt.Errorf("cannot look up %d transactions at once", len(txids))
 	}
-	found, err := s.Source.TxBlocks(ctx, tip, txids)
-	reply := &clusterv1.TxBlocksReply{}
+	found, coverage, err := s.Txs.Find(ctx, tip, txids)
+	reply := &clusterv1.TxBlocksReply{Extent: uint32(coverage.Extent), Progress: coverage.Progress}
 	for txid, block := range found {
 		reply.Found = append(reply.Found, &clusterv1.TxBlocksReply_Found{Txid: txid[:], Block: record.EncodeBlockRef(block)})
 	}

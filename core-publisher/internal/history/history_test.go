@@ -14,6 +14,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/txfinder"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
@@ -45,7 +46,10 @@ func newRig(t *testing.T) *rig {
 	bustest.Check(t, err)
 	r.head, err = w.Head()
 	bustest.Check(t, err)
-	service := &Service{Network: chain.Regtest, TxIndex: true, Source: c, Journal: j, Writer: w}
+	txs := txfinder.New(txfinder.Config{Source: c, Index: func(context.Context) (source.TxIndex, error) {
+		return source.TxIndex{On: true, Complete: true}, nil
+	}})
+	service := &Service{Network: chain.Regtest, Txs: txs, Source: c, Journal: j, Writer: w}
 	bustest.Go(t, func(ctx context.Context) {
 		if err := service.Serve(ctx, b.Conn); err != nil {
 			t.Error(err)
@@ -86,7 +90,7 @@ func column(hashes ...chainhash.Hash) []byte { return record.EncodeHashes(hashes
 func TestAnswersFollowTheTipThatWasNamed(t *testing.T) {
 	r := newRig(t)
 	position := record.EncodePosition(r.head.Position)
-	want(r, bus.Head, &pb.HeadRequest{}, &pb.HeadReply{Network: "regtest", Position: position, Tip: ref(r.fresh), FirstTip: ref(r.fresh), TxIndex: true})
+	want(r, bus.Head, &pb.HeadRequest{}, &pb.HeadReply{Network: "regtest", Position: position, Tip: ref(r.fresh), FirstTip: ref(r.fresh)})
 	want(r, bus.Journal, &pb.JournalRequest{}, &pb.JournalReply{Entries: []*pb.JournalEntry{{Position: position}}})
 	want(r, bus.Journal, &pb.JournalRequest{Skip: 1}, &pb.JournalReply{})
 	want(r, bus.Branch, &pb.BranchRequest{BlockHash: r.first.Ref.Hash[:], Tip: ref(r.fresh)}, &pb.BranchReply{Fork: ref(r.first)})
@@ -96,7 +100,7 @@ func TestAnswersFollowTheTipThatWasNamed(t *testing.T) {
 		want(r, bus.Hashes, &pb.HashesRequest{Tip: ref(tip), FromHeight: 1, ToHeight: 2}, &pb.HashesReply{Hashes: column(r.first.Ref.Hash, tip.Ref.Hash)})
 		want(r, bus.Block, &pb.BlockRequest{Block: ref(tip)}, &pb.BlockReply{Txs: record.EncodeTxs(tip.Records())})
 		want(r, bus.TxBlocks, &pb.TxBlocksRequest{Tip: ref(tip), Txids: column(r.stale.Txs[0].ID, r.fresh.Txs[0].ID)},
-			&pb.TxBlocksReply{Found: []*pb.TxBlocksReply_Found{{Txid: tip.Txs[0].ID[:], Block: ref(tip)}}})
+			&pb.TxBlocksReply{Extent: uint32(chain.Exhaustive), Found: []*pb.TxBlocksReply_Found{{Txid: tip.Txs[0].ID[:], Block: ref(tip)}}})
 	}
 }
 

@@ -33,6 +33,11 @@ func placeOf(ref chain.BlockRef) (p place) {
 // HasTxIndex reports whether TxBlocks can find anything.
 func (n *Node) HasTxIndex() bool { return n.cfg.TxIndex }
 
+// TxIndex says how the index stands. Open has completed it.
+func (n *Node) TxIndex(context.Context) (source.TxIndex, error) {
+	return source.TxIndex{On: n.cfg.TxIndex, Complete: n.cfg.TxIndex}, nil
+}
+
 func (n *Node) indexBlock(block *source.Block) error {
 	if !n.cfg.TxIndex {
 		return nil

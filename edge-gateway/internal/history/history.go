@@ -23,8 +23,8 @@ const (
 	// MaxBlocks is the longest replay or rescan.
 	MaxBlocks = 10_000
 
-	// A gateway has at most this many block reads, and as many other questions, before the
-	// publisher at once. The rest wait their turn here.
+	// A gateway has at most this many block reads, and as many searches for transactions and other
+	// questions, before the publisher at once. The rest wait their turn here.
 	maxInFlight = 4
 
 	// branchCacheBlocks bounds the stale branches that are remembered.
@@ -36,6 +36,7 @@ type History struct {
 	conn      *bus.Conn
 	ring      *ring.Ring
 	questions *semaphore.Weighted
+	searches  *semaphore.Weighted
 	reads     turns
 
 	journal  *latest[timeline]
@@ -50,7 +51,7 @@ type History struct {
 func New(conn *bus.Conn, r *ring.Ring, digestBytes int) *History {
 	return &History{
 		conn: conn, ring: r,
-		questions: semaphore.NewWeighted(maxInFlight), reads: turns{free: maxInFlight},
+		questions: semaphore.NewWeighted(maxInFlight), searches: semaphore.NewWeighted(maxInFlight), reads: turns{free: maxInFlight},
 		journal:  newLatest[timeline](),
 		head:     newLatest[head](),
 		branches: newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
@@ -132,26 +133,4 @@ func (h *History) OnChain(ctx context.Context, block, tip chain.BlockRef) (bool,
 	}
 	hashes, err := h.askHashes(ctx, tip, block.Height, block.Height)
 	return err == nil && hashes[0] == block.Hash, err
-}
-
-// TxBlocks finds the blocks of tip's chain that hold the transactions, where the publisher's
-// transaction index can.
-func (h *History) TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error) {
-	blocks := map[chainhash.Hash]chain.BlockRef{}
-	for some := range slices.Chunk(txids, bus.MaxTxids) {
-		reply, err := ask(ctx, h, bus.TxBlocks, &clusterv1.TxBlocksRequest{Tip: record.EncodeBlockRef(tip), Txids: record.EncodeHashes(some)})
-		if err != nil {
-			return nil, err
-		}
-		for _, found := range reply.Found {
-			txid, err := chainhash.NewHash(found.Txid)
-			if err != nil {
-				return nil, err
-			}
-			if blocks[*txid], err = record.DecodeBlockRef(found.Block); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return blocks, nil
 }

@@ -38,7 +38,7 @@ func (s *Subscription) add(p *parsed) (outcome, error) {
 	if r != nil {
 		o.refused = s.rejectAdd(p.kind, r, fresh)
 	}
-	o.then = func() error { return s.placeTxs(txidsOf(applied)) }
+	o.txids = txidsOf(applied)
 	return o, nil
 }
 

@@ -78,10 +78,14 @@ func (s *Subscription) finishAssure(r *reanchor) error {
 		return err
 	default:
 		s.watches()
+		o, err := s.placeForAssure(r.Msg.GetAssure())
+		if err != nil {
+			return err
+		}
 		s.ledger = l
 		s.reanchoring.Store(false)
 		s.emit(cursorAccepted(&eventsv1.CursorAccepted{From: r.cursor, EarliestReplayed: l.next()}))
-		s.acknowledge(r.Msg.RequestId, outcome{})
+		s.acknowledge(r.Msg.RequestId, o)
 	}
 	return nil
 }

@@ -35,6 +35,8 @@ func (s *Subscription) catchUp() error {
 	if err := s.tellBlocks(); err != nil || l.next() <= s.place.Tip.Height {
 		return err
 	}
+	s.tellMined()
+	s.fireBuried(s.place.Tip.Height, nil)
 	s.forgetScans()
 	done, err := s.tellMempool()
 	if l.live, l.forMempool = done, !done; done {

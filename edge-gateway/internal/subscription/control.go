@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
+
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -16,8 +18,9 @@ type outcome struct {
 	refused error // nil if the control was applied
 	skips
 	revision *revision // nil if the watches are as they were
-	// then sends what the control has triggered, which follows the Ack.
-	then func() error
+	// txids are the transactions that it has had watched, and unplaced is those that could not be looked up.
+	txids    []chainhash.Hash
+	unplaced *eventsv1.Unplaced
 }
 
 // apply carries out a control. A refusal is answered in the stream; an error ends it.
@@ -30,15 +33,19 @@ func (s *Subscription) apply(c *queued) error {
 		return s.startReanchor(c)
 	}
 	o, err := s.carryOut(c.Msg)
+	if err == nil {
+		o.unplaced, err = s.placeNamed(o.txids)
+	}
 	if err != nil {
 		return err
 	}
 	s.acknowledge(c.Msg.RequestId, o)
 	s.sendStanding()
-	if err := s.revise(o.revision); err != nil || o.then == nil {
+	if err := s.revise(o.revision); err != nil || len(o.txids) == 0 {
 		return err
 	}
-	return o.then()
+	s.tellPlaced()
+	return nil
 }
 
 func (s *Subscription) carryOut(c *eventsv1.SubscribeControl) (o outcome, _ error) {
@@ -119,7 +126,7 @@ func (s *Subscription) acknowledge(requestID uint64, o outcome) {
 }
 
 func ack(requestID uint64, o outcome) *eventsv1.NodeEvent {
-	a := &eventsv1.Ack{RequestId: requestID, Applied: o.refused == nil, Skipped: o.skipped}
+	a := &eventsv1.Ack{RequestId: requestID, Applied: o.refused == nil, Skipped: o.skipped, Unplaced: o.unplaced}
 	if problem := cmp.Or(o.refused, o.firstSkip); problem != nil {
 		a.Error = problem.Error()
 	}

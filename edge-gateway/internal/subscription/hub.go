@@ -77,6 +77,7 @@ type Hub struct {
 	expanders, searchers *semaphore.Weighted
 	rescans              limit.Counter
 	changed              chan struct{} // holds at most one signal
+	coverage             coveragePoll
 
 	draining atomic.Bool
 	closing  context.Context // ends when no more streams are admitted
@@ -104,6 +105,7 @@ func NewHub(cfg Config) *Hub {
 		searchers: newPool(),
 		rescans:   limit.Counter{Max: maxRescans},
 		changed:   make(chan struct{}, 1),
+		coverage:  coveragePoll{wanted: make(chan struct{}, 1)},
 		meter:     cfg.Bus.NewMeter(cfg.Metrics, bus.Gateway),
 		metrics:   newMetrics(cfg.Metrics),
 	}
@@ -141,6 +143,7 @@ func (h *Hub) Run(ctx context.Context) error {
 	g.Go(func() error { h.cfg.Bus.Follow(ctx, &follower{hub: h}, h.meter); return nil })
 	g.Go(func() error { h.mempool.Run(ctx, h.cfg.Bus, h.cfg.Log, h.poke); return nil })
 	g.Go(func() error { h.watchdog(ctx); return nil })
+	g.Go(func() error { h.pollCoverage(ctx); return nil })
 	h.dispatch(ctx)
 	h.Drain(ctx, 0, 0)
 	return g.Wait()

@@ -218,6 +218,9 @@ func (r *trial) replace(t *rapid.T) {
 
 func (r *trial) enter(t *rapid.T) {
 	tx := r.someTx(t)
+	if r.g.tip().holding(tx.ID) != nil {
+		t.Skip("it is confirmed")
+	}
 	r.g.enter(tx)
 	r.expect(r.model.matches([]record.Tx{tx}, 0)...)
 }

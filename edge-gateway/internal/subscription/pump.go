@@ -56,7 +56,7 @@ func (s *Subscription) dueLocked() bool {
 	head := s.hub.ring.Head()
 	next := s.controls.first()
 	switch {
-	case s.catchUpDue(), s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
+	case s.catchUpDue(), s.searchDue(), s.rescan != nil && len(s.rescan.out) > 0, s.reanchor != nil && s.reached(s.reanchor.at):
 		return true
 	case next != nil && s.reached(next.at):
 		return !s.hub.router.Busy()
@@ -97,6 +97,11 @@ func (s *Subscription) interest() event.Categories {
 func (s *Subscription) step() error {
 	if s.catchUpDue() {
 		return s.catchUp()
+	}
+	if s.searchDue() {
+		if err := s.searchFor(s.set.TakeSought()); err != nil {
+			return err
+		}
 	}
 	if err := s.sendRescanned(); err != nil {
 		return err

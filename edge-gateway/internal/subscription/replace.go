@@ -43,7 +43,7 @@ func (s *Subscription) replace(m *eventsv1.SetWatchSet) (outcome, error) {
 	s.emitWatchSetResult(&eventsv1.WatchSetResult{Outcome: &eventsv1.WatchSetResult_Accepted{Accepted: &eventsv1.WatchSetAccepted{
 		Added: uint32(after.Entries - unchanged), Removed: uint32(before.Entries - unchanged), Unchanged: uint32(unchanged),
 	}}})
-	return outcome{revision: &revision{everything: true}, then: func() error { return s.placeTxs(s.set.Txids()) }}, nil
+	return outcome{revision: &revision{everything: true}, txids: s.set.Txids()}, nil
 }
 
 // fill puts all of a SetWatchSet into target, or says why not. Nothing in it may be skipped.

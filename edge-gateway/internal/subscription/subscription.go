@@ -89,6 +89,7 @@ type Subscription struct {
 	// every transaction is matched here.
 	unknown record.Seq
 	scans   scanMemo
+	search  txSearch
 }
 
 // Bearer returns the token of an Authorization header, or "" if it has none.

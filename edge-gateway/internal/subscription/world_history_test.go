@@ -69,17 +69,6 @@ func (b *block) holding(txid chainhash.Hash) *block {
 	return b
 }
 
-func (w *world) txBlocks(req *clusterv1.TxBlocksRequest) (*clusterv1.TxBlocksReply, error) {
-	txids, err := record.DecodeHashes(req.Txids)
-	reply := &clusterv1.TxBlocksReply{}
-	for _, txid := range txids {
-		if b := w.find(req.Tip).holding(txid); b != nil {
-			reply.Found = append(reply.Found, &clusterv1.TxBlocksReply_Found{Txid: txid[:], Block: record.EncodeBlockRef(b.ref)})
-		}
-	}
-	return reply, err
-}
-
 func (w *world) journalPage(req *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

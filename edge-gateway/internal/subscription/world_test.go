@@ -46,6 +46,8 @@ type world struct {
 	journal    []record.JournalEntry
 	tweakIndex bool
 	oldest     uint32 // the first height that is not pruned
+	// searches says what a search for transactions can find.
+	searches searches
 	// onRead is called before a block is read from history.
 	onRead func(chain.BlockRef) error
 

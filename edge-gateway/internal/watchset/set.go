@@ -37,6 +37,9 @@ type Set struct {
 	alarms     uint64
 	// confirmed has the block of each tracked transaction that is known to be in the chain.
 	confirmed map[chainhash.Hash]chain.BlockRef
+	// Of the tracked transactions, the sought may be in the chain though no search has found them, and
+	// the owed are to be matched in their block once that is known.
+	sought, owed members[chainhash.Hash]
 
 	scanKeys []*bip352.ScanKey
 }
@@ -60,6 +63,8 @@ func New(maxPrefixBits uint8) *Set {
 		prefixes:      members[Prefix]{},
 		txs:           map[chainhash.Hash]*tracked{},
 		confirmed:     map[chainhash.Hash]chain.BlockRef{},
+		sought:        members[chainhash.Hash]{},
+		owed:          members[chainhash.Hash]{},
 	}
 }
 

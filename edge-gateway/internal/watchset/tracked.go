@@ -86,6 +86,7 @@ func (s *Set) removeTxs(items Items, d *Delta) {
 		if t := s.txs[txid]; !t.lifecycle && len(t.alarms) == 0 {
 			delete(s.txs, txid)
 			delete(s.confirmed, txid)
+			delete(s.sought, txid)
 			d.Removed = append(d.Removed, record.TxFingerprint(txid))
 		}
 	}
@@ -93,6 +94,7 @@ func (s *Set) removeTxs(items Items, d *Delta) {
 		if t := s.txs[l.Txid]; t != nil && t.lifecycle {
 			t.lifecycle, t.autoClose = false, 0
 			s.lifecycles--
+			delete(s.owed, l.Txid)
 			release(l.Txid)
 		}
 	}
@@ -104,11 +106,68 @@ func (s *Set) removeTxs(items Items, d *Delta) {
 	}
 }
 
-// Confirm notes the block that holds a transaction, if the transaction is watched.
-func (s *Set) Confirm(txid chainhash.Hash, block chain.BlockRef) {
+// Place notes the block that holds a transaction, if the transaction is watched.
+func (s *Set) Place(txid chainhash.Hash, block chain.BlockRef) {
 	if s.txs[txid] != nil {
 		s.confirmed[txid] = block
+		delete(s.sought, txid)
 	}
+}
+
+// Confirm is Place for a block that has just been matched, so that nothing is owed.
+func (s *Set) Confirm(txid chainhash.Hash, block chain.BlockRef) {
+	s.Place(txid, block)
+	delete(s.owed, txid)
+}
+
+// Seek marks watched transactions as ones to look for again.
+func (s *Set) Seek(txids []chainhash.Hash) {
+	for _, txid := range txids {
+		s.sought.add(txid)
+	}
+}
+
+// Seeks reports whether any transaction is sought.
+func (s *Set) Seeks() bool { return len(s.sought) > 0 }
+
+// TakeSought returns the sought transactions, and unmarks them.
+func (s *Set) TakeSought() []chainhash.Hash {
+	defer clear(s.sought)
+	return slices.Collect(s.sought.all())
+}
+
+// Owe notes that a confirmed match is due for those of txids that have a lifecycle watch.
+func (s *Set) Owe(txids []chainhash.Hash) {
+	for _, txid := range txids {
+		if s.hasLifecycle(txid) {
+			s.owed.add(txid)
+		}
+	}
+}
+
+// Mined is a transaction and its block.
+type Mined struct {
+	Txid  chainhash.Hash
+	Block chain.BlockRef
+}
+
+// TakeOwed returns the owed transactions whose block is known, oldest first. Only the sought stay owed.
+func (s *Set) TakeOwed() (mined []Mined) {
+	for txid := range s.owed {
+		if block, placed := s.confirmed[txid]; placed {
+			mined = append(mined, Mined{txid, block})
+		}
+		if !s.sought.has(txid) {
+			delete(s.owed, txid)
+		}
+	}
+	slices.SortFunc(mined, func(a, b Mined) int { return s.inChainOrder(a.Txid, b.Txid) })
+	return mined
+}
+
+// inChainOrder compares placed transactions by height, and then by txid.
+func (s *Set) inChainOrder(a, b chainhash.Hash) int {
+	return cmp.Or(cmp.Compare(s.confirmed[a].Height, s.confirmed[b].Height), bytes.Compare(a[:], b[:]))
 }
 
 // Disconnect forgets what was confirmed in a block.
@@ -116,8 +175,9 @@ func (s *Set) Disconnect(block chain.BlockRef) {
 	maps.DeleteFunc(s.confirmed, func(_ chainhash.Hash, in chain.BlockRef) bool { return in == block })
 }
 
-// FollowsChain reports whether any watch depends on blocks that do not mention it.
-func (s *Set) FollowsChain() bool { return len(s.confirmed) > 0 }
+// FollowsChain reports whether any watch depends on blocks that do not mention it. The next search
+// for a sought transaction does: it is made under the tip.
+func (s *Set) FollowsChain() bool { return len(s.confirmed) > 0 || s.Seeks() }
 
 // Blocks lists the blocks in which watched transactions are confirmed.
 func (s *Set) Blocks() []chain.BlockRef {
@@ -131,11 +191,11 @@ func (s *Set) Blocks() []chain.BlockRef {
 // Txids lists the watched transactions.
 func (s *Set) Txids() []chainhash.Hash { return slices.Collect(maps.Keys(s.txs)) }
 
-// Unplaced returns those of txids that wait for a depth, and whose block is not known.
+// Unplaced returns those of txids that wait for a depth or are owed, and whose block is not known.
 func (s *Set) Unplaced(txids []chainhash.Hash) []chainhash.Hash {
 	unplaced, _ := split(txids, itself, func(txid chainhash.Hash) bool {
 		_, placed := s.confirmed[txid]
-		return placed || s.txs[txid] == nil || !s.txs[txid].waitsForDepth()
+		return placed || s.txs[txid] == nil || !s.txs[txid].waitsForDepth() && !s.owed.has(txid)
 	})
 	return unplaced
 }
@@ -149,9 +209,7 @@ func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
 			txids = append(txids, txid)
 		}
 	}
-	slices.SortFunc(txids, func(a, b chainhash.Hash) int {
-		return cmp.Or(cmp.Compare(s.confirmed[a].Height, s.confirmed[b].Height), bytes.Compare(a[:], b[:]))
-	})
+	slices.SortFunc(txids, s.inChainOrder)
 	for _, txid := range txids {
 		t, height := s.txs[txid], s.confirmed[txid].Height
 		for _, depth := range slices.Sorted(maps.Keys(t.alarms)) {

@@ -240,6 +240,7 @@ func decodeResult(o object) proto.Message {
 		if !o.null("error") {
 			ack.Error = o.text("error")
 		}
+		ack.Unplaced = o.unplaced()
 		return ack
 	case "rewound":
 		return &pb.Rewound{}

@@ -575,8 +575,11 @@ func (x *TxBlocksRequest) GetTxids() []byte {
 }
 
 type TxBlocksReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Found         []*TxBlocksReply_Found `protobuf:"bytes,1,rep,name=found,proto3" json:"found,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Found []*TxBlocksReply_Found `protobuf:"bytes,1,rep,name=found,proto3" json:"found,omitempty"`
+	// How far the publisher has looked for the rest, as a chain.Coverage.
+	Extent        uint32 `protobuf:"varint,2,opt,name=extent,proto3" json:"extent,omitempty"`
+	Progress      uint32 `protobuf:"varint,3,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -616,6 +619,20 @@ func (x *TxBlocksReply) GetFound() []*TxBlocksReply_Found {
 		return x.Found
 	}
 	return nil
+}
+
+func (x *TxBlocksReply) GetExtent() uint32 {
+	if x != nil {
+		return x.Extent
+	}
+	return 0
+}
+
+func (x *TxBlocksReply) GetProgress() uint32 {
+	if x != nil {
+		return x.Progress
+	}
+	return 0
 }
 
 // Asks the silent-payment index for the rows of tip's chain between two heights, inclusive.
@@ -1257,9 +1274,11 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x03txs\x18\x01 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\"W\n" +
 	"\x0fTxBlocksRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x14\n" +
-	"\x05txids\x18\x02 \x01(\fR\x05txids\"\x9f\x01\n" +
+	"\x05txids\x18\x02 \x01(\fR\x05txids\"\xd3\x01\n" +
 	"\rTxBlocksReply\x12=\n" +
-	"\x05found\x18\x01 \x03(\v2'.satcast.cluster.v1.TxBlocksReply.FoundR\x05found\x1aO\n" +
+	"\x05found\x18\x01 \x03(\v2'.satcast.cluster.v1.TxBlocksReply.FoundR\x05found\x12\x16\n" +
+	"\x06extent\x18\x02 \x01(\rR\x06extent\x12\x1a\n" +
+	"\bprogress\x18\x03 \x01(\rR\bprogress\x1aO\n" +
 	"\x05Found\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x122\n" +
 	"\x05block\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\"}\n" +

@@ -420,7 +420,10 @@ func (x *SetCursor) GetCursor() *Cursor {
 type Assure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset means from now.
-	Cursor        *Cursor `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Cursor *Cursor `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// Also send the confirmed TxidMatched of a lifecycle watch whose transaction was mined before the
+	// cursor, or before its add. The Ack names those that may be too old to find.
+	FindMined     bool `protobuf:"varint,2,opt,name=find_mined,json=findMined,proto3" json:"find_mined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +463,13 @@ func (x *Assure) GetCursor() *Cursor {
 		return x.Cursor
 	}
 	return nil
+}
+
+func (x *Assure) GetFindMined() bool {
+	if x != nil {
+		return x.FindMined
+	}
+	return false
 }
 
 // SetCategories replaces the firehose mask. Matches, results and Lagged ignore the mask.
@@ -1370,9 +1380,11 @@ const file_satd_events_v1_control_proto_rawDesc = "" +
 	"request_id\x18\xe8\a \x01(\x04R\trequestIdB\x05\n" +
 	"\x03msg\";\n" +
 	"\tSetCursor\x12.\n" +
-	"\x06cursor\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x06cursor\"8\n" +
+	"\x06cursor\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x06cursor\"W\n" +
 	"\x06Assure\x12.\n" +
-	"\x06cursor\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x06cursor\"/\n" +
+	"\x06cursor\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x06cursor\x12\x1d\n" +
+	"\n" +
+	"find_mined\x18\x02 \x01(\bR\tfindMined\"/\n" +
 	"\rSetCategories\x12\x1e\n" +
 	"\n" +
 	"categories\x18\x01 \x01(\rR\n" +

@@ -21,6 +21,61 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Unplaced_Reason int32
+
+const (
+	Unplaced_REASON_UNSPECIFIED Unplaced_Reason = 0
+	// The node has no transaction index, so only the recent blocks were searched.
+	Unplaced_NO_INDEX Unplaced_Reason = 1
+	// The node is still building its transaction index.
+	Unplaced_INDEX_BUILDING Unplaced_Reason = 2
+	// The server is still reading the recent blocks or the mempool, or cannot reach its node just now.
+	Unplaced_SEARCHING Unplaced_Reason = 3
+)
+
+// Enum value maps for Unplaced_Reason.
+var (
+	Unplaced_Reason_name = map[int32]string{
+		0: "REASON_UNSPECIFIED",
+		1: "NO_INDEX",
+		2: "INDEX_BUILDING",
+		3: "SEARCHING",
+	}
+	Unplaced_Reason_value = map[string]int32{
+		"REASON_UNSPECIFIED": 0,
+		"NO_INDEX":           1,
+		"INDEX_BUILDING":     2,
+		"SEARCHING":          3,
+	}
+)
+
+func (x Unplaced_Reason) Enum() *Unplaced_Reason {
+	p := new(Unplaced_Reason)
+	*p = x
+	return p
+}
+
+func (x Unplaced_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Unplaced_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_satd_events_v1_result_proto_enumTypes[0].Descriptor()
+}
+
+func (Unplaced_Reason) Type() protoreflect.EnumType {
+	return &file_satd_events_v1_result_proto_enumTypes[0]
+}
+
+func (x Unplaced_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Unplaced_Reason.Descriptor instead.
+func (Unplaced_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{1, 0}
+}
+
 type CursorRejected_Reason int32
 
 const (
@@ -70,11 +125,11 @@ func (x CursorRejected_Reason) String() string {
 }
 
 func (CursorRejected_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_satd_events_v1_result_proto_enumTypes[0].Descriptor()
+	return file_satd_events_v1_result_proto_enumTypes[1].Descriptor()
 }
 
 func (CursorRejected_Reason) Type() protoreflect.EnumType {
-	return &file_satd_events_v1_result_proto_enumTypes[0]
+	return &file_satd_events_v1_result_proto_enumTypes[1]
 }
 
 func (x CursorRejected_Reason) Number() protoreflect.EnumNumber {
@@ -83,7 +138,7 @@ func (x CursorRejected_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CursorRejected_Reason.Descriptor instead.
 func (CursorRejected_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{3, 0}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type WatchSetRejected_Reason int32
@@ -122,11 +177,11 @@ func (x WatchSetRejected_Reason) String() string {
 }
 
 func (WatchSetRejected_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_satd_events_v1_result_proto_enumTypes[1].Descriptor()
+	return file_satd_events_v1_result_proto_enumTypes[2].Descriptor()
 }
 
 func (WatchSetRejected_Reason) Type() protoreflect.EnumType {
-	return &file_satd_events_v1_result_proto_enumTypes[1]
+	return &file_satd_events_v1_result_proto_enumTypes[2]
 }
 
 func (x WatchSetRejected_Reason) Number() protoreflect.EnumNumber {
@@ -135,7 +190,7 @@ func (x WatchSetRejected_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WatchSetRejected_Reason.Descriptor instead.
 func (WatchSetRejected_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{6, 0}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type RescanRejected_Reason int32
@@ -185,11 +240,11 @@ func (x RescanRejected_Reason) String() string {
 }
 
 func (RescanRejected_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_satd_events_v1_result_proto_enumTypes[2].Descriptor()
+	return file_satd_events_v1_result_proto_enumTypes[3].Descriptor()
 }
 
 func (RescanRejected_Reason) Type() protoreflect.EnumType {
-	return &file_satd_events_v1_result_proto_enumTypes[2]
+	return &file_satd_events_v1_result_proto_enumTypes[3]
 }
 
 func (x RescanRejected_Reason) Number() protoreflect.EnumNumber {
@@ -198,7 +253,7 @@ func (x RescanRejected_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RescanRejected_Reason.Descriptor instead.
 func (RescanRejected_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{9, 0}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type WatchAddRejected_Kind int32
@@ -249,11 +304,11 @@ func (x WatchAddRejected_Kind) String() string {
 }
 
 func (WatchAddRejected_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_satd_events_v1_result_proto_enumTypes[3].Descriptor()
+	return file_satd_events_v1_result_proto_enumTypes[4].Descriptor()
 }
 
 func (WatchAddRejected_Kind) Type() protoreflect.EnumType {
-	return &file_satd_events_v1_result_proto_enumTypes[3]
+	return &file_satd_events_v1_result_proto_enumTypes[4]
 }
 
 func (x WatchAddRejected_Kind) Number() protoreflect.EnumNumber {
@@ -262,7 +317,7 @@ func (x WatchAddRejected_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WatchAddRejected_Kind.Descriptor instead.
 func (WatchAddRejected_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{11, 0}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type WatchAddRejected_Reason int32
@@ -307,11 +362,11 @@ func (x WatchAddRejected_Reason) String() string {
 }
 
 func (WatchAddRejected_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_satd_events_v1_result_proto_enumTypes[4].Descriptor()
+	return file_satd_events_v1_result_proto_enumTypes[5].Descriptor()
 }
 
 func (WatchAddRejected_Reason) Type() protoreflect.EnumType {
-	return &file_satd_events_v1_result_proto_enumTypes[4]
+	return &file_satd_events_v1_result_proto_enumTypes[5]
 }
 
 func (x WatchAddRejected_Reason) Number() protoreflect.EnumNumber {
@@ -320,7 +375,7 @@ func (x WatchAddRejected_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WatchAddRejected_Reason.Descriptor instead.
 func (WatchAddRejected_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{11, 1}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{12, 1}
 }
 
 // Ack answers a control message that had a request_id, or a WebSocket frame that made no sense.
@@ -332,7 +387,9 @@ type Ack struct {
 	// How many of its items could not be parsed.
 	Skipped uint32 `protobuf:"varint,3,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	// The first problem, if any. It never quotes a secret.
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// Set if the server cannot tell whether some of the message's transactions are confirmed.
+	Unplaced      *Unplaced `protobuf:"bytes,5,opt,name=unplaced,proto3" json:"unplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +452,86 @@ func (x *Ack) GetError() string {
 	return ""
 }
 
+func (x *Ack) GetUnplaced() *Unplaced {
+	if x != nil {
+		return x.Unplaced
+	}
+	return nil
+}
+
+// Unplaced names watched transactions that are not in the mempool, and were not found in the chain
+// by a search that could not cover all of it. Their watches stay: such a transaction may yet be
+// sent, and the server looks again whenever it can look further.
+type Unplaced struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason Unplaced_Reason        `protobuf:"varint,1,opt,name=reason,proto3,enum=satd.events.v1.Unplaced_Reason" json:"reason,omitempty"`
+	// The first 10,000 of count, in internal byte order.
+	Txids [][]byte `protobuf:"bytes,2,rep,name=txids,proto3" json:"txids,omitempty"`
+	Count uint32   `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// How many of the chain's last blocks count as recent.
+	RecentBlocks  uint32 `protobuf:"varint,4,opt,name=recent_blocks,json=recentBlocks,proto3" json:"recent_blocks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unplaced) Reset() {
+	*x = Unplaced{}
+	mi := &file_satd_events_v1_result_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unplaced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unplaced) ProtoMessage() {}
+
+func (x *Unplaced) ProtoReflect() protoreflect.Message {
+	mi := &file_satd_events_v1_result_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unplaced.ProtoReflect.Descriptor instead.
+func (*Unplaced) Descriptor() ([]byte, []int) {
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Unplaced) GetReason() Unplaced_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Unplaced_REASON_UNSPECIFIED
+}
+
+func (x *Unplaced) GetTxids() [][]byte {
+	if x != nil {
+		return x.Txids
+	}
+	return nil
+}
+
+func (x *Unplaced) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Unplaced) GetRecentBlocks() uint32 {
+	if x != nil {
+		return x.RecentBlocks
+	}
+	return 0
+}
+
 // SetCursorResult answers SetCursor or Assure.
 type SetCursorResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -409,7 +546,7 @@ type SetCursorResult struct {
 
 func (x *SetCursorResult) Reset() {
 	*x = SetCursorResult{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[1]
+	mi := &file_satd_events_v1_result_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +558,7 @@ func (x *SetCursorResult) String() string {
 func (*SetCursorResult) ProtoMessage() {}
 
 func (x *SetCursorResult) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[1]
+	mi := &file_satd_events_v1_result_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +571,7 @@ func (x *SetCursorResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCursorResult.ProtoReflect.Descriptor instead.
 func (*SetCursorResult) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{1}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SetCursorResult) GetOutcome() isSetCursorResult_Outcome {
@@ -492,7 +629,7 @@ type CursorAccepted struct {
 
 func (x *CursorAccepted) Reset() {
 	*x = CursorAccepted{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[2]
+	mi := &file_satd_events_v1_result_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +641,7 @@ func (x *CursorAccepted) String() string {
 func (*CursorAccepted) ProtoMessage() {}
 
 func (x *CursorAccepted) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[2]
+	mi := &file_satd_events_v1_result_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +654,7 @@ func (x *CursorAccepted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CursorAccepted.ProtoReflect.Descriptor instead.
 func (*CursorAccepted) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CursorAccepted) GetFrom() *Cursor {
@@ -553,7 +690,7 @@ type CursorRejected struct {
 
 func (x *CursorRejected) Reset() {
 	*x = CursorRejected{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[3]
+	mi := &file_satd_events_v1_result_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +702,7 @@ func (x *CursorRejected) String() string {
 func (*CursorRejected) ProtoMessage() {}
 
 func (x *CursorRejected) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[3]
+	mi := &file_satd_events_v1_result_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +715,7 @@ func (x *CursorRejected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CursorRejected.ProtoReflect.Descriptor instead.
 func (*CursorRejected) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{3}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CursorRejected) GetReason() CursorRejected_Reason {
@@ -609,7 +746,7 @@ type WatchSetResult struct {
 
 func (x *WatchSetResult) Reset() {
 	*x = WatchSetResult{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[4]
+	mi := &file_satd_events_v1_result_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +758,7 @@ func (x *WatchSetResult) String() string {
 func (*WatchSetResult) ProtoMessage() {}
 
 func (x *WatchSetResult) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[4]
+	mi := &file_satd_events_v1_result_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +771,7 @@ func (x *WatchSetResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSetResult.ProtoReflect.Descriptor instead.
 func (*WatchSetResult) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{4}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WatchSetResult) GetOutcome() isWatchSetResult_Outcome {
@@ -690,7 +827,7 @@ type WatchSetAccepted struct {
 
 func (x *WatchSetAccepted) Reset() {
 	*x = WatchSetAccepted{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[5]
+	mi := &file_satd_events_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +839,7 @@ func (x *WatchSetAccepted) String() string {
 func (*WatchSetAccepted) ProtoMessage() {}
 
 func (x *WatchSetAccepted) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[5]
+	mi := &file_satd_events_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +852,7 @@ func (x *WatchSetAccepted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSetAccepted.ProtoReflect.Descriptor instead.
 func (*WatchSetAccepted) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WatchSetAccepted) GetAdded() uint32 {
@@ -753,7 +890,7 @@ type WatchSetRejected struct {
 
 func (x *WatchSetRejected) Reset() {
 	*x = WatchSetRejected{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[6]
+	mi := &file_satd_events_v1_result_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +902,7 @@ func (x *WatchSetRejected) String() string {
 func (*WatchSetRejected) ProtoMessage() {}
 
 func (x *WatchSetRejected) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[6]
+	mi := &file_satd_events_v1_result_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +915,7 @@ func (x *WatchSetRejected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSetRejected.ProtoReflect.Descriptor instead.
 func (*WatchSetRejected) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{6}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WatchSetRejected) GetReason() WatchSetRejected_Reason {
@@ -816,7 +953,7 @@ type RescanResult struct {
 
 func (x *RescanResult) Reset() {
 	*x = RescanResult{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[7]
+	mi := &file_satd_events_v1_result_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +965,7 @@ func (x *RescanResult) String() string {
 func (*RescanResult) ProtoMessage() {}
 
 func (x *RescanResult) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[7]
+	mi := &file_satd_events_v1_result_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +978,7 @@ func (x *RescanResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescanResult.ProtoReflect.Descriptor instead.
 func (*RescanResult) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{7}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RescanResult) GetOutcome() isRescanResult_Outcome {
@@ -898,7 +1035,7 @@ type RescanAccepted struct {
 
 func (x *RescanAccepted) Reset() {
 	*x = RescanAccepted{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[8]
+	mi := &file_satd_events_v1_result_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1047,7 @@ func (x *RescanAccepted) String() string {
 func (*RescanAccepted) ProtoMessage() {}
 
 func (x *RescanAccepted) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[8]
+	mi := &file_satd_events_v1_result_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1060,7 @@ func (x *RescanAccepted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescanAccepted.ProtoReflect.Descriptor instead.
 func (*RescanAccepted) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{8}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RescanAccepted) GetFromHeight() uint32 {
@@ -958,7 +1095,7 @@ type RescanRejected struct {
 
 func (x *RescanRejected) Reset() {
 	*x = RescanRejected{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[9]
+	mi := &file_satd_events_v1_result_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +1107,7 @@ func (x *RescanRejected) String() string {
 func (*RescanRejected) ProtoMessage() {}
 
 func (x *RescanRejected) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[9]
+	mi := &file_satd_events_v1_result_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +1120,7 @@ func (x *RescanRejected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescanRejected.ProtoReflect.Descriptor instead.
 func (*RescanRejected) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{9}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RescanRejected) GetReason() RescanRejected_Reason {
@@ -1012,7 +1149,7 @@ type RescanComplete struct {
 
 func (x *RescanComplete) Reset() {
 	*x = RescanComplete{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[10]
+	mi := &file_satd_events_v1_result_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1161,7 @@ func (x *RescanComplete) String() string {
 func (*RescanComplete) ProtoMessage() {}
 
 func (x *RescanComplete) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[10]
+	mi := &file_satd_events_v1_result_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1174,7 @@ func (x *RescanComplete) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescanComplete.ProtoReflect.Descriptor instead.
 func (*RescanComplete) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{10}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RescanComplete) GetFromHeight() uint32 {
@@ -1093,7 +1230,7 @@ type WatchAddRejected struct {
 
 func (x *WatchAddRejected) Reset() {
 	*x = WatchAddRejected{}
-	mi := &file_satd_events_v1_result_proto_msgTypes[11]
+	mi := &file_satd_events_v1_result_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1242,7 @@ func (x *WatchAddRejected) String() string {
 func (*WatchAddRejected) ProtoMessage() {}
 
 func (x *WatchAddRejected) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_result_proto_msgTypes[11]
+	mi := &file_satd_events_v1_result_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1255,7 @@ func (x *WatchAddRejected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchAddRejected.ProtoReflect.Descriptor instead.
 func (*WatchAddRejected) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{11}
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchAddRejected) GetKind() WatchAddRejected_Kind {
@@ -1237,13 +1374,24 @@ var File_satd_events_v1_result_proto protoreflect.FileDescriptor
 
 const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsatd/events/v1/result.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x19satd/events/v1/item.proto\"n\n" +
+	"\x1bsatd/events/v1/result.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x19satd/events/v1/item.proto\"\xa4\x01\n" +
 	"\x03Ack\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\x04R\trequestId\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\bR\aapplied\x12\x18\n" +
 	"\askipped\x18\x03 \x01(\rR\askipped\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\x98\x01\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x124\n" +
+	"\bunplaced\x18\x05 \x01(\v2\x18.satd.events.v1.UnplacedR\bunplaced\"\xe7\x01\n" +
+	"\bUnplaced\x127\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x1f.satd.events.v1.Unplaced.ReasonR\x06reason\x12\x14\n" +
+	"\x05txids\x18\x02 \x03(\fR\x05txids\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12#\n" +
+	"\rrecent_blocks\x18\x04 \x01(\rR\frecentBlocks\"Q\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12REASON_UNSPECIFIED\x10\x00\x12\f\n" +
+	"\bNO_INDEX\x10\x01\x12\x12\n" +
+	"\x0eINDEX_BUILDING\x10\x02\x12\r\n" +
+	"\tSEARCHING\x10\x03\"\x98\x01\n" +
 	"\x0fSetCursorResult\x12<\n" +
 	"\baccepted\x18\x01 \x01(\v2\x1e.satd.events.v1.CursorAcceptedH\x00R\baccepted\x12<\n" +
 	"\brejected\x18\x02 \x01(\v2\x1e.satd.events.v1.CursorRejectedH\x00R\brejectedB\t\n" +
@@ -1356,53 +1504,57 @@ func file_satd_events_v1_result_proto_rawDescGZIP() []byte {
 	return file_satd_events_v1_result_proto_rawDescData
 }
 
-var file_satd_events_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_satd_events_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_satd_events_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_satd_events_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_satd_events_v1_result_proto_goTypes = []any{
-	(CursorRejected_Reason)(0),   // 0: satd.events.v1.CursorRejected.Reason
-	(WatchSetRejected_Reason)(0), // 1: satd.events.v1.WatchSetRejected.Reason
-	(RescanRejected_Reason)(0),   // 2: satd.events.v1.RescanRejected.Reason
-	(WatchAddRejected_Kind)(0),   // 3: satd.events.v1.WatchAddRejected.Kind
-	(WatchAddRejected_Reason)(0), // 4: satd.events.v1.WatchAddRejected.Reason
-	(*Ack)(nil),                  // 5: satd.events.v1.Ack
-	(*SetCursorResult)(nil),      // 6: satd.events.v1.SetCursorResult
-	(*CursorAccepted)(nil),       // 7: satd.events.v1.CursorAccepted
-	(*CursorRejected)(nil),       // 8: satd.events.v1.CursorRejected
-	(*WatchSetResult)(nil),       // 9: satd.events.v1.WatchSetResult
-	(*WatchSetAccepted)(nil),     // 10: satd.events.v1.WatchSetAccepted
-	(*WatchSetRejected)(nil),     // 11: satd.events.v1.WatchSetRejected
-	(*RescanResult)(nil),         // 12: satd.events.v1.RescanResult
-	(*RescanAccepted)(nil),       // 13: satd.events.v1.RescanAccepted
-	(*RescanRejected)(nil),       // 14: satd.events.v1.RescanRejected
-	(*RescanComplete)(nil),       // 15: satd.events.v1.RescanComplete
-	(*WatchAddRejected)(nil),     // 16: satd.events.v1.WatchAddRejected
-	(*Cursor)(nil),               // 17: satd.events.v1.Cursor
-	(*Outpoint)(nil),             // 18: satd.events.v1.Outpoint
-	(*WatchDepthAlarm)(nil),      // 19: satd.events.v1.WatchDepthAlarm
-	(*ScriptPrefix)(nil),         // 20: satd.events.v1.ScriptPrefix
+	(Unplaced_Reason)(0),         // 0: satd.events.v1.Unplaced.Reason
+	(CursorRejected_Reason)(0),   // 1: satd.events.v1.CursorRejected.Reason
+	(WatchSetRejected_Reason)(0), // 2: satd.events.v1.WatchSetRejected.Reason
+	(RescanRejected_Reason)(0),   // 3: satd.events.v1.RescanRejected.Reason
+	(WatchAddRejected_Kind)(0),   // 4: satd.events.v1.WatchAddRejected.Kind
+	(WatchAddRejected_Reason)(0), // 5: satd.events.v1.WatchAddRejected.Reason
+	(*Ack)(nil),                  // 6: satd.events.v1.Ack
+	(*Unplaced)(nil),             // 7: satd.events.v1.Unplaced
+	(*SetCursorResult)(nil),      // 8: satd.events.v1.SetCursorResult
+	(*CursorAccepted)(nil),       // 9: satd.events.v1.CursorAccepted
+	(*CursorRejected)(nil),       // 10: satd.events.v1.CursorRejected
+	(*WatchSetResult)(nil),       // 11: satd.events.v1.WatchSetResult
+	(*WatchSetAccepted)(nil),     // 12: satd.events.v1.WatchSetAccepted
+	(*WatchSetRejected)(nil),     // 13: satd.events.v1.WatchSetRejected
+	(*RescanResult)(nil),         // 14: satd.events.v1.RescanResult
+	(*RescanAccepted)(nil),       // 15: satd.events.v1.RescanAccepted
+	(*RescanRejected)(nil),       // 16: satd.events.v1.RescanRejected
+	(*RescanComplete)(nil),       // 17: satd.events.v1.RescanComplete
+	(*WatchAddRejected)(nil),     // 18: satd.events.v1.WatchAddRejected
+	(*Cursor)(nil),               // 19: satd.events.v1.Cursor
+	(*Outpoint)(nil),             // 20: satd.events.v1.Outpoint
+	(*WatchDepthAlarm)(nil),      // 21: satd.events.v1.WatchDepthAlarm
+	(*ScriptPrefix)(nil),         // 22: satd.events.v1.ScriptPrefix
 }
 var file_satd_events_v1_result_proto_depIdxs = []int32{
-	7,  // 0: satd.events.v1.SetCursorResult.accepted:type_name -> satd.events.v1.CursorAccepted
-	8,  // 1: satd.events.v1.SetCursorResult.rejected:type_name -> satd.events.v1.CursorRejected
-	17, // 2: satd.events.v1.CursorAccepted.from:type_name -> satd.events.v1.Cursor
-	0,  // 3: satd.events.v1.CursorRejected.reason:type_name -> satd.events.v1.CursorRejected.Reason
-	17, // 4: satd.events.v1.CursorRejected.current_head:type_name -> satd.events.v1.Cursor
-	10, // 5: satd.events.v1.WatchSetResult.accepted:type_name -> satd.events.v1.WatchSetAccepted
-	11, // 6: satd.events.v1.WatchSetResult.rejected:type_name -> satd.events.v1.WatchSetRejected
-	1,  // 7: satd.events.v1.WatchSetRejected.reason:type_name -> satd.events.v1.WatchSetRejected.Reason
-	13, // 8: satd.events.v1.RescanResult.accepted:type_name -> satd.events.v1.RescanAccepted
-	14, // 9: satd.events.v1.RescanResult.rejected:type_name -> satd.events.v1.RescanRejected
-	2,  // 10: satd.events.v1.RescanRejected.reason:type_name -> satd.events.v1.RescanRejected.Reason
-	3,  // 11: satd.events.v1.WatchAddRejected.kind:type_name -> satd.events.v1.WatchAddRejected.Kind
-	4,  // 12: satd.events.v1.WatchAddRejected.reason:type_name -> satd.events.v1.WatchAddRejected.Reason
-	18, // 13: satd.events.v1.WatchAddRejected.outpoints:type_name -> satd.events.v1.Outpoint
-	19, // 14: satd.events.v1.WatchAddRejected.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
-	20, // 15: satd.events.v1.WatchAddRejected.prefixes:type_name -> satd.events.v1.ScriptPrefix
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	7,  // 0: satd.events.v1.Ack.unplaced:type_name -> satd.events.v1.Unplaced
+	0,  // 1: satd.events.v1.Unplaced.reason:type_name -> satd.events.v1.Unplaced.Reason
+	9,  // 2: satd.events.v1.SetCursorResult.accepted:type_name -> satd.events.v1.CursorAccepted
+	10, // 3: satd.events.v1.SetCursorResult.rejected:type_name -> satd.events.v1.CursorRejected
+	19, // 4: satd.events.v1.CursorAccepted.from:type_name -> satd.events.v1.Cursor
+	1,  // 5: satd.events.v1.CursorRejected.reason:type_name -> satd.events.v1.CursorRejected.Reason
+	19, // 6: satd.events.v1.CursorRejected.current_head:type_name -> satd.events.v1.Cursor
+	12, // 7: satd.events.v1.WatchSetResult.accepted:type_name -> satd.events.v1.WatchSetAccepted
+	13, // 8: satd.events.v1.WatchSetResult.rejected:type_name -> satd.events.v1.WatchSetRejected
+	2,  // 9: satd.events.v1.WatchSetRejected.reason:type_name -> satd.events.v1.WatchSetRejected.Reason
+	15, // 10: satd.events.v1.RescanResult.accepted:type_name -> satd.events.v1.RescanAccepted
+	16, // 11: satd.events.v1.RescanResult.rejected:type_name -> satd.events.v1.RescanRejected
+	3,  // 12: satd.events.v1.RescanRejected.reason:type_name -> satd.events.v1.RescanRejected.Reason
+	4,  // 13: satd.events.v1.WatchAddRejected.kind:type_name -> satd.events.v1.WatchAddRejected.Kind
+	5,  // 14: satd.events.v1.WatchAddRejected.reason:type_name -> satd.events.v1.WatchAddRejected.Reason
+	20, // 15: satd.events.v1.WatchAddRejected.outpoints:type_name -> satd.events.v1.Outpoint
+	21, // 16: satd.events.v1.WatchAddRejected.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
+	22, // 17: satd.events.v1.WatchAddRejected.prefixes:type_name -> satd.events.v1.ScriptPrefix
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_satd_events_v1_result_proto_init() }
@@ -1412,15 +1564,15 @@ func file_satd_events_v1_result_proto_init() {
 	}
 	file_satd_events_v1_cursor_proto_init()
 	file_satd_events_v1_item_proto_init()
-	file_satd_events_v1_result_proto_msgTypes[1].OneofWrappers = []any{
+	file_satd_events_v1_result_proto_msgTypes[2].OneofWrappers = []any{
 		(*SetCursorResult_Accepted)(nil),
 		(*SetCursorResult_Rejected)(nil),
 	}
-	file_satd_events_v1_result_proto_msgTypes[4].OneofWrappers = []any{
+	file_satd_events_v1_result_proto_msgTypes[5].OneofWrappers = []any{
 		(*WatchSetResult_Accepted)(nil),
 		(*WatchSetResult_Rejected)(nil),
 	}
-	file_satd_events_v1_result_proto_msgTypes[7].OneofWrappers = []any{
+	file_satd_events_v1_result_proto_msgTypes[8].OneofWrappers = []any{
 		(*RescanResult_Accepted)(nil),
 		(*RescanResult_Rejected)(nil),
 	}
@@ -1429,8 +1581,8 @@ func file_satd_events_v1_result_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satd_events_v1_result_proto_rawDesc), len(file_satd_events_v1_result_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   12,
+			NumEnums:      6,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
