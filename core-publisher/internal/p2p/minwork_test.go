@@ -164,8 +164,9 @@ func TestWhichScriptsAreAssumedValid(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, needing(int64(c.length)))
 			var blocks []*wire.MsgBlock
-			coins, parent := r.fund(2), chain.BlockRef{}
-			for parent = r.node.Tip(); len(blocks) < len(coins); {
+			coins := r.fund(2)
+			parent := r.node.Tip()
+			for len(blocks) < len(coins) {
 				theft := spend(coins[len(blocks)])
 				theft.Msg.TxIn[0].Witness = wire.TxWitness{{0}}
 				blocks = append(blocks, r.grow(parent, 1, theft)...)
