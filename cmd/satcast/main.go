@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/satcast/satcast/internal/descriptor"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/version"
 )
 
@@ -34,7 +35,7 @@ func main() {
 		if descriptor.HoldsPrivateKey(err.Error()) { // one in the wrong place is quoted, as an unknown argument or a missing file
 			err = descriptor.ErrPrivateKey
 		}
-		fmt.Fprintln(os.Stderr, "satcast:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		fmt.Fprintln(os.Stderr, "satcast:", disk.WithRemedy(strings.ReplaceAll(err.Error(), "\n", "; ")))
 		os.Exit(1)
 	}
 }

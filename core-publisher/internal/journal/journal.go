@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/core-publisher/internal/boltfile"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
@@ -24,6 +24,7 @@ const (
 	fileName = "journal.db"
 	// format covers this file and the layout of the data folder.
 	format = "1"
+	remedy = "restore the data folder from a backup, or move this file out of it: clients must then rescan from a safe depth"
 
 	pageBytes = 1 << 20
 )
@@ -36,19 +37,19 @@ var (
 )
 
 // Journal is an open store. Its file lock also guards the rest of the data folder.
-type Journal struct{ db *bolt.DB }
+type Journal struct{ db *boltfile.DB }
 
 // Open locks a network's data folder, creating it if need be.
 func Open(dir string, network chain.Network) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("data folder: %w", err)
 	}
-	db, err := boltfile.Open(filepath.Join(dir, fileName))
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	db, err := boltfile.Open(filepath.Join(dir, fileName), boltfile.Options{Remedy: remedy, Check: true})
+	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("data folder %s is locked: another satcast is using it", dir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("data folder %s: %s: %w", dir, fileName, err)
+		return nil, fmt.Errorf("the journal: %w", err)
 	}
 	if err := db.Update(func(tx *bolt.Tx) error { return boltfile.Claim(tx, format, network, entryBucket) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())

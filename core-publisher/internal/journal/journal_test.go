@@ -131,7 +131,7 @@ func TestOpenNamesWhatIsWrongWithAFolder(t *testing.T) {
 			check(t, j.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put([]byte("format"), []byte("2")) }))
 			check(t, j.Close())
 		},
-		"journal.db: invalid database": func(t *testing.T, dir string) {
+		"journal.db is damaged: invalid database": func(t *testing.T, dir string) {
 			check(t, os.WriteFile(filepath.Join(dir, fileName), []byte(strings.Repeat("text\n", 10_000)), 0o600))
 		},
 		"cut short": func(t *testing.T, dir string) {

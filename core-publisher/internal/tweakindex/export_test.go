@@ -25,7 +25,7 @@ func (x *Index) Put(rows ...Row) error { return x.store.put(rows) }
 
 func (r Row) Encode() []byte { return r.encode() }
 
-func (x *Index) DB() *bolt.DB { return x.store.db }
+func (x *Index) DB() *bolt.DB { return x.store.db.Unguarded }
 
 // Overwrite replaces what is stored for a block. A nil value deletes it.
 func (x *Index) Overwrite(block chain.BlockRef, value []byte) error {

@@ -70,7 +70,7 @@ func Open(cfg Config) (*Index, error) {
 	}
 	var err error
 	if x.store, err = openStore(x.path, cfg.Network); err != nil {
-		return nil, fmt.Errorf("the tweak index %s: %w; %s", x.path, err, remedy)
+		return nil, fmt.Errorf("the tweak index: %w", err)
 	}
 	x.mark.Store(&mark{moved: make(chan struct{})})
 	x.register()

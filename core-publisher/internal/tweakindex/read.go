@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/disk"
 )
 
 const (
@@ -112,6 +113,9 @@ func (x *Index) reached(ctx context.Context, block chain.BlockRef, head *chain.B
 // damaged tells the operator of a bad row, and returns the error for its reader.
 func (x *Index) damaged(block chain.BlockRef, cause error) error {
 	x.metrics.damaged.Inc()
+	if damage, ok := errors.AsType[*disk.Damage](cause); ok {
+		cause = damage.Cause // the reader is not told the file
+	}
 	err := fmt.Errorf("%w: the row of block %s: %w", ErrDamaged, block, cause)
 	x.damageLog.Do(func() {
 		x.cfg.Log.Error("the tweak index is damaged; "+remedy, "file", x.path, "block", block.String(), "error", cause)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"runtime/debug"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	bolt "go.etcd.io/bbolt"
@@ -57,44 +56,29 @@ func decodeRow(block chain.BlockRef, value []byte) (Row, error) {
 
 // store is the index's file. Rows are never deleted: a stale block may return, and a reader may
 // still be on its branch.
-type store struct{ db *bolt.DB }
+type store struct{ db *boltfile.DB }
 
-func openStore(path string, network chain.Network) (s store, err error) {
-	err = guarded(func() (err error) {
-		if s.db, err = boltfile.Open(path); err != nil {
-			return err
-		}
-		return s.db.Update(func(tx *bolt.Tx) error {
-			if err := boltfile.Claim(tx, format, network, rowBucket); err != nil {
-				return err
-			}
-			// Every new row goes through these pages. The rest are too many to read at each start.
-			tx.Bucket(rowBucket).Cursor().Last()
-			return nil
-		})
-	})
-	if err != nil && s.db != nil {
-		err = errors.Join(err, s.db.Close())
+func openStore(path string, network chain.Network) (store, error) {
+	db, err := boltfile.Open(path, boltfile.Options{Remedy: remedy})
+	if err != nil {
+		return store{}, err
 	}
-	return s, err
-}
-
-// guarded returns as an error what would otherwise end the process: bbolt panics on a damaged
-// page, and a mapped page that the disk cannot read is a fault.
-func guarded(fn func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a page is unreadable: %v", cause)
+	err = db.Update(func(tx *bolt.Tx) error {
+		if err := boltfile.Claim(tx, format, network, rowBucket); err != nil {
+			return fmt.Errorf("%s: %w; %s", path, err, remedy)
 		}
-	}()
-	return fn()
+		// Every new row goes through these pages. The rest are too many to read at each start.
+		tx.Bucket(rowBucket).Cursor().Last()
+		return nil
+	})
+	if err != nil {
+		return store{}, errors.Join(err, db.Close())
+	}
+	return store{db}, nil
 }
 
 func (s store) view(fn func(*bolt.Bucket) error) error {
-	return guarded(func() error {
-		return s.db.View(func(tx *bolt.Tx) error { return fn(tx.Bucket(rowBucket)) })
-	})
+	return s.db.View(func(tx *bolt.Tx) error { return fn(tx.Bucket(rowBucket)) })
 }
 
 // has reports whether a block's row was written, without checking it.
@@ -117,16 +101,14 @@ func (s store) get(block chain.BlockRef) (row Row, err error) {
 
 // put writes all the rows or none.
 func (s store) put(rows []Row) error {
-	return guarded(func() error {
-		return s.db.Update(func(tx *bolt.Tx) error {
-			bucket := tx.Bucket(rowBucket)
-			bucket.FillPercent = 1 // keys rise, so room left in a page would stay empty
-			for _, row := range rows {
-				if err := bucket.Put(rowKey(row.Block), row.encode()); err != nil {
-					return err
-				}
+	return s.db.Update(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket(rowBucket)
+		bucket.FillPercent = 1 // keys rise, so room left in a page would stay empty
+		for _, row := range rows {
+			if err := bucket.Put(rowKey(row.Block), row.encode()); err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
