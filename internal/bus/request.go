@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/internal/disk"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
@@ -31,6 +33,7 @@ const (
 
 	errorHeader    = "Satcast-Error"
 	notFoundHeader = "Satcast-Not-Found"
+	damagedHeader  = "Satcast-Damaged"
 )
 
 // Method is a question that the publisher answers. Replies may be of any size.
@@ -97,6 +100,8 @@ func (c *Conn) request(ctx context.Context, subject string, req proto.Message) (
 			return chunk{}, cmp.Or(context.Cause(ctx), err)
 		case msg.Header.Get(notFoundHeader) != "":
 			return chunk{}, ErrNotFound
+		case msg.Header.Get(damagedHeader) != "":
+			return chunk{}, disk.ErrDamaged
 		case msg.Header.Get(errorHeader) != "":
 			return chunk{}, errors.New(string(msg.Data))
 		}
@@ -113,12 +118,16 @@ func (m Method[Request, Reply]) Serve(ctx context.Context, c *Conn, workers int,
 	}
 	defer unsubscribe(sub)
 
+	damageLog := rate.Sometimes{Interval: time.Minute}
 	answer := func(data []byte) ([]byte, error) {
 		req, err := decode[Request](data)
 		if err != nil {
 			return nil, err
 		}
 		reply, err := handle(ctx, req)
+		if damage, ok := errors.AsType[*disk.Damage](err); ok {
+			damageLog.Do(func() { c.log.Error("cannot answer", "method", m.name, "error", damage) })
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -149,6 +158,8 @@ func respond(req *nats.Msg, data []byte, failure error) error {
 		header := errorHeader
 		if errors.Is(failure, ErrNotFound) {
 			header = notFoundHeader
+		} else if errors.Is(failure, disk.ErrDamaged) {
+			header = damagedHeader
 		}
 		return req.RespondMsg(&nats.Msg{Header: nats.Header{header: {"1"}}, Data: []byte(failure.Error())})
 	}

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"testing"
@@ -80,7 +81,7 @@ func TestAWhollyTrustedBlockInTheRedoLogStillConnects(t *testing.T) {
 	tx.Fee++
 	block := r.child(r.Tip(), tx)
 	check(t, r.Close())
-	log, err := redo.Open(filepath.Join(r.cfg.Dir, "redo.log"), nil)
+	log, _, err := redo.Open(filepath.Join(r.cfg.Dir, "redo.log"), slog.New(slog.DiscardHandler))
 	check(t, err)
 	log.Append(append(serialize(t, block), 1))
 	check(t, log.Sync())

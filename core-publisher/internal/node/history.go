@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/btcsuite/btcd/blockchain"
@@ -66,8 +67,11 @@ func (n *Node) Branch(_ context.Context, block chainhash.Hash, tip chain.BlockRe
 
 // Block implements source.History. Only the active chain has prevouts.
 func (n *Node) Block(_ context.Context, ref chain.BlockRef) (*source.Block, error) {
+	active := n.active.Load().has(ref) // first, since it may arrive meanwhile
 	msg, err := n.ReadBlock(ref.Hash)
-	if err != nil {
+	if active && errors.Is(err, source.ErrNotFound) {
+		return nil, n.damagedRecord(ref, err)
+	} else if err != nil {
 		return nil, err
 	}
 	spent, err := n.Spent(ref, msg)
@@ -89,17 +93,24 @@ func (n *Node) StaleBlock(_ context.Context, ref chain.BlockRef) (*source.Block,
 	return source.NewBlock(msg, ref.Height), nil
 }
 
-// ReadBlock returns a block of any branch, or source.ErrNotFound.
+// ReadBlock returns a block of any branch, source.ErrNotFound or disk.ErrDamaged.
 func (n *Node) ReadBlock(hash chainhash.Hash) (*wire.MsgBlock, error) {
 	var raw []byte
+	var damagedFile string
 	err := n.store.read(func(tx database.Tx) error {
 		stored, err := tx.FetchBlock(&hash)
 		raw = bytes.Clone(stored) // it is valid only in the transaction
+		if isDamage(err) {
+			damagedFile = n.store.blockFile(tx, hash)
+		}
 		return err
 	})
-	if hasCode(err, database.ErrBlockNotFound) {
+	switch {
+	case hasCode(err, database.ErrBlockNotFound):
 		return nil, source.ErrNotFound
-	} else if err != nil {
+	case damagedFile != "":
+		return nil, n.damaged(hash, damagedFile, err)
+	case err != nil:
 		return nil, err
 	}
 	msg := new(wire.MsgBlock)
@@ -117,7 +128,11 @@ func (n *Node) Spent(ref chain.BlockRef, msg *wire.MsgBlock) ([]blockchain.Spent
 	if !n.working.has(ref) {
 		return nil, source.ErrNotFound
 	}
-	return n.chain.FetchSpendJournal(btcutil.NewBlock(msg))
+	spent, err := n.chain.FetchSpendJournal(btcutil.NewBlock(msg))
+	if _, missing := errors.AsType[blockchain.AssertError](err); missing || isDamage(err) {
+		return nil, n.damagedRecord(ref, err)
+	}
+	return spent, err
 }
 
 func withPrevouts(msg *wire.MsgBlock, height uint32, spent []blockchain.SpentTxOut) (*source.Block, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,7 @@ import (
 	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/node/redo"
@@ -66,6 +68,9 @@ type Node struct {
 
 	restored atomic.Bool // see MempoolRestored
 
+	// damageLog keeps readers that retry from flooding the log.
+	damageLog rate.Sometimes
+
 	// stopped ends, with the cause, once the node takes no more changes.
 	stopped context.Context
 	stop    context.CancelCauseFunc
@@ -85,17 +90,28 @@ type Node struct {
 // Open loads or makes the chain, and repairs it after a crash. The caller must Close the node.
 func Open(cfg Config) (*Node, error) {
 	cfg.Params = ownParams(cfg.Params)
-	n := &Node{cfg: cfg, sink: source.Discard{}}
+	n := &Node{cfg: cfg, sink: source.Discard{}, damageLog: rate.Sometimes{Interval: time.Minute}}
+	btcdLogger.to.Store(cfg.Log)
 	n.stopped, n.stop = context.WithCancelCause(context.Background())
 	if err := n.open(); err != nil {
 		n.stop(err)
-		return nil, fmt.Errorf("the chain in %s: %w", cfg.Dir, errors.Join(err, n.Close()))
+		return nil, fmt.Errorf("the chain in %s: %w", cfg.Dir, errors.Join(n.explain(err), n.Close()))
 	}
 	return n, nil
 }
 
 func (n *Node) open() (err error) {
+	if err := os.MkdirAll(n.cfg.Dir, 0o700); err != nil {
+		return err
+	}
 	if err := claimSignet(n.cfg.Dir, n.cfg.Rules.Challenge); err != nil {
+		return err
+	}
+	// The log comes first, so that a damaged one leaves the database as it is: opening that cuts
+	// from its block files what only the log can then bring back.
+	var logged [][]byte
+	redoPath := filepath.Join(n.cfg.Dir, "redo.log")
+	if n.redo, logged, err = redo.Open(redoPath, n.cfg.Log); err != nil {
 		return err
 	}
 	if n.store, err = openStore(filepath.Join(n.cfg.Dir, "chain"), n.cfg.Params.Net); err != nil {
@@ -124,8 +140,10 @@ func (n *Node) open() (err error) {
 	if err := n.store.Update(n.createBuckets); err != nil {
 		return err
 	}
-	if n.redo, err = redo.Open(filepath.Join(n.cfg.Dir, "redo.log"), n.replay); err != nil {
-		return err
+	for _, record := range logged {
+		if err := n.replay(record); err != nil {
+			return fmt.Errorf("replaying %s: %w", redoPath, err)
+		}
 	}
 	if n.working, err = n.chain.HeightRange(0, n.chain.BestSnapshot().Height+1); err != nil {
 		return err
@@ -171,7 +189,7 @@ func (n *Node) Attach(sink source.Sink) source.Snapshot {
 // halt stops the node for a fault of its own, and returns that.
 func (n *Node) halt(fault error) error {
 	if fault != nil {
-		n.stop(fmt.Errorf("the node has stopped: %w", fault))
+		n.stop(fmt.Errorf("the node has stopped: %w", n.explain(fault)))
 	}
 	return fault
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -132,7 +133,7 @@ func statusOf(cause error) error {
 		code = codes.ResourceExhausted
 	case errors.Is(cause, history.ErrUnknownBlock), errors.Is(cause, subscription.ErrNoTweakIndex), errors.Is(cause, history.ErrIndexIncomplete):
 		code = codes.FailedPrecondition
-	case errors.Is(cause, history.ErrIndexDamaged):
+	case errors.Is(cause, history.ErrIndexDamaged), errors.Is(cause, disk.ErrDamaged):
 		code = codes.Internal // no retry will help
 	case errors.Is(cause, subscription.ErrRescanReorged):
 		code = codes.Aborted

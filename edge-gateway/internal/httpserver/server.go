@@ -21,6 +21,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -165,6 +166,8 @@ func refuse(w http.ResponseWriter, cause error) {
 		code = http.StatusTooManyRequests
 	case errors.Is(cause, history.ErrUnknownBlock):
 		code = http.StatusConflict
+	case errors.Is(cause, disk.ErrDamaged):
+		code = http.StatusInternalServerError
 	}
 	if code == http.StatusServiceUnavailable {
 		w.Header().Set("Connection", "close") // so that the next try may reach another gateway

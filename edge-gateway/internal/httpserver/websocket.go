@@ -10,6 +10,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/eventjson"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -115,6 +116,8 @@ func closeStatus(cause error) (websocket.StatusCode, string) {
 		code = websocket.StatusServiceRestart
 	case errors.Is(cause, tenant.ErrUnauthenticated), errors.Is(cause, tenant.ErrPermissionDenied):
 		code = websocket.StatusPolicyViolation
+	case errors.Is(cause, disk.ErrDamaged):
+		code = websocket.StatusInternalError
 	}
 	reason := cause.Error()
 	return code, strings.ToValidUTF8(reason[:min(len(reason), maxCloseReason)], "")

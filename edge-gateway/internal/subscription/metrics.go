@@ -11,6 +11,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/disk"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -50,6 +51,7 @@ var streamReasons = []struct {
 	{ErrNoTweakIndex, "no_index"},
 	{history.ErrIndexIncomplete, "no_index"},
 	{history.ErrIndexDamaged, "damaged_index"},
+	{disk.ErrDamaged, "damaged_data"},
 	{history.ErrBehind, "behind"},
 	{bus.ErrNoHistory, "no_history"},
 }

@@ -1,30 +1,28 @@
 // Package redo is an append-only file of the blocks that the chain's database may not have
-// written yet.
-//
-// The file is a header line and then records. A record is its length and its CRC-32C, four
-// big-endian bytes each, and then the data that they cover.
+// written yet. The file is a header line, and then a frame for each record.
 package redo
 
 import (
-	"bufio"
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
+	"log/slog"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/core-publisher/internal/frame"
+	"github.com/satcast/satcast/internal/atomicfile"
+	"github.com/satcast/satcast/internal/disk"
 )
 
 const (
-	header    = "satcast redo log 1\n"
-	frameSize = 8
-)
+	header = "satcast redo log 1\n"
+	remedy = "restore the data folder from a backup, or move this file out of it: the node then fetches its blocks from peers again"
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	unsalted frame.Salt = 0
+)
 
 // Log is not safe for concurrent use. After an error it is only fit to be closed.
 type Log struct {
@@ -33,84 +31,75 @@ type Log struct {
 	pending []byte
 }
 
-// Open opens or makes the log, and passes its records to apply. It drops a last record that a
-// crash left unfinished, which Sync cannot have confirmed.
-func Open(path string, apply func(record []byte) error) (*Log, error) {
+// Open opens or makes the log, and returns its records. It drops a last record that a crash left
+// unfinished, which Sync cannot have confirmed. If good records follow a bad one, it changes
+// nothing and returns a *disk.Damage.
+func Open(path string, log *slog.Logger) (*Log, [][]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := &Log{file: file}
+	records, err := l.load(log)
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return l, records, nil
+}
+
+func (l *Log) load(log *slog.Logger) (records [][]byte, err error) {
+	path := l.file.Name()
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{file: file}
-	if err := l.load(apply); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
-	}
-	return l, nil
-}
-
-func (l *Log) load(apply func(record []byte) error) error {
-	r := bufio.NewReader(l.file)
-	start, err := r.Peek(len(header))
+	rest, ok := bytes.CutPrefix(data, []byte(header))
 	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return err
-	case !strings.HasPrefix(header, string(start)):
-		return fmt.Errorf("it starts with %q, and this version reads %q", start, header)
-	case len(start) < len(header):
-		return l.create()
+	case ok:
+	case bytes.HasPrefix([]byte(header), data):
+		return nil, l.create()
+	default:
+		cause := fmt.Errorf("it starts with %.*q, and this version reads %q", len(header), data, header)
+		return nil, &disk.Damage{Path: path, Cause: cause, Remedy: remedy}
 	}
-	_, _ = r.Discard(len(header)) // it has been peeked
 	for {
-		record, err := read(r)
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return l.cut(l.size)
+		var record []byte
+		if record, rest = unsalted.Cut(rest); record == nil {
+			break
 		}
-		if err == nil {
-			err = apply(record)
-		}
-		if err != nil {
-			return err
-		}
-		l.size += int64(frameSize + len(record))
+		records = append(records, record)
 	}
+
+	at, unfinished, followed := len(data)-len(rest), unsalted.Unfinished(rest), len(unsalted.Skip(rest)) > 0
+	// What looks like a record inside an unfinished block is some transaction's data.
+	if followed && (!unfinished || !isCutShort(rest[frame.Overhead:])) {
+		return nil, &disk.Damage{Path: path, Cause: fmt.Errorf("the record at byte %d is bad, and good ones follow it", at), Remedy: remedy}
+	}
+	if followed || !unfinished { // after a power cut, unsynced bytes may hold anything
+		kept, err := atomicfile.KeepDamaged(path, data)
+		if err != nil {
+			return nil, err
+		}
+		log.Warn("the redo log ends in a damaged record, whose block the node will fetch from peers again", "file", path, "byte", at, "copy", kept)
+	}
+	return records, l.cut(int64(at - len(header)))
 }
 
-// read takes a damaged record as the end: after a power cut, unsynced bytes may hold anything.
-func read(r io.Reader) ([]byte, error) {
-	var frame [frameSize]byte
-	if _, err := io.ReadFull(r, frame[:]); err != nil {
-		return nil, err
-	}
-	size := binary.BigEndian.Uint32(frame[:])
-	if size == 0 || size > wire.MaxBlockPayload {
-		return nil, io.ErrUnexpectedEOF
-	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(r, body); err != nil {
-		return nil, err
-	}
-	if crc32.Checksum(body, castagnoli) != binary.BigEndian.Uint32(frame[4:]) {
-		return nil, io.ErrUnexpectedEOF
-	}
-	return body, nil
+// isCutShort reports whether data is the start of a block that goes on past its end.
+func isCutShort(data []byte) bool {
+	err := new(wire.MsgBlock).Deserialize(bytes.NewReader(data))
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func (l *Log) create() error {
 	if _, err := l.file.WriteAt([]byte(header), 0); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(l.file.Name()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(l.file.Sync(), dir.Sync(), dir.Close())
+	return errors.Join(l.file.Sync(), atomicfile.SyncFolderOf(l.file.Name()))
 }
 
-// Append adds a record, which the next Sync writes. It must not be empty, or larger than a block.
-func (l *Log) Append(body []byte) {
-	l.pending = binary.BigEndian.AppendUint32(l.pending, uint32(len(body)))
-	l.pending = binary.BigEndian.AppendUint32(l.pending, crc32.Checksum(body, castagnoli))
-	l.pending = append(l.pending, body...)
-}
+// Append adds a record, which the next Sync writes. It starts with a block, and fits a frame.
+func (l *Log) Append(record []byte) { l.pending = unsalted.Append(l.pending, record) }
 
 // Sync returns once all appended records are on disk.
 func (l *Log) Sync() error {
