@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ type LogWriter struct {
 	conn    *Conn
 	subject string
 	pending []jetstream.PubAckFuture
+	store   *storeHealth
+	since   time.Time // when it first had all its acknowledgements
 }
 
 // CreateLog deletes the logs of earlier runs and starts an empty one.
@@ -57,9 +60,9 @@ func (s *Server) CreateLog(ctx context.Context, c *Conn, run record.Instance) (*
 		PersistMode: jetstream.AsyncPersistMode, // the log is not read again after a crash
 	})
 	if err != nil {
-		return nil, fmt.Errorf("creating the log: %w", err)
+		return nil, fmt.Errorf("creating the log: %w", errors.Join(err, s.StoreReady()))
 	}
-	return &LogWriter{conn: c, subject: logSubject(run)}, nil
+	return &LogWriter{conn: c, subject: logSubject(run), store: &s.store}, nil
 }
 
 // Append returns once the records are in the log. After an error the log may have a hole, and
@@ -103,6 +106,7 @@ func (w *LogWriter) await(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	w.pending = nil
+	w.pending, w.since = nil, cmp.Or(w.since, time.Now())
+	w.store.acknowledged(w.since)
 	return nil
 }

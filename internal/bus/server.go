@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/satcast/satcast/internal/certs"
+	"github.com/satcast/satcast/internal/disk"
 )
 
 const serverStartTimeout = 30 * time.Second
@@ -47,6 +48,7 @@ type Server struct {
 	opts        *server.Options
 	nats        *server.Server
 	upstreamTLS bool
+	store       storeHealth
 
 	stopReloading context.CancelFunc
 	reloader      sync.WaitGroup
@@ -65,7 +67,8 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, err
 	}
-	log := newServerLog(cfg.Log)
+	s.store.dir, s.store.log = cfg.Dir, cfg.Log
+	log := newServerLog(cfg.Log, &s.store)
 	s.nats.SetLoggerV2(log, false, false, false)
 	ctx, stop := context.WithCancel(context.Background())
 	if s.stopReloading = stop; files != nil {
@@ -82,6 +85,9 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 		err = errors.New("the server did not start")
 	}
 	s.Close()
+	if disk.IsFull(err.Error()) {
+		return nil, fmt.Errorf("the log in %s: %w", cfg.Dir, err)
+	}
 	return nil, fmt.Errorf("%s: %w", listenFlag(err), err)
 }
 
@@ -127,6 +133,9 @@ func splitAddr(addr string) (host string, port int, err error) {
 
 // Addr returns the address that the server listens on.
 func (s *Server) Addr() net.Addr { return s.nats.Addr() }
+
+// StoreReady says why the log cannot be written, or returns nil.
+func (s *Server) StoreReady() error { return s.store.ready() }
 
 // Connect returns a connection that bypasses the network.
 func (s *Server) Connect() (*Conn, error) {

@@ -4,22 +4,27 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"golang.org/x/time/rate"
+
+	"github.com/satcast/satcast/internal/disk"
 )
 
 const serverLogBurst = 10
 
-// serverLog passes the server's messages on. The server reports a failed start only by logging it.
+// serverLog passes the server's messages on. The server reports a failed start, or a failed
+// write to its store, only by logging it.
 type serverLog struct {
 	log   *slog.Logger
 	fatal chan error // holds the first; later ones are logged
 	// Messages beyond this pace are logged as debug. A role with the wrong token tries four times a second.
-	pace *rate.Limiter
+	pace  *rate.Limiter
+	store *storeHealth
 }
 
-func newServerLog(log *slog.Logger) *serverLog {
-	return &serverLog{log: log, fatal: make(chan error, 1), pace: rate.NewLimiter(rate.Every(complainEvery), serverLogBurst)}
+func newServerLog(log *slog.Logger, store *storeHealth) *serverLog {
+	return &serverLog{log: log, store: store, fatal: make(chan error, 1), pace: rate.NewLimiter(rate.Every(complainEvery), serverLogBurst)}
 }
 
 func (l *serverLog) Fatalf(format string, v ...any) {
@@ -36,6 +41,10 @@ func (l *serverLog) Errorf(format string, v ...any) {
 func (l *serverLog) Warnf(format string, v ...any) { l.pass(slog.LevelWarn, fmt.Sprintf(format, v...)) }
 
 func (l *serverLog) pass(level slog.Level, detail string) {
+	if disk.IsFull(detail) || strings.Contains(strings.ToLower(detail), "critical write error") {
+		l.store.fail(detail)
+		return
+	}
 	if !l.pace.Allow() {
 		level = slog.LevelDebug
 	}

@@ -3,9 +3,11 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -14,11 +16,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -41,7 +42,7 @@ type Config struct {
 // Relay is an open relay.
 type Relay struct {
 	cfg    Config
-	lock   *bbolt.DB // empty; it keeps a second relay from emptying this one's folder
+	lock   io.Closer // empty; it keeps a second relay from emptying this one's folder
 	server *bus.Server
 	conn   *bus.Conn
 	meter  *bus.Meter
@@ -76,8 +77,8 @@ func (r *Relay) open() (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	r.lock, err = bbolt.Open(filepath.Join(dir, "lock"), 0o600, &bbolt.Options{Timeout: time.Second})
-	if errors.Is(err, bolterrors.ErrTimeout) {
+	r.lock, err = disk.Lock(filepath.Join(dir, "lock"))
+	if errors.Is(err, disk.ErrLocked) {
 		return fmt.Errorf("%s is in use by another relay: give each its own --datadir", dir)
 	} else if err != nil {
 		return fmt.Errorf("locking %s: %w", dir, err)
@@ -104,7 +105,7 @@ func (r *Relay) Run(ctx context.Context) error {
 
 // Ready says why the region is not getting the log, or returns nil.
 func (r *Relay) Ready() error {
-	if err := r.server.UpstreamReady(); err != nil {
+	if err := cmp.Or(r.server.UpstreamReady(), r.server.StoreReady()); err != nil {
 		return err
 	}
 	if r.copied.Load() == 0 || r.meter.Silence() > silenceLimit {
