@@ -19,6 +19,9 @@ type AssureOptions struct {
 	From *Checkpoint
 	// RawTx puts the whole transaction in script and silent-payment matches.
 	RawTx bool
+	// FindMined also gives the confirmed [TxMatched] of a [Transaction] that was mined before it was
+	// watched, and again on each connection. An [Unplaced] names those that may be too old to find.
+	FindMined bool
 	// MaxLookback limits how many blocks are rescanned when a [Wallet] grows. A payment to a new
 	// index that is older is missed. Zero means back to when the wallet was first watched, which
 	// misses none, but takes longer as the wallet ages, and no batch comes meanwhile.
@@ -41,6 +44,7 @@ type Batch struct {
 	// [OutpointSpent], [TxMatched], [PrefixMatched] and [SilentPaymentMatched]. A confirmed match
 	// replaces its unconfirmed twin, and one that you hold already changes nothing. Blocks may come
 	// out of order, and a rescan for one item may bring another's matches from before it was added.
+	// With [AssureOptions.FindMined] it may have an [Unplaced], which changes no ledger.
 	// It is empty when only the checkpoint has moved.
 	Events     []Event
 	Checkpoint Checkpoint

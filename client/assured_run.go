@@ -77,7 +77,7 @@ func (r *assuredRun) restore() error {
 		return err
 	}
 	refusal, err := r.insist(0, func() *pb.SubscribeControl {
-		return &pb.SubscribeControl{Msg: &pb.SubscribeControl_Assure{Assure: &pb.Assure{Cursor: r.a.from.message()}}}
+		return &pb.SubscribeControl{Msg: &pb.SubscribeControl_Assure{Assure: &pb.Assure{Cursor: r.a.from.message(), FindMined: r.a.options.FindMined}}}
 	})
 	if refusal != nil {
 		return refusal
@@ -152,7 +152,7 @@ func (r *assuredRun) receive(event Event) error {
 		r.rewind(e.Height)
 	case *ScriptMatched:
 		r.attribute(e)
-	case *Retracted, *OutpointSpent, *TxMatched, *PrefixMatched, *SilentPaymentMatched:
+	case *Retracted, *Unplaced, *OutpointSpent, *TxMatched, *PrefixMatched, *SilentPaymentMatched:
 	default:
 		return nil
 	}

@@ -14,7 +14,10 @@ import (
 var errNoCursor = errors.New("its cursor is missing")
 
 // answer is the server's reply to a control. The caller never sees one.
-type answer struct{ envelope }
+type answer struct {
+	envelope
+	unplaced *Unplaced // of an Ack; may be nil
+}
 
 // checkpointed is the protocol's Checkpoint, which reaches the caller as a [Batch].
 type checkpointed struct {
@@ -100,7 +103,7 @@ func (d *decoder) body(msg *pb.NodeEvent) Event {
 		d.need(d.cursor)
 		return &checkpointed{live: body.Checkpoint.Live}
 	case *pb.NodeEvent_Ack, *pb.NodeEvent_WatchAddRejected, *pb.NodeEvent_SetCursorResult, *pb.NodeEvent_SetWatchSetResult, *pb.NodeEvent_RescanResult:
-		return &answer{}
+		return &answer{unplaced: d.unplaced(msg)}
 	}
 	return nil
 }

@@ -92,7 +92,10 @@ func (s *session) call(control *pb.SubscribeControl) (*Refusal, error) {
 			return nil, err
 		}
 		if ack := event.Proto().GetAck(); ack.GetRequestId() == s.request {
-			return refusalOf(ack, result), nil
+			if a, ok := event.(*answer); ok && a.unplaced != nil {
+				err = s.handle(a.unplaced)
+			}
+			return refusalOf(ack, result), err
 		}
 		if _, ok := event.(*answer); ok {
 			result = event.Proto()

@@ -37,6 +37,8 @@ type watcher struct {
 	ledger *payment.Ledger
 	state  state
 	file   *stateFile // nil without --state
+
+	unplaced unplacedNotes
 }
 
 // Follow returns when ctx ends, or at a failure that no retry would mend.
@@ -150,6 +152,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 		if err != nil {
 			return err
 		}
+		w.unplaced.follow(batch, w.ledger, w.out)
 		if batch.Live && !announced {
 			announced = true
 			w.announce(batch.Checkpoint.Cursor.Height, from == nil && w.From == nil)
@@ -159,7 +162,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 }
 
 func (w *watcher) assure(c *client.Client, from *client.Checkpoint) (*client.Assured, error) {
-	options := client.AssureOptions{From: from}
+	options := client.AssureOptions{From: from, FindMined: true}
 	if w.From == nil { // with it, a wallet that grows has to be read from that block, however old
 		options.MaxLookback = payment.Memory
 	}
@@ -217,7 +220,8 @@ func (w *watcher) locate(err error) error {
 
 func (w *watcher) announce(tip uint32, fromNow bool) {
 	hint := ""
-	if fromNow {
+	needsFrom := func(item watchlist.Item) bool { _, isTxid := item.Watch.(client.Transaction); return !isTxid }
+	if fromNow && slices.ContainsFunc(w.items, needsFrom) {
 		hint = "; what is in a block already is shown only with --from"
 	}
 	w.out.note("watching %s at block %d%s", count(len(w.items), "item"), tip, hint)

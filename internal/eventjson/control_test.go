@@ -22,6 +22,7 @@ var controls = [][2]string{
 	{`{"type":"set_watch_options","include_raw_tx":true}`, `set_watch_options{include_raw_tx:true}`},
 	{`{"type":"set_cursor"}`, `set_cursor{}`},
 	{`{"type":"set_cursor","cursor":` + cursorJSON + `}`, `set_cursor{cursor` + cursorText + `}`},
+	{`{"type":"assure","find_mined":true}`, `assure{find_mined:true}`},
 	{`{"type":"assure","cursor":null}`, `assure{}`},
 	{`{"type":"assure","cursor":{"height":5}}`, `assure{cursor{height:5}}`},
 	{`{"type":"add_scripts","scripthashes":["0a01","0B02"],"min_values":[546,0]}`, `add_scripts{scripthashes:[<A>,<B>] min_values:[546,0]}`},
