@@ -1,7 +1,10 @@
 package client
 
 import (
+	"context"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -14,11 +17,26 @@ func (c *call) ackUnplaced(id uint64, n uint32) Event {
 	return &Unplaced{Txids: []Hash{hash(n)}, Count: 1, Reason: UnplacedIndexBuilding, RecentBlocks: 144}
 }
 
-func TestAnUnplacedAlarmIsReportedAndKept(t *testing.T) {
-	w, add := startWatch(t, WatchOptions{}), &pb.AddTransactions{Txids: [][]byte{raw(1)}, MinDepths: []uint32{6}}
-	check(t, w.Add(DepthAlarm{Txid: hash(1), Depth: 6}))
-	expect(w.events, w.ackUnplaced(w.expect(add), 1), &Synced{})
-	w.reconnect(add)
+func TestUnplacedAlarmsAreReportedAndKept(t *testing.T) {
+	w := startWatch(t, WatchOptions{})
+	check(t, w.Add(DepthAlarm{Txid: hash(1), Depth: 1}, DepthAlarm{Txid: hash(2), Depth: 2}))
+	var adds []proto.Message
+	for n := uint32(1); n <= 2; n++ {
+		adds = append(adds, &pb.AddTransactions{Txids: [][]byte{raw(n)}, MinDepths: []uint32{n}})
+		w.ackUnplaced(w.expect(adds[n-1]), n)
+	}
+	got := *w.events.next().(*Synced).Unplaced
+	same(t, bare(&got)[0], Event(&Unplaced{Txids: []Hash{hash(1), hash(2)}, Count: 2, Reason: UnplacedIndexBuilding, RecentBlocks: 144}))
+	w.add(script(1), addScript(1)) // whose Synced has none
+	w.reconnect(append([]proto.Message{addScript(1)}, adds...)...)
+}
+
+func TestAReloadReportsWhatIsUnplaced(t *testing.T) {
+	w := startWatch(t, WatchOptions{Load: func(context.Context) ([]Item, error) { return nil, nil }})
+	check(t, w.Reload())
+	want := w.ackUnplaced(take(t, w.controls).RequestId, 1)
+	got := *w.events.next().(*Reloaded).Unplaced
+	same(t, bare(&got)[0], want)
 }
 
 func TestFindMinedReportsWhatIsUnplaced(t *testing.T) {

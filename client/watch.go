@@ -45,7 +45,11 @@ type span struct{ from, to uint32 }
 
 // Synced says that the gateway has answered for every edit so far, so each item that was not
 // refused is being matched. It comes on each connection, and after edits.
-type Synced struct{ envelope }
+type Synced struct {
+	envelope
+	// Unplaced is set if some of those edits' alarms or auto-closes may be on transactions too old to find.
+	Unplaced *Unplaced
+}
 
 // Resumed is the first event of a connection that continues from a cursor. The matches since then,
 // those of the cursor's own block included, may have been missed.
@@ -58,6 +62,8 @@ type Resumed struct {
 type Reloaded struct {
 	envelope
 	Added, Removed, Unchanged uint32
+	// Unplaced is as in [Synced].
+	Unplaced *Unplaced
 	// Err is the loader's error or a [*Refusal], and the watch-set is as it was. Or it is why the
 	// connection ended, and the next one loads the set.
 	Err error

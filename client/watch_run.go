@@ -19,6 +19,7 @@ type watchRun struct {
 	frozen   bool
 	scanning bool
 	replaced *pb.WatchSetAccepted
+	unplaced *Unplaced // since the last Synced or Reloaded
 }
 
 // categories adds heartbeats, which show silence, and blocks, which move the cursor.
@@ -112,7 +113,12 @@ func (r *watchRun) sync(chunks []chunk) error {
 	if behind {
 		return nil
 	}
-	return r.w.yield(&Synced{})
+	return r.w.yield(&Synced{Unplaced: r.takeUnplaced()})
+}
+
+func (r *watchRun) takeUnplaced() (u *Unplaced) {
+	u, r.unplaced = r.unplaced, nil
+	return u
 }
 
 // behind reports whether a plan is due. It needs the lock.
@@ -156,7 +162,9 @@ func (r *watchRun) reload() error {
 		r.set.adopt(loaded)
 		r.set.have = index(loaded)
 	})
-	return r.w.yield(&Reloaded{Added: r.replaced.GetAdded(), Removed: r.replaced.GetRemoved(), Unchanged: r.replaced.GetUnchanged()})
+	return r.w.yield(&Reloaded{
+		Added: r.replaced.GetAdded(), Removed: r.replaced.GetRemoved(), Unchanged: r.replaced.GetUnchanged(), Unplaced: r.takeUnplaced(),
+	})
 }
 
 func (r *watchRun) startRescan(blocks span) error {
@@ -184,6 +192,9 @@ func (r *watchRun) receive(event Event) error {
 		r.frozen = r.frozen && e.msg.GetSetCursorResult().GetAccepted() == nil
 		r.scanning = r.scanning || e.msg.GetRescanResult().GetAccepted() != nil
 		r.replaced = e.msg.GetSetWatchSetResult().GetAccepted()
+		return nil
+	case *Unplaced:
+		r.unplaced = e.after(r.unplaced)
 		return nil
 	case *RescanEnded:
 		return r.endRescan(e)
