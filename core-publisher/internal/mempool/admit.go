@@ -153,7 +153,7 @@ func (p *Pool) newEntry(chain Chain, c *candidate, before []*Entry) (*Entry, err
 	if e.Fee, err = blockchain.CheckTransactionInputs(c.Tx, int32(e.Height+1), view, p.cfg.Params); err != nil {
 		return nil, brokenRule(err)
 	}
-	if !p.cfg.AcceptNonStandard {
+	if !p.cfg.AcceptNonStandard && !c.restored {
 		if err := checkStandardSpend(e); err != nil {
 			return nil, err
 		}

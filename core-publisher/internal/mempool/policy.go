@@ -31,7 +31,7 @@ const (
 // checkForm applies the rules that need nothing but the transaction, after those of NewSubmission.
 func (p *Pool) checkForm(c *candidate) error {
 	switch {
-	case c.nonStandard != nil && !p.cfg.AcceptNonStandard:
+	case c.nonStandard != nil && !p.cfg.AcceptNonStandard && !c.restored:
 		return c.nonStandard
 	case c.MsgTx().SerializeSizeStripped() < minStrippedSize:
 		return refuse(Policy, "tx-size-small")

@@ -258,7 +258,7 @@ func TestAnOrphanCostsFewLookups(t *testing.T) {
 }
 
 // The file may be from a run with other rules, or hold more of a family than the pool would take.
-func TestWhatIsRestoredIsStandardAndWithinTheLimits(t *testing.T) {
+func TestWhatIsRestoredMayBeNonStandardButIsWithinTheLimits(t *testing.T) {
 	p, l := newPool(1<<30, time.Now)
 	dusty := spend(1000, l.mint())
 	dusty.TxOut[0].Value = 1
@@ -268,7 +268,7 @@ func TestWhatIsRestoredIsStandardAndWithinTheLimits(t *testing.T) {
 		msg.TxOut[0].Value, msg.TxOut[1].Value = coin.Amount-1000, 1000
 		saved, coin = append(saved, Saved{ID: msg.TxHash(), Msg: msg, Time: time.Now()}), output(msg, 0)
 	}
-	if _, gone, err := p.Restore(l, saved); err != nil || !slices.Equal(gone, []Saved{saved[0], saved[MaxCluster+1]}) {
+	if _, gone, err := p.Restore(l, saved); err != nil || !slices.Equal(gone, saved[MaxCluster+1:]) {
 		t.Errorf("%d are gone, with %v", len(gone), err)
 	}
 }

@@ -134,7 +134,8 @@ func (p *Pool) Restore(chain Chain, cluster []Saved) (steps []source.Step, gone 
 }
 
 // restore asks only what may have changed since the transaction first entered. So its scripts do
-// not run again, and it is spared as much as one that a reorg returns, which it may be.
+// not run again, and it is spared as much as one that a reorg returns, which it may be. Nor need
+// it be standard: clients have been told of it, under whatever rules held then.
 func (p *Pool) restore(chain Chain, saved Saved) (source.Step, error) {
 	if saved.Time.Before(p.expiryCutoff()) {
 		return nil, refuse(Policy, "expired")
@@ -146,7 +147,8 @@ func (p *Pool) restore(chain Chain, saved Saved) (source.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.origin, s.txs[0].arrived, s.txs[0].verified = fromBlock, saved.Time, true
+	c := s.txs[0]
+	s.origin, c.arrived, c.verified, c.restored = fromBlock, saved.Time, true, true
 	return p.Admit(chain, s)
 }
 

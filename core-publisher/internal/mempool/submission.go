@@ -40,6 +40,8 @@ type candidate struct {
 	// An outpoint names one output for ever, so these two stay true whatever the chain does.
 	prevouts []wire.TxOut
 	verified bool
+
+	restored bool // it need not be standard
 }
 
 // NewSubmission applies the rules of consensus and of packages that need nothing but the

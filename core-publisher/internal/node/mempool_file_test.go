@@ -250,7 +250,7 @@ func TestWhatCannotBeSavedIsNotOffered(t *testing.T) {
 }
 
 // The folder was written by a release whose mempool.dat had version 1. It has a parent and child,
-// a parent with no fee and its child, and one more.
+// a parent with no fee and its child, and one with a dust output.
 func TestAVersion1FileIsRestoredWhole(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS("testdata/version1")))
