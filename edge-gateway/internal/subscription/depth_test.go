@@ -161,8 +161,13 @@ func TestAlarmsFireAsTheIndexGrows(t *testing.T) {
 		t.Errorf("%d txids were asked about, though the index stood still", asked)
 	}
 
-	g.mineEmpty(2) // which the muted stream must count, though nothing of its own is in them
-	g.settle()
+	g.mineEmpty(2)
+	// Left behind, a muted stream would fall off the ring during a long wait for the index.
+	await(t, "the stream to follow the chain", func() bool {
+		c.sub.mu.Lock()
+		defer c.sub.mu.Unlock()
+		return !c.sub.pumping && c.sub.place.Tip == g.at.Tip
+	})
 	g.cover(chain.PartOfIndex, 25, 1)
 	c.await("depth 3 from 1")
 	g.withSearches(func(s *searches) { s.limit = nil })
