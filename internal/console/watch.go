@@ -38,7 +38,7 @@ type watcher struct {
 	state  state
 	file   *stateFile // nil without --state
 
-	unplaced unplacedNotes
+	txNotes txNotes
 }
 
 // Follow returns when ctx ends, or at a failure that no retry would mend.
@@ -152,7 +152,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 		if err != nil {
 			return err
 		}
-		w.unplaced.follow(batch, w.ledger, w.out)
+		w.txNotes.follow(batch, reports, w.ledger, w.out)
 		if batch.Live && !announced {
 			announced = true
 			w.announce(batch.Checkpoint.Cursor.Height, from == nil && w.From == nil)
