@@ -27,7 +27,19 @@ const (
 )
 
 // SubmitBlock offers a block, which the node then keeps. A *Rejection names the rule that it breaks.
-func (n *Node) SubmitBlock(msg *wire.MsgBlock) (outcome Outcome, err error) {
+func (n *Node) SubmitBlock(msg *wire.MsgBlock) (Outcome, error) {
+	outcome, err := n.submitExactly(msg)
+	// As in Core, a miner may leave out the coinbase's witness, which is then all zeros.
+	rejection, _ := errors.AsType[*Rejection](err)
+	if rejection != nil && rejection.Reason == reasons[blockchain.ErrInvalidWitnessCommitment] && !msg.Transactions[0].HasWitness() {
+		msg = msg.Copy()
+		msg.Transactions[0].TxIn[0].Witness = wire.TxWitness{make([]byte, blockchain.CoinbaseWitnessDataLen)}
+		return n.submitExactly(msg)
+	}
+	return outcome, err
+}
+
+func (n *Node) submitExactly(msg *wire.MsgBlock) (outcome Outcome, err error) {
 	block := btcutil.NewBlock(msg)
 	var rejection *Rejection
 	err = n.change(byRedoLog, func() ([]source.Step, error) {

@@ -101,6 +101,9 @@ func spendsOf2011(t *testing.T, others ...judge) {
 		expectVerdict(t, judges, "funding", block, "")
 		funding[name] = block.Transactions[0]
 	}
+	bare := o.take(o.next(miner.Script()))
+	bare.Transactions[0].TxIn[0].Witness = nil
+	expectVerdict(t, judges, "a coinbase that leaves out its witness", bare, "")
 	for range regtest.CoinbaseMaturity {
 		expectVerdict(t, judges, "an empty block", o.take(o.next(miner.Script())), "")
 	}

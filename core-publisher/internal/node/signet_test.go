@@ -119,11 +119,11 @@ func signetRules(t *testing.T, open func(*testing.T, []byte) *signet) {
 			change(changed)
 			s.expect(what, remine(changed), badSignature)
 		}
-		spoilt, stripped := remine(block).Copy(), block.Copy()
+		spoilt, padded := remine(block).Copy(), block.Copy()
 		setTail(spoilt, push(loose))
 		s.expect("a copy with another solution", spoilt, badSignature)
-		stripped.Transactions[0].TxIn[0].Witness = nil
-		s.expect("a copy with no witness", stripped, "bad-witness-nonce-size")
+		padded.Transactions[0].TxIn[0].Witness = wire.TxWitness{{1}}
+		s.expect("a copy with another witness", padded, "bad-witness-nonce-size")
 		s.expect("a signed block", block, "")
 
 		// What is signed has each push in its shortest form but for numbers, and nothing that does not parse.
