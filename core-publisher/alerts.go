@@ -16,9 +16,6 @@ func readNode(n *node.Node, peers *p2p.Network) health.Reading {
 	pool, tip := n.MempoolStats(), n.Tip()
 	r := health.Reading{Height: tip.Height, MempoolBytes: pool.Usage, MempoolCap: pool.MaxUsage, MinFeeRate: n.MinFeeRate()}
 	r.PeersIn, r.PeersOut = peers.Counts()
-	if header, err := n.Header(tip.Hash); err == nil { // or the node has failed, and is stopping
-		r.TipTime = header.Timestamp
-	}
 	return r
 }
 
@@ -26,11 +23,11 @@ func readNode(n *node.Node, peers *p2p.Network) health.Reading {
 func (p *Publisher) openAlerts(notices *logwriter.Notices) (err error) {
 	cfg, s := &p.cfg, p.source
 	p.monitor = health.New(health.Config{
-		Options: cfg.Alerts, Network: cfg.Network, Dir: p.dir(), Now: s.now, Read: s.read,
+		Options: cfg.Alerts, Network: cfg.Network, Dir: p.dir(), Download: s.download, Read: s.read,
 		Post: notices.Post, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	maps.Copy(s.methods, p.monitor.Methods())
-	if p.hooks, err = webhook.Open(webhook.Config{File: cfg.AlertFile, Synced: p.monitor.Synced, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+	if p.hooks, err = webhook.Open(webhook.Config{File: cfg.AlertFile, Synced: s.download.OverBy, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
 	p.closers = append(p.closers, func() error { p.hooks.Close(); return nil })

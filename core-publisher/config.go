@@ -8,6 +8,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/follower"
 	"github.com/satcast/satcast/core-publisher/internal/health"
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
@@ -39,6 +40,7 @@ type Config struct {
 	AcceptNonStandard  bool `name:"acceptnonstdtxn" help:"Take transactions that the network does not relay, such as dust. Not on mainnet."`
 	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
 
+	Sync      insync.Options   `embed:""`
 	Core      follower.Options `embed:"" group:"Following Bitcoin Core:"`
 	Rules     node.RuleOptions `embed:"" group:"Consensus:"`
 	Peers     p2p.Options      `embed:"" group:"Peers:"`
@@ -74,5 +76,5 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	return errors.Join(c.checkCore(), c.Alerts.Check(), c.Check(c.AllowUnauthenticated))
+	return errors.Join(c.checkCore(), c.Sync.Check(), c.Alerts.Check(), c.Check(c.AllowUnauthenticated))
 }

@@ -3,6 +3,7 @@
 package publisher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/history"
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
@@ -31,6 +33,7 @@ import (
 type Publisher struct {
 	cfg     Config
 	journal *journal.Journal
+	judge   *insync.Judge
 	source  *chainSource
 	tweaks  *tweakindex.Index // nil if it is off
 	zmq     *zmq.Publisher
@@ -40,6 +43,7 @@ type Publisher struct {
 	server  *bus.Server
 	conn    *bus.Conn
 	writer  *logwriter.Writer
+	reader  func(context.Context, record.Position) error // see AwaitReader; may be nil
 
 	closers []func() error // in the order of opening
 }
@@ -75,10 +79,11 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	}
 	p.closers = append(p.closers, func() error { p.conn.Close(); return nil })
 
+	p.judge = insync.NewJudge(cfg.Sync, cfg.Network, cfg.Log)
 	if cfg.Core.RPC != "" {
-		p.source, err = openCore(ctx, cfg, p.journal)
+		p.source, err = openCore(ctx, cfg, p.journal, p.judge)
 	} else {
-		p.source, err = openSource(cfg, p.dir())
+		p.source, err = openSource(cfg, p.dir(), p.judge)
 	}
 	if err != nil {
 		return err
@@ -92,11 +97,12 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	if err := p.openAlerts(notices); err != nil {
 		return err
 	}
-	if p.zmq, err = zmq.Open(zmq.Config{Options: cfg.ZMQ, Now: p.source.now, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+	if p.zmq, err = zmq.Open(zmq.Config{Options: cfg.ZMQ, Initial: p.source.download.Initial, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
 	p.closers = append(p.closers, p.zmq.Close)
 	maps.Copy(p.source.methods, p.zmq.Methods())
+	p.settleChanges(p.source.methods)
 
 	p.rpc, err = rpc.Listen(rpc.Config{
 		Addr: cfg.RPC, User: cfg.RPCUser, Password: cfg.RPCPassword, CookiePath: p.CookiePath(), Log: cfg.Log,
@@ -107,7 +113,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	p.closers = append(p.closers, p.rpc.Close)
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
-		Source: source.Observe(p.source, p.zmq.Step, p.monitor.Step), Notices: notices,
+		Source: source.Observe(p.judge.Watch(p.source), p.zmq.Step, p.monitor.Step), Notices: notices,
 		Taps: []logwriter.Tap{p.zmq, p.monitor, p.hooks}, NodeID: record.NewNodeID(p.dir()),
 		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
@@ -133,7 +139,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	}
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
-		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.source, Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
+		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.journal.Backs(p.source), Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
 		Tweaks: p.tweaks, Oldest: p.source.oldest,
 	}
 	g, ctx := errgroup.WithContext(ctx)
@@ -149,11 +155,8 @@ func (p *Publisher) Run(ctx context.Context) error {
 	return g.Wait()
 }
 
-// Ready says why the publisher is not publishing, or returns nil.
-func (p *Publisher) Ready() error {
-	_, err := p.writer.Head()
-	return errors.Join(err, p.source.Ready())
-}
+// Ready says why the publisher is not publishing or is not in sync, or returns nil.
+func (p *Publisher) Ready() error { return cmp.Or(p.source.Ready(), p.writer.Ready()) }
 
 // Close flushes the chain and releases the data folder. Run must have returned.
 func (p *Publisher) Close() error {

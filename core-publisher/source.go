@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satcast/satcast/core-publisher/internal/health"
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/noderpc"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
@@ -21,17 +23,17 @@ import (
 // chainSource is a source with what the publisher needs to host it.
 type chainSource struct {
 	source.Source
-	txIndex func(context.Context) (source.TxIndex, error)
-	methods rpc.Methods
-	now     func() time.Time // the node's clock
-	read    func() health.Reading
-	oldest  func() uint32 // the first height that is not pruned; nil if the source never prunes
-	run     func(context.Context) error
-	close   func() error
+	txIndex  func(context.Context) (source.TxIndex, error)
+	methods  rpc.Methods
+	download *insync.Download
+	read     func() health.Reading
+	oldest   func() uint32 // the first height that is not pruned; nil if the source never prunes
+	run      func(context.Context) error
+	close    func() error
 }
 
 // openNode opens the btcd node that runs inside this process.
-func openNode(cfg *Config, dir string) (*chainSource, error) {
+func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error) {
 	params, rules, err := cfg.Rules.Resolve(cfg.Network)
 	if err != nil {
 		return nil, err
@@ -63,18 +65,18 @@ func openNode(cfg *Config, dir string) (*chainSource, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	return &chainSource{
-		Source:  source.Observe(n, peers.Step),
-		txIndex: n.TxIndex,
-		methods: noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
-		now:     n.Now,
-		read:    func() health.Reading { return readNode(n, peers) },
-		run:     func(ctx context.Context) error { return runNode(ctx, n, peers, cfg.LoadBlock) },
-		close:   func() error { return errors.Join(peers.Close(), n.Close()) },
+		Source:   source.Observe(n, peers.Step),
+		txIndex:  n.TxIndex,
+		methods:  noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
+		download: n.Download(),
+		read:     func() health.Reading { return readNode(n, peers) },
+		run:      func(ctx context.Context) error { return runNode(ctx, n, peers, judge, cfg.LoadBlock) },
+		close:    func() error { return errors.Join(peers.Close(), n.Close()) },
 	}, nil
 }
 
 // runNode imports before it talks to peers. Neither waits for the saved mempool.
-func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles []string) error {
+func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *insync.Judge, blockFiles []string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return n.Run(ctx) })
 	g.Go(func() error {
@@ -85,14 +87,34 @@ func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, blockFiles [
 	})
 	g.Go(func() error {
 		for _, path := range blockFiles {
+			judge.Fail(fmt.Errorf("the node is importing %s", filepath.Base(path)))
 			if err := n.Import(ctx, path); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("--loadblock: %w", err)
 			}
 		}
+		g.Go(func() error { reportNode(ctx, n, peers, judge); return nil })
 		if ctx.Err() == nil {
 			peers.Run(ctx)
 		}
 		return nil
 	})
 	return g.Wait()
+}
+
+// reportInterval is how often the embedded node's sync is judged.
+const reportInterval = 50 * time.Millisecond
+
+func reportNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *insync.Judge) {
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	for {
+		facts := peers.Facts()
+		facts.MempoolWhole = n.MempoolRestored()
+		judge.Report(facts)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
 }

@@ -4,31 +4,23 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/satcast/satcast/core-publisher/internal/follower"
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 )
 
 // openCore opens the follower of Bitcoin Core. It starts from the last tip that was published, so
 // what the chain did meanwhile is told as it would have been live.
-func openCore(ctx context.Context, cfg *Config, j *journal.Journal) (*chainSource, error) {
-	tip, found, err := j.Tip()
-	if err != nil {
-		return nil, fmt.Errorf("journal: %w", err)
-	}
-	core := follower.Config{Options: cfg.Core, Network: cfg.Network, Log: cfg.Log, Metrics: cfg.Metrics}
-	if found {
-		core.Published = &tip
-	}
-	f, err := follower.Open(ctx, core)
+func openCore(ctx context.Context, cfg *Config, j *journal.Journal, judge *insync.Judge) (*chainSource, error) {
+	f, err := follower.Open(ctx, follower.Config{Options: cfg.Core, Network: cfg.Network, Journal: j, Judge: judge, Log: cfg.Log, Metrics: cfg.Metrics})
 	if err != nil {
 		return nil, err
 	}
 	return &chainSource{
-		Source: f, txIndex: f.TxIndex, methods: f.Methods(), now: time.Now, read: f.Reading, oldest: f.Oldest,
+		Source: f, txIndex: f.TxIndex, methods: f.Methods(), download: f.Download(), read: f.Reading, oldest: f.Oldest,
 		run:   func(ctx context.Context) error { f.Run(ctx); return nil },
 		close: func() error { f.Close(); return nil },
 	}, nil

@@ -2,6 +2,10 @@
 
 package publisher
 
+import "github.com/satcast/satcast/core-publisher/internal/insync"
+
 type fixtureOptions struct{}
 
-func openSource(cfg *Config, dir string) (*chainSource, error) { return openNode(cfg, dir) }
+func openSource(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error) {
+	return openNode(cfg, dir, judge)
+}

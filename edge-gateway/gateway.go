@@ -94,6 +94,9 @@ func (g *Gateway) HTTPAddr() net.Addr { return g.http.listener.Addr() }
 // Ready says why the gateway cannot serve every kind of stream, or returns nil.
 func (g *Gateway) Ready() error { return g.hub.Ready() }
 
+// Await returns once the gateway has read the log up to a position, or ctx ends.
+func (g *Gateway) Await(ctx context.Context, at record.Position) error { return g.hub.Await(ctx, at) }
+
 // Reload reads the token file and certificates again, and takes PrevoutMeta from cfg. No other
 // option can change while the gateway runs.
 func (g *Gateway) Reload(cfg Config) {

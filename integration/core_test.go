@@ -3,7 +3,6 @@ package integration
 import (
 	"bytes"
 	"errors"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,10 +64,7 @@ func TestOutagesOfCoreAndOfThePublisherHeal(t *testing.T) {
 	g.Apply(t, addScripts(shop))
 
 	core.Set(func(s *coretest.Settings) { s.Down = true })
-	publisher.Await(t, "the publisher to be unready", func() bool {
-		status, cause := publisher.Get(t, "/readyz")
-		return status == http.StatusServiceUnavailable && strings.Contains(cause, "cannot reach Core")
-	})
+	publisher.AwaitUnready(t, "cannot reach Core")
 	fork, tx := s.Tip(t), s.Draft(t, shop.Output(1000))
 	block := s.MineOnly(t, tx)
 	core.Restart()
@@ -169,6 +165,14 @@ func TestHistoryComesFromCore(t *testing.T) {
 		&pb.RescanRejected{Reason: pb.RescanRejected_NO_SOURCE, TipHeight: last.Height})
 }
 
+// waitsWith runs satcast until /readyz gives a cause.
+func waitsWith(t *testing.T, cause string, args ...string) {
+	t.Helper()
+	p := cluster.Start(t, args...)
+	p.AwaitUnready(t, cause)
+	p.Stop(t)
+}
+
 func TestADataFolderChangesMode(t *testing.T) {
 	t.Parallel()
 	core, dir := coretest.Start(t, coretest.Settings{}), t.TempDir()
@@ -180,7 +184,7 @@ func TestADataFolderChangesMode(t *testing.T) {
 	check(t, err)
 	stream.Next(t)
 	publisher.Stop(t)
-	failsWith(t, "Core does not know it", cluster.Args("run", following(core, "--datadir", dir)...)...)
+	waitsWith(t, "Core is behind", cluster.Args("run", following(core, "--datadir", dir)...)...)
 
 	check(t, core.RPC.Submit(t.Context(), block))
 	_, err = core.RPC.Mine(t.Context(), 1, regtest.NewAddress())
@@ -190,5 +194,5 @@ func TestADataFolderChangesMode(t *testing.T) {
 	publisher, gateway = cluster.Run(t, dir, following(core)...)
 	probe.Group{stream}.Resume(t, gateway.Endpoint, probe.Chain).Expect(t, want.Block(tip))
 	publisher.Stop(t)
-	failsWith(t, "does not have block "+tip.Hash.String(), cluster.Args("run", "--datadir", dir)...)
+	waitsWith(t, "must get block "+tip.Hash.String(), cluster.Args("run", "--datadir", dir)...)
 }

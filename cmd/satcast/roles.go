@@ -38,10 +38,14 @@ func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
 			return err
 		}
 		gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
-		if err == nil && c.Demo {
+		if err != nil {
+			return err
+		}
+		pub.AwaitReader(gw.Await)
+		if c.Demo {
 			p.tasks = append(p.tasks, func(ctx context.Context) error { return runDemo(ctx, p, c, pub, gw) })
 		}
-		return err
+		return nil
 	})
 }
 

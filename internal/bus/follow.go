@@ -98,7 +98,7 @@ func (s *following) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	at, tip := record.DecodePosition(head.Position), head.Tip
+	at, tip, unsynced := record.DecodePosition(head.Position), head.Tip, head.Unsynced
 	var none *record.Standing
 	standing := none.After(head.Standing...)
 	newRun := at.Instance != s.at.Instance
@@ -109,7 +109,7 @@ func (s *following) read(ctx context.Context) error {
 	if newRun || s.gap {
 		if newRun && s.at.Instance != 0 {
 			// Streams are open, and a run begins with what changed while the publisher was down.
-			at.Seq, tip, standing = 0, head.FirstTip, none
+			at.Seq, tip, standing, unsynced = 0, head.FirstTip, none, record.Starting
 		}
 		ref, err := record.DecodeBlockRef(tip)
 		if err != nil {
@@ -117,7 +117,7 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.follower.Begin(Start{record.Point{Position: at, Tip: ref}, chain.Network(head.Network), head.TxIndex, head.TweakIndex, standing})
+		s.follower.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TxIndex, head.TweakIndex, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position

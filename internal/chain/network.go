@@ -2,7 +2,6 @@ package chain
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 )
@@ -57,6 +56,3 @@ func (n Network) TaprootHeight() uint32 {
 	}
 	return 1
 }
-
-// MaxTipAge is Core's: a node with an older tip counts as still downloading.
-const MaxTipAge = 24 * time.Hour

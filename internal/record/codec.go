@@ -21,7 +21,7 @@ const (
 
 // Marshal encodes the record for the log.
 func (r *Record) Marshal() ([]byte, error) {
-	m := &clusterv1.Record{End: EncodePosition(r.End.Position), Tip: EncodeBlockRef(r.End.Tip), Txs: EncodeTxs(r.Txs)}
+	m := &clusterv1.Record{End: EncodePosition(r.End.Position), Tip: EncodeBlockRef(r.End.Tip), Txs: EncodeTxs(r.Txs), Unsynced: r.End.Unsynced}
 	for _, e := range r.Events {
 		m.Events = append(m.Events, &clusterv1.Event{Event: e.Msg, TxCount: e.TxCount})
 	}
@@ -45,7 +45,7 @@ func Unmarshal(data []byte) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Record{End: Point{DecodePosition(m.End), tip}, Events: make([]Event, len(m.Events)), Txs: txs}
+	r := &Record{End: Point{DecodePosition(m.End), tip, m.Unsynced}, Events: make([]Event, len(m.Events)), Txs: txs}
 	if m.WrittenUnixNs != 0 {
 		r.Written = time.Unix(0, m.WrittenUnixNs)
 	}
@@ -198,6 +198,9 @@ func DecodeOutpoints(column []byte) ([]wire.OutPoint, error) {
 // EncodeJournalEntry converts a journal entry to the form in which it is stored and sent.
 func EncodeJournalEntry(e JournalEntry) *clusterv1.JournalEntry {
 	m := &clusterv1.JournalEntry{Position: EncodePosition(e.Position)}
+	if p := e.Previous; p != nil {
+		m.PreviousEnd, m.PreviousTip = EncodePosition(p.Position), EncodeBlockRef(p.Tip)
+	}
 	if r := e.Reorg; r != nil {
 		m.Disconnected, m.Fork, m.NewTip = EncodeBlockRefs(r.Disconnected), EncodeBlockRef(r.Fork), EncodeBlockRef(r.NewTip)
 	}
@@ -207,6 +210,11 @@ func EncodeJournalEntry(e JournalEntry) *clusterv1.JournalEntry {
 // DecodeJournalEntry reverses EncodeJournalEntry.
 func DecodeJournalEntry(m *clusterv1.JournalEntry) (JournalEntry, error) {
 	e := JournalEntry{Position: DecodePosition(m.Position)}
+	if m.PreviousTip != nil {
+		tip, err := DecodeBlockRef(m.PreviousTip)
+		e.Previous = &Point{Position: DecodePosition(m.PreviousEnd), Tip: tip}
+		return e, err
+	}
 	if len(m.Disconnected) == 0 {
 		return e, nil
 	}

@@ -2,6 +2,7 @@
 package record
 
 import (
+	"errors"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -10,9 +11,6 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
-
-// Instance names one run of a publisher. It is random and never 0.
-type Instance uint64
 
 // Seq counts a run's firehose events. The first is 1, so 0 is the start of the run.
 type Seq uint64
@@ -27,6 +25,22 @@ type Position struct {
 type Point struct {
 	Position
 	Tip chain.BlockRef
+	// Unsynced says why the source is not in sync there, and is empty if it is.
+	Unsynced string
+}
+
+// Starting is why the source is not in sync at the start of a run.
+const Starting = "the publisher is starting"
+
+// InSync reports whether the chain and the mempool are complete at the point.
+func (p Point) InSync() bool { return p.Unsynced == "" }
+
+// SyncError says why they are not, or returns nil.
+func (p Point) SyncError() error {
+	if p.InSync() {
+		return nil
+	}
+	return errors.New("not in sync: " + p.Unsynced)
 }
 
 // Cursor returns the cursor of a client that has seen everything up to the point.
@@ -95,4 +109,7 @@ type Reorg struct {
 type JournalEntry struct {
 	Position
 	Reorg *Reorg // nil for a run
+	// Previous is how far a run's predecessor had got. It is nil if that is unknown, and its position
+	// is zero if only its tip is known.
+	Previous *Point
 }

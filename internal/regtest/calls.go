@@ -109,6 +109,15 @@ func (c *Client) Submit(ctx context.Context, block *wire.MsgBlock) error {
 	return nil
 }
 
+// SubmitHeader gives Core a header without its block.
+func (c *Client) SubmitHeader(ctx context.Context, header *wire.BlockHeader) error {
+	var raw bytes.Buffer
+	if err := header.Serialize(&raw); err != nil {
+		return err
+	}
+	return c.Call(ctx, nil, "submitheader", hex.EncodeToString(raw.Bytes()))
+}
+
 // Invalidate marks a block and its descendants as invalid.
 func (c *Client) Invalidate(ctx context.Context, hash chainhash.Hash) error {
 	return c.Call(ctx, nil, "invalidateblock", hash)

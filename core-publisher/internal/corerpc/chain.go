@@ -54,6 +54,21 @@ func (c *Client) headers(ctx context.Context, hashes ...chainhash.Hash) ([]Heade
 	return headers, nil
 }
 
+// InvalidTips lists the ends of the branches that have a failed or invalidated block.
+func (c *Client) InvalidTips(ctx context.Context) (invalid []chain.BlockRef, _ error) {
+	var tips []struct {
+		chain.BlockRef
+		Status string
+	}
+	err := c.do(ctx, ask(&tips, "getchaintips"))
+	for _, tip := range tips {
+		if tip.Status == "invalid" {
+			invalid = append(invalid, tip.BlockRef)
+		}
+	}
+	return invalid, err
+}
+
 // Hashes lists the chain of an active block, from one height to another, inclusive. It gives
 // ErrMoved if that block is not active. To slip past that check, the chain would have to leave
 // the block and return to it within one request.

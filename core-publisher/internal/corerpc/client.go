@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -61,13 +62,14 @@ type Config struct {
 
 // Client is safe for concurrent use.
 type Client struct {
-	cfg  Config
-	http *http.Transport // not an http.Client, which would follow redirects and quote the URL in errors
+	cfg     Config
+	http    *http.Transport // not an http.Client, which would follow redirects and quote the URL in errors
+	version atomic.Int64    // Core's, at the last Status
 }
 
 // New returns a client that takes at most that many places in Core's work queue. Further calls wait.
 func New(cfg Config, places int) *Client {
-	return &Client{cfg, &http.Transport{
+	return &Client{cfg: cfg, http: &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		MaxConnsPerHost: places, MaxIdleConnsPerHost: places, IdleConnTimeout: idleTimeout,
 	}}

@@ -16,6 +16,10 @@ import (
 // maxOutpoints bounds one call, for which Core locks its mempool.
 const maxOutpoints = 50_000
 
+// From Core 31, gettxspendingprevout also searches -txospenderindex, and fails while that is being
+// built, unless it is told not to. Earlier versions refuse the option.
+const spenderIndexVersion = 310000
+
 // atTip makes calls about the mempool, whose answers do not say which tip they belong to.
 func (c *Client) atTip(ctx context.Context, tip chainhash.Hash, calls ...*call) error {
 	return c.doWhile(ctx, tip, func(hash *chainhash.Hash) *call { return ask(hash, "getbestblockhash") }, calls...)
@@ -48,9 +52,13 @@ func (c *Client) Spenders(ctx context.Context, tip chainhash.Hash, outpoints []w
 		for i, out := range some {
 			asked[i] = spend{Txid: out.Hash, Vout: out.Index}
 		}
+		params := []any{asked}
+		if c.version.Load() >= spenderIndexVersion {
+			params = append(params, map[string]bool{"mempool_only": true})
+		}
 		var info MempoolInfo
 		var spends []spend
-		if err := c.atTip(ctx, tip, ask(&info, "getmempoolinfo"), ask(&spends, "gettxspendingprevout", asked)); err != nil {
+		if err := c.atTip(ctx, tip, ask(&info, "getmempoolinfo"), ask(&spends, "gettxspendingprevout", params...)); err != nil {
 			return s, err
 		}
 		if len(spends) != len(asked) {

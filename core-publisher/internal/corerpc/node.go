@@ -22,9 +22,10 @@ type Status struct {
 		PruneHeight uint32 `json:"pruneheight"`
 	}
 	Network struct {
-		Version  int `json:"version"`
-		PeersIn  int `json:"connections_in"`
-		PeersOut int `json:"connections_out"`
+		Version  int  `json:"version"`
+		PeersIn  int  `json:"connections_in"`
+		PeersOut int  `json:"connections_out"`
+		Active   bool `json:"networkactive"`
 	}
 	Mempool MempoolInfo
 }
@@ -45,10 +46,17 @@ func (s *Status) Tip() chain.BlockRef {
 	return chain.BlockRef{Hash: s.Chain.Best, Height: s.Chain.Blocks}
 }
 
+// Lacking counts the blocks that Core has only the headers of, on the best branch that it knows.
+func (s *Status) Lacking() uint32 { return s.Chain.Headers - min(s.Chain.Headers, s.Chain.Blocks) }
+
 // Status reads the node's state.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	s := new(Status)
-	return s, c.do(ctx, ask(&s.Chain, "getblockchaininfo"), ask(&s.Network, "getnetworkinfo"), ask(&s.Mempool, "getmempoolinfo"))
+	err := c.do(ctx, ask(&s.Chain, "getblockchaininfo"), ask(&s.Network, "getnetworkinfo"), ask(&s.Mempool, "getmempoolinfo"))
+	if err == nil {
+		c.version.Store(int64(s.Network.Version))
+	}
+	return s, err
 }
 
 // SequenceAddresses lists where Core has bound the ZMQ topic sequence.

@@ -2,6 +2,7 @@ package follower
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -19,23 +20,26 @@ const (
 	rollbackPause = 100 * time.Millisecond
 )
 
-// followChain publishes what lies between the tip and target. Blocks are read by hash, so they
+// followChain publishes what lies between the tip and Core's. Blocks are read by hash, so they
 // are of one chain even if Core leaves it meanwhile.
-func (f *Follower) followChain(ctx context.Context, target chain.BlockRef) error {
+func (f *Follower) followChain(ctx context.Context, status *corerpc.Status) error {
+	target := status.Tip()
 	stale, fork, err := f.divergence(ctx, target)
 	if err != nil {
 		return err
 	}
 	if len(stale) > 0 {
-		if err := f.reorganize(ctx, stale, fork, target); err != nil {
+		if err := f.reorganize(ctx, stale, fork, status); err != nil {
 			return err
 		}
+		f.judge(status)
 	}
 	return f.readBlocks(ctx, f.tip, target, target.Height, func(block *source.Block) {
 		f.change(func() source.Step {
 			f.tip = block.Ref
 			return append(f.pool.Confirm(block), source.Connected{Block: block})
 		})
+		f.judge(status)
 	})
 }
 
@@ -76,7 +80,8 @@ type reorg struct {
 }
 
 // reorganize publishes one reorg, which ends at the first block that passes the old tip.
-func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork, target chain.BlockRef) error {
+func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork chain.BlockRef, status *corerpc.Status) error {
+	target := status.Tip()
 	if target.Height < f.tip.Height {
 		if err := sleep(ctx, rollbackPause); err != nil {
 			return err
@@ -94,6 +99,9 @@ func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork,
 	}
 	for _, ref := range stale {
 		block, err := f.live.BareBlock(ctx, ref)
+		if errors.Is(err, source.ErrNotFound) {
+			block, err = f.cfg.Journal.StaleBlock(ref)
+		}
 		if err != nil {
 			return err
 		}
@@ -107,11 +115,12 @@ func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork,
 		}
 	}
 	// Core's mempool fits Core's tip alone. If that is further on, nothing returns in this step,
-	// and what Core still has then enters afterwards.
-	if r.tip == target {
-		if err := f.readRepairs(ctx, &r); err != nil {
-			return err
-		}
+	// and what Core still has then enters afterwards. Until it has, the mempool is not whole.
+	if r.tip != target {
+		f.work.load = unlisted
+		f.judge(status)
+	} else if err := f.readRepairs(ctx, &r); err != nil {
+		return err
 	}
 	f.change(func() source.Step { return f.applyReorg(&r) })
 	return nil
@@ -119,11 +128,11 @@ func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork,
 
 // readRepairs asks what the reorg did to Core's mempool.
 func (f *Follower) readRepairs(ctx context.Context, r *reorg) error {
-	listed, err := f.live.Mempool(ctx, r.tip.Hash)
+	txids, err := f.live.Mempool(ctx, r.tip.Hash)
 	if err != nil {
 		return err
 	}
-	held := setOf(listed)
+	held := setOf(txids)
 	var back []chainhash.Hash
 	for _, tx := range r.unconfirmed {
 		if held[tx.ID] {
@@ -151,12 +160,19 @@ func (f *Follower) applyReorg(r *reorg) (step source.Step) {
 	for _, block := range r.connected {
 		step = append(step, f.pool.Confirm(block)...)
 	}
+	forgotten := map[chainhash.Hash]bool{}
 	for _, tx := range r.unconfirmed {
-		if e, ok := r.returned[tx.ID]; ok {
+		switch e, ok := r.returned[tx.ID]; {
+		case ok:
 			step = append(step, f.pool.Add(e)...)
-		} else {
+		case tx.Msg == nil:
+			forgotten[tx.ID] = true
+		default:
 			step = append(step, f.pool.Orphan(tx)...)
 		}
+	}
+	if len(forgotten) > 0 {
+		step = append(step, f.pool.OrphanByID(forgotten)...)
 	}
 	step = append(step, f.pool.Evict(r.dropped, source.Reorged)...)
 	for _, block := range r.connected {

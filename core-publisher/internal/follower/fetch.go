@@ -38,8 +38,8 @@ func (f *Follower) examine(ctx context.Context, tip chain.BlockRef, txids []chai
 				rivals, replaced = append(rivals, spender), append(replaced, e.Tx.ID)
 			}
 		}
-		// After a restart, what is absent may yet be read from Core's file.
-		if !present && spenders.Complete {
+		// After a restart, what is absent may yet be read from Core's file, or come in a block.
+		if !present && spenders.Complete && f.work.chainComplete {
 			absent = append(absent, e.Tx.ID)
 		}
 	}

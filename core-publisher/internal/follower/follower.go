@@ -18,6 +18,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/satcast/satcast/core-publisher/internal/corerpc"
+	"github.com/satcast/satcast/core-publisher/internal/insync"
+	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
@@ -44,10 +46,11 @@ var (
 type Config struct {
 	Options
 	Network chain.Network
-	// Published is the last tip that the data folder's runs published, or nil in a new folder.
-	Published *chain.BlockRef
-	Log       *slog.Logger
-	Metrics   prometheus.Registerer // may be nil
+	// Journal has the last tip that the data folder's runs published, and the blocks under it.
+	Journal *journal.Journal
+	Judge   *insync.Judge
+	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Follower implements source.Source.
@@ -59,10 +62,12 @@ type Follower struct {
 	patience time.Duration
 	hints    hints
 	metrics  metrics
+	download *insync.Download
 	status   atomic.Pointer[corerpc.Status] // the last that was read
 
 	// Only Run's goroutine uses these.
 	work      work
+	startup   startup
 	complaint rate.Sometimes
 
 	// mu is the writer lock. It comes before the sink's, and is never held while Core is asked.
@@ -75,8 +80,8 @@ type Follower struct {
 	heard time.Time // when Run last got somewhere
 }
 
-// Open waits for a Core that is unreachable, starting or syncing, and fails for one that can never
-// be followed as things are. The caller must Close the follower.
+// Open waits for a Core that is unreachable or starting, or in a new folder syncing, and fails for one
+// that can never be followed as things are. The caller must Close the follower.
 func Open(ctx context.Context, cfg Config) (*Follower, error) {
 	client, err := cfg.client()
 	if err != nil {
@@ -91,6 +96,8 @@ func Open(ctx context.Context, cfg Config) (*Follower, error) {
 	for {
 		err := f.meet(ctx)
 		if err == nil {
+			s := f.status.Load()
+			f.download = insync.NewDownload(s.Chain.Blocks, time.Unix(s.Chain.Time, 0), time.Now, nil)
 			return f, nil
 		}
 		if _, refused := errors.AsType[corerpc.Refusal](err); !refused && ctx.Err() == nil {
@@ -109,6 +116,9 @@ func (f *Follower) Close() {
 	f.live.Close()
 	f.history.Close()
 }
+
+// Download says whether the blocks that are being published are those of an initial download.
+func (f *Follower) Download() *insync.Download { return f.download }
 
 // Run follows Core until ctx ends. It retries whatever fails.
 func (f *Follower) Run(ctx context.Context) {
@@ -130,7 +140,7 @@ func (f *Follower) Run(ctx context.Context) {
 		case err != nil:
 			f.work.relist, hinted = true, nil // retries go at the pace of polls
 			f.fail(err)
-		case f.pending() > 0:
+		case f.pending() > 0 || f.work.load == fetched:
 			f.hints.rouse()
 		}
 		select {
@@ -145,30 +155,39 @@ func (f *Follower) Run(ctx context.Context) {
 
 // round follows the chain to its end, and the mempool by one batch. So no block waits for more.
 func (f *Follower) round(ctx context.Context, polled bool) error {
-	status, err := f.readStatus(ctx, &f.tip)
+	status, err := f.readStatus(ctx)
 	if err != nil {
 		return err
 	}
+	f.notice(status, time.Now())
 	if status.Tip() != f.tip {
-		if err := f.followChain(ctx, status.Tip()); err != nil {
+		if err := f.checkNotBehind(ctx, status); err != nil {
 			return err
 		}
 		f.work.relist = true
+		if err := f.followChain(ctx, status); err != nil {
+			return err
+		}
 	}
 	if err := f.followMempool(ctx, status.Mempool, polled); err != nil {
 		return err
 	}
-	if syncing(status) {
-		f.setFault(errCatchingUp)
-	} else if hadFault := f.setFault(nil); hadFault {
+	if hadFault := f.setFault(nil); hadFault {
 		f.complaint = rate.Sometimes{Interval: complaintInterval}
 		f.cfg.Log.Info("following Bitcoin Core", "version", status.Network.Version, "height", f.tip.Height)
 	}
 	return nil
 }
 
+// fail takes any failure for a restart of Core, which it may be.
 func (f *Follower) fail(err error) {
 	f.setFault(err)
+	f.restarted()
+	f.cfg.Judge.Fail(err)
+	if errors.Is(err, errBehind) {
+		f.complaint.Do(func() { f.cfg.Log.Warn("waiting for Bitcoin Core", "cause", err) })
+		return
+	}
 	f.metrics.failures.Inc()
 	f.complaint.Do(func() { f.cfg.Log.Error("cannot follow Bitcoin Core; retrying", "cause", err) })
 }
@@ -211,6 +230,10 @@ func (f *Follower) change(apply func() source.Step) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if step := apply(); len(step) > 0 {
+		if f.fault != nil {
+			f.fault = errCatchingUp // gateways ask about a step as soon as they read it
+		}
+		f.download.Step(step)
 		f.sink.Offer(step)
 		f.heard = time.Now()
 	}

@@ -28,10 +28,10 @@ func TestOpenRefusesWhatOnlyTheOperatorCanMend(t *testing.T) {
 		"-rpcwhitelist must have ge": {settings: answer(403)},
 		"does not answer as Core's":  {settings: answer(404)},
 		"HTTP 401":                   {change: func(_ *rig, c *Config) { c.Cookie, c.User, c.Password = "", coretest.User, "wrong" }},
-		"Core does not know it":      {change: func(_ *rig, c *Config) { c.Published = &chain.BlockRef{Hash: chainhash.Hash{1}, Height: 1} }},
-		"pruned those below 4": {coretest.Settings{PruneHeight: 4}, func(r *rig, c *Config) {
-			c.Published = new(r.coreTip())
-			r.extend(*c.Published, 2)
+		"Core knows neither it":      {change: func(r *rig, _ *Config) { r.publish(chain.BlockRef{Hash: chainhash.Hash{1}, Height: 1}) }},
+		"pruned those below 4": {coretest.Settings{PruneHeight: 4}, func(r *rig, _ *Config) {
+			r.publish(r.coreTip())
+			r.extend(r.coreTip(), 2)
 		}},
 	} {
 		r := newCore(t, coretest.Settings{}, 1)
@@ -83,30 +83,6 @@ func (r *rig) awaitFault(t *testing.T, cause string) {
 func (r *rig) awaitAgreement(t *testing.T) {
 	t.Helper()
 	bustest.Await(t, "agreement", func() bool { return r.agrees() && r.Ready() == nil })
-}
-
-func TestAReindexIsNoReorg(t *testing.T) {
-	for _, during := range []coretest.Settings{{Downloading: true}, {HeadersAhead: 1}} {
-		r := newRig(t, during)
-		tip := r.mine()
-		r.settle()
-		check(t, r.core.RPC.Invalidate(ctx, tip.Hash))
-		r.run()
-		r.awaitFault(t, "reindexing")
-		check(t, r.core.RPC.Reconsider(ctx, tip.Hash))
-		if r.awaitAgreement(t); len(r.seen.Take()) > 0 {
-			t.Error("a reindex made steps")
-		}
-	}
-}
-
-// A pruned Core would delete the blocks of a follower that waited for the end.
-func TestASyncPastThePublishedTipIsFollowedButNotReady(t *testing.T) {
-	r := newRig(t, coretest.Settings{})
-	r.core.Set(func(s *coretest.Settings) { s.Downloading, s.HeadersAhead = true, 5 })
-	if r.expect(connected(r.mine())); !errors.Is(r.Ready(), errCatchingUp) {
-		t.Errorf("Ready gives %v", r.Ready())
-	}
 }
 
 func TestACoreThatHangsStopsHeartbeats(t *testing.T) {

@@ -2,8 +2,10 @@ package follower
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -14,11 +16,14 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"go.uber.org/goleak"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
+	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/logtest"
+	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
@@ -35,9 +40,10 @@ var (
 
 // rig is a stand-in for Core and a follower of it. A test takes rounds by hand, or calls run.
 type rig struct {
-	t    nodetest.T
-	core *coretest.Core
-	log  logtest.Log
+	t       nodetest.T
+	core    *coretest.Core
+	log     logtest.Log
+	journal *journal.Journal
 	*Follower
 	seen *ledger
 	// coins are confirmed, and no transaction has been made from them.
@@ -54,6 +60,11 @@ func check(t nodetest.T, err error) {
 // newCore mines two blocks, the second of which makes that many coins.
 func newCore(t nodetest.T, settings coretest.Settings, coins int) *rig {
 	r := &rig{t: t, core: coretest.Start(t, settings)}
+	dir, err := os.MkdirTemp("", "follower")
+	check(t, err)
+	r.journal, err = journal.Open(dir, chain.Regtest)
+	check(t, err)
+	t.Cleanup(func() { check(t, errors.Join(r.journal.Close(), os.RemoveAll(dir))) })
 	first, err := r.core.RPC.Block(ctx, r.mine().Hash)
 	check(t, err)
 	split := regtest.NewTx(regtest.CoinsOf(first.Transactions[0], owner), owner, slices.Repeat([]*wire.TxOut{owner.Output(1_000_003)}, coins)...)
@@ -69,7 +80,10 @@ func newRig(t nodetest.T, settings coretest.Settings) *rig {
 }
 
 func (r *rig) config() Config {
-	return Config{Options: Options{RPC: r.core.URL, Cookie: r.core.CookiePath, Poll: time.Millisecond}, Network: chain.Regtest, Log: r.log.Logger()}
+	return Config{
+		Options: Options{RPC: r.core.URL, Cookie: r.core.CookiePath, Poll: time.Millisecond}, Network: chain.Regtest, Log: r.log.Logger(),
+		Journal: r.journal, Judge: insync.NewJudge(insync.Options{Wait: time.Hour}, chain.Regtest, r.log.Logger()),
+	}
 }
 
 func (r *rig) open(cfg Config) {
@@ -79,6 +93,26 @@ func (r *rig) open(cfg Config) {
 	r.t.Cleanup(f.Close)
 	r.Follower, r.seen = f, newLedger(r.t, f, r.core.RPC)
 }
+
+// publish does the log's part: it journals a tip and the blocks that led to it.
+func (r *rig) publish(tip chain.BlockRef, changes ...source.Change) {
+	var blocks []*source.Block
+	for _, change := range changes {
+		if c, ok := change.(source.Connected); ok {
+			blocks = append(blocks, c.Block)
+		}
+	}
+	check(r.t, r.journal.Commit(record.Point{Tip: tip}, nil, blocks...))
+}
+
+// unsynced returns the judge's last verdict.
+func (r *rig) unsynced() string {
+	return r.cfg.Judge.Watch(unattached{}).Attach(source.Discard{}).Unsynced
+}
+
+type unattached struct{ source.Source }
+
+func (unattached) Attach(source.Sink) source.Snapshot { return source.Snapshot{} }
 
 func (r *rig) run() {
 	running, stop := context.WithCancel(ctx)
@@ -90,8 +124,8 @@ func (r *rig) run() {
 // settle polls until the follower has nothing left to do, and returns the changes since the last call.
 func (r *rig) settle() (changes source.Step) {
 	r.t.Helper()
-	for check(r.t, r.round(ctx, true)); r.pending() > 0; {
-		check(r.t, r.round(ctx, true))
+	for check(r.t, r.round(ctx, true)); r.pending() > 0 || r.work.load == fetched; {
+		check(r.t, r.round(ctx, r.pending() > 0))
 	}
 	return slices.Concat(r.seen.Take()...)
 }

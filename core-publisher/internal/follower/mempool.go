@@ -27,8 +27,25 @@ type work struct {
 	relist  bool
 	polls   int // since the listing
 
+	load loadPhase
+	// chainComplete is the judge's word on Core's chain. Without it, a transaction that Core lacks
+	// may be in a block that Core lacks.
+	chainComplete bool
+
 	reported time.Time // when a load's progress was last logged; zero outside a load
 }
+
+// loadPhase is how far the mempool has been read since the follower or Core started.
+type loadPhase int
+
+const (
+	unlisted loadPhase = iota // since Core has read its saved mempool
+	listed
+	// fetched says that the listing has been worked through. What had gone from Core by then may be in
+	// a new block, so the next round must find the same tip.
+	fetched
+	whole
+)
 
 func (f *Follower) pending() int { return len(f.work.wanted) + len(f.work.doubted) + f.hints.count() }
 
@@ -45,6 +62,9 @@ func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, 
 	if lost := f.hints.takeLost(); lost || w.relist {
 		if err := f.list(ctx); err != nil {
 			return err
+		}
+		if info.Loaded && w.load != whole {
+			w.load = listed
 		}
 	}
 	if err := f.pace(ctx); err != nil {
@@ -66,20 +86,23 @@ func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, 
 	}
 	// Core never says whether it was size, age or another rule.
 	f.change(func() source.Step { return f.pool.Evict(gone, source.Policy) })
+	if w.load == listed && len(w.wanted)+len(w.doubted) == 0 {
+		w.load = fetched
+	}
 	f.report()
 	return nil
 }
 
 // list compares the whole of Core's mempool with ours.
 func (f *Follower) list(ctx context.Context) error {
-	listed, err := f.live.Mempool(ctx, f.tip.Hash)
+	held, err := f.live.Mempool(ctx, f.tip.Hash)
 	if err != nil {
 		return err
 	}
 	f.metrics.listings.Inc()
 	w := &f.work
-	w.doubted, w.relist, w.polls = f.lacking(setOf(listed)), false, 0
-	w.wanted = slices.DeleteFunc(listed, func(id chainhash.Hash) bool { return f.pool.Tx(id) != nil })
+	w.doubted, w.relist, w.polls = f.lacking(setOf(held)), false, 0
+	w.wanted = slices.DeleteFunc(held, func(id chainhash.Hash) bool { return f.pool.Tx(id) != nil })
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/satcast/satcast/core-publisher/internal/corerpc"
 	"github.com/satcast/satcast/core-publisher/internal/health"
@@ -17,23 +16,28 @@ const minVersion = 280000
 
 // meet checks that Core can be followed, and chooses the tip to start from.
 func (f *Follower) meet(ctx context.Context) error {
-	published := f.cfg.Published
-	status, err := f.readStatus(ctx, published)
+	published, found, err := f.cfg.Journal.Tip()
+	if err != nil {
+		return corerpc.Refuse("journal: %v", err)
+	}
+	status, err := f.readStatus(ctx)
 	if err != nil {
 		return err
 	}
 	if _, err = f.live.TxIndex(ctx); err != nil { // so that a whitelist that lacks the call is noticed now
 		return err
 	}
-	if published == nil {
+	if !found {
 		// Otherwise the whole chain would be streamed. Only regtest is ever at rest on an old tip.
-		if syncing(status) || status.Chain.Downloading && f.cfg.Network != chain.Regtest {
-			return errSyncing(status)
+		if status.Chain.Downloading && (status.Lacking() > 0 || f.cfg.Network != chain.Regtest) {
+			return fmt.Errorf("syncing or reindexing: Core has %d blocks and %d headers", status.Chain.Blocks, status.Chain.Headers)
 		}
 		f.tip = status.Tip()
 		return nil
 	}
-	f.tip = *published
+	if f.tip = published; status.Chain.Blocks <= published.Height {
+		return nil // Run waits for it, if need be, where /readyz can say so
+	}
 	_, fork, err := f.divergence(ctx, status.Tip())
 	if err == nil && fork.Height+1 < status.Chain.PruneHeight {
 		return corerpc.Refuse("the blocks after height %d were never published, and Core has pruned those below %d: use a Core that has them, or a new data folder",
@@ -43,7 +47,7 @@ func (f *Follower) meet(ctx context.Context) error {
 }
 
 // readStatus checks Core each time, since another node may have taken its address.
-func (f *Follower) readStatus(ctx context.Context, published *chain.BlockRef) (*corerpc.Status, error) {
+func (f *Follower) readStatus(ctx context.Context) (*corerpc.Status, error) {
 	s, err := f.live.Status(ctx)
 	switch {
 	case err != nil:
@@ -52,37 +56,25 @@ func (f *Follower) readStatus(ctx context.Context, published *chain.BlockRef) (*
 		return nil, corerpc.Refuse("this is Bitcoin Core %d.%d, and satcast needs %d or later", s.Network.Version/10000, s.Network.Version/100%100, minVersion/10000)
 	case s.Chain.Name != f.cfg.Network.CoreName():
 		return nil, corerpc.Refuse("the chain of this Core is %q, but --network and the data folder are %s", s.Chain.Name, f.cfg.Network)
-	case published != nil && s.Chain.Blocks < published.Height && (s.Chain.Downloading || s.Chain.Headers > s.Chain.Blocks):
-		// It is on its way back up, after a reindex or a crash. That is no reorg.
-		return nil, errSyncing(s)
 	}
 	f.status.Store(s)
 	return s, nil
 }
 
-func syncing(s *corerpc.Status) bool { return s.Chain.Downloading && s.Chain.Headers > s.Chain.Blocks }
-
-func errSyncing(s *corerpc.Status) error {
-	return fmt.Errorf("syncing or reindexing: Core has %d blocks and %d headers", s.Chain.Blocks, s.Chain.Headers)
-}
-
 // divergence returns the published blocks that target's chain lacks, newest first, and the last that it has.
 func (f *Follower) divergence(ctx context.Context, target chain.BlockRef) (stale []chain.BlockRef, fork chain.BlockRef, err error) {
-	stale, fork, err = f.live.branch(ctx, f.tip.Hash, target)
+	stale, fork, err = f.cfg.Journal.Branch(ctx, f.live.branch, f.tip.Hash, target)
 	if !errors.Is(err, source.ErrNotFound) {
 		return stale, fork, err
 	}
-	if status := f.status.Load(); syncing(status) {
-		return nil, fork, errSyncing(status)
-	}
-	return nil, fork, corerpc.Refuse("block %s was published from this data folder, and Core does not know it: use a Core that does, or a new data folder", f.tip)
+	return nil, fork, corerpc.Refuse("block %s was published from this data folder, and Core knows neither it nor those before it: use a Core that does, or a new data folder", f.tip)
 }
 
 // Reading returns Core's state as last seen.
 func (f *Follower) Reading() health.Reading {
 	s := f.status.Load()
 	return health.Reading{
-		Height: s.Chain.Blocks, TipTime: time.Unix(s.Chain.Time, 0),
+		Height:       s.Chain.Blocks,
 		MempoolBytes: s.Mempool.Usage, MempoolCap: s.Mempool.MaxUsage, MinFeeRate: int64(s.Mempool.MinFeeRate),
 		PeersIn: s.Network.PeersIn, PeersOut: s.Network.PeersOut,
 	}

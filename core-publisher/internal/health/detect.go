@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -19,8 +18,7 @@ const (
 
 // Reading is what the detectors need to know of the node.
 type Reading struct {
-	Height  uint32
-	TipTime time.Time // the tip's own timestamp
+	Height uint32
 	// A MempoolCap of 0 says that the source has no mempool.
 	MempoolBytes, MempoolCap int64
 	MinFeeRate               int64 // sat/kvB
@@ -38,7 +36,7 @@ type detectors struct {
 	standing *record.Standing
 	raisedBy map[eventsv1.StatusKind]thresholds
 
-	downloading bool
+	downloading bool // the process began in the initial download, and has not told its end
 	height      uint32
 	lastBlock   time.Time // or the start
 
@@ -71,16 +69,21 @@ func (d *detectors) off(kind eventsv1.StatusKind, unjudged bool, reason string) 
 
 const disabled = "detector_disabled"
 
-// block notes a new tip, which is as old as age by the node's clock.
-func (d *detectors) block(height uint32, age time.Duration, now time.Time) {
+// block notes a new tip.
+func (d *detectors) block(height uint32, now time.Time) {
 	d.height, d.lastBlock = height, now
 	at := figures{"height": int64(height)}
 	if d.stands(tipStall) {
 		d.tell(newStatus(tipStall, cleared, fmt.Sprintf("block %d has ended the stall", height), at))
 	}
-	if d.downloading && age < chain.MaxTipAge {
+}
+
+// caughtUp notes that the source is in sync, and past its initial download.
+func (d *detectors) caughtUp() {
+	if d.downloading {
 		d.downloading = false
-		d.tell(newStatus(ibdComplete, edge, fmt.Sprintf("the initial block download is complete at height %d", height), at))
+		message := fmt.Sprintf("the initial block download is complete at height %d", d.height)
+		d.tell(newStatus(ibdComplete, edge, message, figures{"height": int64(d.height)}))
 	}
 }
 

@@ -102,8 +102,8 @@ func TestTipStall(t *testing.T) {
 	r.checkTip(at(3600))
 	r.checkTip(at(3615))
 	r.want(t, "tip_stall raised critical seconds_since_block=3600 threshold_seconds=3600 tip_height=7")
-	r.block(8, 0, at(4000))
-	r.block(9, 0, at(4000))
+	r.block(8, at(4000))
+	r.block(9, at(4000))
 	r.checkTip(at(7599))
 	r.want(t, "tip_stall cleared critical height=8")
 
@@ -149,13 +149,14 @@ func TestSingleOccurrences(t *testing.T) {
 	r.want(t, "deep_reorg edge critical depth=3 fork_height=7 from_height=10 threshold=3 to_height=11")
 	r.limits.reorgDepth = 0
 	r.reorg(100, 0, 101)
-	r.block(8, 0, start) // It did not start in a download.
+	r.caughtUp() // It did not start in a download.
 	r.want(t)
 
 	r.downloading = true
-	r.block(9, chain.MaxTipAge, start)
-	r.block(10, chain.MaxTipAge-1, start)
-	r.block(11, 0, start)
+	r.block(10, start)
+	r.caughtUp()
+	r.block(11, start)
+	r.caughtUp()
 	r.want(t, "ibd_complete edge info height=10")
 }
 
@@ -185,7 +186,7 @@ func TestRaisesAndClearsAlternate(t *testing.T) {
 			case 0:
 				r.limits = thresholds{tipStall: time.Duration(n) * time.Minute, diskFree: uint64(n), mempoolPct: 15 * int64(n), peerFloor: n}
 			case 1:
-				r.block(r.height+1, 0, now)
+				r.block(r.height+1, now)
 			default:
 				reading := Reading{MempoolBytes: int64(n), MempoolCap: 6, PeersIn: n}
 				r.checkTip(now)

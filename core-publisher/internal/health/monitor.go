@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -24,9 +25,9 @@ type Config struct {
 	Options
 	Network chain.Network
 	// Dir is on the disk that is watched.
-	Dir string
-	// Now is the node's clock, and Read its state.
-	Now  func() time.Time
+	Dir      string
+	Download *insync.Download
+	// Read gives the node's state.
 	Read func() Reading
 	// Post publishes an event. It must not block.
 	Post    func(*eventsv1.StatusEvent)
@@ -50,7 +51,7 @@ type Monitor struct {
 	detectors detectors
 	command   string
 	sightings sightings
-	syncedAt  uint32 // the height at which the download ended
+	inSync    bool
 }
 
 // New returns a monitor that has raised nothing yet.
@@ -69,7 +70,7 @@ func New(cfg Config) *Monitor {
 	}
 	m.detectors = detectors{
 		limits: cfg.thresholds(cfg.Network), emit: m.emitLocked, raisedBy: map[eventsv1.StatusKind]thresholds{},
-		downloading: cfg.Now().Sub(first.TipTime) >= chain.MaxTipAge, height: first.Height, lastBlock: now, started: now,
+		downloading: cfg.Download.Initial(), height: first.Height, lastBlock: now, started: now,
 	}
 	return m
 }
@@ -136,30 +137,21 @@ func (m *Monitor) emitLocked(e *eventsv1.StatusEvent) {
 	m.cfg.Post(e)
 }
 
-// Step is a source.Observer.
+// Step is a source.Observer, of a source that has verdicts.
 func (m *Monitor) Step(step source.Step) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, change := range step {
-		if c, ok := change.(source.Connected); ok {
-			m.block(c.Block)
+		switch c := change.(type) {
+		case source.Connected:
+			m.detectors.block(c.Block.Ref.Height, time.Now())
+		case source.Verdict:
+			m.inSync = c.Unsynced == ""
 		}
 	}
-}
-
-func (m *Monitor) block(b *source.Block) {
-	age := m.cfg.Now().Sub(b.Header.Timestamp)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.detectors.downloading {
-		m.syncedAt = b.Ref.Height
+	if m.inSync && !m.cfg.Download.Initial() {
+		m.detectors.caughtUp()
 	}
-	m.detectors.block(b.Ref.Height, age, time.Now())
-}
-
-// Synced reports whether the initial block download was over by a height.
-func (m *Monitor) Synced(height uint32) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return !m.detectors.downloading && height >= m.syncedAt
 }
 
 // Publish implements logwriter.Tap. Reorgs are taken from the log, which unlike the source's steps

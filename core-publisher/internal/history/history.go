@@ -88,6 +88,7 @@ func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.Head
 		Standing:     head.Standing.Raised(),
 		TweakIndex:   s.Tweaks != nil,
 		OldestHeight: oldest,
+		Unsynced:     head.Unsynced,
 	}, err
 }
 

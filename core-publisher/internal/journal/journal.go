@@ -1,5 +1,6 @@
-// Package journal is the publisher's own store: its runs and reorgs, in order, and the last tip
-// that it published. It is never pruned, so a cursor of any age learns of every later reorg.
+// Package journal is the publisher's own store: its runs and reorgs, in order, how far it has
+// published, and the last blocks. Runs and reorgs are never pruned, so a cursor of any age learns
+// of every later reorg.
 package journal
 
 import (
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/core-publisher/internal/boltfile"
+	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/record"
@@ -30,14 +32,19 @@ const (
 )
 
 var (
-	metaBucket = []byte(boltfile.Meta)
-	tipKey     = []byte("tip") // a BlockRef
+	metaBucket  = []byte(boltfile.Meta)
+	tipKey      = []byte("tip")      // a BlockRef
+	positionKey = []byte("position") // the Position of the last Commit
 
 	entryBucket = []byte("entries") // big-endian number, from 1, to JournalEntry
 )
 
 // Journal is an open store. Its file lock also guards the rest of the data folder.
-type Journal struct{ db *boltfile.DB }
+// One goroutine writes to it.
+type Journal struct {
+	db   *boltfile.DB
+	mark *mark
+}
 
 // Open locks a network's data folder, creating it if need be.
 func Open(dir string, network chain.Network) (*Journal, error) {
@@ -51,14 +58,25 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the journal: %w", err)
 	}
-	if err := db.Update(func(tx *bolt.Tx) error { return boltfile.Claim(tx, format, network, entryBucket) }); err != nil {
+	j := &Journal{db: db}
+	var committed clusterv1.Position
+	err = db.Update(func(tx *bolt.Tx) error {
+		if err := boltfile.Claim(tx, format, network, entryBucket); err != nil {
+			return err
+		}
+		return errors.Join(createBlockBuckets(tx), proto.Unmarshal(tx.Bucket(metaBucket).Get(positionKey), &committed))
+	})
+	if err == nil {
+		j.mark, err = openMark(filepath.Join(dir, markName), record.DecodePosition(&committed))
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
 	}
-	return &Journal{db}, nil
+	return j, nil
 }
 
 // Close releases the data folder.
-func (j *Journal) Close() error { return j.db.Close() }
+func (j *Journal) Close() error { return errors.Join(j.mark.close(), j.db.Close()) }
 
 // Tip returns the last tip committed. No later one has been published.
 func (j *Journal) Tip() (tip chain.BlockRef, found bool, err error) {
@@ -77,9 +95,10 @@ func (j *Journal) Tip() (tip chain.BlockRef, found bool, err error) {
 	return tip, found, err
 }
 
-// Commit durably stores a tip and the entries that led to it. It comes before their publication.
-func (j *Journal) Commit(tip chain.BlockRef, entries []record.JournalEntry) error {
-	return j.db.Update(func(tx *bolt.Tx) error {
+// Commit durably stores a point, with the entries and the connected blocks that led to it. It comes
+// before their publication.
+func (j *Journal) Commit(at record.Point, entries []record.JournalEntry, connected ...*source.Block) error {
+	err := j.db.Update(func(tx *bolt.Tx) error {
 		bucket := tx.Bucket(entryBucket)
 		for _, e := range entries {
 			n, err := bucket.NextSequence()
@@ -90,8 +109,16 @@ func (j *Journal) Commit(tip chain.BlockRef, entries []record.JournalEntry) erro
 				return err
 			}
 		}
-		return put(tx.Bucket(metaBucket), tipKey, record.EncodeBlockRef(tip))
+		meta := tx.Bucket(metaBucket)
+		return errors.Join(
+			rememberBlocks(tx, at.Tip, connected),
+			put(meta, tipKey, record.EncodeBlockRef(at.Tip)), put(meta, positionKey, record.EncodePosition(at.Position)),
+		)
 	})
+	if err == nil {
+		j.mark.committed, j.mark.reached = at.Position, at.Seq
+	}
+	return err
 }
 
 // Page returns about a megabyte of the entries after the first skip.

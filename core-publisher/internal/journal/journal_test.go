@@ -82,7 +82,7 @@ func TestJournalAgreesWithAListAcrossRestarts(t *testing.T) {
 		var all []record.JournalEntry
 		for _, entries := range rapid.SliceOfN(rapid.SliceOfN(anyEntry, 0, 3), 1, 4).Draw(t, "commits") {
 			tip := block(rapid.Uint32().Draw(t, "tip"))
-			check(t, j.Commit(tip, entries))
+			check(t, j.Commit(record.Point{Tip: tip}, entries))
 			all = append(all, entries...)
 			if rapid.Bool().Draw(t, "restart") {
 				check(t, j.Close())
@@ -105,7 +105,7 @@ func TestLongJournalComesInPages(t *testing.T) {
 	for run := range record.Instance(300) {
 		all = append(all, entry(run+2, 0))
 	}
-	check(t, j.Commit(block(1), all))
+	check(t, j.Commit(record.Point{Tip: block(1)}, all))
 	if pages := wantEntries(t, j, all, 0); pages != 2 {
 		t.Errorf("%d pages", pages)
 	}
@@ -136,7 +136,7 @@ func TestOpenNamesWhatIsWrongWithAFolder(t *testing.T) {
 		},
 		"cut short": func(t *testing.T, dir string) {
 			j := open(t, dir)
-			check(t, j.Commit(block(1), []record.JournalEntry{entry(1, 3000)}))
+			check(t, j.Commit(record.Point{Tip: block(1)}, []record.JournalEntry{entry(1, 3000)}))
 			check(t, j.Close())
 			check(t, os.Truncate(filepath.Join(dir, fileName), int64(5*os.Getpagesize())))
 		},

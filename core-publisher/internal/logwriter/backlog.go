@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
@@ -17,11 +18,22 @@ type backlog struct {
 	target source.Snapshot
 }
 
-func findBacklog(ctx context.Context, history source.History, published chain.BlockRef, target source.Snapshot) (backlog, error) {
+// errNodeBehind means that the node is on its way back to the published tip, or should be.
+var errNodeBehind = errors.New("the node is behind what was published")
+
+func findBacklog(ctx context.Context, node source.History, j *journal.Journal, published chain.BlockRef, target source.Snapshot) (backlog, error) {
 	if published == target.Tip {
 		return backlog{fork: published, target: target}, nil
 	}
-	stale, fork, err := history.Branch(ctx, published.Hash, target.Tip)
+	stale, fork, err := node.Branch(ctx, published.Hash, target.Tip)
+	if !errors.Is(err, source.ErrNotFound) {
+		return backlog{stale, fork, target}, err
+	}
+	// A block that the node has lost is disconnected only for a rival chain that is as long.
+	if target.Tip.Height < published.Height {
+		return backlog{}, fmt.Errorf("%w: it is at height %d, and must get block %s from a peer or --loadblock", errNodeBehind, target.Tip.Height, published)
+	}
+	stale, fork, err = j.Branch(ctx, node.Branch, published.Hash, target.Tip)
 	if errors.Is(err, source.ErrNotFound) {
 		err = fmt.Errorf("the node does not have block %s, which was published: restore the data folder, or start a new one", published)
 	}
@@ -79,5 +91,5 @@ func (b backlog) replay(ctx context.Context, history source.History, publish fun
 			return err
 		}
 	}
-	return publish(steps)
+	return publish(append(steps, source.Step{b.target.Verdict}))
 }

@@ -17,7 +17,7 @@ import (
 // without a gap and without a needless disconnect. It returns the weight of each batch.
 func catchUp(t rapid.TB, c *chaintest.Chain, tip chain.BlockRef) (weights []int) {
 	snapshot := c.Attach(nil)
-	b, err := findBacklog(context.Background(), c, tip, snapshot)
+	b, err := findBacklog(context.Background(), c, nil, tip, snapshot)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,9 +34,9 @@ func catchUp(t rapid.TB, c *chaintest.Chain, tip chain.BlockRef) (weights []int)
 					if change.Block.Ref != tip {
 						t.Fatalf("%s is disconnected from %s", change.Block.Ref, tip)
 					}
-					tip, disconnected = parent(change.Block), append(disconnected, tip)
+					tip, disconnected = change.Block.Parent(), append(disconnected, tip)
 				case source.Connected:
-					if parent(change.Block) != tip || slices.Contains(disconnected, change.Block.Ref) || mempool != nil {
+					if change.Block.Parent() != tip || slices.Contains(disconnected, change.Block.Ref) || mempool != nil {
 						t.Fatalf("%s is connected to %s", change.Block.Ref, tip)
 					}
 					tip = change.Block.Ref

@@ -28,16 +28,31 @@ type batch struct {
 	end     record.Point
 	records []*record.Record
 	reorgs  []record.JournalEntry
+	blocks  []*source.Block // connected
 	moves   []move
+	uptime  time.Duration // for heartbeats
 }
 
-func (b *batch) addHeartbeat(uptime time.Duration) {
+func (b *batch) addHeartbeat() {
 	b.open()
-	b.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: &eventsv1.Heartbeat{UptimeNs: uint64(uptime)}}})
+	b.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: &eventsv1.Heartbeat{UptimeNs: uint64(b.uptime)}}})
+}
+
+// addVerdict tells a change with a heartbeat, since a record needs an event. A new cause alone waits
+// for the next record.
+func (b *batch) addVerdict(v source.Verdict) {
+	wasInSync := b.end.InSync()
+	if b.end.Unsynced = v.Unsynced; b.end.InSync() != wasInSync {
+		b.addHeartbeat()
+	}
 }
 
 func (b *batch) addStep(step source.Step) {
 	if len(step) == 0 {
+		return
+	}
+	if verdict, ok := step[0].(source.Verdict); ok {
+		b.addVerdict(verdict)
 		return
 	}
 	b.open()
@@ -59,7 +74,7 @@ func (b *batch) addStep(step source.Step) {
 			}
 			b.moves = append(b.moves, move{b.end.Seq, c.Tx, false})
 		case source.Connected:
-			b.end.Tip = c.Block.Ref
+			b.end.Tip, b.blocks = c.Block.Ref, append(b.blocks, c.Block)
 			b.emit(record.ConnectedEvent(b.next()), c.Block.Records()...)
 		case source.Disconnected:
 			b.disconnect(c.Block, reorg)
@@ -68,7 +83,7 @@ func (b *batch) addStep(step source.Step) {
 }
 
 func (b *batch) disconnect(block *source.Block, reorg *record.Reorg) {
-	b.end.Tip = parent(block)
+	b.end.Tip = block.Parent()
 	event := record.DisconnectedEvent(block.Ref)
 	if b.end.Tip == reorg.Fork {
 		// A client that holds this cursor has seen the whole rollback; any earlier one is told again.
@@ -107,7 +122,7 @@ func findReorg(step source.Step) *record.Reorg {
 		switch c := change.(type) {
 		case source.Disconnected:
 			r.Disconnected = append(r.Disconnected, c.Block.Ref)
-			r.Fork = parent(c.Block)
+			r.Fork = c.Block.Parent()
 			r.NewTip = r.Fork
 		case source.Connected:
 			r.NewTip = c.Block.Ref
@@ -117,10 +132,6 @@ func findReorg(step source.Step) *record.Reorg {
 		return nil
 	}
 	return &r
-}
-
-func parent(b *source.Block) chain.BlockRef {
-	return chain.BlockRef{Hash: b.Header.PrevBlock, Height: b.Ref.Height - 1}
 }
 
 // minedFirst puts each block's confirmations before its conflicts, as the protocol has them.

@@ -11,12 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/source"
@@ -30,6 +30,10 @@ const (
 	heartbeatInterval = time.Second
 	// restartWait keeps a lasting fault, such as a full disk, from filling the journal with runs.
 	restartWait = 5 * time.Second
+	// behindPoll is how often a node that is behind the published tip is looked at, and
+	// complaintInterval how often that is logged.
+	behindPoll        = 250 * time.Millisecond
+	complaintInterval = 30 * time.Second
 )
 
 var errNoRun = errors.New("the log has not started")
@@ -61,18 +65,32 @@ type Writer struct {
 	cfg     Config
 	meter   *bus.Meter
 	started time.Time
-	pause   time.Duration        // between runs
-	head    atomic.Pointer[Head] // nil between runs
+	pause   time.Duration         // between runs
+	head    atomic.Pointer[Head]  // nil between runs
+	stalled atomic.Pointer[error] // why the last run could not begin, or ended
+	flushes chan chan<- record.Position
 	mempool mempool
-	first   *run
+	first   *run // nil if the node was behind
 }
 
-// Start begins the first run. From then on, every step of the source reaches the log.
+// Start begins the first run, or leaves that to Run if the node is behind what was published. From
+// then on, every step of the source reaches the log.
 func Start(ctx context.Context, cfg Config) (*Writer, error) {
 	cfg.Notices = cmp.Or(cfg.Notices, NewNotices())
-	w := &Writer{cfg: cfg, meter: cfg.Conn.NewMeter(cfg.Metrics, bus.Publisher), started: time.Now(), pause: restartWait}
-	var err error
-	w.first, err = w.begin(ctx)
+	w := &Writer{
+		cfg: cfg, meter: cfg.Conn.NewMeter(cfg.Metrics, bus.Publisher), started: time.Now(), pause: restartWait,
+		flushes: make(chan chan<- record.Position),
+	}
+	w.stalled.Store(new(errors.New(record.Starting)))
+	promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satcast_in_sync", Help: "1 while the log says that the source's chain and mempool are complete.",
+	}, func() float64 { return bus.Indicator(w.Ready()) })
+	first, err := w.begin(ctx)
+	if errors.Is(err, errNodeBehind) {
+		w.stalled.Store(&err)
+		return w, nil
+	}
+	w.first = first
 	return w, err
 }
 
@@ -81,27 +99,63 @@ func (w *Writer) Head() (Head, error) {
 	if head := w.head.Load(); head != nil {
 		return *head, nil
 	}
-	return Head{}, errNoRun
+	return Head{}, fmt.Errorf("%w: %w", errNoRun, *w.stalled.Load())
+}
+
+// Ready says why the log is not being written or the source is not in sync, or returns nil.
+func (w *Writer) Ready() error {
+	head, err := w.Head()
+	return cmp.Or(err, head.SyncError())
+}
+
+// Flush returns once the log has every step that was offered before the call, with its end.
+func (w *Writer) Flush(ctx context.Context) (record.Position, error) {
+	if _, err := w.Head(); err != nil {
+		return record.Position{}, err
+	}
+	done := make(chan record.Position, 1)
+	for flushes := w.flushes; ; flushes = nil {
+		select {
+		case flushes <- done:
+		case end := <-done:
+			return end, nil
+		case <-ctx.Done():
+			return record.Position{}, ctx.Err()
+		}
+	}
 }
 
 // Run writes until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
-	r := w.first
+	r, complaint := w.first, rate.Sometimes{Interval: complaintInterval}
 	w.first = nil
-	err := r.write(ctx)
-	for ctx.Err() == nil {
-		w.head.Store(nil)
-		for _, tap := range w.cfg.Taps {
-			tap.Lost()
+	for {
+		var err error
+		if r == nil {
+			r, err = w.begin(ctx)
 		}
-		w.cfg.Log.Error("the log failed; a new run follows", "error", err)
+		if err == nil {
+			err = r.write(ctx)
+		}
+		if r = nil; ctx.Err() != nil {
+			return
+		}
+		w.stalled.Store(&err)
+		w.head.Store(nil)
+		pause := w.pause
+		if errors.Is(err, errNodeBehind) {
+			pause = behindPoll
+			complaint.Do(func() { w.cfg.Log.Warn("waiting for the node", "cause", err) })
+		} else {
+			for _, tap := range w.cfg.Taps {
+				tap.Lost()
+			}
+			w.cfg.Log.Error("the log failed; a new run follows", "error", err)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(w.pause):
-		}
-		if r, err = w.begin(ctx); err == nil {
-			err = r.write(ctx)
+		case <-time.After(pause):
 		}
 	}
 }
@@ -130,18 +184,22 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 	if !found {
 		tip = snapshot.Tip
 	}
-	if r.behind, err = findBacklog(ctx, w.cfg.Source, tip, snapshot); err != nil {
+	if r.behind, err = findBacklog(ctx, w.cfg.Source, w.cfg.Journal, tip, snapshot); err != nil {
 		return nil, err
 	}
 
-	start := record.Position{Instance: record.Instance(rand.Uint64N(math.MaxUint64) + 1)}
+	start := record.Position{Instance: record.NewInstance()}
 	if r.log, err = w.cfg.Server.CreateLog(ctx, w.cfg.Conn, start.Instance); err != nil {
 		return nil, err
 	}
-	if err := w.cfg.Journal.Commit(tip, []record.JournalEntry{{Position: start}}); err != nil {
+	r.at = Head{Point: record.Point{Position: start, Tip: tip, Unsynced: record.Starting}, FirstTip: tip}
+	entry := record.JournalEntry{Position: start, Previous: &record.Point{Position: w.cfg.Journal.End(), Tip: tip}}
+	if err := w.cfg.Journal.Commit(r.at.Point, []record.JournalEntry{entry}); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
 	}
-	r.at = Head{Point: record.Point{Position: start, Tip: tip}, FirstTip: tip}
+	if err := w.cfg.Journal.Seed(ctx, w.cfg.Source, tip); err != nil {
+		w.cfg.Log.Warn("cannot note the blocks under the published tip", "error", err)
+	}
 	w.mempool.begin(start)
 	w.head.Store(new(r.at))
 	w.meter.Begin(start)
@@ -151,7 +209,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 
 func (r *run) write(ctx context.Context) error {
 	defer r.queue.close()
-	if err := r.behind.replay(ctx, r.cfg.Source, func(steps []source.Step) error { return r.publishSteps(ctx, steps) }); err != nil {
+	if err := r.behind.replay(ctx, r.cfg.Journal.Backs(r.cfg.Source), func(steps []source.Step) error { return r.publishSteps(ctx, steps) }); err != nil {
 		return fmt.Errorf("catching up with the node: %w", err)
 	}
 	r.behind = backlog{}
@@ -166,9 +224,14 @@ func (r *run) write(ctx context.Context) error {
 			return nil
 		case <-heartbeat.C:
 			if r.cfg.Source.Ready() == nil {
-				b := batch{end: r.at.Point}
-				b.addHeartbeat(time.Since(r.started))
-				err = r.publish(ctx, &b)
+				b := r.newBatch()
+				b.addHeartbeat()
+				err = r.publish(ctx, b)
+			}
+			err = cmp.Or(err, r.cfg.Journal.SyncAdvance())
+		case done := <-r.flushes:
+			if err = r.publishWaiting(ctx, r.cfg.Notices.take()); err == nil {
+				done <- r.at.Position
 			}
 		case <-r.queue.ready:
 			err = r.publishWaiting(ctx, nil)
@@ -191,7 +254,7 @@ func (r *run) publishWaiting(ctx context.Context, notices []*eventsv1.StatusEven
 }
 
 func (r *run) publishSteps(ctx context.Context, steps []source.Step, notices ...*eventsv1.StatusEvent) error {
-	b := batch{end: r.at.Point}
+	b := r.newBatch()
 	for _, step := range steps {
 		b.addStep(step)
 	}
@@ -200,8 +263,10 @@ func (r *run) publishSteps(ctx context.Context, steps []source.Step, notices ...
 		b.emit(record.StatusEvent(notice))
 	}
 	r.at.Standing = r.at.Standing.After(notices...)
-	return r.publish(ctx, &b)
+	return r.publish(ctx, b)
 }
+
+func (r *run) newBatch() *batch { return &batch{end: r.at.Point, uptime: time.Since(r.started)} }
 
 // publish journals first: after a crash the journal may know more than any client, never less.
 func (r *run) publish(ctx context.Context, b *batch) error {
@@ -209,10 +274,14 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 	for _, rec := range b.records {
 		rec.Written = now
 	}
-	if b.end.Tip != r.at.Tip || len(b.reorgs) > 0 {
-		if err := r.cfg.Journal.Commit(b.end.Tip, b.reorgs); err != nil {
-			return fmt.Errorf("journal: %w", err)
-		}
+	var err error
+	if len(b.blocks)+len(b.reorgs) > 0 {
+		err = r.cfg.Journal.Commit(b.end, b.reorgs, b.blocks...)
+	} else if len(b.records) > 0 {
+		err = r.cfg.Journal.Advance(b.end.Seq)
+	}
+	if err != nil {
+		return fmt.Errorf("journal: %w", err)
 	}
 	r.mempool.apply(b.moves, b.end.Seq) // first, so that no reader of the log is ahead of it
 	if err := r.log.Append(ctx, b.records); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
 	"github.com/satcast/satcast/internal/bus/bustest"
@@ -148,13 +149,72 @@ func TestRestartBeginsWithWhatChangedMeanwhile(t *testing.T) {
 	r.wantJournal("run run reorg(2>3)")
 }
 
-func TestNodeThatLostAPublishedBlockIsRefused(t *testing.T) {
+func TestANodeThatLostPublishedBlocksIsWaitedFor(t *testing.T) {
 	r := newRig(t)
-	r.chain.Change(0, 1)
+	r.chain.Change(0, 3)
 	r.start()
-	r.Source = chaintest.New()
-	if _, err := Start(t.Context(), r.Config); err == nil || !strings.Contains(err.Error(), r.chain.Tip().String()) {
-		t.Fatalf("got %v", err)
+	// The same chain, as far as block 1.
+	r.chain = chaintest.New()
+	r.chain.Change(0, 1)
+	r.Source = r.chain
+	w, err := Start(t.Context(), r.Config)
+	bustest.Check(t, err)
+	bustest.Go(t, w.Run)
+	if err := w.Ready(); !errors.Is(err, errNodeBehind) {
+		t.Fatalf("Ready gives %v", err)
+	}
+	r.chain.Change(0, 3)
+	r.wantLog(r.awaitNextRun(w, Head{}), "+4")
+}
+
+func TestBlocksThatTheNodeLostAreDisconnectedForARivalChain(t *testing.T) {
+	r := newRig(t)
+	r.chain.Change(0, 3)
+	r.start()
+	r.chain = chaintest.New()
+	r.chain.Change(0, 2)
+	r.chain.Change(1, 0)
+	r.chain.Change(0, 2) // Block 3 is never made again, and block 2 is stale.
+	r.Source = r.chain
+	w, run := r.start()
+	bustest.Go(t, w.Run)
+	r.wantLog(run, "reorg(3>3) -3 -2 +2 +3")
+}
+
+func TestTheLogSaysWhenTheSourceIsInSync(t *testing.T) {
+	r := newRig(t)
+	judge := insync.NewJudge(insync.Options{Wait: time.Hour}, chain.Regtest, bustest.Quiet)
+	r.Source = judge.Watch(r.chain)
+	r.chain.Admit(chaintest.Tx(100))
+	w, run := r.start()
+	r.chain.Admit(chaintest.Tx(101))
+	judge.Report(insync.Facts{MempoolWhole: true})
+	r.chain.Change(0, 1)
+	judge.Fail(errors.New("lost"))
+	judge.Fail(errors.New("still lost"))
+	r.chain.Change(0, 1)
+	bustest.Go(t, w.Run)
+	var got []string
+	for _, rec := range r.read(run, 6, func(*record.Record) bool { return true }) {
+		rec.Events[0].Msg.Cursor = nil
+		got = append(got, describe(rec)+": "+rec.End.Unsynced)
+	}
+	want := []string{"enter: " + record.Starting, "enter: " + record.Starting, "heartbeat: ", "+1: ", "heartbeat: lost", "+2: still lost"}
+	if !slices.Equal(got, want) {
+		t.Fatalf("the log has %q, want %q", got, want)
+	}
+}
+
+func TestFlushReturnsOnceTheLogHasTheSteps(t *testing.T) {
+	r := newRig(t)
+	w, _ := r.start()
+	bustest.Go(t, w.Run)
+	for range 20 {
+		r.chain.Change(0, 1)
+		end, err := w.Flush(t.Context())
+		if head, _ := w.Head(); err != nil || head.Tip != r.chain.Tip() || end.Instance != head.Instance || end.Seq < record.Seq(head.Tip.Height) {
+			t.Fatalf("Flush gave %v and %v, with the head at %v", end, err, head.Point)
+		}
 	}
 }
 
@@ -173,6 +233,7 @@ func TestFailedWriteEndsTheRunAndKeepsItsReorg(t *testing.T) {
 	w, first := r.start()
 	_, err := r.Server.CreateLog(t.Context(), r.Conn, first.Instance+1) // deletes the writer's log
 	bustest.Check(t, err)
+	w.first.at.Unsynced = "" // so that the reorg is the first thing to be written
 	r.chain.Change(1, 2)
 	bustest.Go(t, w.Run)
 	second := r.awaitNextRun(w, first)
@@ -199,13 +260,14 @@ func TestNothingIsPublishedBeforeItIsJournalled(t *testing.T) {
 	r := newRig(t)
 	w, run := r.start()
 	bustest.Check(t, r.Journal.Close())
+	w.first.at.Unsynced = "" // so that the block is the first thing to be written
 	r.chain.Change(0, 1)
 	if err := w.first.write(t.Context()); err == nil {
 		t.Fatal("the run went on without its journal")
 	}
 	marker := batch{end: run.Point}
-	marker.addHeartbeat(0)
-	bustest.Check(t, w.first.publish(t.Context(), &marker))
+	marker.addHeartbeat()
+	bustest.Check(t, w.first.log.Append(t.Context(), marker.records))
 	if got := describe(r.read(run, 1, func(*record.Record) bool { return true })[0]); got != "heartbeat" {
 		t.Fatalf("the log has %s", got)
 	}
@@ -233,10 +295,11 @@ func TestHeartbeatsNeedAHealthySource(t *testing.T) {
 	src.writer, _ = r.start()
 	stop := bustest.Go(t, src.writer.Run)
 	var head Head
-	bustest.Await(t, "a heartbeat", func() bool { head, _ = src.writer.Head(); return head.Seq > 0 })
+	// The first record says that the source is in sync.
+	bustest.Await(t, "a heartbeat", func() bool { head, _ = src.writer.Head(); return head.Seq > 1 })
 	stop()
 	got := describe(r.read(head, 1, func(*record.Record) bool { return true })[0])
-	if got != "heartbeat" || len(src.seqs) < 2 || src.seqs[1] != 0 {
+	if got != "heartbeat" || len(src.seqs) < 2 || src.seqs[1] != 1 {
 		t.Fatalf("got %s, after checks at %v", got, src.seqs)
 	}
 }

@@ -1,9 +1,11 @@
 package mempool
 
 import (
+	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
@@ -69,6 +71,14 @@ func (m Mirror) Confirm(block *source.Block) source.Step { return m.pool.Confirm
 // Orphan removes what descends from a transaction that a reorg took away.
 func (m Mirror) Orphan(tx *source.Tx) source.Step {
 	return m.pool.evict(m.pool.graph.Children(tx), source.Left{Reason: source.Reorged})
+}
+
+// OrphanByID is Orphan for transactions of which only the ids are known.
+func (m Mirror) OrphanByID(txids map[chainhash.Hash]bool) source.Step {
+	children := m.pool.filter(func(e *Entry) bool {
+		return slices.ContainsFunc(e.Tx.Msg.TxIn, func(in *wire.TxIn) bool { return txids[in.PreviousOutPoint.Hash] })
+	})
+	return m.pool.evict(children, source.Left{Reason: source.Reorged})
 }
 
 // Evict removes those of the transactions that the mirror has, with their descendants.

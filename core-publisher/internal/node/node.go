@@ -18,6 +18,7 @@ import (
 	"github.com/btcsuite/btcd/txscript/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/node/redo"
 	"github.com/satcast/satcast/core-publisher/internal/source"
@@ -54,10 +55,11 @@ type Config struct {
 
 // Node is an open node. It is safe for concurrent use.
 type Node struct {
-	cfg   Config
-	clock clock
-	store *store
-	chain *blockchain.BlockChain // without mu, only HeaderByHash may be called
+	cfg      Config
+	clock    clock
+	store    *store
+	download *insync.Download
+	chain    *blockchain.BlockChain // without mu, only HeaderByHash may be called
 
 	// active is the chain as of the last durable change. Readers use it instead of btcd's, which
 	// passes through states that nobody may see.
@@ -154,8 +156,16 @@ func (n *Node) open() (err error) {
 	if n.saved, n.backlog, err = mempool.OpenFile(filepath.Join(n.cfg.Dir, "mempool.dat"), n.cfg.Log); err != nil {
 		return err
 	}
+	tip, err := n.BlockHeader(n.Tip().Hash)
+	if err != nil {
+		return err
+	}
+	n.download = insync.NewDownload(n.Tip().Height, tip.Timestamp, n.Now, n.HasMinimumWork)
 	return n.catchUpIndex()
 }
+
+// Download says whether the node is in its initial block download.
+func (n *Node) Download() *insync.Download { return n.download }
 
 // Run expires old transactions and tends the mempool's file until ctx ends, or the node fails.
 func (n *Node) Run(ctx context.Context) error {
@@ -205,6 +215,7 @@ func (n *Node) pace(ctx context.Context) error {
 func (n *Node) offer(steps ...source.Step) {
 	for _, step := range steps {
 		if len(step) > 0 {
+			n.download.Step(step)
 			n.sink.Offer(step)
 		}
 	}

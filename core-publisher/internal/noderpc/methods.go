@@ -32,6 +32,9 @@ func Methods(n *node.Node, peers *p2p.Network, network chain.Network, warnings f
 	add := func(name string, required int, params string, call handler) {
 		methods[name] = rpc.Method{Params: strings.Fields(params), Required: required, Call: call}
 	}
+	addChange := func(name string, required int, params string, call handler) {
+		methods[name] = rpc.Method{Params: strings.Fields(params), Required: required, Call: call, Changes: true}
+	}
 	add("getblockchaininfo", 0, "", s.getBlockchainInfo)
 	add("getnetworkinfo", 0, "", s.getNetworkInfo)
 	add("getblockcount", 0, "", s.getBlockCount)
@@ -43,11 +46,11 @@ func Methods(n *node.Node, peers *p2p.Network, network chain.Network, warnings f
 	add("gettxout", 2, "txid n include_mempool", s.getTxOut)
 	add("getrawmempool", 0, "verbose mempool_sequence", s.getRawMempool)
 	add("getmempoolinfo", 0, "", s.getMempoolInfo)
-	add("sendrawtransaction", 1, "hexstring maxfeerate maxburnamount", s.broadcasting(s.sendRawTransaction))
-	add("submitpackage", 1, "package maxfeerate maxburnamount", s.broadcasting(s.submitPackage))
-	add("submitblock", 1, "hexdata dummy", s.submitBlock)
-	add("invalidateblock", 1, "blockhash", s.invalidateBlock)
-	add("reconsiderblock", 1, "blockhash", s.reconsiderBlock)
+	addChange("sendrawtransaction", 1, "hexstring maxfeerate maxburnamount", s.broadcasting(s.sendRawTransaction))
+	addChange("submitpackage", 1, "package maxfeerate maxburnamount", s.broadcasting(s.submitPackage))
+	addChange("submitblock", 1, "hexdata dummy", s.submitBlock)
+	addChange("invalidateblock", 1, "blockhash", s.invalidateBlock)
+	addChange("reconsiderblock", 1, "blockhash", s.reconsiderBlock)
 	add("getpeerinfo", 0, "", s.getPeerInfo)
 	add("getconnectioncount", 0, "", s.getConnectionCount)
 	add("addnode", 2, "node command v2transport", s.addNode)
@@ -56,9 +59,9 @@ func Methods(n *node.Node, peers *p2p.Network, network chain.Network, warnings f
 	add("listbanned", 0, "", s.listBanned)
 	add("clearbanned", 0, "", s.clearBanned)
 	if network == chain.Regtest {
-		add("generatetoaddress", 2, "nblocks address maxtries", s.generateToAddress)
-		add("generateblock", 2, "output transactions", s.generateBlock)
-		add("setmocktime", 1, "timestamp", s.setMockTime)
+		addChange("generatetoaddress", 2, "nblocks address maxtries", s.generateToAddress)
+		addChange("generateblock", 2, "output transactions", s.generateBlock)
+		addChange("setmocktime", 1, "timestamp", s.setMockTime)
 	}
 	return methods
 }

@@ -84,6 +84,8 @@ type Network struct {
 	dialer   *dialer
 	syncer   *syncer
 	relay    *relay
+	// expectsPeers says that the options have the node dial some.
+	expectsPeers bool
 
 	workers sync.WaitGroup // every goroutine that Run waits for
 	lastID  atomic.Int64
@@ -103,6 +105,7 @@ func Open(cfg Config) (_ *Network, err error) {
 	if n.dialer, err = newDialer(n); err != nil {
 		return nil, err
 	}
+	n.expectsPeers = n.dialer.target > 0 || len(n.dialer.manual) > 0
 	if n.bans, err = banlist.Open(filepath.Join(cfg.Dir, "banlist.json"), cfg.Node.Now); err != nil {
 		return nil, fmt.Errorf("the ban list, which may be deleted: %w", err)
 	}

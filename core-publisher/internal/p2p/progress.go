@@ -1,49 +1,32 @@
 package p2p
 
-import (
-	"time"
+import "time"
 
-	"github.com/satcast/satcast/internal/chain"
-)
-
-const (
-	// maxLag is a day's blocks. A node that knows of more than that has not caught up either.
-	maxLag = 144
-	// meterMemory is roughly how far back the rate of a sync is averaged.
-	meterMemory = 10 * time.Minute
-)
+// meterMemory is roughly how far back the rate of a sync is averaged.
+const meterMemory = 10 * time.Minute
 
 // Progress is how far the node is with the chain.
 type Progress struct {
 	Blocks, Headers uint32
 	// Fraction goes by blocks and by the tip's time, not by transactions.
 	Fraction float64
-	// Initial holds until the node first catches up. Till then it relays nothing.
+	// Initial holds during the initial block download. Till its end the node relays nothing.
 	Initial bool
 	// TimeLeft is at the recent rate of blocks. It is zero when there is no estimate.
 	TimeLeft time.Duration
 }
 
-// Progress takes no lock.
+// Progress takes neither the syncer's lock nor the node's.
 func (n *Network) Progress() Progress {
 	s, tip := n.syncer, n.node.Tip()
 	p := Progress{Blocks: tip.Height, Headers: max(tip.Height, uint32(s.headerHeight.Load())), Fraction: 1, TimeLeft: time.Duration(s.timeLeft.Load())}
 	if p.Headers > p.Blocks {
 		p.Fraction = float64(p.Blocks) / float64(p.Headers)
 	}
-	if s.caughtUp.Load() {
-		return p
-	}
-	header, _ := n.node.BlockHeader(tip.Hash) // the tip is stored
-	now, genesis := n.node.Now(), n.node.Params().GenesisBlock.Header.Timestamp
-	old := now.Sub(header.Timestamp) > chain.MaxTipAge
-	if old {
+	if p.Initial = n.node.Download().Initial(); p.Initial {
+		header, _ := n.node.BlockHeader(tip.Hash) // the tip is stored
+		now, genesis := n.node.Now(), n.node.Params().GenesisBlock.Header.Timestamp
 		p.Fraction = min(p.Fraction, max(0, header.Timestamp.Sub(genesis).Seconds())/max(1, now.Sub(genesis).Seconds()))
-	}
-	// It never turns back, or cheap headers on a test network could switch off the relay.
-	if p.Initial = old || p.Headers-p.Blocks > maxLag; !p.Initial {
-		s.caughtUp.Store(true)
-		n.relay.wake.raise()
 	}
 	return p
 }

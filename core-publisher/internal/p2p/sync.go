@@ -13,6 +13,7 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/p2p/headers"
 	"github.com/satcast/satcast/internal/chain"
 )
@@ -42,10 +43,10 @@ type syncer struct {
 	changed signal // the tip has moved
 	arrived signal // a block may be ready to connect
 
-	// These let Progress do without the lock.
+	// These let Progress and Facts do without the lock.
 	headerHeight atomic.Int32
 	timeLeft     atomic.Int64
-	caughtUp     atomic.Bool
+	facts        atomic.Pointer[insync.Facts]
 
 	announced chain.BlockRef // these three belong to run
 	movedAt   time.Time
@@ -55,6 +56,7 @@ type syncer struct {
 	tree      *headers.Tree
 	proven    int32           // the height up to which the plan leads to the minimum work
 	survey    *headers.Survey // of what follows the plan, or nil
+	heard     bool            // see insync.Facts
 	slots     map[chainhash.Hash]*slot
 	inFlight  int
 	buffered  int             // bytes of the blocks in slots
@@ -79,10 +81,12 @@ func newSyncer(n *Network) (*syncer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--assumevalid: %w", err)
 	}
-	return &syncer{
+	s := &syncer{
 		Network: n, limits: defaultHeaderLimits, assumed: assumed, changed: newSignal(), arrived: newSignal(),
 		announced: n.node.Tip(), tree: headers.New(n.node), slots: map[chainhash.Hash]*slot{},
-	}, nil
+	}
+	s.facts.Store(&insync.Facts{})
+	return s, nil
 }
 
 func (s *syncer) run(ctx context.Context) {
@@ -109,6 +113,9 @@ func (s *syncer) join(p *peer) {
 	defer s.mu.Unlock()
 	if p.chain.asked.IsZero() {
 		s.askHeaders(p)
+	}
+	if int64(p.version.LastBlock) <= int64(s.node.Tip().Height) {
+		s.hear(p) // one that is itself syncing may never answer
 	}
 }
 
@@ -151,11 +158,15 @@ func (s *syncer) onInv(p *peer, list []*wire.InvVect) {
 }
 
 func (s *syncer) onHeaders(p *peer, run []*wire.BlockHeader) {
-	if len(run) == 0 || !p.offers(wire.SFNodeWitness) {
+	if !p.offers(wire.SFNodeWitness) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(run) == 0 {
+		s.hear(p)
+		return
+	}
 	if s.surveyed(p, run) {
 		return
 	}
@@ -167,6 +178,7 @@ func (s *syncer) onHeaders(p *peer, run []*wire.BlockHeader) {
 		s.askHeaders(p)
 		return
 	}
+	defer s.hear(p)
 	if p.chain.unconnected = 0; err != nil {
 		s.refuseHeaders(p, err)
 	}
@@ -269,6 +281,7 @@ func (s *syncer) replan() {
 		}
 	}
 	s.request()
+	s.noteFacts()
 	s.arrived.raise()
 }
 

@@ -18,6 +18,8 @@ type Method struct {
 	Params []string
 	// Required is how many of them, from the first, must be given.
 	Required int
+	// Changes says that it may change the chain or the mempool.
+	Changes bool
 	// Call returns a result for encoding/json.
 	Call func(ctx context.Context, args *Args) (any, error)
 }

@@ -17,6 +17,19 @@ func NewBlock(msg *wire.MsgBlock, height uint32) *Block {
 	return b
 }
 
+// Parent returns the block before this one.
+func (b *Block) Parent() chain.BlockRef {
+	return chain.BlockRef{Hash: b.Header.PrevBlock, Height: b.Ref.Height - 1}
+}
+
+// Bodies returns the transactions, unless only their ids are known.
+func (b *Block) Bodies() []*Tx {
+	if b.Forgotten {
+		return nil
+	}
+	return b.Txs
+}
+
 // SetPrevouts deals out one prevout to each input after the coinbase's, in block order.
 func (b *Block) SetPrevouts(prevouts []wire.TxOut) error {
 	inputs := 0

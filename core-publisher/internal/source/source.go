@@ -78,4 +78,5 @@ type Snapshot struct {
 	Tip chain.BlockRef
 	// Mempool lists parents before their children.
 	Mempool []Entered
+	Verdict
 }

@@ -14,10 +14,11 @@ import (
 //   - an admission, of one transaction or a parent and its child, with the removals that it causes, or removals alone;
 //   - one block: its mempool removals, then Connected;
 //   - one reorg or invalidation: every Disconnected, newest first, before any Connected, oldest
-//     first, with the mempool's changes where Core makes them.
+//     first, with the mempool's changes where Core makes them;
+//   - one Verdict.
 type Step []Change
 
-// Change is an Entered, Left, Connected or Disconnected.
+// Change is an Entered, Left, Connected, Disconnected or Verdict.
 type Change interface{ change() }
 
 // Entered is a transaction's admission to the mempool.
@@ -51,6 +52,13 @@ type Disconnected struct {
 	Invalidated bool
 }
 
+// Verdict says whether the source is in sync, given the steps before it. Package insync adds these.
+type Verdict struct {
+	// Unsynced is why it is not, and is empty if it is.
+	Unsynced string
+}
+
+func (Verdict) change()      {}
 func (Entered) change()      {}
 func (Left) change()         {}
 func (Connected) change()    {}
@@ -83,4 +91,7 @@ type Block struct {
 	Ref    chain.BlockRef
 	Header wire.BlockHeader
 	Txs    []*Tx // the coinbase first
+	// Forgotten says that the node no longer has the block, which can only be Disconnected. Of its
+	// header only PrevBlock is known, and of its transactions at most their ids.
+	Forgotten bool
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
-	"github.com/satcast/satcast/internal/chain"
 )
 
 // Core's topics.
@@ -38,7 +37,10 @@ func (p *Publisher) Step(step source.Step) {
 	if p.core.unused() {
 		return
 	}
-	tips := p.withholdOld(newTips(step))
+	var tips []*source.Block
+	if !p.initial() { // Core announces none of those
+		tips = newTips(step)
+	}
 	p.core.offer(job{weigh(step), func(emit emitter) { emitStep(emit, step, tips) }})
 }
 
@@ -68,18 +70,6 @@ func newTips(step source.Step) (tips []*source.Block) {
 	return append(tips, last)
 }
 
-// withholdOld leaves out the tips of initial block download. As in Core, the first recent tip ends
-// that for good.
-func (p *Publisher) withholdOld(tips []*source.Block) []*source.Block {
-	for i, tip := range tips {
-		if p.caughtUp.Load() || tip.Header.Timestamp.Unix() >= p.now().Add(-chain.MaxTipAge).Unix() {
-			p.caughtUp.Store(true)
-			return tips[i:]
-		}
-	}
-	return nil
-}
-
 func weigh(step source.Step) (weight int) {
 	add := func(txs ...*source.Tx) {
 		for _, tx := range txs {
@@ -93,9 +83,9 @@ func weigh(step source.Step) (weight int) {
 		case source.Left:
 			add(c.Tx)
 		case source.Connected:
-			add(c.Block.Txs...)
+			add(c.Block.Bodies()...)
 		case source.Disconnected:
-			add(c.Block.Txs...)
+			add(c.Block.Bodies()...)
 		}
 	}
 	return weight + itemOverhead
@@ -135,7 +125,7 @@ func emitMempool(emit emitter, tx *source.Tx, l label, number uint64) {
 }
 
 func emitBlock(emit emitter, b *source.Block, l label) {
-	for _, tx := range b.Txs {
+	for _, tx := range b.Bodies() {
 		emitTx(emit, tx)
 	}
 	emit(sequence, func() []byte { return append(displayOrder(b.Ref.Hash[:]), byte(l)) })

@@ -8,6 +8,7 @@ import (
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
@@ -27,12 +28,15 @@ func newBlock(when time.Time, txs int) *source.Block {
 func TestTipsAreWithheldUntilOneIsRecent(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	cfg := configure(t, "--zmqpubhashblock", anyPort)
-	cfg.Now = func() time.Time { return now }
+	download := insync.NewDownload(0, time.Time{}, func() time.Time { return now }, nil)
+	cfg.Initial = download.Initial
 	p := start(t, cfg)
 	s := subscribe(t, p.sockets[0])
 	old, recent := newBlock(now.Add(-24*time.Hour-time.Second), 1), newBlock(now.Add(-24*time.Hour), 1)
 	for _, block := range []*source.Block{old, recent, old} {
-		p.Step(source.Step{source.Connected{Block: block}})
+		step := source.Step{source.Connected{Block: block}}
+		download.Step(step)
+		p.Step(step)
 	}
 	s.expect(message{hashBlock, recent.Ref.Hash.String(), 0}, message{hashBlock, old.Ref.Hash.String(), 1})
 }

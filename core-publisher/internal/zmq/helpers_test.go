@@ -43,7 +43,7 @@ func coreFlags(address string) (flags []string) {
 }
 
 func configure(t *testing.T, flags ...string) Config {
-	cfg := Config{Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	cfg := Config{Initial: func() bool { return false }, Log: slog.New(slog.DiscardHandler)}
 	_, err := kong.Must(&cfg.Options).Parse(flags)
 	check(t, err)
 	return cfg

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -75,7 +74,7 @@ func startReplay(t *testing.T) replay {
 	dir := t.TempDir()
 	n, sink := nodetest.Open(t, nodetest.Config(dir))
 	cfg := configure(t, coreFlags(anyPort)...)
-	cfg.Now = n.Now
+	cfg.Initial = n.Download().Initial
 	p := start(t, cfg)
 	source.Observe(n, p.Step).Attach(sink)
 
@@ -169,7 +168,6 @@ func TestConnectionHasCoresBytes(t *testing.T) {
 	var block wire.MsgBlock
 	check(t, block.Deserialize(bytes.NewReader(unhex(t, recorded.Frames[len(recorded.Frames)-1].Body))))
 	cfg := configure(t, coreFlags(anyPort)...)
-	cfg.Now = func() time.Time { return block.Header.Timestamp }
 	p := start(t, cfg)
 	// As in the recording, one transaction has entered before the subscriber comes.
 	p.Step(source.Step{source.Entered{Tx: newTx(0)}})

@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,20 +22,19 @@ import (
 // Config is what a Publisher works with.
 type Config struct {
 	Options
-	// Now is the node's clock. It is read under the source's writer lock.
-	Now     func() time.Time
+	// Initial reports the initial block download. It is called under the source's writer lock.
+	Initial func() bool
 	Log     *slog.Logger
 	Metrics prometheus.Registerer // may be nil
 }
 
 // Publisher is the open sockets.
 type Publisher struct {
-	now           func() time.Time
+	initial       func() bool
 	log           *slog.Logger
 	core, native  *feed
 	sockets       []*socket
 	notifications []notification
-	caughtUp      atomic.Bool // initial block download is over
 }
 
 type socket struct {
@@ -54,7 +51,7 @@ type notification struct {
 
 // Open binds the sockets. The caller must Close it.
 func Open(cfg Config) (*Publisher, error) {
-	p := &Publisher{now: cfg.Now, log: cfg.Log, core: newFeed(), native: newFeed(), notifications: []notification{}}
+	p := &Publisher{initial: cfg.Initial, log: cfg.Log, core: newFeed(), native: newFeed(), notifications: []notification{}}
 	err := p.bindCore(&cfg.Options)
 	if err == nil {
 		err = p.bindNative(&cfg.Options)

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // timeline returns the publisher's journal as it was at some moment after the call began.
@@ -50,4 +52,26 @@ func (t timeline) upTo(p record.Position) int {
 		}
 	}
 	return 0
+}
+
+// seenBy is upTo for a cursor. It also gives 0 for one from beyond where its run is known to have
+// ended, as after a backup has been restored: the journal may lack the reorgs on either side of it.
+func (t timeline) seenBy(c *eventsv1.Cursor) int {
+	at := position(c)
+	seen := t.upTo(at)
+	if seen == 0 || seen == len(t) || t[seen].Previous == nil {
+		return seen
+	}
+	// A replayed cursor's seq is older than its block, so the height counts too.
+	if end := t[seen].Previous; c.Height > end.Tip.Height || end.Instance == at.Instance && at.Seq > end.Seq {
+		return 0
+	}
+	return seen
+}
+
+// disconnected reports whether a reorg has taken a block off the chain.
+func (t timeline) disconnected(block chain.BlockRef) bool {
+	return slices.ContainsFunc(t, func(e record.JournalEntry) bool {
+		return e.Reorg != nil && slices.Contains(e.Reorg.Disconnected, block)
+	})
 }

@@ -21,25 +21,13 @@ import (
 // ReachExactly is Reach for a cursor that Locate will be given. It never waits for a height that
 // the cursor's own run has not had, and it lets Locate refuse what does not arrive.
 func (h *History) ReachExactly(ctx context.Context, c *eventsv1.Cursor, from ring.Place) (ring.Place, error) {
-	place, err := h.Reach(ctx, &eventsv1.Cursor{InstanceId: c.InstanceId, MempoolSeq: c.MempoolSeq, BlockHash: c.BlockHash}, from)
+	place, err := h.reach(ctx, c, 0, from)
 	if errors.Is(err, ErrBehind) {
 		if head, err := h.publisherHead(ctx); err == nil && head.Instance == position(c).Instance && head.Seq < position(c).Seq {
 			return from, ErrUnknownBlock
 		}
 	}
-	if err != nil || len(c.BlockHash) == 0 || c.Height <= place.Tip.Height {
-		return place, err
-	}
-	if t, err := h.timeline(ctx); err != nil || t.upTo(position(c)) > 0 {
-		return place, err
-	}
-	// Another cluster may have had the block a moment before this one.
-	wait, cancel := context.WithTimeout(ctx, catchUpWait)
-	defer cancel()
-	if later, err := h.ring.Await(wait, func(p ring.Place) bool { return p.Tip.Height >= c.Height }); err == nil {
-		return later, nil
-	}
-	return place, ctx.Err()
+	return place, err
 }
 
 // Locate returns the nearest ancestor of a cursor's block that is on the chain at a point.
@@ -53,8 +41,8 @@ func (h *History) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Poin
 		return block, err
 	}
 	// A block that the journal vouches for is not unknown, whatever the node says of it for the moment.
-	fork, err := h.Fork(ctx, block, at.Tip)
-	if errors.Is(err, bus.ErrNotFound) && t.upTo(position(c)) == 0 {
+	fork, err := h.Fork(ctx, block, at)
+	if errors.Is(err, bus.ErrNotFound) && t.seenBy(c) == 0 {
 		err = ErrUnknownBlock
 	}
 	return fork, err
@@ -62,7 +50,7 @@ func (h *History) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Poin
 
 func (h *History) blockOf(ctx context.Context, t timeline, c *eventsv1.Cursor, at record.Point) (block chain.BlockRef, err error) {
 	block.Height = c.Height
-	seen, now := t.upTo(position(c)), t.upTo(at.Position)
+	seen, now := t.seenBy(c), t.upTo(at.Position)
 	switch {
 	case now == 0 || seen > now:
 		return block, ErrBehind
@@ -108,14 +96,16 @@ func (h *History) hashAt(ctx context.Context, tip chain.BlockRef, height uint32)
 	return hashes[0], nil
 }
 
-// Fork returns the nearest ancestor of a block, or the block itself, that is on tip's chain.
-func (h *History) Fork(ctx context.Context, block, tip chain.BlockRef) (chain.BlockRef, error) {
+// Fork returns the nearest ancestor of a block, or the block itself, that is on the chain at a point.
+// It gives ErrBehind if that chain may only have yet to reach the block.
+func (h *History) Fork(ctx context.Context, block chain.BlockRef, at record.Point) (chain.BlockRef, error) {
+	tip := at.Tip
 	if block.Height <= tip.Height {
 		if hash, err := h.hashAt(ctx, tip, block.Height); err != nil || hash == block.Hash {
 			return block, err
 		}
 	}
-	branch, err := h.branch(ctx, block.Hash[:], tip)
+	branch, err := h.branchTo(ctx, block, at)
 	if err != nil {
 		return block, err
 	}

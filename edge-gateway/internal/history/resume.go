@@ -23,8 +23,8 @@ import (
 const catchUpWait = 5 * time.Second
 
 var (
-	// ErrUnknownBlock means that a cursor from elsewhere names a block that the node has never
-	// seen, so nobody can say which of the client's blocks still stand.
+	// ErrUnknownBlock means that the journal cannot vouch for a cursor, and that it names no block
+	// that the node has seen. So nobody can say which of the client's blocks still stand.
 	ErrUnknownBlock = errors.New("the cursor's block is not known here")
 	// ErrBehind means that the client has seen more than this gateway has.
 	ErrBehind = errors.New("this gateway has not reached the cursor")
@@ -37,36 +37,62 @@ func position(c *eventsv1.Cursor) record.Position {
 // Reach returns a place from which a cursor can be resumed: from, if it will do, or else a later
 // head. Any later place will do too. An earlier one could miss a reorg, or make one up.
 func (h *History) Reach(ctx context.Context, c *eventsv1.Cursor, from ring.Place) (ring.Place, error) {
+	return h.reach(ctx, c, c.Height, from)
+}
+
+// reach waits for the cursor's position and, if the journal vouches for it, for what is left of a height.
+func (h *History) reach(ctx context.Context, c *eventsv1.Cursor, height uint32, from ring.Place) (ring.Place, error) {
 	t, err := h.timeline(ctx)
 	if err != nil {
 		return ring.Place{}, err
 	}
 	var target record.Position
-	var height uint32
-	switch seen := t.upTo(position(c)); {
+	seen := t.seenBy(c)
+	byHash := seen == 0 && len(c.BlockHash) > 0
+	switch {
 	case seen > 0:
-		target, height = position(c), lowestFork(c.Height, t[seen:])
-	case len(c.BlockHash) > 0:
+		target, height = position(c), lowestFork(height, t[seen:])
+	case byHash:
 		// A block that the gateway has yet to hear of would look like one that was reorged away.
 		head, err := h.publisherHead(ctx)
 		if err != nil {
 			return ring.Place{}, err
 		}
-		target = head.Position
+		target, height = head.Position, 0
+	default:
+		height = 0
 	}
-	reached := func(p ring.Place) bool {
+	place, ok := h.await(ctx, from, func(p ring.Place) bool {
 		return t.upTo(p.Position) == len(t) && (p.Instance != target.Instance || p.Seq >= target.Seq) && p.Tip.Height >= height
+	})
+	if !ok {
+		return place, ErrBehind
 	}
+	if byHash && !t.disconnected(cursorBlock(c)) {
+		// Another cluster may have had the block a moment before this one.
+		place, _ = h.await(ctx, place, func(p ring.Place) bool { return p.Tip.Height >= c.Height })
+	}
+	return place, ctx.Err()
+}
+
+// await returns from, or else the first head, that is reached. It gives from and false after catchUpWait.
+func (h *History) await(ctx context.Context, from ring.Place, reached func(ring.Place) bool) (ring.Place, bool) {
 	if reached(from) {
-		return from, nil
+		return from, true
 	}
 	wait, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	place, err := h.ring.Await(wait, reached)
-	if err != nil {
-		return place, ErrBehind
+	if place, err := h.ring.Await(wait, reached); err == nil {
+		return place, true
 	}
-	return place, nil
+	return from, false
+}
+
+// cursorBlock returns the block that a cursor names, with a zero hash if it has none or a malformed one.
+func cursorBlock(c *eventsv1.Cursor) chain.BlockRef {
+	block := chain.BlockRef{Height: c.Height}
+	_ = block.Hash.SetBytes(c.BlockHash)
+	return block
 }
 
 func lowestFork(height uint32, entries timeline) uint32 {
@@ -100,7 +126,7 @@ func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point)
 	if err != nil {
 		return nil, err
 	}
-	seen, now := t.upTo(position(c)), t.upTo(to.Position)
+	seen, now := t.seenBy(c), t.upTo(to.Position)
 	if now == 0 || seen > now {
 		return nil, ErrBehind
 	}
@@ -120,22 +146,25 @@ func (h *History) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point)
 			}
 		}
 	case len(c.BlockHash) > 0:
-		if base, r.reorgs, err = h.findBranch(ctx, c, to.Tip); err != nil {
+		if base, r.reorgs, err = h.findBranch(ctx, c, to); err != nil {
 			return nil, err
 		}
+	case position(c).Instance.Issued():
+		// Its journal is lost, or is another cluster's. By height alone, a reorg since would go untold.
+		return nil, ErrUnknownBlock
 	}
 	return r, h.listBlocks(ctx, r, base, to.Tip)
 }
 
 // findBranch places a cursor by its block hash.
-func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.BlockRef) (base uint32, _ []*record.Reorg, _ error) {
+func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, at record.Point) (base uint32, _ []*record.Reorg, _ error) {
 	if len(c.BlockHash) != chainhash.HashSize {
 		return 0, nil, ErrUnknownBlock
 	}
-	reorg, err := h.branch(ctx, c.BlockHash, tip)
+	reorg, err := h.branchTo(ctx, cursorBlock(c), at)
 	switch {
-	case errors.Is(err, bus.ErrNotFound) && c.Height > tip.Height:
-		return c.Height, nil, nil // it may simply be ahead of this node
+	case errors.Is(err, bus.ErrNotFound) && c.Height > at.Tip.Height:
+		return 0, nil, ErrBehind // it may simply be ahead of this node, and satd's SDKs take a refusal as final
 	case errors.Is(err, bus.ErrNotFound):
 		return 0, nil, ErrUnknownBlock
 	case err != nil:
@@ -146,6 +175,27 @@ func (h *History) findBranch(ctx context.Context, c *eventsv1.Cursor, tip chain.
 		return base, nil, nil
 	}
 	return base, []*record.Reorg{reorg}, nil
+}
+
+// branchTo is branch, but gives ErrBehind rather than take away a block that the chain at a point may
+// only have yet to reach. A node that is not in sync may yet learn of any block.
+func (h *History) branchTo(ctx context.Context, block chain.BlockRef, at record.Point) (*record.Reorg, error) {
+	ahead := block.Height > at.Tip.Height
+	if ahead {
+		t, err := h.timeline(ctx)
+		if err != nil {
+			return nil, err
+		}
+		ahead = !t[:t.upTo(at.Position)].disconnected(block)
+	}
+	if ahead && !at.InSync() {
+		return nil, ErrBehind
+	}
+	reorg, err := h.branch(ctx, block.Hash[:], at.Tip)
+	if errors.Is(err, bus.ErrNotFound) && !at.InSync() || err == nil && ahead && reorg.Fork == at.Tip && slices.Contains(reorg.Disconnected, block) {
+		return nil, ErrBehind
+	}
+	return reorg, err
 }
 
 // branch returns the reorg that would lead from a block to tip, which callers must not change. It

@@ -110,6 +110,9 @@ func (r *Ring) Begin(start Place) {
 func (r *Ring) Append(e *Entry) {
 	start := e.End.Seq - record.Seq(len(e.Events))
 	r.mempool.note(e)
+	if e.End.InSync() != r.Head().InSync() {
+		e.categories |= event.Chain // so that those who follow the chain's state read it
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for len(r.entries) > 0 && (int(start-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {

@@ -43,6 +43,7 @@ type ledger struct {
 
 	changed      bool // since the last Checkpoint
 	checkpointed time.Time
+	saidLive     bool // in the last Checkpoint
 }
 
 // adrift reports whether the stream is assured and must catch up.
@@ -145,14 +146,17 @@ func (s *Subscription) ledgerCursor() *eventsv1.Cursor {
 	return s.cursorAt(s.ledger.told, wholeBlock)
 }
 
-func (s *Subscription) checkpoint(live bool) {
-	s.ledger.changed, s.ledger.checkpointed = false, time.Now()
-	s.emit(&eventsv1.NodeEvent{Cursor: s.ledgerCursor(), Body: &eventsv1.NodeEvent_Checkpoint{Checkpoint: &eventsv1.Checkpoint{Live: live}}})
+// checkpoint is told whether the ledger has all of the source's mempool. Clients take what a live
+// Checkpoint lacks as gone, so that also needs a source that is in sync.
+func (s *Subscription) checkpoint(whole bool) {
+	l := s.ledger
+	l.changed, l.checkpointed, l.saidLive = false, time.Now(), whole && s.place.InSync()
+	s.emit(&eventsv1.NodeEvent{Cursor: s.ledgerCursor(), Body: &eventsv1.NodeEvent_Checkpoint{Checkpoint: &eventsv1.Checkpoint{Live: l.saidLive}}})
 }
 
 // followEntry is due once a record has been delivered, and the place is after it.
 func (s *Subscription) followEntry() {
-	if l := s.ledger; s.live() && (l.changed || l.told != s.place.Tip) {
+	if l := s.ledger; s.live() && (l.changed || l.told != s.place.Tip || l.saidLive != s.place.InSync()) {
 		l.told = s.place.Tip
 		s.checkpoint(true)
 	}

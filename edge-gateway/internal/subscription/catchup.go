@@ -24,12 +24,14 @@ func (s *Subscription) catchUpDue() bool {
 // catchUp brings the client's ledger to the stream's place. It is the one answer to a resume, a reorg,
 // a new run and slow reading.
 //
-// It stops short if the place is too old for its last blocks or its mempool to be had. The stream then
-// moves on, still adrift, and tries again.
+// It stops short if the place is too old for its last blocks or its mempool to be had, or is behind what the
+// client was told. The stream then moves on, still adrift, and tries again.
 func (s *Subscription) catchUp() error {
 	l := s.ledger
 	l.tried, l.forMempool = s.place, false
-	if err := s.rewind(); err != nil {
+	if err := s.rewind(); errors.Is(err, history.ErrBehind) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if err := s.tellBlocks(); err != nil || l.next() <= s.place.Tip.Height {
@@ -49,7 +51,7 @@ func (s *Subscription) catchUp() error {
 func (s *Subscription) rewind() error {
 	l := s.ledger
 	s.flush()
-	base, err := s.hub.history.Fork(s.ctx, l.told, s.place.Tip)
+	base, err := s.hub.history.Fork(s.ctx, l.told, s.place.Point)
 	if err != nil || (base == l.told && l.rewound) {
 		return err
 	}

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/record"
 )
 
 // watchdogInterval is how often the hub checks that the log and the shards are still heard.
@@ -26,7 +29,13 @@ func (h *Hub) Ready() error {
 	if h.router.Shards() == 0 {
 		return errNoShard
 	}
-	return nil
+	return h.ring.Head().SyncError()
+}
+
+// Await returns once a stream that opens will start at a position or after it, or ctx ends.
+func (h *Hub) Await(ctx context.Context, at record.Position) error {
+	_, err := h.ring.Await(ctx, func(p ring.Place) bool { return p.Instance == at.Instance && p.Seq >= at.Seq })
+	return err
 }
 
 func (h *Hub) logReached() error {

@@ -45,7 +45,7 @@ func TestResumeAfterThePublisherIsRestoredFromABackup(t *testing.T) {
 			c := g.open("free", Request{Categories: chainOnly, From: g.at.Cursor()}) // the gateway reads the journal
 			c.close()
 
-			g.restore(1, saved.Tip)
+			g.restore(1, saved)
 			var want []string
 			for range reorgs {
 				g.reorg(1, nil)

@@ -104,19 +104,28 @@ func (w *world) start(task func(context.Context) error) (stop func()) {
 func (w *world) newRun() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.at.Position, w.firstTip = record.Position{Instance: w.at.Instance + 1}, w.at.Tip
-	w.journal, w.mempool = append(w.journal, record.JournalEntry{Position: w.at.Position}), nil
+	previous := w.at
+	w.at.Position, w.firstTip = record.Position{Instance: record.NewInstance()}, w.at.Tip
+	w.journal, w.mempool = append(w.journal, record.JournalEntry{Position: w.at.Position, Previous: &previous}), nil
 	var err error
 	w.log, err = w.server.CreateLog(w.t.Context(), w.conn, w.at.Instance)
 	must(w.t, err)
 }
 
 // restore takes the publisher back to a backup of its journal's first entries, and restarts it.
-func (w *world) restore(entries int, tip chain.BlockRef) {
+func (w *world) restore(entries int, saved record.Point) {
 	w.mu.Lock()
-	w.journal, w.at.Tip = w.journal[:entries], tip
+	w.journal, w.at = w.journal[:entries], saved
 	w.mu.Unlock()
 	w.newRun()
+}
+
+// judge writes a heartbeat that says why the source is not in sync, or for "" that it is.
+func (w *world) judge(unsynced string) {
+	w.publish(func(r *record.Record) {
+		w.at.Seq, w.at.Unsynced = w.at.Seq+1, unsynced
+		addEvent(r, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: &eventsv1.Heartbeat{}}})
+	})
 }
 
 // purgeLog drops every record, as the log's size limit does in time.

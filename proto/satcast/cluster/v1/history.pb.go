@@ -131,7 +131,9 @@ type HeadReply struct {
 	// Whether Tweaks can answer.
 	TweakIndex bool `protobuf:"varint,7,opt,name=tweak_index,json=tweakIndex,proto3" json:"tweak_index,omitempty"`
 	// The blocks below this height are pruned.
-	OldestHeight  uint32 `protobuf:"varint,8,opt,name=oldest_height,json=oldestHeight,proto3" json:"oldest_height,omitempty"`
+	OldestHeight uint32 `protobuf:"varint,8,opt,name=oldest_height,json=oldestHeight,proto3" json:"oldest_height,omitempty"`
+	// As in the record that ends at position.
+	Unsynced      string `protobuf:"bytes,9,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +222,13 @@ func (x *HeadReply) GetOldestHeight() uint32 {
 		return x.OldestHeight
 	}
 	return 0
+}
+
+func (x *HeadReply) GetUnsynced() string {
+	if x != nil {
+		return x.Unsynced
+	}
+	return ""
 }
 
 type HashesRequest struct {
@@ -969,9 +978,12 @@ type JournalEntry struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Position *Position              `protobuf:"bytes,1,opt,name=position,proto3" json:"position,omitempty"`
 	// Newest first. Empty for a run.
-	Disconnected  []*BlockRef `protobuf:"bytes,2,rep,name=disconnected,proto3" json:"disconnected,omitempty"`
-	Fork          *BlockRef   `protobuf:"bytes,3,opt,name=fork,proto3" json:"fork,omitempty"`
-	NewTip        *BlockRef   `protobuf:"bytes,4,opt,name=new_tip,json=newTip,proto3" json:"new_tip,omitempty"`
+	Disconnected []*BlockRef `protobuf:"bytes,2,rep,name=disconnected,proto3" json:"disconnected,omitempty"`
+	Fork         *BlockRef   `protobuf:"bytes,3,opt,name=fork,proto3" json:"fork,omitempty"`
+	NewTip       *BlockRef   `protobuf:"bytes,4,opt,name=new_tip,json=newTip,proto3" json:"new_tip,omitempty"`
+	// For a run: how far the one before it had got, by what the data folder holds. Absent if unknown.
+	PreviousEnd   *Position `protobuf:"bytes,5,opt,name=previous_end,json=previousEnd,proto3" json:"previous_end,omitempty"`
+	PreviousTip   *BlockRef `protobuf:"bytes,6,opt,name=previous_tip,json=previousTip,proto3" json:"previous_tip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1030,6 +1042,20 @@ func (x *JournalEntry) GetFork() *BlockRef {
 func (x *JournalEntry) GetNewTip() *BlockRef {
 	if x != nil {
 		return x.NewTip
+	}
+	return nil
+}
+
+func (x *JournalEntry) GetPreviousEnd() *Position {
+	if x != nil {
+		return x.PreviousEnd
+	}
+	return nil
+}
+
+func (x *JournalEntry) GetPreviousTip() *BlockRef {
+	if x != nil {
+		return x.PreviousTip
 	}
 	return nil
 }
@@ -1242,7 +1268,7 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\xe4\x02\n" +
+	"\vHeadRequest\"\x80\x03\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
@@ -1252,7 +1278,8 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\x12\x1f\n" +
 	"\vtweak_index\x18\a \x01(\bR\n" +
 	"tweakIndex\x12#\n" +
-	"\roldest_height\x18\b \x01(\rR\foldestHeight\"}\n" +
+	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x1a\n" +
+	"\bunsynced\x18\t \x01(\tR\bunsynced\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
@@ -1309,12 +1336,14 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x03txs\x18\x01 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12\x18\n" +
 	"\aentered\x18\x02 \x03(\x04R\aentered\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1a\n" +
-	"\tas_of_seq\x18\x04 \x01(\x04R\aasOfSeq\"\xf3\x01\n" +
+	"\tas_of_seq\x18\x04 \x01(\x04R\aasOfSeq\"\xf5\x02\n" +
 	"\fJournalEntry\x128\n" +
 	"\bposition\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12@\n" +
 	"\fdisconnected\x18\x02 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\fdisconnected\x120\n" +
 	"\x04fork\x18\x03 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x04fork\x125\n" +
-	"\anew_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x06newTip\"$\n" +
+	"\anew_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x06newTip\x12?\n" +
+	"\fprevious_end\x18\x05 \x01(\v2\x1c.satcast.cluster.v1.PositionR\vpreviousEnd\x12?\n" +
+	"\fprevious_tip\x18\x06 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\vpreviousTip\"$\n" +
 	"\x0eJournalRequest\x12\x12\n" +
 	"\x04skip\x18\x01 \x01(\x04R\x04skip\"^\n" +
 	"\fJournalReply\x12:\n" +
@@ -1385,14 +1414,16 @@ var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
 	23, // 18: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
 	23, // 19: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
 	23, // 20: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	17, // 21: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	23, // 22: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	23, // 23: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	22, // 21: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
+	23, // 22: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
+	17, // 23: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	23, // 24: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	23, // 25: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }

@@ -142,6 +142,8 @@ type Record struct {
 	Txs []*Tx `protobuf:"bytes,4,rep,name=txs,proto3" json:"txs,omitempty"`
 	// When the publisher wrote it, by the publisher's clock. Only metrics use it.
 	WrittenUnixNs int64 `protobuf:"fixed64,5,opt,name=written_unix_ns,json=writtenUnixNs,proto3" json:"written_unix_ns,omitempty"`
+	// Why the source is not in sync after the step. Empty if it is.
+	Unsynced      string `protobuf:"bytes,6,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +211,13 @@ func (x *Record) GetWrittenUnixNs() int64 {
 		return x.WrittenUnixNs
 	}
 	return 0
+}
+
+func (x *Record) GetUnsynced() string {
+	if x != nil {
+		return x.Unsynced
+	}
+	return ""
 }
 
 type Event struct {
@@ -364,13 +373,14 @@ const file_satcast_cluster_v1_record_proto_rawDesc = "" +
 	"\bPosition\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\x06R\n" +
 	"instanceId\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\xed\x01\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\x89\x02\n" +
 	"\x06Record\x12.\n" +
 	"\x03end\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\x03end\x12.\n" +
 	"\x03tip\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x121\n" +
 	"\x06events\x18\x03 \x03(\v2\x19.satcast.cluster.v1.EventR\x06events\x12(\n" +
 	"\x03txs\x18\x04 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12&\n" +
-	"\x0fwritten_unix_ns\x18\x05 \x01(\x10R\rwrittenUnixNs\"S\n" +
+	"\x0fwritten_unix_ns\x18\x05 \x01(\x10R\rwrittenUnixNs\x12\x1a\n" +
+	"\bunsynced\x18\x06 \x01(\tR\bunsynced\"S\n" +
 	"\x05Event\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x19.satd.events.v1.NodeEventR\x05event\x12\x19\n" +
 	"\btx_count\x18\x02 \x01(\rR\atxCount\"\xa1\x01\n" +
