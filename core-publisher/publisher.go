@@ -151,12 +151,17 @@ func (p *Publisher) Run(ctx context.Context) error {
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
 	}
+	if p.source.restore != nil {
+		g.Go(func() error { return p.restoreMempool(ctx) })
+	}
 	g.Go(func() error { return p.source.run(ctx) })
 	return g.Wait()
 }
 
 // Ready says why the publisher is not publishing or is not in sync, or returns nil.
-func (p *Publisher) Ready() error { return cmp.Or(p.source.Ready(), p.writer.Ready()) }
+func (p *Publisher) Ready() error {
+	return cmp.Or(p.source.Ready(), p.server.StoreReady(), p.writer.Ready())
+}
 
 // Close flushes the chain and releases the data folder. Run must have returned.
 func (p *Publisher) Close() error {

@@ -27,7 +27,8 @@ type chainSource struct {
 	methods  rpc.Methods
 	download *insync.Download
 	read     func() health.Reading
-	oldest   func() uint32 // the first height that is not pruned; nil if the source never prunes
+	oldest   func() uint32               // the first height that is not pruned; nil if the source never prunes
+	restore  func(context.Context) error // brings back the saved mempool; nil if the source saves none
 	run      func(context.Context) error
 	close    func() error
 }
@@ -70,6 +71,7 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 		methods:  noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
 		download: n.Download(),
 		read:     func() health.Reading { return readNode(n, peers) },
+		restore:  n.RestoreMempool,
 		run:      func(ctx context.Context) error { return runNode(ctx, n, peers, judge, cfg.LoadBlock) },
 		close:    func() error { return errors.Join(peers.Close(), n.Close()) },
 	}, nil
@@ -79,12 +81,6 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *insync.Judge, blockFiles []string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return n.Run(ctx) })
-	g.Go(func() error {
-		if err := n.RestoreMempool(ctx); err != nil && ctx.Err() == nil {
-			return fmt.Errorf("restoring the mempool: %w", err)
-		}
-		return nil
-	})
 	g.Go(func() error {
 		for _, path := range blockFiles {
 			judge.Fail(fmt.Errorf("the node is importing %s", filepath.Base(path)))
@@ -99,6 +95,22 @@ func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *insyn
 		return nil
 	})
 	return g.Wait()
+}
+
+// restoreMempool waits for the log to begin, which it does once the node has what was published. A
+// node that has lost blocks would until then drop the saved transactions that spend from them.
+func (p *Publisher) restoreMempool(ctx context.Context) error {
+	for _, err := p.writer.Head(); err != nil; _, err = p.writer.Head() {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(reportInterval):
+		}
+	}
+	if err := p.source.restore(ctx); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("restoring the mempool: %w", err)
+	}
+	return nil
 }
 
 // reportInterval is how often the embedded node's sync is judged.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/btcsuite/btcd/wire/v2"
 	"github.com/coder/websocket"
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
@@ -23,6 +24,14 @@ func limitFiles(t *testing.T, p *cluster.Process, size uint64) {
 	check(t, unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
 }
 
+// flip changes a bit of a stored block.
+func flip(t *testing.T, path string, block *wire.MsgBlock) {
+	data, err := os.ReadFile(path)
+	check(t, err)
+	data[bytes.Index(data, block.Header.MerkleRoot[:])] ^= 1
+	check(t, os.WriteFile(path, data, 0o600))
+}
+
 func TestADamagedBlockEndsItsReadersForGood(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -31,11 +40,7 @@ func TestADamagedBlockEndsItsReadersForGood(t *testing.T) {
 	block, err := s.RPC.Block(t.Context(), blockAt(t, s.Chain, 5).Hash)
 	check(t, err)
 	publisher.Stop(t)
-	path := filepath.Join(dir, "regtest", "chain", "000000000.fdb")
-	data, err := os.ReadFile(path)
-	check(t, err)
-	data[bytes.Index(data, block.Header.MerkleRoot[:])] ^= 1
-	check(t, os.WriteFile(path, data, 0o600))
+	flip(t, filepath.Join(dir, "regtest", "chain", "000000000.fdb"), block)
 
 	publisher, s.gateway = cluster.Run(t, dir)
 	s.RPC = publisher.RPC
@@ -46,6 +51,40 @@ func TestADamagedBlockEndsItsReadersForGood(t *testing.T) {
 		stream.ExpectEnd(t, codes.Internal, websocket.StatusInternalError)
 	}
 	publisher.AwaitLog(t, `a stored block is damaged.* from a backup.* file=\S+000000000.fdb`)
+}
+
+func TestMovingADamagedRedoLogAwayLosesNoPendingPayment(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	publisher := cluster.StartPublisher(t, dir)
+	c := cluster.NewChain(t, publisher, 1)
+	pending := c.Pay(t, regtest.NewAddress().Output(1000))
+	blocks := make([]*wire.MsgBlock, c.Tip(t).Height)
+	for i := range blocks {
+		var err error
+		blocks[i], err = c.RPC.Block(t.Context(), blockAt(t, c, uint32(i+1)).Hash)
+		check(t, err)
+	}
+	publisher.Kill(t)
+	path := filepath.Join(dir, "regtest", "redo.log")
+	flip(t, path, blocks[0])
+	args := cluster.Args("publisher", "--datadir", dir)
+	if p := cluster.Start(t, args...); p.Wait(t) != 1 || strings.Count(p.Log(), "\n") != 1 || !strings.Contains(p.Log(), path+" is damaged") {
+		t.Fatalf("the log is %q", p.Log())
+	}
+
+	check(t, os.Remove(path))
+	p := cluster.Start(t, args...)
+	p.AwaitUnready(t, "behind what was published")
+	rpc, err := regtest.NewCookieClient(p.Addr(t, "rpc"), filepath.Join(dir, "regtest", ".cookie"))
+	check(t, err)
+	for _, block := range blocks {
+		check(t, rpc.Submit(t.Context(), block))
+	}
+	p.AwaitReady(t)
+	if pool, err := rpc.Mempool(t.Context()); len(pool) != 1 || pool[0] != pending.ID() {
+		t.Errorf("the mempool is %v: %v", pool, err)
+	}
 }
 
 func TestARelayOnAFullDiskIsUnreadyUntilThereIsRoom(t *testing.T) {
