@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"flag"
 	"fmt"
+	"maps"
 	"sync"
 	"testing"
 	"time"
@@ -25,10 +26,10 @@ const (
 	sampleFaults, sampleDeposits, sampleSpan = 6, 40, 4 * time.Second
 )
 
-// TestAssuredUnderFaults is a short TestFaults for assured clients alone. It runs as many seeds at
-// once as -parallel says:
+// TestAssuredUnderFaults is a short TestFaults for assured clients alone, which always crashes the
+// node or Core. It runs as many seeds at once as -parallel says:
 //
-//	go test -run TestAssuredUnderFaults -v -timeout 60m -parallel 4 . -fault.seeds 200
+//	go test -run TestAssuredUnderFaults -v -timeout 60m -parallel 8 . -fault.seeds 200
 func TestAssuredUnderFaults(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
@@ -40,40 +41,42 @@ func TestAssuredUnderFaults(t *testing.T) {
 	for seed := *faultSeed; seed < *faultSeed+*faultSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			schedule, tally := fault.NewSample(seed, sampleFaults, sampleSpan), audit.Tally{}
+			source := faultSource(seed)
+			schedule, tally := fault.NewSample(seed, source, sampleFaults, sampleSpan), audit.Tally{}
 			t.Cleanup(func() {
 				mu.Lock()
 				defer mu.Unlock()
-				total["seeds"]++
+				total["seeds on "+source.String()]++
 				total["faults"] += len(schedule)
 				for name, n := range tally {
 					total[name] += n
 				}
 				if t.Failed() {
 					failed = append(failed, seed)
-					t.Logf("the schedule of -fault.seed %d -fault.seeds 1:\n%s", seed, schedule)
+					t.Logf("the schedule of -fault.seed %d -fault.seeds 1, on %s:\n%s", seed, source, schedule)
 				}
 			})
-			c := fault.StartCluster(t, tokens, rand.Text())
+			c := fault.StartCluster(t, source, tokens, rand.Text())
 			work := fault.NewWorkload(t, c, seed, sampleSpan)
 			assured := startAssured(t, c, work, key, seed, sampleDeposits)
 			stop := work.Start(t)
-			schedule.Run(t, c)
+			schedule.Run(t, work)
 			stop()
 			c.AwaitWhole(t)
 			tally = assured.audit(t).tally()
+			maps.Copy(tally, work.Crashes)
 		})
 	}
 }
 
 // assuredRun is the assured clients of a cluster under faults.
 type assuredRun struct {
-	cluster *fault.Cluster
-	work    *fault.Workload
-	clients *fault.Keepers
-	last    *regtest.Tx
-	on      []probe.Client
-	whole   *ledger.Watches
+	cluster     *fault.Cluster
+	work        *fault.Workload
+	clients     *fault.Keepers
+	fence, last *regtest.Tx
+	on          []probe.Client
+	whole       *ledger.Watches
 }
 
 // startAssured has a restless client for each kind of watch. Of those with every kind, one for each
@@ -83,15 +86,15 @@ func startAssured(t *testing.T, c *fault.Cluster, work *fault.Workload, key toke
 	for i := range txs {
 		txs[i] = x.deposit()
 	}
-	work.Include(t, txs[1:])
-	clients, on := fault.NewKeepers(t, seed, want.Cursor(work.Base), txs[0].ID()), key.on(watchers...)
+	work.Include(t, txs[2:])
+	clients, on := fault.NewKeepers(t, seed, want.Cursor(work.Base), txs[0].ID(), txs[1].ID()), key.on(watchers...)
 	for i, w := range x.sets() {
 		clients.Add(on[(seed+uint64(i))%2], w, true, c.Gateways...)
 	}
 	for _, client := range on {
 		clients.Add(client, &x.Watches, false, c.Gateways...)
 	}
-	return assuredRun{c, work, clients, txs[0], on, &x.Watches}
+	return assuredRun{c, work, clients, txs[0], txs[1], on, &x.Watches}
 }
 
 // audited is the recordings of a run, with what they were checked against.
@@ -100,15 +103,18 @@ type audited struct {
 	recordings []ledger.Recording
 }
 
-// audit ends the run, and checks each ledger at every Checkpoint.
+// audit ends the run, and checks each client for an inexact ledger and for false alarms.
 func (r assuredRun) audit(t *testing.T) audited {
-	r.work.Linger(t, r.cluster, r.last)
+	r.work.Linger(t)
+	r.work.Send(t, r.fence)
+	r.clients.AwaitFence(t)
+	r.work.Send(t, r.last)
 	// The others may all have found one healthy gateway. These catch up on the whole run, one on each.
 	for i, g := range r.cluster.Gateways {
 		r.clients.Add(r.on[i%2], r.whole, false, g)
 	}
 	recordings := r.clients.Await(t)
-	truth := ledger.NewTruth(r.cluster.Node.Load(), r.work.Sent()...)
+	truth := r.work.History.Truth(r.cluster.Node.Load())
 	for _, recording := range recordings {
 		if err := truth.Audit(t.Context(), recording); err != nil {
 			t.Error(err)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"flag"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,16 @@ import (
 var (
 	faultSeed     = flag.Uint64("fault.seed", 1, "the seed of TestFaults")
 	faultDuration = flag.Duration("fault.duration", fault.Round, "how long the faults of TestFaults go on")
+	faultStandIn  = flag.Bool("fault.standin", false, "follow the stand-in for Core, even if SATCAST_BITCOIND names a real one")
 )
+
+// faultSource gives odd seeds the embedded node, and even ones Core. Every other one of those is only polled.
+func faultSource(seed uint64) fault.Source {
+	if seed%2 == 1 {
+		return fault.Source{}
+	}
+	return fault.Source{Core: true, Real: os.Getenv("SATCAST_BITCOIND") != "" && !*faultStandIn, Bare: seed%4 == 0}
+}
 
 const (
 	faultWatches = 8 // for each client
@@ -35,16 +45,16 @@ const (
 //	go test -run 'TestFaults$' -v -timeout 40m . -fault.duration 10m -fault.seed 7
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	seed, duration := *faultSeed, *faultDuration
-	schedule := fault.NewSchedule(seed, duration)
+	seed, source, duration := *faultSeed, faultSource(*faultSeed), *faultDuration
+	schedule := fault.NewSchedule(seed, source, duration)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the schedule of -fault.seed %d -fault.duration %s:\n%s", seed, duration, schedule)
+			t.Logf("the schedule of -fault.seed %d -fault.duration %s, on %s:\n%s", seed, duration, source, schedule)
 		}
 	})
 	key, busToken := watchToken(t, "shops", "--watch-quota", strconv.Itoa(faultQuota)), rand.Text()
 	exchangeKey := watchToken(t, "exchange")
-	c := fault.StartCluster(t, tempFile(t, "tokens.toml", tokenFile(key, exchangeKey)), busToken)
+	c := fault.StartCluster(t, source, tempFile(t, "tokens.toml", tokenFile(key, exchangeKey)), busToken)
 	work := fault.NewWorkload(t, c, seed, max(duration, fault.Round))
 	assured := startAssured(t, c, work, exchangeKey, seed, maxDeposits)
 	crowd := fault.NewCrowd(t, c, key.secret, seed, work.Base)
@@ -55,7 +65,7 @@ func TestFaults(t *testing.T) {
 
 	work.Round(t.Context()) // However slow the machine, the clients see each kind of move once.
 	stop := work.Start(t)
-	schedule.Run(t, c)
+	schedule.Run(t, work)
 	stop()
 
 	c.AwaitWhole(t)

@@ -1,15 +1,17 @@
 package cluster
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/satcast/satcast/internal/regtest"
@@ -22,6 +24,8 @@ type Bitcoind struct {
 	RPC        *regtest.Client // It outlasts a restart, unlike the cookie.
 	Addr, Peer string          // HOST:PORT, for RPC and for peers
 	CookiePath string
+	// User and Password are those of RPC.
+	User, Password string
 
 	path string
 	args []string
@@ -40,7 +44,7 @@ func StartBitcoind(t testing.TB, options ...string) *Bitcoind {
 	check(t, err)
 	b := &Bitcoind{
 		RPC: regtest.NewClient(addr, user, password), Addr: addr, Peer: LastingAddr(t),
-		CookiePath: filepath.Join(dir, "regtest", ".cookie"), path: path,
+		CookiePath: filepath.Join(dir, "regtest", ".cookie"), User: user, Password: password, path: path,
 	}
 	b.args = append([]string{
 		"-regtest", "-datadir=" + dir, "-server", "-rpcbind=" + host, "-rpcallowip=" + host, "-rpcport=" + port, "-rpcauth=" + rpcAuth(user, password),
@@ -72,8 +76,13 @@ func (b *Bitcoind) Start(t testing.TB, options ...string) {
 // Flush has Core write its chain and its mempool, so that they survive Kill.
 func (b *Bitcoind) Flush(t testing.TB) {
 	t.Helper()
-	check(t, b.RPC.Call(t.Context(), nil, "gettxoutsetinfo", "none")) // It begins by writing the chain.
-	b.Await(t, "Core to save its mempool", func() bool { return b.RPC.Call(t.Context(), nil, "savemempool") == nil })
+	b.Await(t, "Core to save its chain and mempool", func() bool { return b.TryFlush(t.Context()) == nil })
+}
+
+// TryFlush is Flush for any goroutine. It fails while Core is loading its mempool.
+func (b *Bitcoind) TryFlush(ctx context.Context) error {
+	// gettxoutsetinfo begins by writing the chain.
+	return errors.Join(b.RPC.Call(ctx, nil, "gettxoutsetinfo", "none"), b.RPC.Call(ctx, nil, "savemempool"))
 }
 
 // Connect has Core dial another, and waits until they have greeted each other. The link lasts until
@@ -109,13 +118,18 @@ func (b *Bitcoind) pongs(t testing.TB) map[string]int {
 	return pongs
 }
 
+// portsTried keeps LastingAddr from giving away the port of a program that is down.
+var portsTried atomic.Int64
+
 // LastingAddr is FreeAddr for a program that must win its port back after a restart. The port is
 // below those that the system hands out, so no other test is given it meanwhile.
 func LastingAddr(t testing.TB) string {
 	t.Helper()
 	const first, ports, tries = 20_000, 12_000, 100
 	for range tries {
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+mathrand.IntN(ports))); err == nil {
+		// Each test binary starts somewhere else.
+		port := first + (997*int64(os.Getpid())+portsTried.Add(1))%ports
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			check(t, l.Close())
 			return l.Addr().String()
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,20 +23,21 @@ const maxAbsence = 1500 * time.Millisecond
 
 // Keepers is the assured clients of one test.
 type Keepers struct {
-	seed    uint64
-	start   *pb.Cursor
-	last    chainhash.Hash
-	clients []*keeper
+	seed        uint64
+	start       *pb.Cursor
+	fence, last chainhash.Hash
+	fenced      atomic.Bool // A client has had the fence.
+	clients     []*keeper
 
 	ctx  context.Context
 	stop context.CancelFunc
 	wg   sync.WaitGroup
 }
 
-// NewKeepers takes the cursor from which all start, and the workload's last transaction, which
-// each of them must match.
-func NewKeepers(t testing.TB, seed uint64, start *pb.Cursor, last chainhash.Hash) *Keepers {
-	all := &Keepers{seed: seed, start: start, last: last}
+// NewKeepers takes the cursor from which all start, and the workload's last two transactions,
+// which each of them must match.
+func NewKeepers(t testing.TB, seed uint64, start *pb.Cursor, fence, last chainhash.Hash) *Keepers {
+	all := &Keepers{seed: seed, start: start, fence: fence, last: last}
 	all.ctx, all.stop = context.WithCancel(t.Context())
 	t.Cleanup(func() { all.stop(); all.wg.Wait() })
 	return all
@@ -57,6 +59,18 @@ func (all *Keepers) Add(c probe.Client, w *ledger.Watches, restless bool, gatewa
 		k.roam(ctx, n, k.visit)
 		k.outcome = context.Cause(ctx)
 	})
+}
+
+// AwaitFence waits until a client has the last transaction but one. Core's mempool has no order, so
+// the last one could otherwise be published before those that were sent earlier.
+func (all *Keepers) AwaitFence(t testing.TB) {
+	t.Helper()
+	for deadline := time.Now().Add(probe.Patience); !all.fenced.Load(); time.Sleep(retryPause) {
+		if time.Now().After(deadline) {
+			t.Errorf("no client got %s", all.fence) // Their recordings say why.
+			return
+		}
+	}
 }
 
 // Await waits until every client is live with the last transaction, and returns what they read.
@@ -124,9 +138,14 @@ func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 		if e.GetLagged() != nil {
 			return errors.New("an assured stream was lagged")
 		}
-		k.recording.Events = append(k.recording.Events, e)
-		if k.ledger.Read(e) && k.ledger.Live && k.ledger.Awaits(k.all.last) {
-			return errComplete
+		k.recording.Add(e)
+		if k.ledger.Read(e) {
+			if k.ledger.Awaits(k.all.fence) {
+				k.all.fenced.Store(true)
+			}
+			if k.ledger.Live && k.ledger.Awaits(k.all.last) {
+				return errComplete
+			}
 		}
 		if stay--; stay == 0 && k.restless {
 			return errRestless

@@ -1,7 +1,9 @@
 package fault
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,8 +11,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
+
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
@@ -22,6 +27,9 @@ const (
 	shard     = "shard"
 	redis     = "redis"
 	link      = "link"
+	core      = "Core"
+	// machine is Core and the publisher together.
+	machine = "machine"
 )
 
 // regions are the publisher's and the relay's.
@@ -42,11 +50,14 @@ func memberName(region, role string, i int) string { return fmt.Sprintf("%s %s %
 // Cluster is two regions and their Redis. Only the test's goroutine may call its methods.
 type Cluster struct {
 	Gateways []*Gateway
-	// Node is the publisher's RPC, or nil while it is down.
+	// Node is the RPC of the embedded node, or of the Core that the publisher follows. It is nil
+	// while that is down or behind.
 	Node atomic.Pointer[regtest.Client]
 
+	core    followed // nil with the embedded node
 	members map[string]*member
 	link    *cluster.Proxy
+	hubDir  string
 	started []*cluster.Process
 }
 
@@ -73,11 +84,11 @@ type member struct {
 }
 
 // StartCluster starts every process, and waits until each gateway is ready.
-func StartCluster(t testing.TB, tokenFile, busToken string) *Cluster {
+func StartCluster(t testing.TB, source Source, tokenFile, busToken string) *Cluster {
 	t.Helper()
-	c := &Cluster{members: map[string]*member{}, link: cluster.StartProxy(t, "")}
+	c := &Cluster{members: map[string]*member{}, link: cluster.StartProxy(t, ""), hubDir: t.TempDir()}
 	hubBus, edgeBus, store := cluster.StartProxy(t, ""), cluster.StartProxy(t, ""), cluster.StartProxy(t, "")
-	hubDir, edgeDir := t.TempDir(), filepath.Join(t.TempDir(), relay)
+	edgeDir := filepath.Join(t.TempDir(), relay)
 	options := func(own ...string) []string { return append(own, "--bus-token", busToken, "--log-level", "debug") }
 
 	c.add(t, redis, &member{unlist: func() { store.Retarget("") }, start: func(t testing.TB) *cluster.Process {
@@ -85,18 +96,14 @@ func StartCluster(t testing.TB, tokenFile, busToken string) *Cluster {
 		store.Retarget(addr)
 		return p
 	}})
-	c.add(t, publisher, &member{
-		logDir: filepath.Join(hubDir, "regtest", "log"),
-		unlist: func() { c.Node.Store(nil); hubBus.Retarget(""); c.link.Retarget("") },
-		start: func(t testing.TB) *cluster.Process {
-			// On a full disk, an alert would take a seq that the clients are not sent.
-			p := cluster.StartPublisher(t, hubDir, options("--leaf-listen", cluster.AnyPort, "--alertdiskfreemb", "0")...)
-			c.Node.Store(p.RPC)
-			hubBus.Retarget(p.Bus)
-			c.link.Retarget(p.Addr(t, "leaf"))
-			return p.Process
-		},
-	})
+	// On a full disk, an alert would take a seq that the clients are not sent.
+	if own := options("--alertdiskfreemb", "0"); source.Core {
+		c.core = startCore(t, source)
+		c.addFollower(t, hubBus, own)
+	} else {
+		c.addNode(t, hubBus, own)
+	}
+	c.members[publisher].logDir = filepath.Join(c.hubDir, "regtest", "log")
 	c.add(t, relay, &member{logDir: edgeDir, unlist: func() { edgeBus.Retarget("") }, start: func(t testing.TB) *cluster.Process {
 		p := cluster.Start(t, cluster.Args("relay", options("--upstream", "nats://"+c.link.Addr, "--datadir", edgeDir)...)...)
 		edgeBus.Retarget(p.Addr(t, "bus"))
@@ -112,6 +119,58 @@ func StartCluster(t testing.TB, tokenFile, busToken string) *Cluster {
 	}
 	c.AwaitWhole(t)
 	return c
+}
+
+func (c *Cluster) addNode(t testing.TB, bus *cluster.Proxy, options []string) {
+	c.add(t, publisher, &member{
+		unlist: func() { c.Node.Store(nil); bus.Retarget(""); c.link.Retarget("") },
+		start: func(t testing.TB) *cluster.Process {
+			p := cluster.StartPublisher(t, c.hubDir, append(options, "--leaf-listen", cluster.AnyPort)...)
+			c.Node.Store(p.RPC)
+			bus.Retarget(p.Bus)
+			c.link.Retarget(p.Addr(t, "leaf"))
+			return p.Process
+		},
+	})
+}
+
+// addFollower chooses the publisher's ports, which it does not announce while Core is away.
+func (c *Cluster) addFollower(t testing.TB, bus *cluster.Proxy, options []string) {
+	busAddr, leafAddr := cluster.LastingAddr(t), cluster.LastingAddr(t)
+	bus.Retarget(busAddr)
+	c.link.Retarget(leafAddr)
+	c.Node.Store(c.core.rpc())
+	options = slices.Concat(options, c.core.options(),
+		[]string{"--core-poll", corePoll.String(), "--datadir", c.hubDir, "--bus-listen", busAddr, "--leaf-listen", leafAddr})
+	c.add(t, publisher, &member{unlist: func() {}, start: func(t testing.TB) *cluster.Process {
+		p := cluster.Start(t, cluster.Args("publisher", options...)...)
+		p.Await(t, "its bus", func() bool { // By then it handles SIGTERM.
+			conn, err := net.Dial("tcp", busAddr)
+			return err == nil && conn.Close() == nil
+		})
+		return p
+	}})
+	c.members[publisher].AwaitReady(t)
+}
+
+// flush makes what Core has now the state that a crash goes back to. Any goroutine may call it.
+func (c *Cluster) flush(ctx context.Context) error {
+	if c.core == nil {
+		return nil
+	}
+	return c.core.flush(ctx)
+}
+
+// awaitPublished waits until the publisher has taken its source's tip.
+func (c *Cluster) awaitPublished(t testing.TB, tip chain.BlockRef) {
+	p := c.members[publisher]
+	rpc, err := regtest.NewCookieClient(p.Addr(t, "rpc"), filepath.Join(c.hubDir, "regtest", ".cookie"))
+	check(t, err)
+	p.Await(t, "the publisher to reach "+tip.String(), func() bool {
+		var hash chainhash.Hash
+		check(t, rpc.Call(t.Context(), &hash, "getbestblockhash"))
+		return hash == tip.Hash
+	})
 }
 
 func (c *Cluster) addShard(t testing.TB, name string, options []string) {
@@ -144,9 +203,10 @@ func (c *Cluster) start(t testing.TB, m *member) {
 	c.started = append(c.started, m.Process)
 }
 
-// AwaitWhole waits until every gateway is ready, with all of its region's shards and no others.
+// AwaitWhole waits until the publisher is ready, and every gateway, with all of its region's shards and no others.
 func (c *Cluster) AwaitWhole(t testing.TB) {
 	t.Helper()
+	c.members[publisher].AwaitReady(t)
 	for _, g := range c.Gateways {
 		g.Ready(t).AwaitShards(t, perRegion)
 	}

@@ -30,12 +30,19 @@ const Round = 22 * time.Second
 // outlasting is longer than a shard's lease and the lowered silence limit.
 const outlasting = 3500 * time.Millisecond
 
+// warmUp gives the clients of a sample some payments to lose.
+const warmUp = 400 * time.Millisecond
+
 // Fault is one outage.
 type Fault struct {
 	At, For time.Duration
 	Target  string
 	Kind    Kind
 	Wipe    bool // Delete the target's copy of the log while it is down.
+
+	// Once Core has started again, it takes this long to get the network's blocks, and to load its mempool.
+	Behind, Loading time.Duration
+	Replaced        bool // The network replaces the tip that Core had at its crash.
 }
 
 func (f Fault) String() string {
@@ -43,51 +50,100 @@ func (f Fault) String() string {
 	if f.Wipe {
 		text += ", wiped"
 	}
+	if f.Behind > 0 {
+		text += fmt.Sprintf(", then behind for %.1fs and loading for %.1fs", f.Behind.Seconds(), f.Loading.Seconds())
+	}
+	if f.Replaced {
+		text += ", its tip replaced"
+	}
 	return text
 }
 
-// Schedule is a list of faults. They may overlap, but not on one target.
+func (f Fault) end() time.Duration { return f.At + f.For + max(f.Behind, f.Loading) }
+
+// victims returns what the fault stops.
+func (f Fault) victims() []string {
+	if f.Target == machine {
+		return []string{core, publisher}
+	}
+	return []string{f.Target}
+}
+
+func (f Fault) on(victim string) Fault {
+	f.Target = victim
+	return f
+}
+
+func (f Fault) hitsSource() bool { return f.Target == publisher || slices.Contains(f.victims(), core) }
+
+// Schedule is a list of faults. They may overlap, but not on one victim.
 type Schedule []Fault
 
-// NewSchedule returns as many rounds as fit the duration, and at least one.
-func NewSchedule(seed uint64, duration time.Duration) Schedule {
-	rng := rand.New(rand.NewPCG(seed, 0))
-	var s Schedule
-	free := map[string]time.Duration{}
-	for round := range max(1, duration/Round) {
-		faults := deal(rng)
-		if round == 0 {
-			// While every client is still connected, a new run of the log is sure to lag some.
-			i := slices.IndexFunc(faults, func(f Fault) bool { return f.Target == publisher && f.Kind == Kill })
-			faults[0], faults[i] = faults[i], faults[0]
-		}
-		slot := max(Round, duration/max(1, duration/Round)) / time.Duration(len(faults))
-		for _, f := range faults {
-			f.At = max(time.Duration(len(s))*slot+upTo(rng, slot), free[f.Target])
-			free[f.Target] = f.At + f.For + upTo(rng, time.Second) + time.Millisecond
-			s = append(s, f)
+// add puts a fault off until its victims have had a rest from the earlier ones.
+func (s Schedule) add(f Fault, rest time.Duration) Schedule {
+	for _, earlier := range s {
+		if slices.ContainsFunc(f.victims(), func(v string) bool { return slices.Contains(earlier.victims(), v) }) {
+			f.At = max(f.At, earlier.end()+rest+time.Millisecond)
 		}
 	}
+	return append(s, f)
+}
+
+func (s Schedule) sorted() Schedule {
 	slices.SortStableFunc(s, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return s
 }
 
-// NewSample returns a few faults of one round, drawn closer together. Many seeds of this try more
-// overlaps than whole rounds would in the same time.
-func NewSample(seed uint64, faults int, within time.Duration) Schedule {
+// NewSchedule returns as many rounds as fit the duration, and at least one.
+func NewSchedule(seed uint64, source Source, duration time.Duration) Schedule {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	var s Schedule
-	for _, f := range deal(rng) {
-		if len(s) < faults && !slices.ContainsFunc(s, func(other Fault) bool { return other.Target == f.Target }) {
-			f.At = (time.Duration(len(s))*within + upTo(rng, within)) / time.Duration(faults)
-			s = append(s, f)
+	for round := range max(1, duration/Round) {
+		faults := deal(rng, source)
+		if round == 0 {
+			// While every client is still connected, a new run of the log is sure to lag some.
+			lead(faults, func(f Fault) bool { return f.Target == publisher && f.Kind == Kill })
+		}
+		slot := max(Round, duration/max(1, duration/Round)) / time.Duration(len(faults))
+		for _, f := range faults {
+			f.At = time.Duration(len(s))*slot + upTo(rng, slot)
+			s = s.add(f, upTo(rng, time.Second))
 		}
 	}
-	return s
+	return s.sorted()
+}
+
+// NewSample returns a few faults of one round, drawn closer together. Many seeds of this try more
+// overlaps than whole rounds would in the same time. Two of them hit the source: a crash of the
+// node or of Core, and any other.
+func NewSample(seed uint64, source Source, faults int, within time.Duration) Schedule {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	all := deal(rng, source)
+	lead(all, func(f Fault) bool { return f.Kind == Kill && f.hitsSource() && source.Core == (f.Target != publisher) })
+	lead(all[1:], Fault.hitsSource)
+	picked := slices.Clone(all[:2])
+	for _, f := range all {
+		if len(picked) < faults && !f.hitsSource() && !slices.ContainsFunc(picked, func(other Fault) bool { return other.Target == f.Target }) {
+			picked = append(picked, f)
+		}
+	}
+	rng.Shuffle(len(picked), func(i, j int) { picked[i], picked[j] = picked[j], picked[i] })
+	var s Schedule
+	for i, f := range picked {
+		f.At = warmUp + (time.Duration(i)*within+upTo(rng, within))/time.Duration(faults)
+		s = s.add(f, upTo(rng, time.Second))
+	}
+	return s.sorted()
+}
+
+// lead moves the first fault that fits to the front.
+func lead(faults []Fault, fits func(Fault) bool) {
+	i := slices.IndexFunc(faults, fits)
+	faults[0], faults[i] = faults[i], faults[0]
 }
 
 // deal returns one round's faults in random order, without their times.
-func deal(rng *rand.Rand) []Fault {
+func deal(rng *rand.Rand, source Source) []Fault {
 	faults := []Fault{{Target: link, Kind: Reset}, {Target: link, Kind: Silence}}
 	wiped := []Kind{Kill, Restart}[rng.IntN(2)]
 	for _, kind := range []Kind{Kill, Pause, Restart} {
@@ -102,7 +158,16 @@ func deal(rng *rand.Rand) []Fault {
 			Fault{Target: redis, Kind: kind},
 		)
 	}
+	if source.Core {
+		faults = append(faults, Fault{Target: core, Kind: Kill}, Fault{Target: core, Kind: Pause}, Fault{Target: core, Kind: Restart},
+			Fault{Target: machine, Kind: Kill})
+	}
 	for i, f := range faults {
+		if slices.Contains(f.victims(), core) && f.Kind != Pause {
+			// Each state lasts for some polls, and either may end first.
+			faults[i].Behind, faults[i].Loading = 4*corePoll+upTo(rng, time.Second), 2*corePoll+upTo(rng, time.Second)
+			faults[i].Replaced = f.Kind == Kill && rng.IntN(2) == 0
+		}
 		faults[i].For = 100*time.Millisecond + upTo(rng, time.Second)
 		// These are noticed only when a lease or a limit runs out.
 		unnoticed := f.Kind == Silence || strings.Contains(f.Target, shard) && f.Kind != Restart
@@ -126,24 +191,34 @@ func (s Schedule) String() string {
 	return text.String()
 }
 
+// step is one thing that a fault does.
+type step struct {
+	at time.Duration
+	do func(testing.TB)
+}
+
 // Run does the faults, and returns when the last has been undone. A slow step delays all later
 // ones, so a seed gives the same order on any machine, and no fault is cut short.
-func (s Schedule) Run(t testing.TB, c *Cluster) {
+func (s Schedule) Run(t testing.TB, w *Workload) {
 	t.Helper()
-	type step struct {
-		at time.Duration
-		do func(testing.TB, Fault)
-		f  Fault
-	}
 	var steps []step
 	for _, f := range s {
-		steps = append(steps, step{f.At, c.inflict, f}, step{f.At + f.For, c.heal, f})
+		for _, victim := range f.victims() {
+			f := f.on(victim)
+			if victim == core {
+				steps = append(steps, coreSteps(w, f)...)
+			} else {
+				steps = append(steps,
+					step{f.At, func(t testing.TB) { w.cluster.inflict(t, f) }},
+					step{f.At + f.For, func(t testing.TB) { w.cluster.heal(t, f) }})
+			}
+		}
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	var now time.Duration
 	for _, next := range steps {
 		time.Sleep(next.at - now)
 		now = next.at
-		next.do(t, next.f)
+		next.do(t)
 	}
 }

@@ -9,8 +9,9 @@ import (
 
 func TestEveryScheduleBreaksEverything(t *testing.T) {
 	for seed := range uint64(200) {
-		s := NewSchedule(seed, Round)
-		if !slices.Equal(s, NewSchedule(seed, Round)) {
+		source := Source{Core: seed%2 == 0}
+		s := NewSchedule(seed, source, Round)
+		if !slices.Equal(s, NewSchedule(seed, source, Round)) {
 			t.Fatalf("seed %d gives two schedules", seed)
 		}
 		need := func(what, target string, ok func(Fault) bool) {
@@ -18,7 +19,12 @@ func TestEveryScheduleBreaksEverything(t *testing.T) {
 				t.Fatalf("seed %d has no %s for the %s:\n%s", seed, what, target, s)
 			}
 		}
-		for _, role := range []string{publisher, relay, gateway, shard, redis} {
+		roles := []string{publisher, relay, gateway, shard, redis}
+		if source.Core {
+			roles = append(roles, core)
+			need("crash", machine, func(f Fault) bool { return f.Kind == Kill })
+		}
+		for _, role := range roles {
 			for _, kind := range []Kind{Kill, Pause, Restart} {
 				need(string(kind), role, func(f Fault) bool { return f.Kind == kind })
 			}
@@ -32,16 +38,40 @@ func TestEveryScheduleBreaksEverything(t *testing.T) {
 	}
 }
 
-func TestLongScheduleDoesOneThingToATargetAtATime(t *testing.T) {
-	const duration = 10 * time.Minute
-	s, healed := NewSchedule(1, duration), map[string]time.Duration{}
-	for _, f := range s {
-		if until, hit := healed[f.Target]; hit && f.At <= until {
-			t.Fatalf("%s begins before %s", f, until)
+func TestEverySampleCrashesItsSource(t *testing.T) {
+	for seed := range uint64(200) {
+		source, node := Source{}, publisher
+		if seed%2 == 0 {
+			source, node = Source{Core: true}, core
 		}
-		healed[f.Target] = f.At + f.For
+		s := NewSample(seed, source, 6, 4*time.Second)
+		if len(s) != 6 || !slices.ContainsFunc(s, func(f Fault) bool { return f.Kind == Kill && slices.Contains(f.victims(), node) }) {
+			t.Fatalf("seed %d gives:\n%s", seed, s)
+		}
+		oneThingAtATime(t, s)
 	}
-	if end := s[len(s)-1].At; (end - duration).Abs() > Round {
-		t.Errorf("the last fault is at %s", end)
+}
+
+func TestLongScheduleDoesOneThingToAVictimAtATime(t *testing.T) {
+	const duration = 10 * time.Minute
+	for _, source := range []Source{{}, {Core: true}} {
+		s := NewSchedule(1, source, duration)
+		oneThingAtATime(t, s)
+		if end := s[len(s)-1].At; (end - duration).Abs() > Round {
+			t.Errorf("on %s, the last fault is at %s", source, end)
+		}
+	}
+}
+
+func oneThingAtATime(t *testing.T, s Schedule) {
+	t.Helper()
+	healed := map[string]time.Duration{}
+	for _, f := range s {
+		for _, victim := range f.victims() {
+			if until, hit := healed[victim]; hit && f.At <= until {
+				t.Fatalf("%s begins before %s", f, until)
+			}
+			healed[victim] = f.end()
+		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 // The workload must have finished.
 func (w *Workload) Truth(t testing.TB, recordings []audit.Recording) *audit.Truth {
 	t.Helper()
-	node := w.node.Load()
+	node := w.cluster.Node.Load()
 	tip, err := node.Tip(t.Context())
 	check(t, err)
 	var final []chainhash.Hash
@@ -32,11 +32,11 @@ func (w *Workload) Truth(t testing.TB, recordings []audit.Recording) *audit.Trut
 	}
 	var blocks []*wire.MsgBlock
 	for hash := range wanted {
-		block, err := node.Block(t.Context(), hash)
+		block, err := w.History.Block(t.Context(), node, hash)
 		if err != nil {
 			t.Fatalf("block %s was announced, but the node does not have it: %v", hash, err)
 		}
 		blocks = append(blocks, block)
 	}
-	return audit.NewTruth(w.Base.Height, final, blocks, w.sent)
+	return audit.NewTruth(w.Base.Height, final, blocks, w.History.Sent())
 }

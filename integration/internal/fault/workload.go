@@ -2,17 +2,19 @@ package fault
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/integration/internal/audit"
 	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )
@@ -28,30 +30,44 @@ const (
 
 // Workload pays a few shops, replaces and spends the payments, mines and reorgs.
 //
-// It ignores the node's errors: a call that was cut off may or may not have taken effect. The
-// truth is read from the node afterwards.
+// It ignores the node's errors: a rival may come too late, and a call that was cut off may or may
+// not have taken effect. It makes no loss good, since that would hide it.
 type Workload struct {
 	Shops []regtest.Address
 	// Base is the block from which clients start. No reorg takes it away.
 	Base chain.BlockRef
 	// Funds has a coin to spare for Include's deposits. It is of no use once the faults begin.
 	Funds *cluster.Chain
+	// History is all that it has done. Read it only once the workload has stopped.
+	History *ledger.History
+	// Crashes counts what those of Core put to the test.
+	Crashes audit.Tally
 
-	node     *atomic.Pointer[regtest.Client]
+	cluster *Cluster
+	// mu is held over each move, so that an outage of Core finds none half made.
+	mu       sync.Mutex
 	coins    []regtest.Coin // confirmed and unused
 	deposits []*regtest.Tx  // not yet sent
 	rng      *rand.Rand
 	pace     time.Duration
 
-	sent           []*wire.MsgTx
 	pending, mined []*regtest.Tx  // payments since the last block, and those before it
 	abandoned      chain.BlockRef // the tip before the last reorg
+	turning        *turn          // a change of the chain whose outcome is not in History yet
+}
+
+// turn is a move that may take blocks away.
+type turn struct {
+	began time.Time
+	from  chain.BlockRef
+	// lowest is the least height that it can leave. A tip below that is not the move's doing.
+	lowest uint32
 }
 
 // NewWorkload mines enough coins for a schedule of that duration.
 func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) *Workload {
 	t.Helper()
-	w := &Workload{node: &c.Node, rng: rand.New(rand.NewPCG(seed, 1)), pace: max(minPace, duration/maxCoins)}
+	w := &Workload{Crashes: audit.Tally{}, cluster: c, rng: rand.New(rand.NewPCG(seed, 1)), pace: max(minPace, duration/maxCoins)}
 	for i := range shops {
 		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
 	}
@@ -67,14 +83,14 @@ func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) 
 }
 
 // Include mixes deposits that were drafted beforehand with the payments, for as long as they last.
-// Base moves up to the tip, so that no reorg takes their coins.
+// Base moves up to the tip, so that no reorg or crash takes their coins. It must precede every move.
 func (w *Workload) Include(t testing.TB, deposits []*regtest.Tx) {
 	t.Helper()
 	w.deposits, w.Base = deposits, w.Funds.Tip(t)
+	w.History = ledger.NewHistory(w.Base)
+	check(t, w.cluster.flush(t.Context()))
+	w.cluster.awaitPublished(t, w.Base)
 }
-
-// Sent returns every transaction that was offered to the node.
-func (w *Workload) Sent() []*wire.MsgTx { return w.sent }
 
 type move func(context.Context, *regtest.Client) error
 
@@ -84,7 +100,7 @@ func (w *Workload) Round(ctx context.Context) { w.round(ctx, nil) }
 func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 	moves := slices.Concat(
 		slices.Repeat([]move{w.pay}, 24), slices.Repeat([]move{w.deposit}, 10), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
-		[]move{w.reorg, w.comeBack, w.invalidate},
+		[]move{w.reorg, w.comeBack, w.invalidate, w.flush},
 	)
 	w.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
 	// The reorgs need blocks to take, and at least one of them must find some.
@@ -94,11 +110,45 @@ func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 			return false
 		case <-time.After(w.pace):
 		}
-		if node := w.node.Load(); node != nil {
-			_ = m(ctx, node)
-		}
+		w.play(ctx, m)
 	}
 	return ctx.Err() == nil
+}
+
+// play makes a move, unless the node is down.
+func (w *Workload) play(ctx context.Context, m move) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if node := w.cluster.Node.Load(); node != nil && w.settle(ctx, node) == nil {
+		_ = m(ctx, node)
+		_ = w.settle(ctx, node) // Or else the next move does it.
+	}
+}
+
+// turn returns the tip, from which the move then changes the chain. It takes at most depth blocks
+// from the chain's length.
+func (w *Workload) turn(ctx context.Context, node *regtest.Client, depth uint32) (chain.BlockRef, error) {
+	tip, err := w.History.Reached(ctx, node)
+	if err == nil {
+		w.turning = &turn{time.Now(), tip, tip.Height - depth}
+	}
+	return tip, err
+}
+
+// settle asks the node what came of the last turn. If the node was killed in it, that is after its restart.
+func (w *Workload) settle(ctx context.Context, node *regtest.Client) error {
+	if w.turning == nil {
+		return nil
+	}
+	tip, err := w.History.Reached(ctx, node)
+	if err != nil {
+		return err
+	}
+	if tip.Height >= w.turning.lowest {
+		w.History.Moved(w.turning.began, w.turning.from, tip)
+	}
+	w.turning = nil
+	return nil
 }
 
 // Start plays rounds until stop is called. Stop lets the last call return, so that the node does
@@ -123,7 +173,8 @@ func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 	if len(w.coins) == 0 {
 		t.Log("the payments stopped early, for want of coins")
 	}
-	node := w.node.Load()
+	node := w.cluster.Node.Load()
+	check(t, w.settle(t.Context(), node))
 	_, err := node.Mine(t.Context(), 2, regtest.NewAddress())
 	check(t, err)
 	last, err := node.Tip(t.Context())
@@ -131,24 +182,25 @@ func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 	return last
 }
 
-// Linger leaves a mempool that has seen some replacements, and ends it with a last deposit. Just
-// before that it restarts a gateway, which must then load the rest. The faults must be over.
-func (w *Workload) Linger(t testing.TB, c *Cluster, last *regtest.Tx) {
+// Linger leaves a mempool that has seen some replacements, and restarts a gateway, which must then
+// load it. The faults must be over.
+func (w *Workload) Linger(t testing.TB) {
 	t.Helper()
-	node := w.node.Load()
-	c.members[publisher].Await(t, "the saved mempool to be restored", func() bool {
-		var info struct{ Loaded bool }
-		check(t, node.Call(t.Context(), &info, "getmempoolinfo"))
-		return info.Loaded
-	})
+	c := w.cluster
+	awaitMempool(t, c.members[publisher].Process, c.Node.Load())
 	for _, m := range slices.Repeat([]move{w.deposit, w.pay, w.spend, w.replace}, 4) {
-		_ = m(t.Context(), node)
+		w.play(t.Context(), m)
 	}
 	restart := Fault{Target: memberName(regions[w.rng.IntN(len(regions))], gateway, 0), Kind: Restart}
 	c.inflict(t, restart)
 	c.heal(t, restart)
 	c.AwaitWhole(t)
-	check(t, node.Send(t.Context(), w.note(last)))
+}
+
+// Send makes one more payment, after Linger.
+func (w *Workload) Send(t testing.TB, tx *regtest.Tx) {
+	t.Helper()
+	check(t, w.send(t.Context(), w.cluster.Node.Load(), tx))
 }
 
 func (w *Workload) shop() regtest.Address { return w.Shops[w.rng.IntN(len(w.Shops))] }
@@ -161,10 +213,27 @@ func (w *Workload) outputs() []*wire.TxOut {
 	return outputs
 }
 
-// note must come before the node sees the transaction, which may be announced even if the call fails.
-func (w *Workload) note(tx *regtest.Tx) *regtest.Tx {
-	w.sent = append(w.sent, tx.Msg)
-	return tx
+// send counts a transaction as entered unless the node refuses it, since it may be announced even
+// if the call is cut off.
+func (w *Workload) send(ctx context.Context, node *regtest.Client, tx *regtest.Tx) error {
+	const missingInputs, rejected, confirmed = -25, -26, -27
+	began := time.Now()
+	w.History.Offered(tx.Msg)
+	err := node.Send(ctx, tx)
+	if refusal, ok := errors.AsType[*regtest.Error](err); !ok || !slices.Contains([]int{missingInputs, rejected, confirmed}, refusal.Code) {
+		w.History.Entered(began, tx.Msg)
+	}
+	return err
+}
+
+// doubleSpend returns a rival for a payment of the tip, if it has one, to put in a block that replaces it.
+func (w *Workload) doubleSpend() (txs []*regtest.Tx) {
+	if tx := w.take(&w.mined); tx != nil {
+		txs = append(txs, tx.Rival(w.outputs()...))
+		w.History.Offered(txs[0].Msg)
+	}
+	w.mined = nil
+	return txs
 }
 
 // take removes a random payment from a list, or returns nil.
@@ -184,7 +253,7 @@ func (w *Workload) pay(ctx context.Context, node *regtest.Client) error {
 	}
 	tx := regtest.NewTx(w.coins[:1], regtest.NewAddress(), w.outputs()...)
 	w.coins, w.pending = w.coins[1:], append(w.pending, tx)
-	return node.Send(ctx, w.note(tx))
+	return w.send(ctx, node, tx)
 }
 
 func (w *Workload) deposit(ctx context.Context, node *regtest.Client) error {
@@ -193,7 +262,7 @@ func (w *Workload) deposit(ctx context.Context, node *regtest.Client) error {
 		return w.pay(ctx, node)
 	}
 	w.pending = append(w.pending, tx)
-	return node.Send(ctx, w.note(tx))
+	return w.send(ctx, node, tx)
 }
 
 func (w *Workload) replace(ctx context.Context, node *regtest.Client) error {
@@ -201,7 +270,7 @@ func (w *Workload) replace(ctx context.Context, node *regtest.Client) error {
 	if tx == nil {
 		return nil
 	}
-	return node.Send(ctx, w.note(tx.Rival(w.outputs()...)))
+	return w.send(ctx, node, tx.Rival(w.outputs()...))
 }
 
 // spend leaves the payment in its list, so that a later rival may take the child with it.
@@ -215,7 +284,7 @@ func (w *Workload) spend(ctx context.Context, node *regtest.Client) error {
 	for _, shop := range w.Shops {
 		coins = append(coins, regtest.CoinsOf(tx.Msg, shop)...)
 	}
-	return node.Send(ctx, w.note(regtest.NewTx(coins, w.shop())))
+	return w.send(ctx, node, regtest.NewTx(coins, w.shop()))
 }
 
 func (w *Workload) mine(ctx context.Context, node *regtest.Client) error {
@@ -224,24 +293,19 @@ func (w *Workload) mine(ctx context.Context, node *regtest.Client) error {
 	return err
 }
 
-// reorg double-spends a payment of the old tip, if it has one, so that it never returns.
 func (w *Workload) reorg(ctx context.Context, node *regtest.Client) error {
-	tip, err := node.Tip(ctx)
+	tip, err := w.turn(ctx, node, 0)
 	if err != nil || tip == w.Base {
 		return err
 	}
-	var txs []*regtest.Tx
-	if tx := w.take(&w.mined); tx != nil {
-		txs = append(txs, w.note(tx.Rival(w.outputs()...)))
-	}
-	w.abandoned, w.mined = tip, nil
-	_, err = node.Reorg(ctx, 1+w.rng.Uint32N(min(maxDepth, tip.Height-w.Base.Height)), w.shop(), txs...)
+	w.abandoned = tip
+	_, err = node.Reorg(ctx, 1+w.rng.Uint32N(min(maxDepth, tip.Height-w.Base.Height)), w.shop(), w.doubleSpend()...)
 	return err
 }
 
 // comeBack makes the branch that the last reorg abandoned win after all.
 func (w *Workload) comeBack(ctx context.Context, node *regtest.Client) error {
-	tip, err := node.Tip(ctx)
+	tip, err := w.turn(ctx, node, 0)
 	old := w.abandoned
 	if err != nil || old.Height == 0 || tip.Height < old.Height || tip.Height > old.Height+2*maxDepth {
 		return err
@@ -253,10 +317,13 @@ func (w *Workload) comeBack(ctx context.Context, node *regtest.Client) error {
 
 // invalidate is a reorg that shortens the chain.
 func (w *Workload) invalidate(ctx context.Context, node *regtest.Client) error {
-	tip, err := node.Tip(ctx)
+	tip, err := w.turn(ctx, node, 1)
 	if err != nil || tip == w.Base {
 		return err
 	}
 	w.mined = nil
-	return node.Invalidate(ctx, tip.Hash)
+	// The network can give a crashed Core its blocks back, but not its operator's verdicts.
+	return errors.Join(node.Invalidate(ctx, tip.Hash), w.flush(ctx, node))
 }
+
+func (w *Workload) flush(ctx context.Context, _ *regtest.Client) error { return w.cluster.flush(ctx) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -44,7 +45,7 @@ func (t *Truth) Check(ctx context.Context, w *Watches, l *Ledger) error {
 func (t *Truth) checkSpends(l *Ledger) error {
 	spenders := map[wire.OutPoint]chainhash.Hash{}
 	for x := range l.unconfirmed {
-		for _, in := range t.inputs[x.tx] {
+		for _, in := range t.history.inputs(x.tx) {
 			if other, spent := spenders[in.PreviousOutPoint]; spent && other != x.tx {
 				return fmt.Errorf("%w: one of %s and %s", errOutdated, x.tx, other)
 			}
@@ -94,10 +95,25 @@ type Recording struct {
 	Client  string
 	Watches *Watches
 	Events  []*pb.NodeEvent
+	Times   []time.Time // when each was read
 }
 
-// Audit judges a client's ledger at every Checkpoint, and its last one against the node's state.
+// Add records an event that has just been read.
+func (r *Recording) Add(e *pb.NodeEvent) {
+	r.Events, r.Times = append(r.Events, e), append(r.Times, time.Now())
+}
+
+func (r Recording) objection(i int, err error) error {
+	return fmt.Errorf("%s, event %d at %s: %w\n%s", r.Client, i, r.Times[i].Format(time.StampMilli), err, Tail(r.Events[:i+1]))
+}
+
+// Audit checks that a client's ledger was always exact, and that it had no false alarm.
 func (t *Truth) Audit(ctx context.Context, r Recording) error {
+	return errors.Join(t.exact(ctx, r), t.noFalseAlarm(ctx, r))
+}
+
+// exact judges a client's ledger at every Checkpoint, and its last one against the node's state.
+func (t *Truth) exact(ctx context.Context, r Recording) error {
 	now, err := t.Now(ctx)
 	if err != nil {
 		return err
@@ -108,7 +124,7 @@ func (t *Truth) Audit(ctx context.Context, r Recording) error {
 			continue
 		}
 		if err := t.Check(ctx, r.Watches, l); err != nil {
-			return fmt.Errorf("%s, event %d: %w\n%s", r.Client, i, err, Tail(r.Events[:i+1]))
+			return r.objection(i, err)
 		}
 	}
 	if err := now.Check(r.Watches, l); err != nil {

@@ -17,6 +17,8 @@ type match struct {
 	says string
 }
 
+func (m match) String() string { return fmt.Sprintf("%s, in %s", m.says, m.tx) }
+
 // entry is a line of a ledger. An unconfirmed one has no block.
 type entry struct {
 	match

@@ -23,6 +23,7 @@ type Plant struct {
 func Plants() []Plant {
 	confirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetConfirmed() }
 	unconfirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched() != nil && !confirmed(e) }
+	catchingUp := func(e *pb.NodeEvent) bool { return isCheckpoint(e) && !e.GetCheckpoint().Live }
 	lose := func(e *pb.NodeEvent) { e.Body = nil }
 	return []Plant{
 		{"a lost confirmed match", errMissing, confirmed, lose},
@@ -35,6 +36,12 @@ func Plants() []Plant {
 		{"a rewind that goes too far", errMissing, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height-- }},
 		{"a Checkpoint at the wrong height", errCursor, isCheckpoint, func(e *pb.NodeEvent) { e.Cursor.Height++ }},
 		{"a stream that ends before it is live", errBehind, isCheckpoint, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = false }},
+		{"a retraction without a cause", errRetracted, unconfirmed, func(e *pb.NodeEvent) {
+			e.Body = &pb.NodeEvent_MatchRetracted{MatchRetracted: &pb.MatchRetracted{Txid: e.GetScriptMatched().Txid, Reason: "policy"}}
+		}},
+		{"a pending payment that a catch-up leaves out", errVanished, unconfirmed, lose},
+		{"a Checkpoint that is live too soon", errVanished, catchingUp, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = true }},
+		{"a rewind without a reorg", errRewound, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height-- }},
 	}
 }
 

@@ -18,10 +18,10 @@ import (
 // Truth works out from a node's blocks and mempool what ledgers should hold. It keeps all that it
 // has read, and one goroutine at a time may use it.
 type Truth struct {
-	node   *regtest.Client
-	blocks map[chainhash.Hash]*block
-	txs    map[chainhash.Hash]*transaction
-	inputs map[chainhash.Hash][]*wire.TxIn // of what was sent
+	node    *regtest.Client
+	history *History
+	blocks  map[chainhash.Hash]*block
+	txs     map[chainhash.Hash]*transaction
 }
 
 type transaction struct {
@@ -40,14 +40,13 @@ type block struct {
 	ledgers map[*Watches]entries
 }
 
-// NewTruth returns the truth according to a node. Given the transactions that were sent to it,
-// Check also notices those that a ledger awaits in vain.
-func NewTruth(node *regtest.Client, sent ...*wire.MsgTx) *Truth {
-	t := &Truth{node, map[chainhash.Hash]*block{}, map[chainhash.Hash]*transaction{}, map[chainhash.Hash][]*wire.TxIn{}}
-	for _, tx := range sent {
-		t.inputs[tx.TxHash()] = tx.TxIn
-	}
-	return t
+// NewTruth returns the truth according to a node alone, which is enough for Check.
+func NewTruth(node *regtest.Client) *Truth { return new(History).Truth(node) }
+
+// Truth returns the truth according to a node and what was done to it, as Audit needs. Check then
+// also notices the transactions that a ledger awaits in vain.
+func (h *History) Truth(node *regtest.Client) *Truth {
+	return &Truth{node, h, map[chainhash.Hash]*block{}, map[chainhash.Hash]*transaction{}}
 }
 
 // block reads a block of any branch, with its ancestors.
@@ -55,9 +54,9 @@ func (t *Truth) block(ctx context.Context, id chainhash.Hash) (*block, error) {
 	if b := t.blocks[id]; b != nil {
 		return b, nil
 	}
-	msg, err := t.node.Block(ctx, id)
+	msg, err := t.history.Block(ctx, t.node, id)
 	if err != nil {
-		return nil, fmt.Errorf("read block %s: %w", id, err)
+		return nil, err
 	}
 	b := &block{BlockRef: chain.BlockRef{Hash: id}, ledgers: map[*Watches]entries{}}
 	if parent := msg.Header.PrevBlock; parent != (chainhash.Hash{}) {
