@@ -23,9 +23,7 @@ const (
 type Start struct {
 	record.Point
 	Network chain.Network
-	// TxIndex says whether the publisher can find a transaction's block.
-	TxIndex bool
-	// TweakIndex says whether it keeps the silent-payment index.
+	// TweakIndex says whether the publisher keeps the silent-payment index.
 	TweakIndex bool
 	// Standing is the node's conditions at the point.
 	Standing *record.Standing
@@ -117,7 +115,7 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.follower.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TxIndex, head.TweakIndex, standing})
+		s.follower.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position

@@ -89,10 +89,10 @@ type Hub struct {
 
 // chainFacts is what the publisher says of its chain.
 type chainFacts struct {
-	network             chain.Network
-	params              *chaincfg.Params
-	txIndex, tweakIndex bool
-	taprootHeight       uint32
+	network       chain.Network
+	params        *chaincfg.Params
+	tweakIndex    bool
+	taprootHeight uint32
 }
 
 // NewHub returns a hub that refuses streams until Run has reached the log.
@@ -208,7 +208,7 @@ func (f *follower) Begin(start bus.Start) {
 		h.cfg.Log.Error("the publisher's network is not known to this release", "error", err)
 		params = &chaincfg.Params{Name: string(start.Network)}
 	}
-	h.chain.Store(&chainFacts{start.Network, params, start.TxIndex, start.TweakIndex, start.Network.TaprootHeight()})
+	h.chain.Store(&chainFacts{start.Network, params, start.TweakIndex, start.Network.TaprootHeight()})
 	f.era++
 	place := ring.Place{Era: f.era, Point: start.Point, Standing: start.Standing}
 	h.router.Begin(place)

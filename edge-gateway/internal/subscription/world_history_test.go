@@ -40,7 +40,7 @@ func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return &clusterv1.HeadReply{
-		Network: string(chain.Regtest), TxIndex: true, TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
+		Network: string(chain.Regtest), TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
 		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip), OldestHeight: w.oldest,
 		Unsynced: w.at.Unsynced,
 	}, nil

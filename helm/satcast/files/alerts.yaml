@@ -19,6 +19,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} is not ready. Its /readyz says why."
+      - alert: SatcastOutOfSync
+        expr: satcast_in_sync{RELEASE} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.pod }} is not in sync, so no Checkpoint is live. Its /readyz says why."
       - alert: SatcastLogSilent
         expr: min by (namespace, job) (satcast_log_silence_seconds{RELEASE, role="gateway"}) > 15
         for: 1m

@@ -124,8 +124,6 @@ type HeadReply struct {
 	Tip      *BlockRef `protobuf:"bytes,3,opt,name=tip,proto3" json:"tip,omitempty"`
 	// The tip before this run's first record.
 	FirstTip *BlockRef `protobuf:"bytes,4,opt,name=first_tip,json=firstTip,proto3" json:"first_tip,omitempty"`
-	// Whether TxBlocks can find anything.
-	TxIndex bool `protobuf:"varint,5,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
 	// The conditions that stand at position.
 	Standing []*v1.StatusEvent `protobuf:"bytes,6,rep,name=standing,proto3" json:"standing,omitempty"`
 	// Whether Tweaks can answer.
@@ -194,13 +192,6 @@ func (x *HeadReply) GetFirstTip() *BlockRef {
 		return x.FirstTip
 	}
 	return nil
-}
-
-func (x *HeadReply) GetTxIndex() bool {
-	if x != nil {
-		return x.TxIndex
-	}
-	return false
 }
 
 func (x *HeadReply) GetStanding() []*v1.StatusEvent {
@@ -1268,18 +1259,17 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\x80\x03\n" +
+	"\vHeadRequest\"\xeb\x02\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
 	"\x03tip\x18\x03 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x129\n" +
-	"\tfirst_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\bfirstTip\x12\x19\n" +
-	"\btx_index\x18\x05 \x01(\bR\atxIndex\x127\n" +
+	"\tfirst_tip\x18\x04 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\bfirstTip\x127\n" +
 	"\bstanding\x18\x06 \x03(\v2\x1b.satd.events.v1.StatusEventR\bstanding\x12\x1f\n" +
 	"\vtweak_index\x18\a \x01(\bR\n" +
 	"tweakIndex\x12#\n" +
 	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x1a\n" +
-	"\bunsynced\x18\t \x01(\tR\bunsynced\"}\n" +
+	"\bunsynced\x18\t \x01(\tR\bunsyncedJ\x04\b\x05\x10\x06\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
