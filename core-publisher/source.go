@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -81,14 +80,13 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 func runNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *insync.Judge, blockFiles []string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return n.Run(ctx) })
+	g.Go(func() error { reportNode(ctx, n, peers, judge); return nil })
 	g.Go(func() error {
 		for _, path := range blockFiles {
-			judge.Fail(fmt.Errorf("the node is importing %s", filepath.Base(path)))
 			if err := n.Import(ctx, path); err != nil && ctx.Err() == nil {
 				return fmt.Errorf("--loadblock: %w", err)
 			}
 		}
-		g.Go(func() error { reportNode(ctx, n, peers, judge); return nil })
 		if ctx.Err() == nil {
 			peers.Run(ctx)
 		}

@@ -70,7 +70,7 @@ func (j *Judge) Report(f Facts) (chainComplete bool) {
 	return chainComplete
 }
 
-// Fail says why the source cannot follow its node, or has not begun to. That wait has no bound, and
+// Fail says why the source cannot follow its node. That wait has no bound, and
 // the caller logs it.
 func (j *Judge) Fail(cause error) {
 	j.mu.Lock()

@@ -67,7 +67,10 @@ func forgetBelow(bucket *bolt.Bucket, height uint32) error {
 
 // Seed remembers the chain under a tip that the journal did not see connect, such as its first.
 func (j *Journal) Seed(ctx context.Context, node source.History, tip chain.BlockRef) error {
-	if _, err := j.StaleBlock(tip); !errors.Is(err, source.ErrNotFound) || tip.Height == 0 {
+	if tip.Height == 0 {
+		return nil
+	}
+	if _, err := j.StaleBlock(tip); !errors.Is(err, source.ErrNotFound) {
 		return err
 	}
 	from := tip.Height - min(tip.Height, seedDepth)

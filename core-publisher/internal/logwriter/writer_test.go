@@ -16,6 +16,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
 	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/logtest"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -179,6 +180,15 @@ func TestBlocksThatTheNodeLostAreDisconnectedForARivalChain(t *testing.T) {
 	w, run := r.start()
 	bustest.Go(t, w.Run)
 	r.wantLog(run, "reorg(3>3) -3 -2 +2 +3")
+}
+
+func TestAFirstStartWarnsOfNothing(t *testing.T) {
+	r := newRig(t)
+	var log logtest.Log
+	r.Log = log.Logger()
+	if r.start(); log.Count("WARN") > 0 {
+		t.Error(log.String())
+	}
 }
 
 func TestTheLogSaysWhenTheSourceIsInSync(t *testing.T) {
