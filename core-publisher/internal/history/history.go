@@ -101,8 +101,18 @@ func (s *Service) hashes(ctx context.Context, req *clusterv1.HashesRequest) (*cl
 	if from > to || to > tip.Height || to-from >= bus.MaxHashes {
 		return nil, fmt.Errorf("cannot list heights %d to %d under a tip at %d", from, to, tip.Height)
 	}
-	hashes, err := s.Source.Hashes(ctx, tip, from, to)
+	hashes, err := s.hashesUnder(ctx, tip, from, to)
 	return &clusterv1.HashesReply{Hashes: record.EncodeHashes(hashes)}, err
+}
+
+// hashesUnder never gives ErrNotFound, which a gateway would take for a verdict on its client's cursor.
+// The tip was published, so a node that lacks it is a Core that has crashed since.
+func (s *Service) hashesUnder(ctx context.Context, tip chain.BlockRef, from, to uint32) ([]chainhash.Hash, error) {
+	hashes, err := s.Source.Hashes(ctx, tip, from, to)
+	if errors.Is(err, source.ErrNotFound) {
+		err = fmt.Errorf("the node does not have the tip %s", tip)
+	}
+	return hashes, err
 }
 
 func (s *Service) branch(ctx context.Context, req *clusterv1.BranchRequest) (*clusterv1.BranchReply, error) {
@@ -115,6 +125,12 @@ func (s *Service) branch(ctx context.Context, req *clusterv1.BranchRequest) (*cl
 		return nil, err
 	}
 	stale, fork, err := s.Source.Branch(ctx, *block, tip)
+	if errors.Is(err, source.ErrNotFound) {
+		// What was missing may be the tip, and that may have come back since.
+		if _, err = s.hashesUnder(ctx, tip, tip.Height, tip.Height); err == nil {
+			stale, fork, err = s.Source.Branch(ctx, *block, tip)
+		}
+	}
 	return &clusterv1.BranchReply{Stale: record.EncodeBlockRefs(stale), Fork: record.EncodeBlockRef(fork)}, err
 }
 

@@ -109,13 +109,14 @@ func TestWhatCannotBeAnsweredIsNeverAnEmptyAnswer(t *testing.T) {
 	tip, unknown := ref(r.fresh), record.EncodeBlockRef(chain.BlockRef{Hash: chainhash.Hash{1}, Height: 2 * bus.MaxHashes})
 	notFound := bus.ErrNotFound.Error()
 
-	refused(r, bus.Hashes, &pb.HashesRequest{Tip: unknown, ToHeight: bus.MaxHashes - 1}, notFound)
+	refused(r, bus.Hashes, &pb.HashesRequest{Tip: unknown, ToHeight: bus.MaxHashes - 1}, "does not have the tip")
 	refused(r, bus.Hashes, &pb.HashesRequest{Tip: unknown, ToHeight: bus.MaxHashes}, "cannot list")
 	refused(r, bus.Hashes, &pb.HashesRequest{Tip: tip, FromHeight: 2, ToHeight: 1}, "cannot list")
 	refused(r, bus.Hashes, &pb.HashesRequest{Tip: tip, ToHeight: 3}, "cannot list")
 	refused(r, bus.Hashes, &pb.HashesRequest{}, "hash length")
 
 	refused(r, bus.Branch, &pb.BranchRequest{Tip: tip, BlockHash: unknown.Hash}, notFound)
+	refused(r, bus.Branch, &pb.BranchRequest{Tip: unknown, BlockHash: tip.Hash}, "does not have the tip")
 	refused(r, bus.Branch, &pb.BranchRequest{Tip: tip, BlockHash: []byte{1}}, "hash length")
 	refused(r, bus.Branch, &pb.BranchRequest{BlockHash: tip.Hash}, "hash length")
 
