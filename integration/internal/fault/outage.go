@@ -47,6 +47,9 @@ func (o *outage) begin(t testing.TB) {
 	o.w.mu.Lock()
 	o.w.cluster.Node.Store(nil)
 	o.w.mu.Unlock()
+	if o.Sudden {
+		_ = o.w.mine(t.Context(), o.core.rpc()) // A real Core refuses the twin of a block that was invalidated.
+	}
 	o.tip, o.mempool = o.state(t)
 	o.began = time.Now()
 	o.core.stop(t, o.Kind)

@@ -42,6 +42,7 @@ type Fault struct {
 
 	// Once Core has started again, it takes this long to get the network's blocks, and to load its mempool.
 	Behind, Loading time.Duration
+	Sudden          bool // Core crashes just after a block, which the publisher may never see.
 	Replaced        bool // The network replaces the tip that Core had at its crash.
 }
 
@@ -49,6 +50,9 @@ func (f Fault) String() string {
 	text := fmt.Sprintf("%6.1fs  %-14s %s for %.1fs", f.At.Seconds(), f.Target, f.Kind, f.For.Seconds())
 	if f.Wipe {
 		text += ", wiped"
+	}
+	if f.Sudden {
+		text += ", just after a block"
 	}
 	if f.Behind > 0 {
 		text += fmt.Sprintf(", then behind for %.1fs and loading for %.1fs", f.Behind.Seconds(), f.Loading.Seconds())
@@ -166,6 +170,7 @@ func deal(rng *rand.Rand, source Source) []Fault {
 		if slices.Contains(f.victims(), core) && f.Kind != Pause {
 			// Each state lasts for some polls, and either may end first.
 			faults[i].Behind, faults[i].Loading = 4*corePoll+upTo(rng, time.Second), 2*corePoll+upTo(rng, time.Second)
+			faults[i].Sudden = f.Kind == Kill && rng.IntN(2) == 0
 			faults[i].Replaced = f.Kind == Kill && rng.IntN(2) == 0
 		}
 		faults[i].For = 100*time.Millisecond + upTo(rng, time.Second)
