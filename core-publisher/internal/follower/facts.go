@@ -14,7 +14,7 @@ const greetingTime = 2 * time.Second
 
 // startup is what is known of Core's contact with the network since it last may have started.
 type startup struct {
-	hadPeers bool // in any of its runs
+	hadPeers bool // in any of its runs, or of the data folder's
 	heard    bool
 	// alone is the last status without a peer, and when it was read.
 	alone   *corerpc.Status
@@ -48,7 +48,14 @@ func (f *Follower) notice(s *corerpc.Status, now time.Time) {
 	case w.load == fetched && !w.relist && s.Tip() == f.tip:
 		w.load = whole
 	}
+	known := f.startup.hadPeers
 	f.startup.notice(s, now)
+	if f.startup.hadPeers && !known {
+		// If both crash, the next run could not tell this Core from one that never has peers.
+		if err := f.cfg.Journal.NotePeers(); err != nil {
+			f.cfg.Log.Warn("cannot write the journal", "error", err)
+		}
+	}
 	f.judge(s)
 }
 

@@ -20,6 +20,9 @@ func (f *Follower) meet(ctx context.Context) error {
 	if err != nil {
 		return corerpc.Refuse("journal: %v", err)
 	}
+	if f.startup.hadPeers, err = f.cfg.Journal.HadPeers(); err != nil {
+		return corerpc.Refuse("journal: %v", err)
+	}
 	status, err := f.readStatus(ctx)
 	if err != nil {
 		return err

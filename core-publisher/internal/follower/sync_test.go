@@ -255,6 +255,15 @@ func TestARestartedCoreMustHearFromAPeer(t *testing.T) {
 	r.expectUnsynced("")
 }
 
+func TestCoresPeersAreRememberedThroughACrashOfBoth(t *testing.T) {
+	r := newRig(t, coretest.Settings{})
+	r.publish(r.Tip(), r.settle()...)
+	r.core.Set(func(s *coretest.Settings) { s.NoPeers = true })
+	r.open(r.config())
+	r.expect()
+	r.expectUnsynced("heard from no peer")
+}
+
 func TestWithheldBlocksAreGivenUp(t *testing.T) {
 	r := newCore(t, coretest.Settings{HeadersAhead: 100}, 1)
 	cfg := r.config()
