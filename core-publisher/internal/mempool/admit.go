@@ -72,15 +72,16 @@ func (p *Pool) announce(a admission, trimmed []*Entry) (step source.Step) {
 	return step
 }
 
-// plan works out what a submission would change, with the cheap rules first.
+// plan works out what a submission would change, with the rules in Core's order.
 func (p *Pool) plan(chain Chain, s *Submission) (a admission, err error) {
-	for _, c := range s.txs {
-		if p.Entry(*c.Hash()) != nil {
-			continue
-		}
+	lacking := slices.DeleteFunc(slices.Clone(s.txs), func(c *candidate) bool { return p.Entry(*c.Hash()) != nil })
+	for _, c := range lacking {
 		e, err := p.newEntry(chain, c, a.entering)
 		if errors.Is(err, ErrMissingInputs) {
 			err = explainMissing(chain, *c.Hash(), len(c.MsgTx().TxOut))
+		}
+		if err == nil && len(lacking) > 1 { // a breach that needs no other member is this one's fault
+			_, err = p.checkVersion3([]*Entry{e}, false)
 		}
 		if err != nil {
 			return a, blame(*c.Hash(), err)
@@ -91,10 +92,7 @@ func (p *Pool) plan(chain Chain, s *Submission) (a admission, err error) {
 		return a, nil
 	}
 	if s.origin != fromBlock {
-		if err := p.checkFloor(a.entering); err != nil {
-			return a, err
-		}
-		if a.sibling, err = p.checkVersion3(a.entering); err != nil {
+		if a.sibling, err = p.checkFloorAndVersion3(a.entering); err != nil {
 			return a, err
 		}
 	}
@@ -108,16 +106,39 @@ func (p *Pool) plan(chain Chain, s *Submission) (a admission, err error) {
 	if err := p.checkDiagram(a, family); err != nil {
 		return a, err
 	}
+	if err := p.checkParentsStay(a); err != nil {
+		return a, err
+	}
 	for _, e := range a.entering {
 		// The most that it may pay is rounded up, and goes by its plain size.
 		if s.MaxFeeRate > 0 && e.Fee > 0 && (feeRate{e.Fee - 1, vsizeOf(e.Weight)}).compare(feeRate{s.MaxFeeRate, 1000}) >= 0 {
 			return a, blame(e.Tx.ID, ErrFeeTooHigh)
 		}
 	}
-	if s.origin == fromBlock || p.cfg.AcceptNonStandard {
+	if s.origin == fromBlock {
 		return a, nil
 	}
-	return a, p.checkDustSpent(a.entering)
+	if !p.cfg.AcceptNonStandard {
+		if err := p.checkDustSpent(a.entering); err != nil {
+			return a, err
+		}
+	}
+	// Parents may not pay for their child, which a miner could leave behind.
+	return a, p.checkFloor(a.entering[len(a.entering)-1:])
+}
+
+// checkFloorAndVersion3 takes the two rules in Core's order, which is another for a package.
+func (p *Pool) checkFloorAndVersion3(entering []*Entry) (sibling *Entry, err error) {
+	if len(entering) == 1 {
+		if err := p.checkFloor(entering); err != nil {
+			return nil, err
+		}
+		return p.checkVersion3(entering, true)
+	}
+	if _, err := p.checkVersion3(entering, false); err != nil {
+		return nil, err
+	}
+	return nil, p.checkFloor(entering)
 }
 
 // newEntry applies the rules on one transaction, whose inputs may be outputs of the newcomers before it.

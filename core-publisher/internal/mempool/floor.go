@@ -49,17 +49,14 @@ func (p *Pool) releaseFloor() {
 	}
 }
 
-// checkFloor lets a child pay for its parents, but not a parent for its child, which a miner could
-// leave behind.
+// checkFloor counts the newcomers' fees together.
 func (p *Pool) checkFloor(entering []*Entry) error {
 	rate, rule := p.MinFeeRate(), "mempool min fee not met"
 	if rate == MinFeeRate {
 		rule = "min relay fee not met"
 	}
-	for i := range entering {
-		if paid := totalRate(entering[i:]); paid.compare(feeRate{rate, 1000}) < 0 {
-			return blame(entering[len(entering)-1].Tx.ID, refuse(LowFee, "%s, %d < %d", rule, paid.fee, feeAt(rate, paid.size)))
-		}
+	if paid := totalRate(entering); paid.compare(feeRate{rate, 1000}) < 0 {
+		return blame(entering[len(entering)-1].Tx.ID, refuse(LowFee, "%s, %d < %d", rule, paid.fee, feeAt(rate, paid.size)))
 	}
 	return nil
 }

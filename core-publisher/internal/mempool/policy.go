@@ -57,8 +57,8 @@ func (p *Pool) parentsAmong(e *Entry, entering []*Entry) []*Entry {
 	return parents
 }
 
-// checkVersion3 applies BIP 431, and returns the sibling that a lone newcomer must replace, if any.
-func (p *Pool) checkVersion3(entering []*Entry) (sibling *Entry, err error) {
+// checkVersion3 applies BIP 431, and with mayEvict returns the sibling to be replaced, if any.
+func (p *Pool) checkVersion3(entering []*Entry, mayEvict bool) (sibling *Entry, err error) {
 	isTruc := func(e *Entry) bool { return e.Tx.Msg.Version == trucVersion }
 	for _, e := range entering {
 		parents, broken := p.parentsAmong(e, entering), ""
@@ -82,7 +82,7 @@ func (p *Pool) checkVersion3(entering []*Entry) (sibling *Entry, err error) {
 			if len(others) == 0 || slices.ContainsFunc(others, func(other *Entry) bool { return slices.Contains(conflicts, other) }) {
 				continue
 			}
-			if len(entering) == 1 && len(others) == 1 && len(p.graph.Parents(others[0].Tx)) == 1 {
+			if mayEvict && len(others) == 1 && len(p.graph.Parents(others[0].Tx)) == 1 {
 				return others[0], nil
 			}
 			broken = "would exceed its parent's descendant count limit"

@@ -11,8 +11,8 @@ import (
 // packageFailed starts Core's reasons for refusing a replacement by a package.
 const packageFailed = "package RBF failed: "
 
-// findReplaced fills in all that the newcomers would evict, and applies the rules of full RBF to
-// them as one, all but the diagram's.
+// findReplaced fills in all that the newcomers would evict, and applies the rules of full RBF on
+// their shape and their fees, to them as one.
 func (p *Pool) findReplaced(a *admission, s *Submission) error {
 	rivals := make([][]*Entry, len(a.entering))
 	for i, e := range a.entering {
@@ -53,13 +53,16 @@ func (p *Pool) findReplaced(a *admission, s *Submission) error {
 			}
 		}
 	}
-	if err := a.checkFees(); err != nil {
-		return err
-	}
-	e := a.entering[0] // a package has no parents in the pool
-	for _, parent := range p.graph.Parents(e.Tx) {
-		if a.replaced.has[parent] {
-			return refuse(Policy, "bad-txns-spends-conflicting-tx, %s spends conflicting transaction %s", e.Tx.ID, parent.Tx.ID)
+	return a.checkFees()
+}
+
+// checkParentsStay refuses a newcomer that would evict its own parent.
+func (p *Pool) checkParentsStay(a admission) error {
+	for _, e := range a.entering {
+		for _, parent := range p.graph.Parents(e.Tx) {
+			if a.replaced.has[parent] {
+				return refuse(Policy, "bad-txns-spends-conflicting-tx, %s spends conflicting transaction %s", e.Tx.ID, parent.Tx.ID)
+			}
 		}
 	}
 	return nil

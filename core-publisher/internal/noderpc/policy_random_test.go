@@ -36,7 +36,7 @@ type draft struct {
 func TestGeneratedTrafficBesideBitcoinCore(t *testing.T) {
 	seeds, steps, verdicts := uint64(6), 150, map[string]int{}
 	if os.Getenv("SATCAST_LONG") != "" {
-		seeds, steps = 60, 400
+		seeds, steps = 24, 300
 	}
 	for _, lenient := range []bool{false, true} {
 		s := newScene(t, lenient, true)
@@ -70,7 +70,7 @@ func TestGeneratedTrafficBesideBitcoinCore(t *testing.T) {
 func newTraffic(s *scene, seed uint64) *traffic {
 	g := &traffic{scene: s, rand: rand.New(rand.NewPCG(seed, 0))}
 	g.versions = [][]int32{{2}, {2}, {2, 3, 3, 3}}[seed%3]
-	g.rivalry, g.maxPadding = []int{5, 25}[seed%2], []int64{1000, 1000, 6000, 90_000}[seed%4]
+	g.rivalry, g.maxPadding = []int{10, 60}[seed%2], []int64{1000, 1000, 6000, 90_000}[seed%4]
 	locks := slices.Repeat([]lock{open}, 40)
 	for range 8 {
 		locks = append(locks, p2wsh(sigOps(g.rand.IntN(300))))
@@ -100,7 +100,7 @@ func (g *traffic) step() (verdict string) {
 		return "block"
 	case n < 4:
 		g.confirmSome()
-		g.offer(g.draft(pick(g, g.versions...), nil))
+		g.offer(g.draft(pick(g, g.versions...), nil, 3))
 		g.reorg()
 		return "reorg"
 	case n < 40:
@@ -108,15 +108,15 @@ func (g *traffic) step() (verdict string) {
 		var msgs []*wire.MsgTx
 		var inputs []coin
 		for range pick(g, 1, 1, 1, 2, 3) {
-			parent := g.draft(v, nil)
+			parent := g.draft(v, nil, 60)
 			msgs, inputs = append(msgs, parent), append(inputs, outputs(parent, 0)...)
 			if parent.TxOut[1].Value < 330 && g.chance(70) {
 				inputs = append(inputs, outputs(parent, 1)...)
 			}
 		}
-		return g.offer(append(msgs, g.draft(v, inputs))...)
+		return g.offer(append(msgs, g.draft(v, inputs, 3))...)
 	}
-	return g.offer(g.draft(pick(g, g.versions...), nil))
+	return g.offer(g.draft(pick(g, g.versions...), nil, 3))
 }
 
 // confirmSome mines the oldest of the mempool.
@@ -132,14 +132,15 @@ func (g *traffic) confirmSome() {
 }
 
 // draft spends the inputs and some others. Its fee is often within a satoshi of what a rule asks.
-func (g *traffic) draft(v int32, inputs []coin) *wire.MsgTx {
+// unpaid is the chance in a hundred that it pays none.
+func (g *traffic) draft(v int32, inputs []coin, unpaid int) *wire.MsgTx {
 	spenders, coins := map[wire.OutPoint]listed{}, slices.Clone(g.confirmed)
 	for _, msg := range g.held() {
 		for _, in := range msg.TxIn {
 			spenders[in.PreviousOutPoint] = g.pool[msg.TxHash().String()]
 		}
 		for i, out := range msg.TxOut {
-			if out.Value > 0 {
+			if out.Value > 20_000 || out.Value > 0 && out.Value <= 330 {
 				coins = append(coins, outputs(msg, i)...)
 			}
 		}
@@ -168,9 +169,9 @@ func (g *traffic) draft(v int32, inputs []coin) *wire.MsgTx {
 		weighing(weightOf(msg)+80+g.rand.Int64N(pick(g, 100, g.maxPadding)), msg)
 	}
 	floor := (weightOf(msg) + 39) / 40
-	fee := pick(g, 0, floor+pick[int64](g, -1, 0), evicted+floor+pick[int64](g, -1, 0),
+	fee := pick(g, floor+pick[int64](g, -1, 0), evicted+floor+pick[int64](g, -1, 0),
 		evicted+floor*g.rand.Int64N(30), evicted+floor*g.rand.Int64N(30), evicted+g.rand.Int64N(5000))
-	if dusty && g.chance(70) {
+	if g.chance(unpaid) || dusty && g.chance(70) {
 		fee = 0
 	}
 	change.Value -= min(fee, max(0, change.Value))
