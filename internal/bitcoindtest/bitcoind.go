@@ -32,7 +32,7 @@ func Start(t *testing.T, oldest int, options ...string) *regtest.Client {
 		"-regtest", "-datadir=" + dir, "-listen=0", "-connect=0", "-dnsseed=0",
 		"-rpcbind=" + addr, "-rpcallowip=127.0.0.1", "-rpcuser=u", "-rpcpassword=p",
 	}, options...)...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

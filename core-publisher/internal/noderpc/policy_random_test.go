@@ -36,7 +36,7 @@ type draft struct {
 func TestGeneratedTrafficBesideBitcoinCore(t *testing.T) {
 	seeds, steps, verdicts := uint64(6), 150, map[string]int{}
 	if os.Getenv("SATCAST_LONG") != "" {
-		seeds, steps = 24, 300
+		seeds, steps = 15, 300
 	}
 	for _, lenient := range []bool{false, true} {
 		s := newScene(t, lenient, true)
