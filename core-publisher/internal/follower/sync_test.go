@@ -52,11 +52,10 @@ func (r *rig) unseen(parent chain.BlockRef, n int, txs ...*regtest.Tx) (blocks [
 	return blocks
 }
 
-func (r *rig) submit(blocks ...*wire.MsgBlock) chain.BlockRef {
+func (r *rig) submit(blocks ...*wire.MsgBlock) {
 	for _, block := range blocks {
 		check(r.t, r.core.RPC.Submit(ctx, block))
 	}
-	return r.coreTip()
 }
 
 func (r *rig) announce(blocks ...*wire.MsgBlock) {

@@ -55,7 +55,7 @@ func (j *Judge) Report(f Facts) (chainComplete bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	gaveUp := j.rule.gaveUp
-	cause, chainComplete := j.rule.judge(f, time.Now())
+	chainComplete, cause := j.rule.judge(f, time.Now())
 	if j.rule.gaveUp && !gaveUp {
 		j.log.Warn("no longer waiting for blocks or peers", "height", f.Height, "lacking", f.Lacking, "waited", j.rule.patience)
 	}

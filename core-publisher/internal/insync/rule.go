@@ -54,9 +54,9 @@ type rule struct {
 	gaveUp       bool
 }
 
-// judge returns why the source is not in sync, or nil. It also reports whether the node's own chain
-// counts as complete, without which a transaction's absence from its mempool proves nothing.
-func (r *rule) judge(f Facts, now time.Time) (cause error, chainComplete bool) {
+// judge reports whether the node's own chain counts as complete, without which a transaction's absence
+// from its mempool proves nothing. It also returns why the source is not in sync, or nil.
+func (r *rule) judge(f Facts, now time.Time) (chainComplete bool, cause error) {
 	nodeLag := r.nodeLag(f, now)
 	switch cause = nodeLag; {
 	case cause == nil && f.Unpublished > 0:
@@ -74,7 +74,7 @@ func (r *rule) judge(f Facts, now time.Time) (cause error, chainComplete bool) {
 		cause = errLoading
 	}
 	r.inSync = cause == nil
-	return cause, nodeLag == nil
+	return nodeLag == nil, cause
 }
 
 // nodeLag says why the node's chain is incomplete, unless waiting for it has been given up.

@@ -63,7 +63,7 @@ func TestVerdicts(t *testing.T) {
 		r, now := rule{regtest: !c.mainnet, patience: patience}, start
 		for i, next := range c.reports {
 			now = now.Add(next.after)
-			if cause, _ := r.judge(next.Facts, now); (cause == nil) != (next.want == "") || cause != nil && !strings.Contains(cause.Error(), next.want) {
+			if _, cause := r.judge(next.Facts, now); (cause == nil) != (next.want == "") || cause != nil && !strings.Contains(cause.Error(), next.want) {
 				t.Errorf("%s: report %d gives %v, want %q", name, i, cause, next.want)
 			}
 		}
@@ -85,13 +85,13 @@ func TestAnyHistoryIsSafeAndEndsInSync(t *testing.T) {
 			if restarted {
 				r.fail()
 			}
-			cause, complete := r.judge(f, now)
+			complete, cause := r.judge(f, now)
 			if cause == nil && (!f.MempoolWhole || !complete) || restarted && complete && (f.Lacking > 0 || !f.Heard) {
 				t.Fatalf("%+v gives %v, and a complete chain is %t", f, cause, complete)
 			}
 		}
 		f.MempoolWhole = true
-		if cause, _ := r.judge(f, now.Add(patience)); cause != nil {
+		if _, cause := r.judge(f, now.Add(patience)); cause != nil {
 			t.Fatalf("a chain that stands still is waited for past the bound: %v", cause)
 		}
 	})
