@@ -25,11 +25,17 @@ func (c *Client) atTip(ctx context.Context, tip chainhash.Hash, calls ...*call) 
 	return c.doWhile(ctx, tip, func(hash *chainhash.Hash) *call { return ask(hash, "getbestblockhash") }, calls...)
 }
 
+// Listing is the whole mempool.
+type Listing struct {
+	Txids []chainhash.Hash
+	// Sequence counts the entries and exits since Core started.
+	Sequence uint64 `json:"mempool_sequence"`
+}
+
 // Mempool lists the mempool, or gives ErrMoved if tip is not the last block.
-func (c *Client) Mempool(ctx context.Context, tip chainhash.Hash) ([]chainhash.Hash, error) {
-	var listing struct{ Txids []chainhash.Hash }
+func (c *Client) Mempool(ctx context.Context, tip chainhash.Hash) (listing Listing, _ error) {
 	err := c.atTip(ctx, tip, ask(&listing, "getrawmempool", false, true))
-	return listing.Txids, err
+	return listing, err
 }
 
 // Spenders is which transactions of the mempool spend some outputs.

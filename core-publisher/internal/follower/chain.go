@@ -128,7 +128,7 @@ func (f *Follower) reorganize(ctx context.Context, stale []chain.BlockRef, fork 
 
 // readRepairs asks what the reorg did to Core's mempool.
 func (f *Follower) readRepairs(ctx context.Context, r *reorg) error {
-	txids, err := f.live.Mempool(ctx, r.tip.Hash)
+	txids, err := f.readListing(ctx, r.tip)
 	if err != nil {
 		return err
 	}

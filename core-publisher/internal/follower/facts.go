@@ -34,7 +34,7 @@ func (u *startup) notice(s *corerpc.Status, now time.Time) {
 
 // restarted forgets what a restart of Core would have undone.
 func (f *Follower) restarted() {
-	f.startup, f.work.load = startup{hadPeers: f.startup.hadPeers}, unlisted
+	f.startup, f.work.load, f.work.sequence = startup{hadPeers: f.startup.hadPeers}, unlisted, 0
 }
 
 // notice begins a round.

@@ -39,6 +39,7 @@ const (
 
 var (
 	errCatchingUp = errors.New("catching up with Core")
+	errRestarted  = errors.New("a restart of Core has been noticed")
 	errSilent     = errors.New("there is no answer from Core")
 )
 

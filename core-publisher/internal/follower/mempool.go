@@ -9,6 +9,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/corerpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/chain"
 )
 
 const (
@@ -22,10 +23,11 @@ const (
 // work is what the last listing of Core's mempool left to do. Dropping any of it is safe, since
 // the totals then disagree and the next poll lists again.
 type work struct {
-	wanted  []chainhash.Hash // listed, and not published
-	doubted []chainhash.Hash // published, and not listed
-	relist  bool
-	polls   int // since the listing
+	wanted   []chainhash.Hash // listed, and not published
+	doubted  []chainhash.Hash // published, and not listed
+	relist   bool
+	polls    int    // since the listing
+	sequence uint64 // Core's, at the listing; 0 after a restart
 
 	load loadPhase
 	// chainComplete is the judge's word on Core's chain. Without it, a transaction that Core lacks
@@ -95,7 +97,7 @@ func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, 
 
 // list compares the whole of Core's mempool with ours.
 func (f *Follower) list(ctx context.Context) error {
-	held, err := f.live.Mempool(ctx, f.tip.Hash)
+	held, err := f.readListing(ctx, f.tip)
 	if err != nil {
 		return err
 	}
@@ -104,6 +106,19 @@ func (f *Follower) list(ctx context.Context) error {
 	w.doubted, w.relist, w.polls = f.lacking(setOf(held)), false, 0
 	w.wanted = slices.DeleteFunc(held, func(id chainhash.Hash) bool { return f.pool.Tx(id) != nil })
 	return nil
+}
+
+// readListing also notices a restart of Core that came and went between two rounds.
+func (f *Follower) readListing(ctx context.Context, tip chain.BlockRef) ([]chainhash.Hash, error) {
+	listing, err := f.live.Mempool(ctx, tip.Hash)
+	if err != nil {
+		return nil, err
+	}
+	last := f.work.sequence
+	if f.work.sequence = listing.Sequence; listing.Sequence < last {
+		return nil, errRestarted
+	}
+	return listing.Txids, nil
 }
 
 // lacking returns the published transactions that are not held, in order of arrival.

@@ -254,6 +254,23 @@ func TestARestartedCoreMustHearFromAPeer(t *testing.T) {
 	r.expectUnsynced("")
 }
 
+func TestARestartBetweenTwoRoundsEvictsNothing(t *testing.T) {
+	r := newRig(t, coretest.Settings{})
+	r.core.Flush()
+	tx := r.send(r.draft())
+	r.expect(entered(tx))
+	r.mine(tx)
+	r.core.Crash()
+	r.core.Set(func(s *coretest.Settings) { s.NoPeers = true })
+	err := r.round(ctx, true)
+	if !errors.Is(err, errRestarted) {
+		t.Fatalf("the round gave %v", err)
+	}
+	r.fail(err)
+	r.expect()
+	r.expectUnsynced("heard from no peer")
+}
+
 func TestCoresPeersAreRememberedThroughACrashOfBoth(t *testing.T) {
 	r := newRig(t, coretest.Settings{})
 	r.publish(r.Tip(), r.settle()...)

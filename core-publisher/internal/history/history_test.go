@@ -90,8 +90,8 @@ func column(hashes ...chainhash.Hash) []byte { return record.EncodeHashes(hashes
 func TestAnswersFollowTheTipThatWasNamed(t *testing.T) {
 	r := newRig(t)
 	position := record.EncodePosition(r.head.Position)
-	want(r, bus.Head, &pb.HeadRequest{}, &pb.HeadReply{Network: "regtest", Position: position, Tip: ref(r.fresh), FirstTip: ref(r.fresh)})
-	want(r, bus.Journal, &pb.JournalRequest{}, &pb.JournalReply{Entries: []*pb.JournalEntry{{Position: position}}})
+	want(r, bus.Head, &pb.HeadRequest{}, &pb.HeadReply{Network: "regtest", Position: position, Tip: ref(r.fresh), FirstTip: ref(r.fresh), Unsynced: record.Starting})
+	want(r, bus.Journal, &pb.JournalRequest{}, &pb.JournalReply{Entries: []*pb.JournalEntry{{Position: position, PreviousEnd: &pb.Position{}, PreviousTip: ref(r.fresh)}}})
 	want(r, bus.Journal, &pb.JournalRequest{Skip: 1}, &pb.JournalReply{})
 	want(r, bus.Branch, &pb.BranchRequest{BlockHash: r.first.Ref.Hash[:], Tip: ref(r.fresh)}, &pb.BranchReply{Fork: ref(r.first)})
 	want(r, bus.Branch, &pb.BranchRequest{BlockHash: r.stale.Ref.Hash[:], Tip: ref(r.fresh)},
