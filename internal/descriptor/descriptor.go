@@ -36,9 +36,9 @@ const (
 
 // Descriptor is a parsed descriptor. It is immutable and safe for concurrent use.
 type Descriptor struct {
-	keys   []*key // each distinct key expression once
-	output output
-	length int
+	keys    []*key   // each distinct key expression once
+	outputs []output // one, unless it is a combo
+	length  int
 }
 
 // Derived is a script and the place where it was derived.
@@ -61,8 +61,8 @@ func (d *Descriptor) Ranged() bool {
 }
 
 // Expand derives the scripts at indexes [start, start+count), ordered by branch
-// and then by index. A count of 0 acts as 1. Without a wildcard there is one
-// script for each branch whatever the count, and its Index is start.
+// and then by index. An index has one script, or with combo two or four. A count
+// of 0 acts as 1. Without a wildcard each branch has only the index start.
 //
 // A window that breaks a limit is refused before any work is done. If ctx ends,
 // Expand returns its error within one script's work.
@@ -73,7 +73,7 @@ func (d *Descriptor) Expand(ctx context.Context, start, count uint32) ([]Derived
 	if err := d.CheckWindow(start, count); err != nil {
 		return nil, err
 	}
-	scripts := make([]Derived, 0, d.Branches()*int(count))
+	scripts := make([]Derived, 0, d.Branches()*int(count)*len(d.outputs))
 	for branch := range uint32(d.Branches()) {
 		b, err := d.newDeriver(ctx, branch)
 		if err != nil {
@@ -84,11 +84,9 @@ func (d *Descriptor) Expand(ctx context.Context, start, count uint32) ([]Derived
 				return nil, err
 			}
 			index := start + offset
-			script, err := b.script(index)
-			if err != nil {
+			if scripts, err = b.appendScripts(scripts, index); err != nil {
 				return nil, fmt.Errorf("index %d: %w", index, err)
 			}
-			scripts = append(scripts, Derived{Script: script, Branch: branch, Index: index})
 		}
 	}
 	return scripts, nil
@@ -104,7 +102,7 @@ func (d *Descriptor) CheckWindow(start, count uint32) error {
 	}
 
 	fixed, perScript := 0, d.length/bytesPerWork
-	if taproot, ok := d.output.(tr); ok {
+	if taproot, ok := d.outputs[0].(tr); ok {
 		perScript += 1 + taproot.tree.leaves()/leavesPerWork
 	}
 	for _, k := range d.keys {
@@ -127,6 +125,7 @@ func (d *Descriptor) CheckWindow(start, count uint32) error {
 // deriver makes the scripts of one branch.
 type deriver struct {
 	descriptor *Descriptor
+	branch     uint32
 	parents    []extendedKey // each key at the end of its fixed path
 	keys       keySet
 }
@@ -135,6 +134,7 @@ func (d *Descriptor) newDeriver(ctx context.Context, branch uint32) (*deriver, e
 	n := len(d.keys)
 	b := &deriver{
 		descriptor: d,
+		branch:     branch,
 		parents:    make([]extendedKey, n),
 		keys:       keySet{points: make([]point, n), serialized: make([][]byte, n)},
 	}
@@ -159,7 +159,7 @@ func (b *deriver) setKey(i int, p point) {
 	b.keys.points[i], b.keys.serialized[i] = p, b.descriptor.keys[i].serialize(p)
 }
 
-func (b *deriver) script(index uint32) ([]byte, error) {
+func (b *deriver) appendScripts(scripts []Derived, index uint32) ([]Derived, error) {
 	for i, k := range b.descriptor.keys {
 		if !k.wildcard {
 			continue
@@ -170,5 +170,12 @@ func (b *deriver) script(index uint32) ([]byte, error) {
 		}
 		b.setKey(i, child.point)
 	}
-	return b.descriptor.output.script(b.keys)
+	for _, out := range b.descriptor.outputs {
+		script, err := out.script(b.keys)
+		if err != nil {
+			return nil, err
+		}
+		scripts = append(scripts, Derived{Script: script, Branch: b.branch, Index: index})
+	}
+	return scripts, nil
 }

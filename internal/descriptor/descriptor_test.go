@@ -120,6 +120,55 @@ func TestBareKeys(t *testing.T) {
 	}
 }
 
+func TestAKeysVersionMeansNothingInsideADescriptor(t *testing.T) {
+	for prefix, version := range map[string]uint32{
+		"tpub": versionTpub, "ypub": versionYpub, "zpub": versionZpub, "upub": versionUpub, "vpub": versionVpub,
+		"Ypub": versionMultisigYpub, "Zpub": versionMultisigZpub, "Upub": versionMultisigUpub, "Vpub": versionMultisigVpub,
+	} {
+		key := withVersion(version)
+		if !strings.HasPrefix(key, prefix) {
+			t.Errorf("version %x gives %s, not a %s", version, key, prefix)
+		}
+		for _, form := range []string{"pkh(XPUB1/0/*)", "tr([0badf00d]XPUB1)", "wsh(sortedmulti(2,XPUB1/**,XPUB2/**))"} {
+			wantSameScripts(t, strings.ReplaceAll(form, "XPUB1", key), form)
+		}
+	}
+}
+
+func wantSameScripts(t *testing.T, text, equivalent string) {
+	t.Helper()
+	if got, want := expand(t, parse(t, text), 3, 2), expand(t, parse(t, equivalent), 3, 2); !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %x, want %x", text, got, want)
+	}
+}
+
+func TestDoubleStar(t *testing.T) {
+	for _, text := range []string{"wpkh(XPUB1/**)", "wpkh(XPUB1/5/**)", "wsh(multi(1,XPUB1/**,XPUB1/<2;3>/*,XPUB2/*))"} {
+		wantSameScripts(t, text, strings.ReplaceAll(text, "/**", "/<0;1>/*"))
+	}
+}
+
+func TestCombo(t *testing.T) {
+	var want []Derived
+	for branch := range uint32(2) {
+		for index := uint32(8); index < 10; index++ {
+			k := publicKey(1, branch, index)
+			bare := payTo(address.NewAddressPubKey(k.SerializeCompressed(), mainnet))
+			for _, script := range [][]byte{bare, btcdPKH(k), btcdWPKH(k), btcdNestedWPKH(k)} {
+				want = append(want, Derived{script, branch, index})
+			}
+		}
+	}
+	if got := expand(t, parse(t, "combo(XPUB1/**)"), 8, 2); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %x, want %x", got, want)
+	}
+
+	want = slices.Concat(expand(t, parse(t, "pk(UNCOMPRESSED)"), 0, 1), expand(t, parse(t, "pkh(UNCOMPRESSED)"), 0, 1))
+	if got := expand(t, parse(t, "combo(UNCOMPRESSED)"), 0, 1); !reflect.DeepEqual(got, want) {
+		t.Errorf("with an uncompressed key: got %x, want %x", got, want)
+	}
+}
+
 func TestWindow(t *testing.T) {
 	const last = firstHardenedIndex - 1
 	for _, c := range []struct {

@@ -29,7 +29,7 @@ type key struct {
 type step [MaxBranches]uint32
 
 var (
-	errNotAKey  = errors.New("expected a public key: hex, an xpub or a tpub")
+	errNotAKey  = errors.New("expected a public key: hex, or an extended key such as an xpub")
 	errHardened = errors.New("a hardened child cannot be derived from a public key")
 )
 
@@ -51,17 +51,11 @@ func parseKey(text string, context miniscript.Context) (*key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if xpub.version != versionXpub && xpub.version != versionTpub {
-		return nil, errors.New("a key inside a descriptor must be written as an xpub or a tpub")
-	}
 	k.root = xpub.extendedKey
 	if !hasPath {
 		return k, nil
 	}
-	if xpub.depth+1+strings.Count(path, "/") > maxKeyDepth {
-		return nil, fmt.Errorf("the path leads more than %d levels below the master key", maxKeyDepth)
-	}
-	return k, k.readPath(path)
+	return k, k.readPath(path, xpub.depth)
 }
 
 func (k *key) readHex(text string, context miniscript.Context) error {
@@ -87,11 +81,18 @@ func (k *key) readHex(text string, context miniscript.Context) error {
 	return err
 }
 
-func (k *key) readPath(path string) error {
+// readPath reads the steps below a key that is itself at that depth.
+func (k *key) readPath(path string, depth int) error {
+	if path == "**" || strings.HasSuffix(path, "/**") {
+		path = strings.TrimSuffix(path, "**") + "<0;1>/*" // BIP 388
+	}
+	if depth+1+strings.Count(path, "/") > maxKeyDepth {
+		return fmt.Errorf("the path leads more than %d levels below the master key", maxKeyDepth)
+	}
 	for element := range strings.SplitSeq(path, "/") {
 		var err error
 		switch {
-		case k.wildcard:
+		case k.wildcard || element == "**":
 			err = errors.New("the wildcard must end the path")
 		case element == "*":
 			k.wildcard = true
@@ -176,7 +177,7 @@ func stripOrigin(text string) (string, error) {
 	return rest, nil
 }
 
-// The versions of extended public keys, from BIPs 32, 49 and 84.
+// The versions of Bitcoin's extended public keys, from SLIP 132.
 const (
 	versionXpub = 0x0488b21e
 	versionYpub = 0x049d7cb2
@@ -184,9 +185,24 @@ const (
 	versionTpub = 0x043587cf
 	versionUpub = 0x044a5262
 	versionVpub = 0x045f1cf6
+
+	versionMultisigYpub = 0x0295b43f
+	versionMultisigZpub = 0x02aa7ed3
+	versionMultisigUpub = 0x024289ef
+	versionMultisigVpub = 0x02575483
 )
 
-// xpub is a serialized extended public key, of any version.
+// bareForms has every known version, and the descriptor that such a key stands for when it is alone.
+// Inside a descriptor a version means nothing, since the script is spelt out.
+var bareForms = map[uint32]string{
+	versionXpub: "pkh(%s/**)", versionTpub: "pkh(%s/**)",
+	versionYpub: "sh(wpkh(%s/**))", versionUpub: "sh(wpkh(%s/**))",
+	versionZpub: "wpkh(%s/**)", versionVpub: "wpkh(%s/**)",
+	versionMultisigYpub: "", versionMultisigUpub: "",
+	versionMultisigZpub: "", versionMultisigVpub: "",
+}
+
+// xpub is a serialized extended public key, of any known version.
 type xpub struct {
 	extendedKey
 	version uint32
@@ -210,10 +226,14 @@ func decodeXpub(text string) (xpub, error) {
 	if err != nil || len(raw) != byteLength {
 		return xpub{}, errors.New("the extended key is mistyped: its checksum does not match")
 	}
+	version := binary.BigEndian.Uint32(raw)
+	if _, known := bareForms[version]; !known {
+		return xpub{}, errors.New("the extended key's version is not one of Bitcoin's")
+	}
 	p, err := parsePoint(raw[45:])
 	return xpub{
 		extendedKey: extendedKey{point: p, chainCode: [32]byte(raw[13:45])},
-		version:     binary.BigEndian.Uint32(raw),
+		version:     version,
 		depth:       int(raw[4]),
 	}, err
 }

@@ -36,6 +36,21 @@ func (t templated) script(keys keySet) ([]byte, error) {
 	return t.template.Script(keys.serialized), nil
 }
 
+// pk and pkh are the first two scripts of a combo.
+type (
+	pk  struct{ key int }
+	pkh struct{ key int }
+)
+
+func (p pk) script(keys keySet) ([]byte, error) {
+	key := keys.serialized[p.key]
+	return slices.Concat([]byte{byte(len(key))}, key, []byte{txscript.OP_CHECKSIG}), nil
+}
+
+func (p pkh) script(keys keySet) ([]byte, error) {
+	return keyHashScript(address.Hash160(keys.serialized[p.key])), nil
+}
+
 type sh struct{ redeem output }
 
 func (s sh) script(keys keySet) ([]byte, error) {

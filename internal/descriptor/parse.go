@@ -1,13 +1,12 @@
 package descriptor
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/btcsuite/btcd/address/v2/base58"
+	"github.com/btcsuite/btcd/btcec/v2"
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
 
@@ -43,11 +42,11 @@ func Parse(text string, params *chaincfg.Params) (*Descriptor, error) {
 		return nil, err
 	}
 	p := parser{params: params, known: map[string]miniscript.Key{}}
-	out, err := p.top(root)
+	outputs, err := p.outputs(root)
 	if err != nil {
 		return nil, err
 	}
-	return &Descriptor{keys: p.keys, output: out, length: len(body)}, nil
+	return &Descriptor{keys: p.keys, outputs: outputs, length: len(body)}, nil
 }
 
 // describeBareKey returns the descriptor that an account's key stands for.
@@ -59,29 +58,41 @@ func describeBareKey(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var format string
-	switch key.version {
-	case versionXpub, versionTpub:
-		format = "pkh(%s/<0;1>/*)"
-	case versionYpub, versionUpub:
-		format = "sh(wpkh(%s/<0;1>/*))"
-	case versionZpub, versionVpub:
-		format = "wpkh(%s/<0;1>/*)"
-	default:
+	form := bareForms[key.version]
+	if form == "" {
 		return "", errors.New("a bare key must be an xpub, ypub, zpub, tpub, upub or vpub; a multisig key needs a full descriptor")
 	}
-	raw := binary.BigEndian.AppendUint32(nil, versionXpub)
-	raw = append(raw, base58.Decode(text)[4:78]...)
-	return fmt.Sprintf(format, base58.CheckEncode(raw[1:], raw[0])), nil
+	return fmt.Sprintf(form, text), nil
 }
 
-// parser turns a syntax tree into an output, and collects its keys.
+// parser turns a syntax tree into outputs, and collects its keys.
 type parser struct {
 	params *chaincfg.Params
 	keys   []*key
 	// known maps key expressions, less their origins, to their place in keys.
 	// All keys of a descriptor share one context, so equal text is an equal key.
 	known map[string]miniscript.Key
+}
+
+func (p *parser) outputs(n *syntax.Node) ([]output, error) {
+	if n.Text == "combo" {
+		return p.combo(n)
+	}
+	out, err := p.top(n)
+	return []output{out}, err
+}
+
+// combo returns the outputs of BIP 384, in its order.
+func (p *parser) combo(n *syntax.Node) ([]output, error) {
+	k, err := p.onlyKey(n, miniscript.Bare)
+	if err != nil {
+		return nil, err
+	}
+	outputs := []output{pk{k.Index}, pkh{k.Index}}
+	if k.Size == btcec.PubKeyBytesLenCompressed {
+		outputs = append(outputs, wpkh{k.Index}, sh{wpkh{k.Index}})
+	}
+	return outputs, nil
 }
 
 func (p *parser) top(n *syntax.Node) (output, error) {
@@ -123,9 +134,7 @@ func (p *parser) script(n *syntax.Node, context miniscript.Context) (output, err
 
 func (p *parser) compile(n *syntax.Node, context miniscript.Context) (*miniscript.Template, error) {
 	switch n.Text {
-	case "combo":
-		return nil, n.Errorf("combo is not supported; use one descriptor for each script type")
-	case "sh", "tr", "rawtr", "addr", "raw":
+	case "combo", "sh", "tr", "rawtr", "addr", "raw":
 		return nil, n.Errorf("%s is allowed only at the top level", n.Text)
 	case "wpkh", "wsh":
 		return nil, n.Errorf("%s is allowed only at the top level or directly inside sh", n.Text)

@@ -30,7 +30,11 @@ var refusals = map[string]string{
 	"wsh(pk(HEX1),pk(HEX2))": "wrong number of arguments",
 	"raw(51,51)":             "wrong number of arguments",
 	"unknown(HEX1)":          "unknown script expression",
-	"combo(HEX1)":            "combo is not supported",
+	"combo":                  "wrong number of arguments",
+	"combo(HEX1,HEX2)":       "wrong number of arguments",
+	"combo(XONLY)":           "x-only keys",
+	"sh(combo(HEX1))":        "only at the top level",
+	"tr(HEX1,combo(HEX1))":   "only at the top level",
 	"sh(sh(pk(HEX1)))":       "only at the top level",
 	"wsh(raw(51))":           "only at the top level",
 	"wsh(wpkh(HEX1))":        "directly inside sh",
@@ -59,6 +63,12 @@ var refusals = map[string]string{
 	"pk(XPUB1/*')":          "hardened child",
 	"pk(XPUB1/<0;1h>)":      "hardened child",
 	"pk(XPUB1/*/0)":         "wildcard must end",
+	"pk(XPUB1/**/0)":        "wildcard must end",
+	"pk(XPUB1/*/**)":        "wildcard must end",
+	"pk(XPUB1/***)":         "a path step must be",
+	"pk(XPUB1/0**)":         "a path step must be",
+	"pk(XPUB1/**h)":         "a path step must be",
+	"pk(XPUB1/<2;3>/**)":    "only one multipath step",
 	"pk(XPUB1/)":            "a path step must be",
 	"pk(XPUB1/-1)":          "a path step must be",
 	"pk(XPUB1/2147483648)":  "a path step must be",
@@ -70,9 +80,9 @@ var refusals = map[string]string{
 	"pk([badf00d]HEX1)":     "fingerprint of 8 hex digits",
 	"pk([0badf00d/*]HEX1)":  "key origin: a path step",
 
-	"XPUB1/0/*":             "must stand inside a script expression",
-	withVersion(0x02aa7ed3): "a multisig key needs a full descriptor",
-	"wpkh(" + withVersion(versionZpub) + "/*)": "as an xpub or a tpub",
+	"XPUB1/0/*":                                  "must stand inside a script expression",
+	withVersion(versionMultisigZpub):             "a multisig key needs a full descriptor",
+	"wpkh(" + withVersion(versionZpub+1) + "/*)": "not one of Bitcoin's",
 }
 
 // mistype changes one character in the middle of base58 or bech32 text.
@@ -119,6 +129,7 @@ func TestSizeLimits(t *testing.T) {
 		}},
 		{"tree depth", "more than 128 levels", 128, func(n int) string { return "tr(HEX1," + chain(n) + ")" }},
 		{"path", "more than 255 levels", 255, func(n int) string { return "pk(XPUB1" + strings.Repeat("/0", n) + ")" }},
+		{"path with /**", "more than 255 levels", 253, func(n int) string { return "pk(XPUB1" + strings.Repeat("/0", n) + "/**)" }},
 		{"keys in multi_a", "999 are allowed", 999, func(n int) string {
 			return "tr(HEX1,multi_a(1" + strings.Repeat(",XONLY", n) + "))"
 		}},
@@ -166,6 +177,7 @@ func FuzzParse(f *testing.F) {
 		"XPUB1", "raw(6a)", "rawtr(XONLY)", "addr(" + base58.CheckEncode(make([]byte, 20), 0) + ")",
 		"wpkh(" + master(1).String() + "/*)", "sh(multi(1,UNCOMPRESSED,HEX2))",
 		"sh(wsh(sortedmulti(2,[0badf00d/48h]XPUB1/<0;1>/*,XPUB2/0/*)))",
+		"combo(XPUB1/**)", "combo(UNCOMPRESSED)", "wsh(multi(1," + withVersion(versionMultisigZpub) + "/7/**))",
 		"wsh(thresh(2,pk(HEX1),s:pk(HEX2),sln:older(144)))",
 		"wsh(andor(pk(HEX1),sha256(XONLY),and_v(v:pkh(HEX2),after(500000000))))",
 		"tr(XPUB1/*,{multi_a(1,XONLY,HEX2),{0,t:or_c(pk(HEX1),v:pk(XPUB2/*))}})",
@@ -185,7 +197,7 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		want := d.Branches()
+		want := d.Branches() * len(d.outputs)
 		if d.Ranged() {
 			want *= 2
 		}
@@ -197,8 +209,8 @@ func FuzzParse(f *testing.F) {
 		if summed := body + "#" + checksum(body); len(summed) <= MaxLength {
 			last := scripts[want-1]
 			again := expand(t, must(Parse(summed, mainnet)), last.Index, 1)
-			if !reflect.DeepEqual(again[last.Branch], last) {
-				t.Fatalf("got %x, and then %x", last, again[last.Branch])
+			if got := again[len(again)-1]; !reflect.DeepEqual(got, last) {
+				t.Fatalf("got %x, and then %x", last, got)
 			}
 		}
 	})

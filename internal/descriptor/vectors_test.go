@@ -23,13 +23,14 @@ func wantRefused(t *testing.T, text string, params *chaincfg.Params, cause strin
 	wantNoEcho(t, err, text)
 }
 
-func wantScript(t *testing.T, d *Descriptor, branch int, index uint32, want string) []byte {
+// wantScripts checks every script of one index, and returns the first.
+func wantScripts(t *testing.T, d *Descriptor, branch int, index uint32, want ...string) []byte {
 	t.Helper()
-	got := expand(t, d, index, 1)[branch].Script
-	if hex.EncodeToString(got) != want {
-		t.Errorf("branch %d, index %d: got %x, want %s", branch, index, got, want)
+	scripts := slices.DeleteFunc(expand(t, d, index, 1), func(s Derived) bool { return int(s.Branch) != branch })
+	if !slices.EqualFunc(scripts, want, func(s Derived, w string) bool { return hex.EncodeToString(s.Script) == w }) {
+		t.Fatalf("branch %d, index %d: got %x, want %s", branch, index, scripts, want)
 	}
-	return got
+	return scripts[0].Script
 }
 
 type bipVector struct {
@@ -57,17 +58,13 @@ func (v bipVector) check(t *testing.T) string {
 			return "refused: " + refusal[0]
 		}
 	}
-	if strings.HasPrefix(v.Descriptor, "combo(") {
-		wantRefused(t, v.Descriptor, mainnet, "combo is not supported")
-		return "refused: combo"
-	}
 	d := parse(t, v.Descriptor)
 	if d.Ranged() != v.Ranged || d.Branches() != v.Branches || len(v.Scripts) != v.Branches {
 		t.Fatalf("got ranged %t with %d branches, want %t with %d", d.Ranged(), d.Branches(), v.Ranged, v.Branches)
 	}
 	for branch, indexes := range v.Scripts {
 		for index, scripts := range indexes {
-			wantScript(t, d, branch, uint32(index), scripts[0])
+			wantScripts(t, d, branch, uint32(index), scripts...)
 		}
 	}
 	return "same scripts"
@@ -126,7 +123,7 @@ func (v coreVector) check(t *testing.T, text string) string {
 		t.Fatalf("got ranged %t with %d branches", d.Ranged(), d.Branches())
 	}
 	for _, want := range v.Scripts {
-		script := wantScript(t, d, want.Branch, want.Index, want.Script)
+		script := wantScripts(t, d, want.Branch, want.Index, want.Script)
 		if got, _ := ScriptAddress(script, regtest); got != want.Address {
 			t.Errorf("got the address %q, want %q", got, want.Address)
 		}

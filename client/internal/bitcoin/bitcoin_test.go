@@ -87,7 +87,10 @@ func FuzzRespell(f *testing.F) {
 		"wpkh([d34db33f/84h/0h/0h]xpub6DJ2dNUysrn5Vt36jH2KLBT2i1auw1tTSSomg8PhqNiUtx8QX2SvC9nrHu81fT41fvDUnhMjEzQgXnQjKEu3oaqMSzhSrHMxyyoEAmUHQbY/0/*)#cjjspncu",
 	}
 	for _, version := range []uint32{versionXpub, 0x043587cf, 0x049d7cb2, 0x044a5262, 0x04b24746, 0x045f1cf6} {
-		seeds = append(seeds, withVersion(version))
+		seeds = append(seeds, withVersion(version), "combo("+withVersion(version)+"/**)")
+	}
+	for _, version := range []uint32{0x0295b43f, 0x02aa7ed3, 0x024289ef, 0x02575483} {
+		seeds = append(seeds, "wsh(multi(1,[d34db33f/48h]"+withVersion(version)+"/**))")
 	}
 	for _, seed := range seeds {
 		seed = strings.NewReplacer("K/", xpub+"/").Replace(seed)

@@ -20,7 +20,7 @@ var (
 		"zpub": "wpkh(%s/<0;1>/*)", "vpub": "wpkh(%s/<0;1>/*)",
 	}
 	// extendedKey finds a key expression. Its group is the origin, which may be empty.
-	extendedKey = regexp.MustCompile(`[(,]((?:\[[^\]]*\])?)[xt]pub`)
+	extendedKey = regexp.MustCompile(`[(,]((?:\[[^\]]*\])?)[xyzYZtuvUV]pub`)
 	word        = regexp.MustCompile(`[1-9A-HJ-NP-Za-km-z]{51,}`)
 )
 
