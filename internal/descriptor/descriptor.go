@@ -1,6 +1,6 @@
 // Package descriptor turns output descriptors and addresses into the scripts
-// that they pay. It covers BIPs 380 to 387 and 389, with miniscript in wsh and
-// tr, for public keys only.
+// that they pay. It covers BIPs 380 to 387 and 389, with miniscript in sh, wsh
+// and tr, for public keys only.
 //
 // No error from this package quotes its input, so errors are safe to log and to
 // send to a client.

@@ -131,6 +131,12 @@ func (v coreVector) check(t *testing.T, text string) string {
 	return "same scripts"
 }
 
+// watchableMiniscript has Core's reasons to refuse a miniscript that type-checks.
+var watchableMiniscript = []string{
+	"miniscript needs no signature", "miniscript repeats a key", "miniscript mixes height and time locks",
+	"malleable miniscript", "miniscript inside bare sh",
+}
+
 func TestCoreVectors(t *testing.T) {
 	var vectors struct{ Valid, Invalid []coreVector }
 	vectortest.ReadJSON(t, "core/descriptors.json", &vectors)
@@ -147,6 +153,9 @@ func TestCoreVectors(t *testing.T) {
 		t.Run(v.Why, func(t *testing.T) {
 			_, err := Parse(v.Descriptor, &chaincfg.RegressionNetParams)
 			switch {
+			case slices.Contains(watchableMiniscript, v.Why):
+				expand(t, parse(t, v.Descriptor), 0, 1)
+				counts["miniscript accepted"]++
 			case err != nil && !errors.Is(err, ErrPrivateKey):
 				wantNoEcho(t, err, v.Descriptor)
 				counts["invalid refused"]++

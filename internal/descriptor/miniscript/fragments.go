@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/btcsuite/btcd/txscript/v2"
-	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/internal/descriptor/syntax"
 )
@@ -90,8 +89,10 @@ func (c *compiler) fragment(n *syntax.Node, name string) (typ, error) {
 		return c.checkedKey(n, "pk_k")
 	case "pkh":
 		return c.checkedKey(n, "pk_h")
-	case "older", "after":
-		return c.timelock(n, name == "older")
+	case "older":
+		return typeTimelock, c.timelock(n, txscript.OP_CHECKSEQUENCEVERIFY)
+	case "after":
+		return typeTimelock, c.timelock(n, txscript.OP_CHECKLOCKTIMEVERIFY)
 	case "sha256":
 		return typeHash, c.hash(n, txscript.OP_SHA256, hash256Size)
 	case "hash256":
@@ -145,30 +146,17 @@ func (c *compiler) singleKey(n *syntax.Node, hashed bool) error {
 	return nil
 }
 
-func (c *compiler) timelock(n *syntax.Node, relative bool) (typ, error) {
+func (c *compiler) timelock(n *syntax.Node, opcode byte) error {
 	if err := n.WantArgs(1); err != nil {
-		return typ{}, err
+		return err
 	}
 	value, err := n.Args[0].Number("a timelock", math.MaxInt32)
 	if err != nil {
-		return typ{}, err
+		return err
 	}
 	c.number(value)
-	t := typeTimelock
-	if relative {
-		c.op(txscript.OP_CHECKSEQUENCEVERIFY)
-		t.locks = olderHeight
-		if value&wire.SequenceLockTimeIsSeconds != 0 {
-			t.locks = olderTime
-		}
-	} else {
-		c.op(txscript.OP_CHECKLOCKTIMEVERIFY)
-		t.locks = afterHeight
-		if value >= txscript.LockTimeThreshold {
-			t.locks = afterTime
-		}
-	}
-	return t, nil
+	c.op(opcode)
+	return nil
 }
 
 func (c *compiler) hash(n *syntax.Node, opcode byte, size int) error {
@@ -311,7 +299,7 @@ func (c *compiler) thresh(n *syntax.Node) (typ, error) {
 	}
 	c.number(k)
 	c.op(txscript.OP_EQUAL)
-	t, err := thresh(k, types)
+	t, err := thresh(types)
 	return t, located(n, err)
 }
 

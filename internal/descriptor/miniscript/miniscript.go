@@ -1,9 +1,14 @@
 // Package miniscript type-checks miniscript (BIP 379) and compiles it to script
 // templates. It also compiles the descriptor expressions that share its
 // encodings: pk, pkh and the multisig family, in any context.
+//
+// It does not ask whether a script is safe, or can be spent at all. Payments to
+// it are worth watching either way.
 package miniscript
 
 import (
+	"slices"
+
 	"github.com/btcsuite/btcd/txscript/v2"
 
 	"github.com/satcast/satcast/internal/descriptor/syntax"
@@ -12,7 +17,7 @@ import (
 // Context is where a script runs.
 type Context uint8
 
-// The contexts. Miniscript proper exists only in WSH and Tapscript.
+// The contexts. Miniscript proper exists in all but Bare.
 const (
 	Bare Context = iota
 	SH
@@ -55,19 +60,11 @@ func Compile(n *syntax.Node, context Context, parseKey KeyParser) (*Template, er
 	if context == WSH && c.size > maxWitnessScriptSize {
 		return nil, n.Errorf("the script is %d bytes, and wsh allows %d", c.size, maxWitnessScriptSize)
 	}
-	if context == WSH && c.opcodes > txscript.MaxOpsPerScript {
-		return nil, n.Errorf("the script has %d opcodes, and wsh allows %d", c.opcodes, txscript.MaxOpsPerScript)
-	}
 	return &c.Template, nil
 }
 
 func (c *compiler) script(n *syntax.Node) error {
-	// As a whole script these are descriptor expressions, which are older than
-	// miniscript and free of its sanity rules: a multi may repeat a key.
 	switch n.Text {
-	case "pk", "pkh", "multi", "multi_a":
-		_, err := c.expression(n)
-		return err
 	case "sortedmulti":
 		c.sorted = true
 		return c.multi(n)
@@ -75,28 +72,12 @@ func (c *compiler) script(n *syntax.Node) error {
 		c.sorted = true
 		return c.multiA(n)
 	}
-	if c.context != WSH && c.context != Tapscript {
-		return n.Errorf("unknown script expression; miniscript is allowed only inside wsh and tr")
+	if c.context == Bare && !slices.Contains([]string{"pk", "pkh", "multi", "multi_a"}, n.Text) {
+		return n.Errorf("unknown script expression; miniscript is allowed only inside sh, wsh and tr")
 	}
-
 	t, err := c.expression(n)
-	switch {
-	case err != nil:
-		return err
-	case t.base != baseB:
+	if err == nil && t.base != baseB {
 		return n.Errorf("miniscript type error: the whole script must have type B, not %c", t.base)
-	case !t.s:
-		return n.Errorf("the miniscript can be spent without a signature")
-	case c.repeatsKey():
-		return n.Errorf("the miniscript repeats a key")
 	}
-	return nil
-}
-
-func (c *compiler) repeatsKey() bool {
-	seen := make(map[int]bool, len(c.slots))
-	for _, s := range c.slots {
-		seen[s.key] = true
-	}
-	return len(seen) < len(c.slots)
+	return err
 }

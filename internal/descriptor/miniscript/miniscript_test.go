@@ -89,12 +89,20 @@ func TestScripts(t *testing.T) {
 		},
 	} {
 		for text, want := range cases {
-			script, err := compile(text, context)
-			listing, _ := txscript.DisasmString(script)
-			if got := names.Replace(listing); err != nil || got != want {
-				t.Errorf("%s: got %q and the error %v, want %q", text, got, err, want)
+			wantListing(t, text, context, want)
+			if context == WSH {
+				wantListing(t, text, SH, want)
 			}
 		}
+	}
+}
+
+func wantListing(t *testing.T, text string, context Context, want string) {
+	t.Helper()
+	script, err := compile(text, context)
+	listing, _ := txscript.DisasmString(script)
+	if got := names.Replace(listing); err != nil || got != want {
+		t.Errorf("%s in context %d: got %q and the error %v, want %q", text, context, got, err, want)
 	}
 }
 
@@ -106,11 +114,8 @@ func wantRefused(t *testing.T, text string, context Context, cause string) {
 }
 
 func TestRefusals(t *testing.T) {
-	const timeLocked, heightLocked = "and_v(v:pk(A),after(500000000))", "and_v(v:pk(B),after(499999999))"
 	for cause, texts := range map[string][]string{
 		"must have type B":            {"pk_k(A)", "v:pk(A)", "a:pk(A)"},
-		"without a signature":         {"1", "older(1)", "or_d(pk(A),older(1))", "thresh(1,pk(A),sln:older(1))"},
-		"repeats a key":               {"and_v(v:pk(A),pkh(A))"},
 		"unknown miniscript wrapper":  {"x:pk(A)"},
 		"wrappers before ':'":         {":pk(A)"},
 		"unknown script expression":   {"n:n:pk(A)", "{0,0}", "A"},
@@ -137,29 +142,38 @@ func TestRefusals(t *testing.T) {
 		"expected two of one type":    {"or_i(pk(A),v:pk(B))"},
 		"expected Bdu, then two":      {"andor(pk(A),pk(B),v:pk(C))"},
 		"expected Bdu, then only Wdu": {"thresh(1,pk(A),pk(B))", "thresh(2,pk(A),sdv:older(1))"},
-		"malleable": {
-			"or_i(older(1),older(2))", "or_b(sha256(H32),s:pk(A))", "or_c(sha256(H32),v:pk(A))", "or_d(sha256(H32),pk(A))",
-			"andor(sha256(H32),pk(A),pk(B))", "thresh(2,pk(A),s:sha256(H32))", "thresh(1,pk(A),sln:older(1),sln:older(2))",
-		},
-		"mixes height and time locks": {
-			"and_v(v:" + timeLocked + "," + heightLocked + ")", "and_b(older(1),a:older(4194305))",
-			"andor(ln:older(4194305),older(1),pk(A))", "thresh(2,pk(C),aln:after(1),aln:after(500000000))",
-		},
 	} {
 		for _, text := range texts {
 			wantRefused(t, text, WSH, cause)
 		}
 	}
 	wantRefused(t, "multi(1,A)", Tapscript, "not allowed inside tr")
-	wantRefused(t, "n:pk(A)", SH, "miniscript is allowed only inside wsh and tr")
+	wantRefused(t, "n:pk(A)", Bare, "miniscript is allowed only inside sh, wsh and tr")
+	wantRefused(t, "v:pk(A)", SH, "must have type B")
+	wantRefused(t, "thresh(2,pk(A),sdv:older(1))", SH, "expected Bdu, then only Wdu")
+}
 
-	for _, text := range []string{
-		"or_i(" + timeLocked + "," + heightLocked + ")",
-		"thresh(1,ln:" + timeLocked + ",aln:" + heightLocked + ")",
-		"and_v(v:" + timeLocked + ",older(1))",
+func TestAScriptNeedNotBeSafe(t *testing.T) {
+	for text, want := range map[string]string{
+		// No signature.
+		"1":                    "1",
+		"or_d(pk(A),older(1))": "A CHECKSIG IFDUP NOTIF 1 CHECKSEQUENCEVERIFY ENDIF",
+		// A repeated key.
+		"and_v(v:pk(A),pkh(A))": "A CHECKSIGVERIFY DUP HASH160 #A EQUALVERIFY CHECKSIG",
+		// Malleable.
+		"or_i(older(1),older(2))":       "IF 1 CHECKSEQUENCEVERIFY ELSE 2 CHECKSEQUENCEVERIFY ENDIF",
+		"or_b(sha256(H32),s:pk(A))":     "SIZE 20 EQUALVERIFY SHA256 H32 EQUAL SWAP A CHECKSIG BOOLOR",
+		"t:or_c(sha256(H32),v:pk(A))":   "SIZE 20 EQUALVERIFY SHA256 H32 EQUAL NOTIF A CHECKSIGVERIFY ENDIF 1",
+		"andor(sha256(H32),pk(A),1)":    "SIZE 20 EQUALVERIFY SHA256 H32 EQUAL NOTIF 1 ELSE A CHECKSIG ENDIF",
+		"thresh(2,pk(A),s:sha256(H32))": "A CHECKSIG SWAP SIZE 20 EQUALVERIFY SHA256 H32 EQUAL ADD 2 EQUAL",
+		// A height and a time at once.
+		"and_v(v:after(1),after(500000000))": "1 CHECKLOCKTIMEVERIFY VERIFY 0065cd1d CHECKLOCKTIMEVERIFY",
+		"and_b(older(1),a:older(4194305))":   "1 CHECKSEQUENCEVERIFY TOALTSTACK 010040 CHECKSEQUENCEVERIFY FROMALTSTACK BOOLAND",
+		// More operations than a spend may have.
+		strings.Repeat("n", 202) + ":1": "1" + strings.Repeat(" 0NOTEQUAL", 202),
 	} {
-		if _, err := compile(text, WSH); err != nil {
-			t.Errorf("%s has no locks in conflict, but: %v", text, err)
+		for _, context := range []Context{SH, WSH, Tapscript} {
+			wantListing(t, text, context, want)
 		}
 	}
 }
@@ -182,7 +196,7 @@ func TestSizeLimits(t *testing.T) {
 		{Bare, 3, oneMulti, "3 are allowed"},
 		{SH, 15, oneMulti, "sh allows 520"},
 		{WSH, 20, oneMulti, "20 are allowed"},
-		{WSH, 201, func(n int) string { return strings.Repeat("n", n-1) + ":pk(A)" }, "wsh allows 201"},
+		{SH, 520, func(n int) string { return strings.Repeat("n", n-1) + ":1" }, "sh allows 520"},
 		{WSH, 5, func(n int) string {
 			text := multi("K", n)
 			for _, prefix := range []string{"A", "B", "C", "D", "E"} {

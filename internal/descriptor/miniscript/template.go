@@ -53,7 +53,6 @@ func appendPush(script, data []byte) []byte {
 // assembler writes a Template from front to back.
 type assembler struct {
 	Template
-	opcodes int // those that count toward the consensus limit: all but pushes
 	// last is the latest opcode, or 0 after a push. The last byte of code
 	// would not do: it may be data that looks like an opcode.
 	last byte
@@ -64,9 +63,6 @@ func (a *assembler) op(opcodes ...byte) {
 		a.code = append(a.code, op)
 		a.size++
 		a.last = op
-		if op > txscript.OP_16 {
-			a.opcodes++
-		}
 	}
 }
 
