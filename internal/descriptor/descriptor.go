@@ -9,6 +9,7 @@ package descriptor
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -65,31 +66,13 @@ func (d *Descriptor) Ranged() bool {
 // of 0 acts as 1. Without a wildcard each branch has only the index start.
 //
 // A window that breaks a limit is refused before any work is done. If ctx ends,
-// Expand returns its error within one script's work.
+// Expand returns its error within one index's work.
 func (d *Descriptor) Expand(ctx context.Context, start, count uint32) ([]Derived, error) {
-	if count == 0 || !d.Ranged() {
-		count = 1
-	}
-	if err := d.CheckWindow(start, count); err != nil {
+	e, err := d.Begin(start, count)
+	if err != nil {
 		return nil, err
 	}
-	scripts := make([]Derived, 0, d.Branches()*int(count)*len(d.outputs))
-	for branch := range uint32(d.Branches()) {
-		b, err := d.newDeriver(ctx, branch)
-		if err != nil {
-			return nil, err
-		}
-		for offset := range count {
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-			index := start + offset
-			if scripts, err = b.appendScripts(scripts, index); err != nil {
-				return nil, fmt.Errorf("index %d: %w", index, err)
-			}
-		}
-	}
-	return scripts, nil
+	return e.Next(ctx, math.MaxInt)
 }
 
 // CheckWindow returns the error with which Expand would refuse a window of at least one index.
@@ -101,81 +84,29 @@ func (d *Descriptor) CheckWindow(start, count uint32) error {
 		return fmt.Errorf("the window goes past index %d, where hardened keys begin", firstHardenedIndex-1)
 	}
 
-	fixed, perScript := 0, d.length/bytesPerWork
-	if taproot, ok := d.outputs[0].(tr); ok {
-		perScript += 1 + taproot.tree.leaves()/leavesPerWork
-	}
-	for _, k := range d.keys {
-		fixed += len(k.path)
-		if k.wildcard {
-			perScript++
-		}
-	}
-	budget := MaxWork/d.Branches() - fixed
+	perBranch, perIndex := d.work()
+	budget := MaxWork/d.Branches() - perBranch
 	switch {
-	case perScript*int(count) <= budget:
+	case perIndex*int(count) <= budget:
 		return nil
-	case perScript > budget:
+	case perIndex > budget:
 		return fmt.Errorf("too much derivation work: the descriptor's paths alone reach the limit of %d", MaxWork)
 	default:
-		return fmt.Errorf("too much derivation work: this descriptor allows a window of at most %d", budget/perScript)
+		return fmt.Errorf("too much derivation work: this descriptor allows a window of at most %d", budget/perIndex)
 	}
 }
 
-// deriver makes the scripts of one branch.
-type deriver struct {
-	descriptor *Descriptor
-	branch     uint32
-	parents    []extendedKey // each key at the end of its fixed path
-	keys       keySet
-}
-
-func (d *Descriptor) newDeriver(ctx context.Context, branch uint32) (*deriver, error) {
-	n := len(d.keys)
-	b := &deriver{
-		descriptor: d,
-		branch:     branch,
-		parents:    make([]extendedKey, n),
-		keys:       keySet{points: make([]point, n), serialized: make([][]byte, n)},
+// work returns what it costs to begin a branch, and then to derive each of its indexes.
+func (d *Descriptor) work() (perBranch, perIndex int) {
+	perIndex = d.length / bytesPerWork
+	if taproot, ok := d.outputs[0].(tr); ok {
+		perIndex += 1 + taproot.tree.leaves()/leavesPerWork
 	}
-	for i, k := range d.keys {
-		parent := k.root
-		for _, s := range k.path {
-			err := ctx.Err()
-			if err != nil {
-				return nil, err
-			}
-			if parent, err = parent.child(s[branch]); err != nil {
-				return nil, err
-			}
+	for _, k := range d.keys {
+		perBranch += len(k.path)
+		if k.wildcard {
+			perIndex++
 		}
-		b.parents[i] = parent
-		b.setKey(i, parent.point)
 	}
-	return b, nil
-}
-
-func (b *deriver) setKey(i int, p point) {
-	b.keys.points[i], b.keys.serialized[i] = p, b.descriptor.keys[i].serialize(p)
-}
-
-func (b *deriver) appendScripts(scripts []Derived, index uint32) ([]Derived, error) {
-	for i, k := range b.descriptor.keys {
-		if !k.wildcard {
-			continue
-		}
-		child, err := b.parents[i].child(index)
-		if err != nil {
-			return nil, err
-		}
-		b.setKey(i, child.point)
-	}
-	for _, out := range b.descriptor.outputs {
-		script, err := out.script(b.keys)
-		if err != nil {
-			return nil, err
-		}
-		scripts = append(scripts, Derived{Script: script, Branch: b.branch, Index: index})
-	}
-	return scripts, nil
+	return perBranch, perIndex
 }

@@ -250,6 +250,36 @@ func TestWorkLimit(t *testing.T) {
 	})
 }
 
+// stepCounter counts the steps of an expansion, each of which first asks whether to go on.
+type stepCounter struct {
+	context.Context
+	steps int
+}
+
+func (c *stepCounter) Err() error {
+	c.steps++
+	return c.Context.Err()
+}
+
+func TestPartsCostNoMoreThanTheWhole(t *testing.T) {
+	d := parse(t, "combo(XPUB1/1/2/3/**)")
+	whole, parts := &stepCounter{Context: t.Context()}, &stepCounter{Context: t.Context()}
+	want := must(d.Expand(whole, 7, 10))
+	var got []Derived
+	var indexes []int
+	for e := must(d.Begin(7, 10)); !e.Done(); {
+		part := must(e.Next(parts, 6))
+		got, indexes = append(got, part...), append(indexes, len(part)/4)
+	}
+	if !reflect.DeepEqual(got, want) || parts.steps != whole.steps {
+		t.Errorf("got %x in %d steps, want %x in %d", got, parts.steps, want, whole.steps)
+	}
+	// A branch's path takes four units of the part that begins it.
+	if want := []int{2, 6, 3, 6, 3}; !slices.Equal(indexes, want) {
+		t.Errorf("the parts have %v indexes, want %v", indexes, want)
+	}
+}
+
 func TestExpandStopsWithItsContext(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

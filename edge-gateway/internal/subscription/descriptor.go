@@ -11,9 +11,9 @@ import (
 
 const (
 	maxDescriptors = 256
-	// expandChunk is how many indexes are derived in one turn on the pool, so that a large window
-	// does not keep a small one waiting.
-	expandChunk = 100
+	// turnWork is about how many keys are derived in one turn on the pool, so that a costly window
+	// does not keep a cheap one waiting.
+	turnWork = 200
 	// maxEchoedDescriptor keeps a refusal small enough for satd's SDKs to read.
 	maxEchoedDescriptor = 1 << 20
 )
@@ -85,14 +85,10 @@ func (h *Hub) derive(ctx context.Context, w *watchset.Window) error {
 	if err != nil {
 		return err
 	}
-	count := w.GapLimit
-	if !d.Ranged() {
-		count = 1
-	}
-	err = d.CheckWindow(w.Start, count)
-	for done := uint32(0); done < count && err == nil; done += expandChunk {
+	expansion, err := d.Begin(w.Start, w.GapLimit)
+	for err == nil && !expansion.Done() {
 		err = onPool(ctx, h.expanders, func() error {
-			scripts, err := d.Expand(ctx, w.Start+done, min(count-done, expandChunk))
+			scripts, err := expansion.Next(ctx, turnWork)
 			for _, s := range scripts {
 				w.Scripts = append(w.Scripts, watchset.Derived{Hash: chain.HashScript(s.Script), Branch: s.Branch, Index: s.Index})
 			}

@@ -1,0 +1,105 @@
+package descriptor
+
+import (
+	"context"
+	"fmt"
+)
+
+// Expansion is a [Descriptor.Expand] that is done in parts, between which other work can have a
+// turn. The parts together cost no more than the whole. It is not safe for concurrent use.
+type Expansion struct {
+	descriptor   *Descriptor
+	start, count uint32
+
+	branch, offset uint32        // the next place to derive
+	parents        []extendedKey // each key at the end of its fixed path, in this branch
+	keys           keySet
+}
+
+// Begin checks a window as Expand does, and derives nothing.
+func (d *Descriptor) Begin(start, count uint32) (*Expansion, error) {
+	if count == 0 || !d.Ranged() {
+		count = 1
+	}
+	if err := d.CheckWindow(start, count); err != nil {
+		return nil, err
+	}
+	n := len(d.keys)
+	return &Expansion{
+		descriptor: d, start: start, count: count,
+		parents: make([]extendedKey, n),
+		keys:    keySet{points: make([]point, n), serialized: make([][]byte, n)},
+	}, nil
+}
+
+// Done reports whether the whole window has been derived.
+func (e *Expansion) Done() bool { return int(e.branch) == e.descriptor.Branches() }
+
+// Next derives further indexes until it has done that much work, in the units of [MaxWork], or the
+// window ends.
+func (e *Expansion) Next(ctx context.Context, work int) (scripts []Derived, err error) {
+	perBranch, perIndex := e.descriptor.work()
+	for ; work > 0 && !e.Done(); work -= perIndex {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if e.offset == 0 {
+			if err := e.followPaths(ctx); err != nil {
+				return nil, err
+			}
+			work -= perBranch
+		}
+		index := e.start + e.offset
+		if scripts, err = e.appendScripts(scripts, index); err != nil {
+			return nil, fmt.Errorf("index %d: %w", index, err)
+		}
+		if e.offset++; e.offset == e.count {
+			e.branch, e.offset = e.branch+1, 0
+		}
+	}
+	return scripts, nil
+}
+
+// followPaths derives what all indexes of the branch share.
+func (e *Expansion) followPaths(ctx context.Context) error {
+	for i, k := range e.descriptor.keys {
+		parent := k.root
+		for _, s := range k.path {
+			err := ctx.Err()
+			if err != nil {
+				return err
+			}
+			if parent, err = parent.child(s[e.branch]); err != nil {
+				return err
+			}
+		}
+		e.parents[i] = parent
+		e.setKey(i, parent.point)
+	}
+	return nil
+}
+
+func (e *Expansion) setKey(i int, p point) {
+	e.keys.points[i], e.keys.serialized[i] = p, e.descriptor.keys[i].serialize(p)
+}
+
+func (e *Expansion) appendScripts(scripts []Derived, index uint32) ([]Derived, error) {
+	for i, k := range e.descriptor.keys {
+		if !k.wildcard {
+			continue
+		}
+		child, err := e.parents[i].child(index)
+		if err != nil {
+			return nil, err
+		}
+		e.setKey(i, child.point)
+	}
+	for _, out := range e.descriptor.outputs {
+		script, err := out.script(e.keys)
+		if err != nil {
+			return nil, err
+		}
+		scripts = append(scripts, Derived{Script: script, Branch: e.branch, Index: index})
+	}
+	return scripts, nil
+}
