@@ -25,14 +25,20 @@ func parsePoint(serialized []byte) (point, error) {
 		// Not wrapped: it quotes the coordinates.
 		return point{}, errors.New("the public key is not a point on the curve")
 	}
-	var p btcec.JacobianPoint
-	key.AsJacobian(&p)
-	return point{*p.X.Normalize(), *p.Y.Normalize()}, nil
+	return pointOf(key), nil
 }
 
-func (p point) compressed() []byte { return btcec.NewPublicKey(&p.x, &p.y).SerializeCompressed() }
+func pointOf(key *btcec.PublicKey) point {
+	var p btcec.JacobianPoint
+	key.AsJacobian(&p)
+	return point{*p.X.Normalize(), *p.Y.Normalize()}
+}
 
-func (p point) uncompressed() []byte { return btcec.NewPublicKey(&p.x, &p.y).SerializeUncompressed() }
+func (p point) publicKey() *btcec.PublicKey { return btcec.NewPublicKey(&p.x, &p.y) }
+
+func (p point) compressed() []byte { return p.publicKey().SerializeCompressed() }
+
+func (p point) uncompressed() []byte { return p.publicKey().SerializeUncompressed() }
 
 func (p point) xOnly() []byte { return p.x.Bytes()[:] }
 

@@ -1,5 +1,5 @@
 // Package descriptor turns output descriptors and addresses into the scripts
-// that they pay. It covers BIPs 380 to 387 and 389, with miniscript in sh, wsh
+// that they pay. It covers BIPs 380 to 387, 389 and 390, with miniscript in sh, wsh
 // and tr, for public keys only.
 //
 // No error from this package quotes its input, so errors are safe to log and to
@@ -31,6 +31,9 @@ const (
 	// leavesPerWork prices a script tree, whose leaves cost two hashes each
 	// however short their text is.
 	leavesPerWork = 32
+	// workPerParticipant prices musig, which multiplies each of its keys. A
+	// derivation multiplies only the generator, for which there are tables.
+	workPerParticipant = 3
 
 	firstHardenedIndex = 1 << 31
 )
@@ -106,6 +109,11 @@ func (d *Descriptor) work() (perBranch, perIndex int) {
 		perBranch += len(k.path)
 		if k.wildcard {
 			perIndex++
+		}
+		if aggregation := workPerParticipant * len(k.participants); k.rangedParticipants {
+			perIndex += aggregation
+		} else {
+			perBranch += aggregation
 		}
 	}
 	return perBranch, perIndex

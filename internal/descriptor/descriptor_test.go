@@ -217,6 +217,7 @@ func fullTree(depth int, leaf string) string {
 var costly = map[string]string{
 	"many keys":    "tr(HEX1,multi_a(1," + keyList(400, "/<0;1>/*") + "))",
 	"long scripts": "tr(XPUB1/<0;1>/*," + fullTree(9, "pkh(XONLY)") + ")",
+	"large musig":  "tr(musig(" + keyList(400, "/**") + "))",
 	"many leaves":  "tr(XPUB1/<0;1>/*," + fullTree(12, "0") + ")",
 }
 

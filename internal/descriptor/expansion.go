@@ -61,12 +61,22 @@ func (e *Expansion) Next(ctx context.Context, work int) (scripts []Derived, err 
 }
 
 // followPaths derives what all indexes of the branch share.
-func (e *Expansion) followPaths(ctx context.Context) error {
+func (e *Expansion) followPaths(ctx context.Context) (err error) {
 	for i, k := range e.descriptor.keys {
+		if k.rangedParticipants {
+			continue
+		}
 		parent := k.root
+		if k.form == aggregated {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			if parent, err = k.aggregate(e.keys.points); err != nil {
+				return err
+			}
+		}
 		for _, s := range k.path {
-			err := ctx.Err()
-			if err != nil {
+			if err := ctx.Err(); err != nil {
 				return err
 			}
 			if parent, err = parent.child(s[e.branch]); err != nil {
@@ -85,10 +95,16 @@ func (e *Expansion) setKey(i int, p point) {
 
 func (e *Expansion) appendScripts(scripts []Derived, index uint32) ([]Derived, error) {
 	for i, k := range e.descriptor.keys {
-		if !k.wildcard {
+		var child extendedKey
+		var err error
+		switch {
+		case k.wildcard:
+			child, err = e.parents[i].child(index)
+		case k.rangedParticipants:
+			child, err = k.aggregate(e.keys.points)
+		default:
 			continue
 		}
-		child, err := e.parents[i].child(index)
 		if err != nil {
 			return nil, err
 		}

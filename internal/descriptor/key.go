@@ -18,12 +18,28 @@ const maxKeyDepth = 255
 
 // key is a parsed key expression.
 type key struct {
+	form      keyForm
 	root      extendedKey // a hex key has no chain code, and nothing derives from it
 	path      []step
 	wildcard  bool
 	multipath bool
 	serialize func(point) []byte
+
+	// A musig has no root. Its path starts at the aggregate of these, which are places in Descriptor.keys.
+	participants []int
+	// rangedParticipants says that each index has its own aggregate. There is then no path.
+	rangedParticipants bool
 }
+
+// keyForm is how a key was written.
+type keyForm uint8
+
+const (
+	fullHex keyForm = iota
+	xOnlyHex
+	extended
+	aggregated
+)
 
 // step is one level of a path: its child number in each branch.
 type step [MaxBranches]uint32
@@ -51,7 +67,7 @@ func parseKey(text string, context miniscript.Context) (*key, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.root = xpub.extendedKey
+	k.form, k.root = extended, xpub.extendedKey
 	if !hasPath {
 		return k, nil
 	}
@@ -67,7 +83,7 @@ func (k *key) readHex(text string, context miniscript.Context) error {
 		if context != miniscript.Tapscript {
 			return errors.New("x-only keys are allowed only inside tr and rawtr")
 		}
-		raw = append([]byte{2}, raw...)
+		k.form, raw = xOnlyHex, append([]byte{2}, raw...)
 	case len(raw) == 33 && (raw[0] == 2 || raw[0] == 3):
 	case len(raw) == 65 && raw[0] == 4:
 		if context != miniscript.Bare && context != miniscript.SH {

@@ -136,6 +136,8 @@ func (p *parser) compile(n *syntax.Node, context miniscript.Context) (*miniscrip
 	switch n.Text {
 	case "combo", "sh", "tr", "rawtr", "addr", "raw":
 		return nil, n.Errorf("%s is allowed only at the top level", n.Text)
+	case "musig":
+		return nil, n.Errorf("musig is a key, not a script; write tr(musig(KEY,KEY)) or, in a leaf, pk(musig(KEY,KEY))")
 	case "wpkh", "wsh":
 		return nil, n.Errorf("%s is allowed only at the top level or directly inside sh", n.Text)
 	}
@@ -186,7 +188,13 @@ func (p *parser) onlyKey(n *syntax.Node, context miniscript.Context) (miniscript
 }
 
 func (p *parser) key(n *syntax.Node, context miniscript.Context) (miniscript.Key, error) {
-	if n.Kind != syntax.Word {
+	switch {
+	case n.Kind == syntax.Word:
+	case n.Text == "musig":
+		return p.musig(n, context)
+	case strings.HasSuffix(n.Text, "]musig"):
+		return miniscript.Key{}, n.Errorf("musig cannot have an origin, though its keys can")
+	default:
 		return miniscript.Key{}, n.Errorf("%w", errNotAKey)
 	}
 	text, err := stripOrigin(n.Text)
@@ -200,10 +208,14 @@ func (p *parser) key(n *syntax.Node, context miniscript.Context) (miniscript.Key
 	if err != nil {
 		return miniscript.Key{}, n.Errorf("%w", err)
 	}
+	return p.add(text, k), nil
+}
+
+func (p *parser) add(name string, k *key) miniscript.Key {
 	ref := miniscript.Key{Index: len(p.keys), Size: len(k.serialize(k.root.point))}
 	p.keys = append(p.keys, k)
-	p.known[text] = ref
-	return ref, nil
+	p.known[name] = ref
+	return ref
 }
 
 func parseLiteral(n *syntax.Node, decode func(string) ([]byte, error)) (output, error) {

@@ -80,6 +80,30 @@ var refusals = map[string]string{
 	"pk([badf00d]HEX1)":     "fingerprint of 8 hex digits",
 	"pk([0badf00d/*]HEX1)":  "key origin: a path step",
 
+	"musig(HEX1,HEX2)":                "musig is a key, not a script",
+	"tr(HEX1,musig(HEX1,HEX2))":       "musig is a key, not a script",
+	"wsh(musig(HEX1,HEX2))":           "musig is a key, not a script",
+	"pk(musig(HEX1,HEX2))":            "only inside tr and rawtr",
+	"combo(musig(HEX1,HEX2))":         "only inside tr and rawtr",
+	"sh(wsh(pk(musig(HEX1,HEX2))))":   "only inside tr and rawtr",
+	"tr(musig)":                       "expected a public key",
+	"tr(musig())":                     "expected a public key",
+	"tr(musig(HEX1,))":                "expected a public key",
+	"tr(musig(HEX1,musig(HEX2)))":     "cannot hold another musig",
+	"tr([0badf00d]musig(HEX1,HEX2))":  "cannot have an origin",
+	"tr(XONLY,pk(musig(XONLY,HEX2)))": "cannot be x-only",
+	"tr(musig(UNCOMPRESSED,HEX2))":    "uncompressed keys",
+	"tr(musig(XPUB1,HEX2)/0)":         "all its keys are extended",
+	"tr(musig(XPUB1,XPUB2/*)/0)":      "one of its keys has a wildcard",
+	"tr(musig(XPUB1,XPUB2/<0;1>)/**)": "cannot both have a multipath step",
+	"tr(musig(XPUB1,XPUB2)/0h/*)":     "hardened child",
+	"tr(musig(XPUB1,XPUB2)/*h)":       "hardened child",
+	"tr(musig(XPUB1,XPUB2)/)":         "a path step must be",
+	"tr(musig(XPUB1,XPUB2)0)":         "expected ',' or ')'",
+	"tr(musig(XPUB1),pk([0]))":        "fingerprint of 8 hex digits",
+	"tr(HEX1,pk(XPUB1)/0)":            "expected ',' or ')'",
+	"wpkh(XPUB1)/0/*":                 "text follows the end",
+
 	"XPUB1/0/*":                                  "must stand inside a script expression",
 	withVersion(versionMultisigZpub):             "a multisig key needs a full descriptor",
 	"wpkh(" + withVersion(versionZpub+1) + "/*)": "not one of Bitcoin's",
@@ -156,6 +180,7 @@ func TestPrivateKeysAreRefusedAndNeverQuoted(t *testing.T) {
 		for _, form := range []string{
 			"SECRET", "wpkh(SECRET)", "wpkh([0badf00d/1h]SECRET/0h/*)", "wpkh(SECRET)#qqqqqqqq", " wpkh( SECRET",
 			"SECRET(HEX1)", "addr(SECRET)", "raw(SECRET)", "combo(SECRET)", "wsh(multi(1,HEX1,SECRET))",
+			"tr(musig(HEX1,SECRET))", "tr(musig(XPUB1)/SECRET)",
 		} {
 			text := strings.ReplaceAll(placeholders.Replace(form), "SECRET", secret)
 			wantRefused(t, text, mainnet, ErrPrivateKey.Error())
@@ -178,6 +203,8 @@ func FuzzParse(f *testing.F) {
 		"wpkh(" + master(1).String() + "/*)", "sh(multi(1,UNCOMPRESSED,HEX2))",
 		"sh(wsh(sortedmulti(2,[0badf00d/48h]XPUB1/<0;1>/*,XPUB2/0/*)))",
 		"combo(XPUB1/**)", "combo(UNCOMPRESSED)", "wsh(multi(1," + withVersion(versionMultisigZpub) + "/7/**))",
+		"tr(musig(XPUB1/<0;1>,[0badf00d]XPUB2)/5/*,{pk(musig(XPUB1/*,HEX2)),pkh(musig(XPUB1,XPUB1)/**)})",
+		"sh(or_i(and_v(v:pk(UNCOMPRESSED),pkh(UNCOMPRESSED)),and_b(after(1),a:after(500000000))))",
 		"wsh(thresh(2,pk(HEX1),s:pk(HEX2),sln:older(144)))",
 		"wsh(andor(pk(HEX1),sha256(XONLY),and_v(v:pkh(HEX2),after(500000000))))",
 		"tr(XPUB1/*,{multi_a(1,XONLY,HEX2),{0,t:or_c(pk(HEX1),v:pk(XPUB2/*))}})",
@@ -204,8 +231,16 @@ func FuzzParse(f *testing.F) {
 		if len(scripts) != want {
 			t.Fatalf("got %d scripts, want %d", len(scripts), want)
 		}
-		// Neither a checksum nor the window's start changes the script at an index.
+		var parts []Derived
+		for e := must(d.Begin(start, 2)); !e.Done(); {
+			parts = append(parts, must(e.Next(t.Context(), 1))...)
+		}
+		if !reflect.DeepEqual(parts, scripts) {
+			t.Fatalf("got %x at once, and %x in parts", scripts, parts)
+		}
+		// The script at an index changes with neither a checksum, the spelling of /** nor the window's start.
 		body, _, _ := strings.Cut(text, "#")
+		body = strings.ReplaceAll(body, "/**", "/<0;1>/*")
 		if summed := body + "#" + checksum(body); len(summed) <= MaxLength {
 			last := scripts[want-1]
 			again := expand(t, must(Parse(summed, mainnet)), last.Index, 1)

@@ -81,6 +81,8 @@ func FuzzRespell(f *testing.F) {
 	const point = "0279be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798"
 	seeds := []string{
 		"wpkh([d34db33f/84h/0'/0h]K/<0;1>/*)", "tr(K/*)", "tr(" + point + ",{pk(K/1/*),pk(K/2)})", "wpkh(K/0/1)", "pk(" + point + ")",
+		"tr(musig(K/1,[d34db33f]K/2)/**)", "rawtr(musig(" + point + ",[d34db33f]K/**,K/*))", "tr(" + point + ",pk(musig(K/1,K/2)/0/*))",
+		"tr(musig(K/1,K/2)/3)", "sh(or_i(pk(K/**),pkh(K/**)))",
 		"wsh(sortedmulti(2,[00000001]" + point + ",K/0,[d34db33f]K/1/*))", "raw(deadbeef)#89f8spxm",
 		"sh(multi(2,[00000000/111'/222]xpub6ERApfZwUNrhLCkDtcHTcxd75RbzS1ed54G1LkBUHQVHQKqhMkhgbmJbZRkrgZw4koxb5JaHWkY4ALHY2grBGRjaDMzQLcgJvLJuZZvRcEL," +
 			"xpub68NZiKmJWnxxS6aaHmn81bvJeTESw724CRDs6HbuccFQN9Ku14VQrADWgqbhhTHBaohPX4CjNLf9fq9MYo6oDaPPLPxSb7gwQN3ih19Zm4Y/0))#tjg09x5t",

@@ -29,6 +29,7 @@ type Node struct {
 	Kind Kind
 	Text string  // the word, or the name of the call
 	Args []*Node // at least one in a call, two in a pair
+	Path string  // what follows musig(args), from its first '/'; no other call has one
 
 	offset int
 }
@@ -52,11 +53,8 @@ type scanner struct {
 }
 
 func (s *scanner) node(depth int) (*Node, error) {
-	n := &Node{Text: s.text[s.offset:], offset: s.offset}
-	if end := strings.IndexAny(n.Text, "(){},"); end >= 0 {
-		n.Text = n.Text[:end]
-	}
-	s.offset += len(n.Text)
+	n := &Node{offset: s.offset}
+	n.Text = s.word()
 
 	var closer byte
 	switch {
@@ -83,7 +81,20 @@ func (s *scanner) node(depth int) (*Node, error) {
 	if n.Kind == Pair && len(n.Args) != 2 {
 		return nil, n.Errorf("braces must hold exactly two subtrees")
 	}
+	if n.Text == "musig" && strings.HasPrefix(s.text[s.offset:], "/") {
+		n.Path = s.word()
+	}
 	return n, nil
+}
+
+// word reads up to the next bracket or comma.
+func (s *scanner) word() string {
+	word := s.text[s.offset:]
+	if end := strings.IndexAny(word, "(){},"); end >= 0 {
+		word = word[:end]
+	}
+	s.offset += len(word)
+	return word
 }
 
 func (s *scanner) skip(c byte) bool {
