@@ -146,7 +146,7 @@ func assurable(item Item) error {
 // Called from the loop, it covers every block after the batch's. No batch passes a block until the
 // gateway has matched it against them, and if it refuses them, the stream ends with a [*Refusal].
 func (a *Assured) Add(items ...Item) error {
-	entries, err := entriesOf(items, assurable)
+	entries, err := entriesOf(items, a.client.sendable(assurable))
 	a.set.edit(func() {
 		for _, e := range entries {
 			if w, ok := e.item.(Wallet); ok {

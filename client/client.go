@@ -27,7 +27,8 @@ type Config struct {
 	// TLS is nil for plaintext. Versions below 1.2 are never used. See [LoadTLS].
 	TLS *tls.Config
 	// Token is the bearer token, if the gateways want one. It needs TLS or AllowPlaintextToken.
-	Token               string
+	Token string
+	// AllowPlaintextToken lets the token, and the secret of a [ScanKey], be sent without TLS.
 	AllowPlaintextToken bool
 	// AllowOldServer admits a server that is more than one minor version of the protocol behind.
 	AllowOldServer bool

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,10 +120,15 @@ type Descriptor struct {
 	Count uint32 // indexes on each branch, at most 1,000; zero means 1
 }
 
+// silentDescriptor matches BIP 392's sp() and its keys, which always hold the scan secret.
+var silentDescriptor = regexp.MustCompile(`(?i)\bsp\(|sp(scan|spend)1`)
+
 func (d Descriptor) entry() (*entry, error) {
 	switch {
 	case bitcoin.HoldsPrivateKey(d.Text):
 		return nil, errors.New("the descriptor holds a private key, and was not sent")
+	case silentDescriptor.MatchString(d.Text):
+		return nil, errors.New("the descriptor holds a silent-payment secret, and was not sent: use a ScanKey")
 	case d.Text == "" || !printable(d.Text):
 		return nil, errors.New("the descriptor is empty, or is not printable ASCII")
 	case d.Count > maxWindow:
@@ -168,7 +174,8 @@ func (p Prefix) entry() (*entry, error) {
 const maxLabels = 16
 
 // ScanKey has the gateway find a wallet's silent payments. The gateway can then see them but not
-// spend them, so use TLS. The secret is left out when the key is printed or encoded as JSON.
+// spend them. Adding one needs TLS, or every server on loopback, or [Config.AllowPlaintextToken].
+// The secret is left out when the key is printed or encoded as JSON.
 type ScanKey struct {
 	Secret   [32]byte `json:"-"` // b_scan
 	SpendKey PublicKey

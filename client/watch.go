@@ -18,7 +18,7 @@ type WatchOptions struct {
 	RawTx bool
 	// Load, if set, returns the whole watch-set. It replaces the items before each connection and
 	// at each [Watch.Reload], except for those that are added or removed while it runs. If it fails
-	// before a connection, that is retried.
+	// before a connection, that is retried. A [ScanKey] that may not be sent then ends the stream.
 	Load func(context.Context) ([]Item, error)
 }
 
@@ -97,17 +97,17 @@ func watchable(item Item) error {
 // often, are dropped and named in a [Refusal] event. A descriptor then goes back to its last
 // window that was not refused.
 func (w *Watch) Add(items ...Item) error {
-	return w.edit(items, func(e *entry) { w.set.put(e) })
+	return w.edit(items, w.client.sendable(watchable), func(e *entry) { w.set.put(e) })
 }
 
 // Remove stops watching items, and ignores those that are not watched. If one is invalid it
 // returns the cause and removes none.
 func (w *Watch) Remove(items ...Item) error {
-	return w.edit(items, func(e *entry) { w.set.remove(e.key) })
+	return w.edit(items, watchable, func(e *entry) { w.set.remove(e.key) })
 }
 
-func (w *Watch) edit(items []Item, change func(*entry)) error {
-	entries, err := entriesOf(items, watchable)
+func (w *Watch) edit(items []Item, allow func(Item) error, change func(*entry)) error {
+	entries, err := entriesOf(items, allow)
 	w.set.edit(func() {
 		for _, e := range entries {
 			change(e)

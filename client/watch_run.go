@@ -68,7 +68,9 @@ func (r *watchRun) follow() error {
 func (r *watchRun) restore() error {
 	if r.w.options.Load != nil {
 		loaded, err := r.load()
-		if err != nil {
+		if errors.Is(err, errPlaintextSecret) {
+			return err // the configuration cannot change
+		} else if err != nil {
 			return passing{err}
 		}
 		r.set.locked(func() { r.set.adopt(loaded) })
@@ -90,7 +92,7 @@ func (r *watchRun) load() ([]*entry, error) {
 	items, err := r.w.options.Load(r.caller)
 	var loaded []*entry
 	if err == nil {
-		loaded, err = entriesOf(items, watchable)
+		loaded, err = entriesOf(items, r.client.sendable(watchable))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("load the watch-set: %w", err)
