@@ -34,7 +34,7 @@ type Gateway struct {
 
 type endpoint struct {
 	listener net.Listener
-	tls      *tls.Config
+	certs    *certs.Store // nil for plaintext
 }
 
 // Open loads the gateway's files and binds its listeners. The caller must Close it, and then the bus.
@@ -53,10 +53,10 @@ func Open(cfg Config, conn *bus.Conn) (*Gateway, error) {
 func (g *Gateway) open(conn *bus.Conn) (err error) {
 	cfg := &g.cfg
 	grpcFiles := certs.Config{CertFile: cfg.GRPCCert, KeyFile: cfg.GRPCKey, ClientCAFile: cfg.GRPCClientCA, AllowedClients: cfg.GRPCClientNames}
-	if g.grpc, err = g.listen(cfg.GRPC, grpcFiles, "h2"); err != nil {
+	if g.grpc, err = g.listen(cfg.GRPC, grpcFiles); err != nil {
 		return fmt.Errorf("--grpc: %w", err)
 	}
-	if g.http, err = g.listen(cfg.HTTP, certs.Config{CertFile: cfg.HTTPCert, KeyFile: cfg.HTTPKey}, "http/1.1"); err != nil {
+	if g.http, err = g.listen(cfg.HTTP, certs.Config{CertFile: cfg.HTTPCert, KeyFile: cfg.HTTPKey}); err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
 	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
@@ -72,14 +72,14 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	return nil
 }
 
-func (g *Gateway) listen(addr string, files certs.Config, protocol string) (e endpoint, err error) {
+func (g *Gateway) listen(addr string, files certs.Config) (e endpoint, err error) {
 	if files.CertFile+files.KeyFile+files.ClientCAFile != "" || len(files.AllowedClients) > 0 {
 		files.Log = g.cfg.Log
 		store, err := certs.Load(files)
 		if err != nil {
 			return e, err
 		}
-		g.certs, e.tls = append(g.certs, store), store.TLSConfig(protocol)
+		g.certs, e.certs = append(g.certs, store), store
 	}
 	e.listener, err = net.Listen("tcp", addr)
 	return e, err
@@ -97,12 +97,15 @@ func (g *Gateway) Ready() error { return g.hub.Ready() }
 // Await returns once the gateway has read the log up to a position, or ctx ends.
 func (g *Gateway) Await(ctx context.Context, at record.Position) error { return g.hub.Await(ctx, at) }
 
-// Reload reads the token file and certificates again, and takes PrevoutMeta from cfg. No other
-// option can change while the gateway runs.
+// Reload reads the token file and certificates again, and takes PrevoutMeta and GRPCClientNames from
+// cfg. No other option can change while the gateway runs.
 func (g *Gateway) Reload(cfg Config) {
 	g.tenants.Reload()
 	for _, store := range g.certs {
 		store.Reload()
+	}
+	if g.cfg.GRPCMutualTLS {
+		g.grpc.certs.Allow(cfg.GRPCClientNames)
 	}
 	g.hub.SetPrevouts(watchset.PrevoutMeta(cfg.PrevoutMeta))
 	g.cfg.Log.Info("reloaded", "streamprevoutmeta", cfg.PrevoutMeta)
@@ -129,12 +132,16 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
-			Hub: g.hub, TLS: g.grpc.tls, MaxConns: cfg.GRPCMaxConns, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
+			Hub: g.hub, TLS: g.grpc.certs, MaxConns: cfg.GRPCMaxConns, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
 		})
 	})
+	var httpTLS *tls.Config
+	if g.http.certs != nil {
+		httpTLS = g.http.certs.TLSConfig("http/1.1")
+	}
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
-			Hub: g.hub, TLS: g.http.tls, Log: cfg.Log, Origins: cfg.AllowOrigin,
+			Hub: g.hub, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
 			MaxSockets: cfg.HTTPMaxSockets, MaxStreams: cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})
 	})

@@ -1,15 +1,15 @@
 // Package certs serves a listener's TLS certificate and client CA from files that may change.
-// A reload applies to later handshakes and leaves open connections alone.
+// A reload applies to later handshakes, and ends the connections of clients that it no longer admits.
 package certs
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,34 +29,29 @@ type Config struct {
 	Log            *slog.Logger // Nil discards.
 }
 
-// Store holds the last good set of files. It is safe for concurrent use.
+// Store holds the last good certificate and client CA. It is safe for concurrent use.
 type Store struct {
-	cfg     Config
-	current atomic.Pointer[material]
+	cfg         Config
+	certificate atomic.Pointer[tls.Certificate]
+	clients     clients
 
-	mu    sync.Mutex // Orders reloads, and guards tried.
+	mu    sync.Mutex // Orders reloads, and guards tried. It comes before the lock of clients.
 	tried files      // What the files held when they were last loaded or found bad.
 }
 
 // Load reads and checks the files.
 func Load(cfg Config) (*Store, error) {
-	cfg.AllowedClients = slices.Clone(cfg.AllowedClients)
-	for i, name := range cfg.AllowedClients {
-		cfg.AllowedClients[i] = strings.TrimSpace(name)
-	}
-	switch {
-	case cfg.CertFile == "" || cfg.KeyFile == "":
+	if cfg.CertFile == "" || cfg.KeyFile == "" {
 		return nil, errors.New("TLS needs both a certificate and a key")
-	case len(cfg.AllowedClients) > 0 && cfg.ClientCAFile == "":
-		return nil, errors.New("a list of allowed clients needs a client CA")
-	case slices.Contains(cfg.AllowedClients, ""):
-		// It would match every certificate that has no common name.
-		return nil, errors.New("the list of allowed clients has an empty name")
+	}
+	names, err := cleanNames(cfg, cfg.AllowedClients)
+	if err != nil {
+		return nil, err
 	}
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
-	s := &Store{cfg: cfg}
+	s := &Store{cfg: cfg, clients: clients{policy: policy{listed: len(names) > 0, names: names}, open: map[*conn]proof{}}}
 	if err := s.load(readFiles(cfg)); err != nil {
 		return nil, err
 	}
@@ -64,22 +59,22 @@ func Load(cfg Config) (*Store, error) {
 }
 
 // TLSConfig returns a server configuration that always uses the latest files. nextProtos must list
-// every ALPN protocol to offer: what a server adds to the returned value later has no effect.
+// every ALPN protocol to offer: what a server adds to the returned value later has no effect. With a
+// client CA, it admits only connections of [Store.Listener].
 func (s *Store) TLSConfig(nextProtos ...string) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		NextProtos: slices.Clone(nextProtos),
-		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-			m := s.current.Load()
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			config := &tls.Config{
 				MinVersion:   tls.VersionTLS12,
 				NextProtos:   nextProtos,
-				Certificates: []tls.Certificate{m.certificate},
+				Certificates: []tls.Certificate{*s.certificate.Load()},
 			}
-			if m.clientCAs != nil {
+			if s.cfg.ClientCAFile != "" {
 				config.ClientAuth = tls.RequireAndVerifyClientCert
-				config.ClientCAs = m.clientCAs
-				config.VerifyConnection = s.checkAllowed
+				config.ClientCAs = s.clients.authorities()
+				config.VerifyConnection = func(state tls.ConnectionState) error { return s.admit(hello.Conn, state.PeerCertificates) }
 				// Each connection proves itself against the CA of the moment, never by an old ticket.
 				config.SessionTicketsDisabled = true
 			}
@@ -88,25 +83,8 @@ func (s *Store) TLSConfig(nextProtos ...string) *tls.Config {
 	}
 }
 
-// checkAllowed runs once the client's certificate has been verified.
-func (s *Store) checkAllowed(state tls.ConnectionState) error {
-	if len(s.cfg.AllowedClients) == 0 {
-		return nil
-	}
-	leaf := state.PeerCertificates[0]
-	for _, allowed := range s.cfg.AllowedClients {
-		sameHost := func(name string) bool { return strings.EqualFold(name, allowed) }
-		if leaf.Subject.CommonName == allowed || slices.ContainsFunc(leaf.DNSNames, sameHost) {
-			return nil
-		}
-	}
-	// The client sees only "bad certificate", and gRPC does not report failed handshakes.
-	s.cfg.Log.Warn("refused a client certificate that is not on the list of allowed clients",
-		"common_name", leaf.Subject.CommonName, "dns_names", leaf.DNSNames)
-	return fmt.Errorf("the client certificate %q is not on the list of allowed clients", leaf.Subject.CommonName)
-}
-
-// Reload reads the files now. If they are bad it logs why, and the old ones stay in use.
+// Reload reads the files now. If the certificate or the client CA is bad it logs why, and the old one
+// stays in use.
 func (s *Store) Reload() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -137,21 +115,41 @@ func (s *Store) poll() {
 
 func (s *Store) reload(f files) {
 	if err := s.load(f); err != nil {
-		s.cfg.Log.Error("the TLS files were not reloaded; the old ones stay in use", "cause", err)
+		s.cfg.Log.Error("the TLS files were not reloaded; the old ones stay in use in place of the bad ones", "cause", err)
 	}
 }
 
+// load takes the two parts separately, so that a bad certificate cannot keep a removed CA in force.
 func (s *Store) load(f files) error {
 	s.tried = f
-	m, err := f.parse(s.cfg)
+	return errors.Join(s.loadCertificate(f), s.loadClientCA(f))
+}
+
+func (s *Store) loadCertificate(f files) error {
+	certificate, err := f.certificate(s.cfg)
 	if err != nil {
 		return err
 	}
-	s.current.Store(m)
-	expires := m.certificate.Leaf.NotAfter
+	s.certificate.Store(certificate)
+	expires := certificate.Leaf.NotAfter
 	if time.Now().After(expires) {
 		s.cfg.Log.Warn("the TLS certificate has expired", "file", s.cfg.CertFile, "expires", expires)
 	}
 	s.cfg.Log.Info("loaded the TLS certificate", "file", s.cfg.CertFile, "expires", expires)
+	return nil
+}
+
+func (s *Store) loadClientCA(f files) error {
+	if s.cfg.ClientCAFile == "" || f.clientCA.err != nil {
+		return f.clientCA.err
+	}
+	authorities, err := parseAuthorities(f.clientCA.data)
+	// Emptying the file is how the last CA is removed. At the start it can only be a slip.
+	if running := s.clients.authorities() != nil; running && len(bytes.TrimSpace(f.clientCA.data)) == 0 {
+		s.cfg.Log.Warn("the client CA file is empty, so no client is admitted", "file", s.cfg.ClientCAFile)
+	} else if err != nil {
+		return fmt.Errorf("client CA %s: %w", s.cfg.ClientCAFile, err)
+	}
+	s.revise(func(p *policy) { p.authorities = authorities })
 	return nil
 }

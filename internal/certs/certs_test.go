@@ -114,34 +114,6 @@ func TestAClientLeftOffTheListIsLogged(t *testing.T) {
 	}
 }
 
-func TestReplacingTheClientCA(t *testing.T) {
-	old, next := issue(nil, "old"), issue(nil, "next")
-	f := newFixture(t)
-	f.trust(old.certPEM())
-	store := f.load()
-	server := serve(t, store)
-	returning := f.client(issue(old, "wallet"))
-	returning.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-	open := server.connect(returning)
-
-	f.trust("")
-	store.Reload()
-	server.connect(returning)
-	if _, err := server.dial(f.client(nil)); err == nil {
-		t.Error("an emptied CA file turned mTLS off")
-	}
-
-	f.trust(next.certPEM())
-	store.Reload()
-	server.connect(f.client(issue(next, "wallet")))
-	if _, err := server.dial(returning); err == nil {
-		t.Error("a client of the old CA was admitted")
-	}
-	if err := echo(open); err != nil {
-		t.Errorf("the open connection: %v", err)
-	}
-}
-
 func TestOldTLSVersionsAreRefused(t *testing.T) {
 	f := newFixture(t)
 	config := f.client(nil)
@@ -157,7 +129,7 @@ func TestAGRPCStreamOutlivesAReload(t *testing.T) {
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(store.TLSConfig("h2"))))
 	healthpb.RegisterHealthServer(server, service)
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
+	serving.Go(func() { _ = server.Serve(store.Listener(listener)) })
 	defer serving.Wait()
 	defer server.Stop()
 
@@ -223,6 +195,7 @@ func TestBadFiles(t *testing.T) {
 		{"not a regular file", func(f *fixture) { f.KeyFile = t.TempDir() }},
 		{"holds no PEM certificate", func(f *fixture) { f.CertFile, f.KeyFile = f.KeyFile, f.CertFile }},
 		{"holds no PEM certificate", func(f *fixture) { f.trust(string(other.cert.Raw)) }},
+		{"holds no PEM certificate", func(f *fixture) { f.trust("") }},
 		{"does not match", func(f *fixture) { f.write(f.KeyFile, other.keyPEM()) }},
 		{"passphrase", func(f *fixture) { f.write(f.KeyFile, encode("ENCRYPTED PRIVATE KEY", []byte("x"))) }},
 		{"passphrase", func(f *fixture) { f.write(f.KeyFile, string(oldStyle)) }},

@@ -14,33 +14,26 @@ import (
 )
 
 // files is the outcome of reading a listener's files.
-type files struct {
-	cert, key, clientCA []byte
-	err                 error
-}
+type files struct{ cert, key, clientCA file }
 
-// material is a parsed set of files. It does not change.
-type material struct {
-	certificate tls.Certificate
-	clientCAs   *x509.CertPool // Nil without mTLS.
+type file struct {
+	data []byte
+	err  error
 }
 
 func readFiles(cfg Config) files {
-	var f files
-	read := func(what, path string) []byte {
-		if path == "" {
-			return nil
-		}
-		data, err := readText(path)
-		if err != nil {
-			f.err = errors.Join(f.err, fmt.Errorf("%s: %w", what, err))
-		}
-		return data
+	return files{readFile("TLS certificate", cfg.CertFile), readFile("TLS key", cfg.KeyFile), readFile("client CA", cfg.ClientCAFile)}
+}
+
+func readFile(what, path string) file {
+	if path == "" {
+		return file{}
 	}
-	f.cert = read("TLS certificate", cfg.CertFile)
-	f.key = read("TLS key", cfg.KeyFile)
-	f.clientCA = read("client CA", cfg.ClientCAFile)
-	return f
+	data, err := readText(path)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", what, err)
+	}
+	return file{data, err}
 }
 
 func readText(path string) ([]byte, error) {
@@ -58,33 +51,30 @@ func readText(path string) ([]byte, error) {
 }
 
 func (f files) equal(other files) bool {
-	return bytes.Equal(f.cert, other.cert) && bytes.Equal(f.key, other.key) &&
-		bytes.Equal(f.clientCA, other.clientCA) && fmt.Sprint(f.err) == fmt.Sprint(other.err)
+	return f.cert.equal(other.cert) && f.key.equal(other.key) && f.clientCA.equal(other.clientCA)
 }
 
-func (f files) parse(cfg Config) (*material, error) {
-	if f.err != nil {
-		return nil, f.err
+func (f file) equal(other file) bool {
+	return bytes.Equal(f.data, other.data) && fmt.Sprint(f.err) == fmt.Sprint(other.err)
+}
+
+func (f files) certificate(cfg Config) (*tls.Certificate, error) {
+	if err := errors.Join(f.cert.err, f.key.err); err != nil {
+		return nil, err
 	}
-	chain, err := parseCertificates(f.cert)
+	chain, err := parseCertificates(f.cert.data)
 	if err != nil {
 		return nil, fmt.Errorf("TLS certificate %s: %w", cfg.CertFile, err)
 	}
-	m := &material{}
-	if m.certificate, err = tls.X509KeyPair(f.cert, f.key); err != nil {
-		if bytes.Contains(f.key, []byte("ENCRYPTED")) {
+	certificate, err := tls.X509KeyPair(f.cert.data, f.key.data)
+	if err != nil {
+		if bytes.Contains(f.key.data, []byte("ENCRYPTED")) {
 			err = errors.New("it has a passphrase; remove that with `openssl pkey`")
 		}
 		return nil, fmt.Errorf("TLS key %s for the certificate %s: %w", cfg.KeyFile, cfg.CertFile, err)
 	}
-	m.certificate.Leaf = chain[0]
-	if cfg.ClientCAFile == "" {
-		return m, nil
-	}
-	if m.clientCAs, err = parseAuthorities(f.clientCA); err != nil {
-		return nil, fmt.Errorf("client CA %s: %w", cfg.ClientCAFile, err)
-	}
-	return m, nil
+	certificate.Leaf = chain[0]
+	return &certificate, nil
 }
 
 // ClientConfig returns a client's configuration that trusts the authorities in a PEM file, or the
@@ -104,6 +94,7 @@ func ClientConfig(path string) (*tls.Config, error) {
 	return config, nil
 }
 
+// parseAuthorities never returns a nil pool, which would stand for the system's authorities.
 func parseAuthorities(data []byte) (*x509.CertPool, error) {
 	authorities, err := parseCertificates(data)
 	pool := x509.NewCertPool()

@@ -126,7 +126,7 @@ type echoServer struct {
 }
 
 func serve(t *testing.T, store *Store) echoServer {
-	listener := tls.NewListener(listen(), store.TLSConfig())
+	listener := tls.NewListener(store.Listener(listen()), store.TLSConfig())
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -3,7 +3,6 @@ package grpcserver
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -37,7 +37,7 @@ const (
 // Config is what a server works with. A limit of 0 is none.
 type Config struct {
 	Hub *subscription.Hub
-	TLS *tls.Config // nil serves plaintext
+	TLS *certs.Store // nil serves plaintext
 
 	MaxConns, MaxStreams uint32
 	MaxEntries           uint64
@@ -89,7 +89,10 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		// Its GOAWAY makes a client whose stream is drained dial again, and so reach another gateway.
 		g.GracefulStop()
 	})
-	err := g.Serve(limit.Listener(l, cfg.MaxConns))
+	if l = limit.Listener(l, cfg.MaxConns); cfg.TLS != nil {
+		l = cfg.TLS.Listener(l)
+	}
+	err := g.Serve(l)
 	if errors.Is(err, grpc.ErrServerStopped) {
 		err = nil // it was stopped before it began
 	}
@@ -110,7 +113,7 @@ func (s *server) options() []grpc.ServerOption {
 		grpc.WaitForHandlers(true),
 	}
 	if s.cfg.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.cfg.TLS)))
+		options = append(options, grpc.Creds(credentials.NewTLS(s.cfg.TLS.TLSConfig("h2"))))
 	}
 	return options
 }
