@@ -18,8 +18,8 @@ const openWallet = `import("./wallet.mjs").then(({ Wallet, balance }) => {
 	window.wallet?.close();
 	Object.assign(window, { states: [], categories: new Set(), balances: null });
 	window.WebSocket = class extends WebSocket {
-		constructor(url) {
-			super(url);
+		constructor(...args) {
+			super(...args);
 			this.addEventListener("message", ({ data }) => categories.add(JSON.parse(data).body.category));
 		}
 	};
@@ -39,7 +39,7 @@ func TestJavaScriptWallet(t *testing.T) {
 	tab := browser.Start(t)
 	site := httptest.NewServer(http.FileServer(http.Dir("../examples/javascript")))
 	t.Cleanup(site.Close)
-	small, slow := watchToken(t, "small", "--watch-quota", "2"), watchToken(t, "slow", "--rate-limit", "1/s")
+	small, slow := watchToken(t, "small", "--watch-quota", "2").respelt("c21hbGw+/w=="), watchToken(t, "slow", "--rate-limit", "1/s")
 	s := runScene(t, "--allow-origin", site.URL, "--authfile", tempFile(t, "tokens.toml", tokenFile(small, slow)))
 	link, a, b := cluster.StartProxy(t, s.gateway.HTTP), regtest.NewAddress(), regtest.NewAddress()
 	open := func(k token, silenceMs int) {
@@ -93,4 +93,8 @@ func TestJavaScriptWallet(t *testing.T) {
 	tab.Eval(t, `(wallet.close(), localStorage.ledger = JSON.stringify({ cursor: { height: 1, block_hash: "ab".repeat(32) }, matches: [] }))`)
 	open(small, 60_000)
 	tab.Await(t, "states", "connecting,refused: cannot resume .* does not know")
+
+	// It learns why a token is refused from another origin too, even one that no header could hold.
+	open(token{secret: "un\nknown €"}, 60_000)
+	tab.Await(t, "states", "connecting,refused: unauthenticated: the token is not known")
 }

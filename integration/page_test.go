@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,20 +21,35 @@ import (
 )
 
 // frontDoor serves a gateway as an Ingress might: under TLS and a path prefix. It returns the URL.
+// What a proxy might log of a request or its answer must hold no token.
 func frontDoor(t *testing.T, gateway string) string {
 	const prefix = "/bitcoin/live"
-	server := httptest.NewTLSServer(http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: gateway})))
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: gateway})
+	proxy.ModifyResponse = func(r *http.Response) error {
+		query := r.Request.URL.Query()
+		if query.Del("categories"); len(query) > 0 || strings.Contains(fmt.Sprint(r.Header), "bearer.") {
+			t.Errorf("%s was answered with the headers %v", r.Request.URL, r.Header)
+		}
+		return nil
+	}
+	server := httptest.NewTLSServer(http.StripPrefix(prefix, proxy))
 	t.Cleanup(server.Close)
 	return server.URL + prefix
+}
+
+// respelt returns the token with a secret of someone's own making.
+func (k token) respelt(secret string) token {
+	hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+	return token{secret, strings.Replace(k.entry, hash(k.secret), hash(secret), 1)}
 }
 
 func TestPage(t *testing.T) {
 	t.Parallel()
 	tab := browser.Start(t)
-	first, second := watchToken(t, "first"), watchToken(t, "second")
+	first, second := watchToken(t, "first").respelt(`hush+/= (a,b)"%41é`), watchToken(t, "second")
 	tokens := tempFile(t, "tokens.toml", tokenFile(first, second))
 	const region = "<b>eu"
-	s := runScene(t, "--region", region, "--authfile", tokens)
+	s := runScene(t, "--log-level", "debug", "--region", region, "--authfile", tokens)
 	witness := second.on(subscribe)[0].Open(t, s.gateway.Endpoint, blocksOnly)
 	mine := func() chain.BlockRef { // It returns once the gateway has the block.
 		block := s.Mine(t)
@@ -101,6 +117,10 @@ func TestPage(t *testing.T) {
 	submit("token", second.secret)
 	payments(`−0.01000001 1 confirmation %s \+0.01000001 2 confirmations %s %s`, spend.ID(), rival.ID(), withdrawn)
 	tab.AwaitText(t, "firehose-state", "Live")
+
+	if log := s.gateway.Log(); strings.Contains(log, "hush") || strings.Contains(log, second.secret) {
+		t.Error("the gateway logged a token")
+	}
 
 	// The lists are bounded.
 	for range 10 {

@@ -112,7 +112,7 @@ func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		refuse(w, err)
 		return nil, nil
 	}
-	token := cmp.Or(subscription.Bearer(r.Header.Get("Authorization")), r.URL.Query().Get("access_token"))
+	token := cmp.Or(subscription.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), r.URL.Query().Get("access_token"))
 	sub, err := s.cfg.Hub.Admit(ctx, transport, token)
 	if err != nil {
 		s.releaseSlot()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -20,6 +21,10 @@ const (
 	maxBacklog = 1 << 20
 	// maxCloseReason is what fits in a close frame.
 	maxCloseReason = 123
+
+	// A browser can set no header on a WebSocket but its subprotocols. It offers its token as one, and
+	// subprotocol beside it, since it insists that one be selected, and that is sent back.
+	subprotocol, tokenPrefix = "satcast", "bearer."
 )
 
 var errBinaryFrame = errors.New("a control message must be a text frame")
@@ -41,6 +46,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 
 	sock := &socket{pingInterval: pingInterval}
 	conn, err := websocket.Accept(upgrader{w, sock}, r, &websocket.AcceptOptions{
+		Subprotocols:       []string{subprotocol},
 		InsecureSkipVerify: true, // allowOrigin has checked
 		OnPingReceived: func(_ context.Context, payload []byte) bool {
 			_ = sock.control(opPong, payload) // a failure closes the socket, which the reader sees
@@ -69,6 +75,20 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		sub.End(readControls(conn, sub))
 		<-closed
 	}()
+}
+
+// protocolToken returns the token among the offered subprotocols, if any. What a subprotocol cannot
+// hold, such as the / and = of base64, is percent-encoded.
+func protocolToken(header http.Header) string {
+	for offer := range strings.SplitSeq(strings.Join(header.Values("Sec-WebSocket-Protocol"), ","), ",") {
+		if token, ok := strings.CutPrefix(strings.TrimSpace(offer), tokenPrefix); ok {
+			if decoded, err := url.PathUnescape(token); err == nil {
+				return decoded
+			}
+			return token // its % is its own
+		}
+	}
+	return ""
 }
 
 func readControls(conn *websocket.Conn, sub *subscription.Subscription) error {

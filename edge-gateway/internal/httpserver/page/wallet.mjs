@@ -139,7 +139,7 @@ export function balance(ledger, confirmations) {
  * Stream is a WebSocket to a gateway, which is opened again whenever that may help.
  *
  *   url                    is the gateway's HTTP address, with any path prefix.
- *   token                  is its secret or JWT, if it needs one.
+ *   token                  is its secret or JWT, if it needs one. It is never put in a URL, which proxies log.
  *   categories             is the mask. It must have HEARTBEAT, or a quiet spell passes for a dead link.
  *   silenceMs              is how long nothing may come. Heartbeats are due every second.
  *   onState(state, cause)  gets "connecting", "catching up", "live", "retrying" or, last, "refused".
@@ -147,6 +147,7 @@ export function balance(ledger, confirmations) {
  */
 export class Stream {
   #options;
+  #token; // in UTF-8, with a character for each byte, as a header takes it
   #socket;
   #inquiry; // aborts the request that asks why the socket did not open
   #silenceTimer;
@@ -155,7 +156,9 @@ export class Stream {
   #state;
 
   constructor(options) {
-    this.#options = { token: "", silenceMs: 30_000, ...options };
+    this.#options = { silenceMs: 30_000, ...options };
+    // A header cannot hold a line break, and the gateway trims one that it gets.
+    this.#token = String.fromCharCode(...new TextEncoder().encode((options.token ?? "").replace(/[\0\r\n]/g, " ").trim()));
     this.#connect();
     this.#report("connecting");
   }
@@ -204,14 +207,18 @@ export class Stream {
   }
 
   #url(path) {
-    const { url, token, categories } = this.#options;
-    const query = new URLSearchParams({ categories });
-    if (token) query.set("access_token", token);
-    return `${url.replace(/\/$/, "")}/${path}?${query}`;
+    const { url, categories } = this.#options;
+    return `${url.replace(/\/$/, "")}/${path}?${new URLSearchParams({ categories })}`;
+  }
+
+  // Subprotocols are the only header that a browser lets a WebSocket set. They take few characters.
+  #subprotocols() {
+    const escaped = this.#token.replace(/[^\w.-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, "0")}`);
+    return escaped ? ["satcast", `bearer.${escaped}`] : [];
   }
 
   #connect() {
-    const socket = (this.#socket = new WebSocket(this.#url("ws").replace(/^http/, "ws")));
+    const socket = (this.#socket = new WebSocket(this.#url("ws").replace(/^http/, "ws"), this.#subprotocols()));
     this.#resetSilence();
     socket.onerror = () => this.#askWhy();
     socket.onopen = () => {
@@ -241,9 +248,10 @@ export class Stream {
     let cause = "the gateway cannot be reached, or does not allow this page's origin";
     let final = false;
     try {
-      const response = await fetch(this.#url("sse"), { signal, cache: "no-store" });
+      const headers = this.#token ? { Authorization: `Bearer ${this.#token}` } : {};
+      const response = await fetch(this.#url("sse"), { headers, signal, cache: "no-store" });
       final = FINAL_STATUSES.includes(response.status);
-      if (response.ok) cause = "the gateway answers, but no WebSocket opens; a proxy must pass on Upgrade and Host";
+      if (response.ok) cause = "the gateway answers, but no WebSocket opens; a proxy must pass on Upgrade, Host and Sec-WebSocket-Protocol";
       else if (response.headers.get("Content-Type")?.startsWith("text/plain")) cause = (await response.text()).trim();
       else cause = `a proxy answered with HTTP status ${response.status}`;
     } catch {
