@@ -50,6 +50,7 @@ func (c *Config) checkCore() error {
 		{"externalip", c.Peers.ExternalIP != ""},
 		{"maxconnections", c.Peers.MaxConnections != unset.Peers.MaxConnections},
 		{"bantime", c.Peers.BanTime != unset.Peers.BanTime},
+		{"whitelist", len(c.Peers.Whitelist) > 0},
 		{"assumevalid", c.Peers.AssumeValid != ""},
 		{"minimumchainwork", c.Rules.MinimumChainWork != ""},
 		{"signetchallenge", c.Rules.SignetChallenge != ""},

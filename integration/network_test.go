@@ -16,6 +16,9 @@ import (
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
+// noWait has a node announce transactions to the test's other nodes at once.
+const noWait = "--whitelist=noban,in,out@127.0.0.1"
+
 // fundBtcd mines a chain on btcd, which has no wallet. Its last block makes n coins.
 func fundBtcd(t *testing.T, btcd *cluster.Btcd, n int) (blocks []chain.BlockRef, coins []regtest.Coin) {
 	t.Helper()
@@ -63,7 +66,7 @@ func TestTheNodeFollowsBtcd(t *testing.T) {
 	early := pay(0)
 	check(t, btcd.RPC.Send(ctx, early))
 
-	node, gateway := cluster.Run(t, t.TempDir(), "--listen", cluster.AnyPort)
+	node, gateway := cluster.Run(t, t.TempDir(), "--listen", cluster.AnyPort, noWait)
 	g := probe.OpenGroup(t, watchers, gateway.Endpoint, blocksOnly)
 	g.Apply(t, addScripts(shop))
 	check(t, node.RPC.Call(ctx, nil, "addnode", btcd.Peer, "add"))
@@ -107,11 +110,11 @@ func TestTheNodeFollowsBtcd(t *testing.T) {
 func TestASecondNodeSyncsFromTheFirst(t *testing.T) {
 	t.Parallel()
 	ctx, shop, dir := t.Context(), regtest.NewAddress(), t.TempDir()
-	first := cluster.StartPublisher(t, t.TempDir(), "--listen", cluster.AnyPort)
+	first := cluster.StartPublisher(t, t.TempDir(), "--listen", cluster.AnyPort, noWait)
 	c, address := cluster.NewChain(t, first, 2), first.Addr(t, "p2p")
 	tip := c.MineMany(t, 200)[199]
 
-	second, gateway := cluster.Run(t, dir, "--connect", address)
+	second, gateway := cluster.Run(t, dir, "--connect", address, noWait)
 	awaitTip(t, second.Process, second.RPC, tip)
 	gateway.AwaitBlock(t, tip)
 	g := probe.OpenGroup(t, watchers, gateway.Endpoint, blocksOnly)
@@ -164,6 +167,7 @@ func TestBadPeerOptions(t *testing.T) {
 		"--addnode":     {"--addnode", "tcp://127.0.0.1:1"},
 		"--listen":      {"--listen", "127.0.0.1"},
 		"--externalip":  {"--externalip", "192.0.2.1"},
+		"--whitelist":   {"--whitelist", "forcerelay@127.0.0.1"},
 		"--assumevalid": {"--assumevalid", "latest"},
 	} {
 		failsWith(t, cause, cluster.Args("publisher", append(options, "--datadir", t.TempDir())...)...)

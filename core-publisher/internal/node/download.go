@@ -118,13 +118,3 @@ func (n *Node) HashesAfter(locator []*chainhash.Hash, stop chainhash.Hash, limit
 	}
 	return slices.Clone(after), nil
 }
-
-// FeeRate returns what a transaction of the mempool pays for 1,000 virtual bytes.
-func (n *Node) FeeRate(txid chainhash.Hash) (rate int64, ok bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if e := n.pool.Entry(txid); e != nil {
-		return e.Fee * 1000 / e.VSize, true
-	}
-	return 0, false
-}

@@ -99,11 +99,16 @@ func (n *Node) MempoolStats() mempool.Stats {
 	return n.pool.Stats()
 }
 
-// MempoolTx returns a transaction of the mempool, or nil.
-func (n *Node) MempoolTx(txid chainhash.Hash) *wire.MsgTx {
+// MempoolEntry returns an entry of the mempool, or nil.
+func (n *Node) MempoolEntry(txid chainhash.Hash) *mempool.Entry {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if e := n.pool.Entry(txid); e != nil {
+	return n.pool.Entry(txid)
+}
+
+// MempoolTx returns a transaction of the mempool, or nil.
+func (n *Node) MempoolTx(txid chainhash.Hash) *wire.MsgTx {
+	if e := n.MempoolEntry(txid); e != nil {
 		return e.Tx.Msg
 	}
 	return nil

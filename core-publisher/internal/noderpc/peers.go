@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"strings"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -133,7 +132,7 @@ func (s service) disconnectNode(_ context.Context, args *rpc.Args) (any, error) 
 
 func (s service) setBan(_ context.Context, args *rpc.Args) (any, error) {
 	text, command, seconds, absolute := args.String(0), args.String(1), args.Int(2, 0), args.Bool(3, false)
-	subnet, err := parseSubnet(text)
+	subnet, err := banlist.ParseSubnet(text)
 	now := s.node.Now().Unix()
 	switch {
 	case args.Err() != nil:
@@ -162,14 +161,6 @@ func (s service) setBan(_ context.Context, args *rpc.Args) (any, error) {
 		return nil, rpc.Errorf(codeBadSubnet, "Error: Unban failed. Requested address/subnet was not previously manually banned.")
 	}
 	return nil, err
-}
-
-func parseSubnet(text string) (netip.Prefix, error) {
-	if strings.Contains(text, "/") {
-		return netip.ParsePrefix(text)
-	}
-	ip, err := netip.ParseAddr(text)
-	return netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()), err
 }
 
 func (s service) listBanned(context.Context, *rpc.Args) (any, error) {

@@ -45,7 +45,7 @@ func (n *Network) accept(ctx context.Context) {
 			continue
 		}
 		addr := addrOf(conn.RemoteAddr())
-		if n.bans.Has(addr.Addr()) || !room.TryAcquire(1) {
+		if n.bans.Has(addr.Addr()) && !n.whitelist.has(Inbound, addr.Addr()) || !room.TryAcquire(1) {
 			_ = conn.Close() // nothing was sent
 			continue
 		}
@@ -142,7 +142,7 @@ func (n *Network) converse(p *peer, helpers *sync.WaitGroup) {
 	p.send(wire.NewMsgSendHeaders())
 	n.startGossip(p)
 	n.join(p)
-	if p.kind != Manual && n.bans.Has(p.addr.Addr()) {
+	if !p.chosen() && n.bans.Has(p.addr.Addr()) {
 		p.drop(byOperator, errors.New("it was banned during its handshake"))
 	}
 
@@ -208,7 +208,8 @@ func (n *Network) handle(p *peer, msg wire.Message, size int) (forRelay bool) {
 	case *wire.MsgMemPool:
 		if !p.asks.mempool {
 			p.asks.mempool = true
-			p.queue(0, func() error { return n.serveMempool(p) })
+			p.owedMempool.Store(true)
+			n.announcer.wake.raise()
 		}
 	}
 	return false

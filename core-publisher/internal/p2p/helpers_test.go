@@ -3,6 +3,7 @@ package p2p
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"net/netip"
@@ -30,6 +31,7 @@ const (
 var miner = regtest.NamedAddress("miner")
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, can choose another
 	// A closed leveldb keeps this goroutine for a second.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/syndtr/goleveldb/leveldb.(*DB).mpoolDrain"))
 }
@@ -86,7 +88,7 @@ func (r *rig) start() {
 	r.Network, r.recorder, r.dialled = network, recorder, make(chan *remote, 100)
 	r.door = door{guests: make(chan net.Conn), closed: make(chan struct{})}
 	r.listener = &r.door
-	// No timer runs out unless a test shortens it.
+	// No timer runs out unless a test shortens it, and announcements do not wait.
 	r.timing = timing{
 		tick: 5 * time.Millisecond, redial: time.Millisecond, handshake: never, poll: never, silence: never, stall: never,
 		loneStall: never, staleTip: never, tx: never, orphan: never, rebroadcast: never, seeds: never, report: never,

@@ -1,8 +1,8 @@
 // Package p2p connects the node to the Bitcoin network.
 //
 // The node never waits for this package: it hands over each step through Step, which only queues.
-// The locks of the syncer and the relay come before the node's writer lock, and are never held
-// together. Every other lock here is a leaf.
+// The locks of the syncer, the relay and the announcer's lanes come before the node's writer lock, and
+// are never held together. Every other lock here is a leaf.
 package p2p
 
 import (
@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
@@ -54,10 +55,12 @@ type timing struct {
 	staleTip    time.Duration // without a block, before an outbound peer is exchanged
 	tx          time.Duration // for a transaction, before the next peer is asked
 	orphan      time.Duration // for an orphan's parents
-	rebroadcast time.Duration
+	rebroadcast time.Duration // at least; up to half as much again
 	redial      time.Duration // at first; it doubles up to maxRedial
 	seeds       time.Duration // for the address book to give peers, before the seeds are asked
 	report      time.Duration // between lines about a sync
+
+	inboundTurn, outboundTurn time.Duration // between batches of announcements, on average
 }
 
 var defaultTiming = timing{
@@ -65,6 +68,7 @@ var defaultTiming = timing{
 	stall: 5 * time.Second, loneStall: 2 * time.Minute, staleTip: 30 * time.Minute,
 	tx: 30 * time.Second, orphan: 20 * time.Minute, rebroadcast: 10 * time.Minute,
 	redial: time.Second, seeds: time.Minute, report: 10 * time.Second,
+	inboundTurn: 5 * time.Second, outboundTurn: 2 * time.Second,
 }
 
 const saveInterval = 15 * time.Minute
@@ -84,6 +88,10 @@ type Network struct {
 	dialer   *dialer
 	syncer   *syncer
 	relay    *relay
+
+	announcer *announcer
+	own       ownTxs
+	whitelist whitelist
 	// expectsPeers says that the options have the node dial some.
 	expectsPeers bool
 
@@ -98,7 +106,10 @@ type Network struct {
 func Open(cfg Config) (_ *Network, err error) {
 	n := &Network{cfg: cfg, node: cfg.Node, timing: defaultTiming, nonce: rand.Uint64(), banned: newSignal()}
 	n.joined.Store(new([]*peer))
-	n.relay = newRelay(n)
+	n.relay, n.announcer, n.own.reached = newRelay(n), newAnnouncer(n), map[chainhash.Hash]reach{}
+	if n.whitelist, err = parseWhitelist(cfg.Whitelist); err != nil {
+		return nil, fmt.Errorf("--whitelist: %w", err)
+	}
 	if n.syncer, err = newSyncer(n); err != nil {
 		return nil, err
 	}
@@ -130,7 +141,7 @@ func (n *Network) Run(ctx context.Context) {
 		listen.Announce(n.cfg.Log, "p2p", n.listener.Addr())
 		n.workers.Go(func() { n.accept(ctx) })
 	}
-	for _, loop := range []func(context.Context){n.dialer.run, n.syncer.run, n.syncer.connect, n.relay.run, n.keepFiles} {
+	for _, loop := range []func(context.Context){n.dialer.run, n.syncer.run, n.syncer.connect, n.relay.run, n.announcer.run, n.keepFiles} {
 		n.workers.Go(func() { loop(ctx) })
 	}
 	<-ctx.Done()
@@ -177,6 +188,7 @@ func (n *Network) Step(step source.Step) {
 	if n.relay.news.add(step) {
 		n.syncer.changed.raise()
 	}
+	n.announcer.step(step)
 	n.relay.wake.raise()
 }
 
@@ -194,10 +206,12 @@ func (n *Network) Counts() (inbound, outbound int) {
 func (n *Network) peers() []*peer { return *n.joined.Load() }
 
 func (n *Network) join(p *peer) {
+	p.lane = n.announcer.laneFor(p)
 	n.mu.Lock()
 	n.joined.Store(new(append(slices.Clip(n.peers()), p)))
 	n.mu.Unlock()
 	n.syncer.join(p)
+	n.announcer.wake.raise()
 	n.relay.wake.raise()
 }
 
@@ -214,7 +228,7 @@ func (n *Network) leave(p *peer) {
 // comes first, so that the peer cannot be back before it.
 func (n *Network) punish(p *peer, why cause, err error) {
 	banned := false
-	if ip := p.addr.Addr(); p.kind != Manual && n.cfg.BanTime > 0 && ip.IsValid() {
+	if ip := p.addr.Addr(); !p.chosen() && n.cfg.BanTime > 0 && ip.IsValid() {
 		banned = n.bans.Add(netip.PrefixFrom(ip, ip.BitLen()), n.node.Now().Unix()+int64(n.cfg.BanTime), true) == nil
 		n.banned.raise()
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
-// maxNews bounds each list of a digest. Past it, transactions go unannounced, and every orphan
-// is tried again.
+// maxNews bounds each list of a digest and of a batch. Past it, every orphan is tried again, and
+// transactions go unannounced.
 const maxNews = 50_000
 
 // digest is what the relay needs of the node's latest steps.
 type digest struct {
-	entered      []source.Entered
+	entered      []chainhash.Hash
 	confirmed    []chainhash.Hash
 	moved        bool // the tip has
 	disconnected bool
@@ -34,7 +34,7 @@ func (n *news) add(step source.Step) (moved bool) {
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Entered:
-			d.entered = appendNews(d, d.entered, c)
+			d.entered = appendNews(d, d.entered, c.Tx.ID)
 		case source.Connected:
 			moved = true
 			for _, tx := range c.Block.Txs {
@@ -49,7 +49,7 @@ func (n *news) add(step source.Step) (moved bool) {
 	return moved
 }
 
-func appendNews[T any](d *digest, list []T, item T) []T {
+func appendNews(d *digest, list []chainhash.Hash, item chainhash.Hash) []chainhash.Hash {
 	if len(list) == maxNews {
 		d.overflowed = true
 		return list

@@ -22,6 +22,7 @@ type Options struct {
 	ExternalIP     string   `name:"externalip" placeholder:"IP[:PORT]" help:"Tell peers that --listen is reached at this address."`
 	MaxConnections uint16   `name:"maxconnections" default:"125" placeholder:"N" help:"Most peers, beside those of --connect and --addnode (default: ${default})."`
 	BanTime        uint32   `name:"bantime" default:"86400" placeholder:"SECONDS" help:"How long a peer that breaks a rule is banned; 0 only drops it (default: ${default})."`
+	Whitelist      []string `name:"whitelist" sep:"none" placeholder:"[noban@]IP[/BITS]" help:"Tell these inbound peers of transactions at once, and never ban them. noban,out@ is for peers added by hand. May be repeated."`
 	DNSSeed        bool     `name:"dnsseed" default:"true" negatable:"" help:"Ask the network's DNS seeds when short of peers (default: ${default})."`
 	AssumeValid    string   `name:"assumevalid" placeholder:"HASH" help:"Trust the scripts of this block and its ancestors; 0 checks all (default: built in for each network)."`
 }

@@ -76,6 +76,8 @@ type peer struct {
 	opened  time.Time
 	version *wire.MsgVersion
 	skew    time.Duration // of its clock
+	noBan   bool          // it is on the whitelist
+	lane    *lane
 
 	alive context.Context // ends with an ending, or with the network
 	end   context.CancelCauseFunc
@@ -89,6 +91,8 @@ type peer struct {
 	lastSend, lastRecv   atomic.Int64 // Unix seconds
 	pingNonce            atomic.Uint64
 	pingSent, pingResult atomic.Int64 // nanoseconds since opened; the last round trip
+	// These wait for its lane's next turn.
+	owedOwn, owedMempool atomic.Bool
 
 	knownMu sync.Mutex
 	known   recent.Set // transactions that it need not be told of
@@ -111,6 +115,7 @@ func (n *Network) newPeer(ctx context.Context, conn net.Conn, kind Kind, name st
 		net: n, id: n.lastID.Add(1), kind: kind, name: name, addr: addrOf(conn.RemoteAddr()), conn: conn,
 		in: bufio.NewReader(conn), opened: time.Now(), known: recent.Set{Size: maxKnown},
 	}
+	p.noBan = n.whitelist.has(kind, p.addr.Addr())
 	p.log = n.cfg.Log.With("peer", p.id, "address", name, "kind", kind)
 	p.alive, p.end = context.WithCancelCause(ctx)
 	return p
@@ -120,6 +125,9 @@ func (n *Network) newPeer(ctx context.Context, conn net.Conn, kind Kind, name st
 func (p *peer) drop(why cause, err error) { p.end(ending{why, err}) }
 
 func (p *peer) dropped() bool { return p.alive.Err() != nil }
+
+// chosen reports whether the operator named it.
+func (p *peer) chosen() bool { return p.kind == Manual || p.noBan }
 
 func (p *peer) offers(service wire.ServiceFlag) bool { return p.version.HasService(service) }
 

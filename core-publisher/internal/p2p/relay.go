@@ -2,12 +2,11 @@ package p2p
 
 import (
 	"context"
-	"slices"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/btcsuite/btcd/blockchain"
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -15,22 +14,15 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/p2p/recent"
 )
 
-const (
-	maxRejected, maxConfirmed = 25_000, 25_000
-	// maxOwn bounds the transactions that are rebroadcast. A new one then replaces the oldest.
-	maxOwn = 10_000
-)
+const maxRejected, maxConfirmed = 25_000, 25_000
 
-// relay passes transactions between the mempool and the peers.
+// relay brings the peers' transactions to the mempool. The announcer tells of what enters it.
 type relay struct {
 	*Network
 	news news
 	wake signal
 
-	lastTick, lastRebroadcast time.Time // belong to run
-
-	ownMu sync.Mutex
-	own   []chainhash.Hash // sent by RPC, oldest first
+	lastTick, nextRebroadcast time.Time // belong to run
 
 	mu        sync.Mutex
 	wanted    map[chainhash.Hash]*want
@@ -56,7 +48,7 @@ func newRelay(n *Network) *relay {
 }
 
 func (r *relay) run(ctx context.Context) {
-	r.lastRebroadcast = time.Now()
+	r.scheduleRebroadcast()
 	r.repeat(ctx, r.wake, func(now time.Time) {
 		d := r.news.take()
 		if r.Progress().Initial {
@@ -65,10 +57,10 @@ func (r *relay) run(ctx context.Context) {
 			r.sendFilters(btcutil.MaxSatoshi)
 			return
 		}
-		r.announce(d)
-		if now.Sub(r.lastRebroadcast) >= r.timing.rebroadcast {
-			r.lastRebroadcast = now
-			r.offer(r.unconfirmedOwn(), r.peers()...)
+		if now.After(r.nextRebroadcast) {
+			r.scheduleRebroadcast()
+			r.own.forget(func(txid chainhash.Hash) bool { return r.node.MempoolEntry(txid) == nil })
+			r.offerOwn(r.peers()...)
 		}
 
 		r.mu.Lock()
@@ -98,7 +90,9 @@ func (r *relay) handle(p *peer, msg wire.Message) {
 	defer r.mu.Unlock()
 	switch msg := msg.(type) {
 	case *wire.MsgInv:
-		r.want(p, txidsOf(msg.InvList))
+		txids := txidsOf(msg.InvList)
+		r.own.noteHolder(p, txids...)
+		r.want(p, txids)
 	case *wire.MsgNotFound:
 		r.passOver(p, txidsOf(msg.InvList))
 	case *wire.MsgTx:
@@ -124,8 +118,8 @@ func (r *relay) absorb(d digest) {
 		r.confirmed.Clear()
 	}
 	arrived := make(map[chainhash.Hash]bool, len(d.entered)+len(d.confirmed))
-	for _, e := range d.entered {
-		arrived[e.Tx.ID] = true
+	for _, txid := range d.entered {
+		arrived[txid] = true
 	}
 	for _, txid := range d.confirmed {
 		arrived[txid] = true
@@ -137,27 +131,6 @@ func (r *relay) absorb(d digest) {
 	if all := d.disconnected || d.overflowed; all || len(arrived) > 0 {
 		r.retryHeld(arrived, all)
 	}
-}
-
-func (r *relay) announce(d digest) {
-	rates := make([]int64, len(d.entered))
-	for i, e := range d.entered {
-		weight := blockchain.GetTransactionWeight(btcutil.NewTx(e.Tx.Msg))
-		rates[i] = e.Fee * 1000 / ((weight + blockchain.WitnessScaleFactor - 1) / blockchain.WitnessScaleFactor)
-	}
-	for _, p := range r.peers() {
-		var txids []chainhash.Hash
-		for i, e := range d.entered {
-			if p.takes(rates[i]) && p.learn(e.Tx.ID) {
-				txids = append(txids, e.Tx.ID)
-			}
-		}
-		p.sendInv(inventory(wire.InvTypeTx, txids...))
-	}
-}
-
-func (p *peer) takes(feeRate int64) bool {
-	return !p.version.DisableRelayTx && feeRate >= p.feeFilter.Load()
 }
 
 // sendFilters tells peers the least fee rate that is worth announcing. A rise can wait until it
@@ -182,58 +155,19 @@ func (r *relay) greet() {
 		if p.offers(wire.SFNodeBloom) || strings.HasPrefix(p.version.UserAgent, agentPrefix) {
 			p.send(wire.NewMsgMemPool())
 		}
-		r.offer(r.unconfirmedOwn(), p)
+		r.offerOwn(p)
 	}
 }
 
-// Broadcast has a transaction of the mempool announced again, to each new peer and to all from
-// time to time, for as long as it stays there.
-func (n *Network) Broadcast(txid chainhash.Hash) {
-	r := n.relay
-	r.ownMu.Lock()
-	again := slices.Contains(r.own, txid)
-	if !again {
-		r.own = append(r.own[max(0, len(r.own)+1-maxOwn):], txid)
-	}
-	r.ownMu.Unlock()
-	if rate, ok := n.node.FeeRate(txid); ok && again {
-		r.offer([]pricedTx{{txid, rate}}, n.peers()...)
-	}
+// scheduleRebroadcast keeps no rhythm, by which a peer could tell a repeat from news.
+func (r *relay) scheduleRebroadcast() {
+	r.nextRebroadcast = time.Now().Add(r.timing.rebroadcast + rand.N(r.timing.rebroadcast/2))
 }
 
-type pricedTx struct {
-	id      chainhash.Hash
-	feeRate int64
-}
-
-// unconfirmedOwn forgets the own transactions that have left the mempool, and returns the rest.
-func (r *relay) unconfirmedOwn() (txs []pricedTx) {
-	r.ownMu.Lock()
-	own := slices.Clone(r.own)
-	r.ownMu.Unlock()
-	gone := map[chainhash.Hash]bool{}
-	for _, txid := range own {
-		if rate, ok := r.node.FeeRate(txid); ok {
-			txs = append(txs, pricedTx{txid, rate})
-		} else {
-			gone[txid] = true
-		}
-	}
-	r.ownMu.Lock()
-	defer r.ownMu.Unlock()
-	r.own = slices.DeleteFunc(r.own, func(txid chainhash.Hash) bool { return gone[txid] })
-	return txs
-}
-
-// offer announces transactions even to peers that have heard of them, and may have let them go.
-func (r *relay) offer(txs []pricedTx, to ...*peer) {
+// offerOwn adds the own transactions to each peer's next batch.
+func (r *relay) offerOwn(to ...*peer) {
 	for _, p := range to {
-		var txids []chainhash.Hash
-		for _, tx := range txs {
-			if p.takes(tx.feeRate) {
-				txids = append(txids, tx.id)
-			}
-		}
-		p.sendInv(inventory(wire.InvTypeTx, txids...))
+		p.owedOwn.Store(true)
 	}
+	r.announcer.wake.raise()
 }

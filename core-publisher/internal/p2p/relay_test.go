@@ -265,9 +265,9 @@ func TestOwnTransactionsAreRebroadcast(t *testing.T) {
 	}
 	r.submit(r.grow(r.node.Tip(), 1, own)...)
 	r.await("it to be forgotten", func() bool {
-		r.relay.ownMu.Lock()
-		defer r.relay.ownMu.Unlock()
-		return len(r.relay.own) == 0
+		r.own.mu.Lock()
+		defer r.own.mu.Unlock()
+		return len(r.own.order)+len(r.own.reached) == 0
 	})
 }
 

@@ -117,14 +117,14 @@ func (p *remote) expectNoRequest() {
 	}
 }
 
-// expectTxInv skips announcements of blocks.
+// expectTxInv skips announcements of blocks. It takes any order, which depends on where batches end.
 func (p *remote) expectTxInv(want ...chainhash.Hash) {
 	p.t.Helper()
 	var got []chainhash.Hash
 	for len(got) < len(want) {
 		got = append(got, txidsOf(expect[*wire.MsgInv](p).InvList)...)
 	}
-	if !slices.Equal(got, want) {
+	if len(got) != len(want) || slices.ContainsFunc(want, func(txid chainhash.Hash) bool { return !slices.Contains(got, txid) }) {
 		p.t.Fatalf("%s was told of %v, want %v", p.addr, got, want)
 	}
 }

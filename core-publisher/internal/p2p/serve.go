@@ -7,6 +7,7 @@ import (
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/core-publisher/internal/mempool"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
@@ -55,7 +56,7 @@ func (n *Network) serveData(p *peer, wanted []*wire.InvVect) error {
 		if item.Type&wire.InvWitnessFlag != 0 {
 			encoding = wire.WitnessEncoding
 		}
-		msg, err := n.find(item)
+		msg, err := n.find(p, item)
 		if errors.Is(err, source.ErrNotFound) {
 			missing.InvList = append(missing.InvList, item)
 			continue
@@ -77,27 +78,27 @@ func (n *Network) serveData(p *peer, wanted []*wire.InvVect) error {
 	return p.write(missing)
 }
 
-func (n *Network) find(item *wire.InvVect) (wire.Message, error) {
+// find denies a transaction until the peer's lane has had a turn since it entered, or asking would
+// be a way round the wait.
+func (n *Network) find(p *peer, item *wire.InvVect) (wire.Message, error) {
 	if isBlock(item) {
 		return n.node.ReadBlock(item.Hash)
 	}
 	if isTx(item) {
-		if tx := n.node.MempoolTx(item.Hash); tx != nil {
-			return tx, nil
+		if e := n.node.MempoolEntry(item.Hash); p.lane.shows(e) {
+			n.own.noteHolder(p, item.Hash)
+			return e.Tx.Msg, nil
 		}
 	}
 	return nil, source.ErrNotFound
 }
 
-// serveMempool lists parents first, and no more than one inv could hold.
+// serveMempool lists the mempool as of the peer's last turn, and no more than one inv could hold.
 func (n *Network) serveMempool(p *peer) error {
-	var txids []chainhash.Hash
-	for _, e := range n.node.Mempool().Index().Entries {
-		if len(txids) < wire.MaxInvPerMsg && e.Fee*1000/e.VSize >= p.feeFilter.Load() {
-			txids = append(txids, e.Tx.ID)
-		}
-	}
-	for batch := range slices.Chunk(txids, invBatch) {
+	txids := announcementOrder(slices.DeleteFunc(n.node.Mempool().Entries, func(e *mempool.Entry) bool {
+		return !p.lane.shows(e) || feeRate(e) < p.feeFilter.Load()
+	}))
+	for batch := range slices.Chunk(txids[:min(len(txids), wire.MaxInvPerMsg)], invBatch) {
 		if err := p.write(&wire.MsgInv{InvList: inventory(wire.InvTypeTx, batch...)}); err != nil {
 			return err
 		}

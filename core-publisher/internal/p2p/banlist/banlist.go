@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -132,4 +133,13 @@ func (l *List) markDirty(dirty bool) (was bool) {
 	defer l.mu.Unlock()
 	was, l.dirty = l.dirty, dirty
 	return was
+}
+
+// ParseSubnet reads IP/BITS, or an address alone.
+func ParseSubnet(text string) (netip.Prefix, error) {
+	if strings.Contains(text, "/") {
+		return netip.ParsePrefix(text)
+	}
+	ip, err := netip.ParseAddr(text)
+	return netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()), err
 }
