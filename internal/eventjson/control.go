@@ -49,6 +49,7 @@ func ParseControl(frame []byte) (*eventsv1.SubscribeControl, error) {
 	if !o.readMessage(name, c) {
 		kind.fail("names no control message")
 	}
+	o.checkUnknown(c)
 	if problem != "" {
 		return nil, &ControlError{RequestID: c.RequestId, Type: typeWord.FindString(name), cause: problem}
 	}
@@ -58,6 +59,7 @@ func ParseControl(frame []byte) (*eventsv1.SubscribeControl, error) {
 // requestID is 0 unless the frame has one that is a whole number. satd ignores the key, so its
 // clients may have another use for it.
 func (o object) requestID() uint64 {
+	defer delete(o.keys, "request_id")
 	id, err := strconv.ParseUint(string(o.keys["request_id"]), 10, 64)
 	if err != nil {
 		return 0

@@ -20,10 +20,12 @@ func (v value) cursor() *eventsv1.Cursor {
 	if hash.string() != "" && len(c.BlockHash) != hashSize {
 		hash.fail("must be 64 hex digits")
 	}
+	o.refuseUnknown("height, tx_index, mempool_seq, instance_id and block_hash")
 	return c
 }
 
 func (o object) descriptor() *eventsv1.AddDescriptor {
+	defer o.refuseSlips(startSlip, windowSlip, pastSlip)
 	return &eventsv1.AddDescriptor{
 		Descriptor_: o.required("descriptor").string(),
 		GapLimit:    o.required("gap_limit").uint32(),
@@ -43,6 +45,7 @@ func (v value) prefix() *eventsv1.ScriptPrefix {
 
 func (v value) lifecycle() *eventsv1.WatchLifecycle {
 	o := v.object()
+	defer o.refuseSlips(autoCloseSlip, alarmSlip, pastSlip)
 	return &eventsv1.WatchLifecycle{Txid: o.required("txid").displayHex(), AutoCloseDepth: o.optional("auto_close_depth").uint32()}
 }
 
@@ -53,6 +56,7 @@ func (v value) depthAlarm() *eventsv1.WatchDepthAlarm {
 
 func (v value) silentPaymentTarget() *eventsv1.SilentPaymentTarget {
 	o := v.object()
+	defer o.refuseSlips(labelsSlip, pastSlip)
 	return &eventsv1.SilentPaymentTarget{
 		ScanSecret:  o.required("scan_secret").hex(),
 		SpendPubkey: o.required("spend_pubkey").hex(),

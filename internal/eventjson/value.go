@@ -83,7 +83,7 @@ func list[T any](v value, item func(value) T) []T {
 	return out
 }
 
-// object is a JSON object. Keys that nobody asks for are ignored.
+// object is a JSON object. Reading a key takes it out, so those that are left are unknown.
 type object struct {
 	keys    map[string]json.RawMessage // nil for a key that is there twice
 	prefix  string
@@ -123,6 +123,7 @@ func (v value) object() object {
 
 func (o object) optional(key string) value {
 	raw, given := o.keys[key]
+	delete(o.keys, key)
 	v := value{raw, o.prefix + key, o.problem}
 	if given && raw == nil {
 		v.fail("is given twice")

@@ -39,7 +39,9 @@ func (s *Subscription) apply(c *queued) error {
 	if err != nil {
 		return err
 	}
-	s.acknowledge(c.Msg.RequestId, o)
+	if c.Msg.RequestId != 0 || s.dropsUnseen(c.Msg, o) {
+		s.emit(ack(c.Msg.RequestId, o))
+	}
 	s.sendStanding()
 	if err := s.revise(o.revision); err != nil || len(o.txids) == 0 {
 		return err
@@ -109,14 +111,23 @@ func addKind(c *eventsv1.SubscribeControl) eventsv1.WatchAddRejected_Kind {
 }
 
 // refuseGarbled always sends an Ack. A client that knows no Ack takes silence after an add for
-// success, so it also gets the refusal that it knows.
+// success, so it also gets the refusal that it knows. One that sent Assure is waiting for its result.
 func (s *Subscription) refuseGarbled(c Control) {
-	if kind := addKind(c.Msg); kind != eventsv1.WatchAddRejected_KIND_UNSPECIFIED {
+	switch kind := addKind(c.Msg); {
+	case kind != eventsv1.WatchAddRejected_KIND_UNSPECIFIED:
 		_ = s.rejectAdd(kind, malformed(c.Garbled), watchset.Items{})
-	} else if c.Msg.GetSetWatchSet() != nil {
+	case c.Msg.GetSetWatchSet() != nil:
 		_ = s.rejectReplace(malformed(c.Garbled))
+	case c.Msg.GetAssure() != nil:
+		s.emit(cursorRejected(eventsv1.CursorRejected_MALFORMED, s.place.Cursor()))
 	}
 	s.emit(ack(c.Msg.RequestId, outcome{refused: c.Garbled}))
+}
+
+// dropsUnseen reports whether an add has left out items, which its client would take to be watched.
+// Only a WebSocket is told unasked: JSON is where items are typed by hand.
+func (s *Subscription) dropsUnseen(c *eventsv1.SubscribeControl, o outcome) bool {
+	return s.transport == WebSocket && o.skipped > 0 && addKind(c) != eventsv1.WatchAddRejected_KIND_UNSPECIFIED
 }
 
 func (s *Subscription) acknowledge(requestID uint64, o outcome) {

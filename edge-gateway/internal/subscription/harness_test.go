@@ -136,9 +136,11 @@ type client struct {
 	received []*eventsv1.NodeEvent
 }
 
-func (g *gateway) open(tokenID string, req Request) *client {
+func (g *gateway) open(tokenID string, req Request) *client { return g.openOn(GRPC, tokenID, req) }
+
+func (g *gateway) openOn(transport Transport, tokenID string, req Request) *client {
 	g.settle()
-	sub, err := g.hub.Admit(g.t.Context(), GRPC, g.tokens[tokenID])
+	sub, err := g.hub.Admit(g.t.Context(), transport, g.tokens[tokenID])
 	must(g.t, err)
 	c := &client{t: g.t, g: g, sub: sub, close: sync.OnceFunc(sub.Close)}
 	g.t.Cleanup(c.close)

@@ -12,6 +12,7 @@ import (
 
 var (
 	errEmptyCursor        = errors.New("the message has no cursor")
+	errPartialFrom        = errors.New("the message has no cursor, and the one that opened the stream lacks from_height")
 	errConcurrentReanchor = errors.New("the last SetCursor or Assure is still being answered")
 )
 
@@ -28,6 +29,9 @@ func (s *Subscription) startReanchor(c *queued) (err error) {
 	r, reach := &reanchor{c, s.place, c.Msg.GetSetCursor().GetCursor(), s.mask}, s.hub.history.Reach
 	if m := c.Msg.GetAssure(); m != nil {
 		r.cursor, reach = m.Cursor, s.hub.history.ReachExactly
+		if r.cursor == nil && s.ledger == nil {
+			r.cursor = s.asked // starting from now would skip the payments since
+		}
 	}
 	switch {
 	case !c.reanchors():
@@ -36,6 +40,8 @@ func (s *Subscription) startReanchor(c *queued) (err error) {
 		s.refuseCursor(r, eventsv1.CursorRejected_RATE_LIMITED, tenant.ErrRateLimited)
 	case c.concurrent:
 		s.refuseCursor(r, eventsv1.CursorRejected_CONCURRENT_REANCHOR, errConcurrentReanchor)
+	case r.cursor == nil && s.ledger == nil && s.req.PartialFrom:
+		s.refuseCursor(r, eventsv1.CursorRejected_EMPTY_CURSOR, errPartialFrom)
 	case r.cursor == nil:
 		s.reanchor = r
 	default:
@@ -69,7 +75,7 @@ func (s *Subscription) finishReanchor() error {
 		held = e
 		return s.ctx.Err() == nil
 	}
-	s.resume = r.cursor
+	s.resume, s.asked = r.cursor, r.cursor
 	if r.Msg.RequestId != 0 {
 		next(s.hub.cfg.Stamper.Synthetic(ack(r.Msg.RequestId, outcome{})))
 	}
@@ -87,10 +93,14 @@ func (s *Subscription) refuseCursor(r *reanchor, reason eventsv1.CursorRejected_
 	if r.Msg.GetAssure() != nil {
 		head = s.place.Cursor() // a muted stream's last cursor may be old, and recovery starts from this one
 	}
-	s.emit(cursorResult(&eventsv1.SetCursorResult{Outcome: &eventsv1.SetCursorResult_Rejected{
-		Rejected: &eventsv1.CursorRejected{Reason: reason, CurrentHead: head},
-	}}))
+	s.emit(cursorRejected(reason, head))
 	s.acknowledge(r.Msg.RequestId, outcome{refused: cause})
+}
+
+func cursorRejected(reason eventsv1.CursorRejected_Reason, head *eventsv1.Cursor) *eventsv1.NodeEvent {
+	return cursorResult(&eventsv1.SetCursorResult{Outcome: &eventsv1.SetCursorResult_Rejected{
+		Rejected: &eventsv1.CursorRejected{Reason: reason, CurrentHead: head},
+	}})
 }
 
 func cursorAccepted(accepted *eventsv1.CursorAccepted) *eventsv1.NodeEvent {

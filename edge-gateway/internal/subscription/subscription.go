@@ -35,6 +35,8 @@ type Request struct {
 	SinceSeq record.Seq
 	// From, if set, is where to resume.
 	From *eventsv1.Cursor
+	// PartialFrom says that the client gave parts of a cursor but no height, which starts no replay.
+	PartialFrom bool
 	// Tweaks is set if the stream has that category. Otherwise the category is dropped.
 	Tweaks *TweakOptions
 
@@ -75,6 +77,7 @@ type Subscription struct {
 	mask     event.Categories
 	sinceSeq record.Seq
 	resume   *eventsv1.Cursor       // the last cursor sent, or where the stream started
+	asked    *eventsv1.Cursor       // where the client last asked to resume; nil if it never has
 	opening  iter.Seq[*event.Event] // the replay that Open planned, until it is sent
 	reanchor *reanchor              // one that waits for its place
 	rescan   *rescan
@@ -179,7 +182,7 @@ func (s *Subscription) open(req Request) (*eventsv1.Cursor, error) {
 			return nil, err
 		}
 	}
-	s.resume, s.opening = req.From, s.replay(plan, s.mask)
+	s.resume, s.asked, s.opening = req.From, req.From, s.replay(plan, s.mask)
 	return s.place.Cursor(), nil
 }
 

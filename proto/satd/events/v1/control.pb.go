@@ -419,7 +419,7 @@ func (x *SetCursor) GetCursor() *Cursor {
 // A SetCursorResult answers it.
 type Assure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset means from now.
+	// Unset means from where the stream was opened or last had its cursor set, and otherwise from now.
 	Cursor *Cursor `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	// Also send the confirmed TxidMatched of a lifecycle watch whose transaction was mined before the
 	// cursor, or before its add. The Ack names those that may be too old to find.

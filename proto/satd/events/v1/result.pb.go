@@ -90,6 +90,8 @@ const (
 	CursorRejected_TOO_OLD CursorRejected_Reason = 1000
 	// Assure's cursor names a block that the server does not know.
 	CursorRejected_UNKNOWN_BLOCK CursorRejected_Reason = 1001
+	// A JSON Assure cannot be understood. The Ack that follows says why.
+	CursorRejected_MALFORMED CursorRejected_Reason = 1002
 )
 
 // Enum value maps for CursorRejected_Reason.
@@ -102,6 +104,7 @@ var (
 		4:    "NO_SOURCE",
 		1000: "TOO_OLD",
 		1001: "UNKNOWN_BLOCK",
+		1002: "MALFORMED",
 	}
 	CursorRejected_Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":  0,
@@ -111,6 +114,7 @@ var (
 		"NO_SOURCE":           4,
 		"TOO_OLD":             1000,
 		"UNKNOWN_BLOCK":       1001,
+		"MALFORMED":           1002,
 	}
 )
 
@@ -1399,10 +1403,10 @@ const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\x0eCursorAccepted\x12*\n" +
 	"\x04from\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x04from\x12\x18\n" +
 	"\aclamped\x18\x02 \x01(\bR\aclamped\x12+\n" +
-	"\x11earliest_replayed\x18\x03 \x01(\rR\x10earliestReplayed\"\x9b\x02\n" +
+	"\x11earliest_replayed\x18\x03 \x01(\rR\x10earliestReplayed\"\xab\x02\n" +
 	"\x0eCursorRejected\x12=\n" +
 	"\x06reason\x18\x01 \x01(\x0e2%.satd.events.v1.CursorRejected.ReasonR\x06reason\x129\n" +
-	"\fcurrent_head\x18\x02 \x01(\v2\x16.satd.events.v1.CursorR\vcurrentHead\"\x8e\x01\n" +
+	"\fcurrent_head\x18\x02 \x01(\v2\x16.satd.events.v1.CursorR\vcurrentHead\"\x9e\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fRATE_LIMITED\x10\x01\x12\x17\n" +
@@ -1410,7 +1414,8 @@ const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\fEMPTY_CURSOR\x10\x03\x12\r\n" +
 	"\tNO_SOURCE\x10\x04\x12\f\n" +
 	"\aTOO_OLD\x10\xe8\a\x12\x12\n" +
-	"\rUNKNOWN_BLOCK\x10\xe9\a\"\x9b\x01\n" +
+	"\rUNKNOWN_BLOCK\x10\xe9\a\x12\x0e\n" +
+	"\tMALFORMED\x10\xea\a\"\x9b\x01\n" +
 	"\x0eWatchSetResult\x12>\n" +
 	"\baccepted\x18\x01 \x01(\v2 .satd.events.v1.WatchSetAcceptedH\x00R\baccepted\x12>\n" +
 	"\brejected\x18\x02 \x01(\v2 .satd.events.v1.WatchSetRejectedH\x00R\brejectedB\t\n" +

@@ -34,29 +34,33 @@ const (
 	StatusKind_STATUS_KIND_DEEP_REORG        StatusKind = 6
 	// satcast never raises this one: it builds no templates for miners.
 	StatusKind_STATUS_KIND_TEMPLATE_INVALID StatusKind = 7
+	// A gateway could not reload its token file, so a revoked token may still be in force.
+	StatusKind_STATUS_KIND_TOKEN_FILE_INVALID StatusKind = 1000
 )
 
 // Enum value maps for StatusKind.
 var (
 	StatusKind_name = map[int32]string{
-		0: "STATUS_KIND_UNSPECIFIED",
-		1: "STATUS_KIND_IBD_COMPLETE",
-		2: "STATUS_KIND_TIP_STALL",
-		3: "STATUS_KIND_DISK_LOW",
-		4: "STATUS_KIND_MEMPOOL_CONGESTED",
-		5: "STATUS_KIND_PEER_FLOOR",
-		6: "STATUS_KIND_DEEP_REORG",
-		7: "STATUS_KIND_TEMPLATE_INVALID",
+		0:    "STATUS_KIND_UNSPECIFIED",
+		1:    "STATUS_KIND_IBD_COMPLETE",
+		2:    "STATUS_KIND_TIP_STALL",
+		3:    "STATUS_KIND_DISK_LOW",
+		4:    "STATUS_KIND_MEMPOOL_CONGESTED",
+		5:    "STATUS_KIND_PEER_FLOOR",
+		6:    "STATUS_KIND_DEEP_REORG",
+		7:    "STATUS_KIND_TEMPLATE_INVALID",
+		1000: "STATUS_KIND_TOKEN_FILE_INVALID",
 	}
 	StatusKind_value = map[string]int32{
-		"STATUS_KIND_UNSPECIFIED":       0,
-		"STATUS_KIND_IBD_COMPLETE":      1,
-		"STATUS_KIND_TIP_STALL":         2,
-		"STATUS_KIND_DISK_LOW":          3,
-		"STATUS_KIND_MEMPOOL_CONGESTED": 4,
-		"STATUS_KIND_PEER_FLOOR":        5,
-		"STATUS_KIND_DEEP_REORG":        6,
-		"STATUS_KIND_TEMPLATE_INVALID":  7,
+		"STATUS_KIND_UNSPECIFIED":        0,
+		"STATUS_KIND_IBD_COMPLETE":       1,
+		"STATUS_KIND_TIP_STALL":          2,
+		"STATUS_KIND_DISK_LOW":           3,
+		"STATUS_KIND_MEMPOOL_CONGESTED":  4,
+		"STATUS_KIND_PEER_FLOOR":         5,
+		"STATUS_KIND_DEEP_REORG":         6,
+		"STATUS_KIND_TEMPLATE_INVALID":   7,
+		"STATUS_KIND_TOKEN_FILE_INVALID": 1000,
 	}
 )
 
@@ -286,7 +290,7 @@ const file_satd_events_v1_status_proto_rawDesc = "" +
 	"\adetails\x18\x05 \x03(\v2(.satd.events.v1.StatusEvent.DetailsEntryR\adetails\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xf9\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\x9e\x02\n" +
 	"\n" +
 	"StatusKind\x12\x1b\n" +
 	"\x17STATUS_KIND_UNSPECIFIED\x10\x00\x12\x1c\n" +
@@ -296,7 +300,8 @@ const file_satd_events_v1_status_proto_rawDesc = "" +
 	"\x1dSTATUS_KIND_MEMPOOL_CONGESTED\x10\x04\x12\x1a\n" +
 	"\x16STATUS_KIND_PEER_FLOOR\x10\x05\x12\x1a\n" +
 	"\x16STATUS_KIND_DEEP_REORG\x10\x06\x12 \n" +
-	"\x1cSTATUS_KIND_TEMPLATE_INVALID\x10\a*u\n" +
+	"\x1cSTATUS_KIND_TEMPLATE_INVALID\x10\a\x12#\n" +
+	"\x1eSTATUS_KIND_TOKEN_FILE_INVALID\x10\xe8\a*u\n" +
 	"\vStatusState\x12\x1c\n" +
 	"\x18STATUS_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13STATUS_STATE_RAISED\x10\x01\x12\x18\n" +
