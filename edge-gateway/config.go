@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
@@ -24,7 +24,7 @@ type Config struct {
 	DigestCache uint32   `name:"digest-cache" default:"256" placeholder:"MB" help:"Memory for past blocks that streams catch up on or rescan, in megabytes."`
 	AuthFile    string   `name:"authfile" type:"path" placeholder:"FILE" help:"Token file. Without one, no token is needed."`
 	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits."`
-	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example, or * for all. May be repeated."`
+	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example or https://*.example, or * for all. May be repeated."`
 
 	SilenceLimit time.Duration `default:"30s" help:"How long streams may wait for the log or a shard before they are ended; 0 is for ever."`
 	DrainDelay   time.Duration `default:"${drain_delay}" help:"After SIGTERM, how long to go on serving while unready."`
@@ -78,10 +78,9 @@ func (c *Config) check() error {
 	case c.GRPCMutualTLS != (c.GRPCClientCA != ""):
 		return errors.New("--eventsgrpcmtls and --eventsgrpcmtlsclientca go together")
 	}
-	for _, origin := range c.AllowOrigin {
-		// A browser's Origin has no path, so one with even a slash would never match.
-		if u, err := url.Parse(origin); origin != "*" && (err != nil || u.Host == "" || origin[len(u.Scheme):] != "://"+u.Host) {
-			return fmt.Errorf("--allow-origin %q must be * or scheme://host[:port], with nothing after it", origin)
+	for i, origin := range c.AllowOrigin {
+		if err := httpserver.CheckOrigin(origin); err != nil {
+			return fmt.Errorf("--allow-origin, value %d: %w", i+1, err)
 		}
 	}
 	if c.AuthFile != "" || c.AllowUnauthenticated {

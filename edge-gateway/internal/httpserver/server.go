@@ -11,9 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,7 +37,7 @@ type Config struct {
 	Hub *subscription.Hub
 	TLS *tls.Config // nil serves plaintext
 	Log *slog.Logger
-	// Origins are the foreign web origins that may connect; "*" is all.
+	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
 	Origins []string
 
 	MaxSockets, MaxStreams uint32
@@ -82,22 +79,6 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s.mu.Unlock()
 	s.open.Wait()
 	return nil
-}
-
-// allowOrigin keeps the pages of other sites from using a visitor's access to the gateway.
-func (s *server) allowOrigin(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Vary", "Origin")
-		if origin := r.Header.Get("Origin"); origin != "" {
-			listed := slices.ContainsFunc(s.cfg.Origins, func(o string) bool { return o == "*" || strings.EqualFold(o, origin) })
-			if u, err := url.Parse(origin); !listed && (err != nil || !strings.EqualFold(u.Host, r.Host)) {
-				http.Error(w, "this origin is not allowed: see the gateway's --allow-origin", http.StatusForbidden)
-				return
-			}
-			w.Header().Set("Access-Control-Allow-Origin", origin)
-		}
-		next(w, r)
-	}
 }
 
 func preflight(w http.ResponseWriter, _ *http.Request) {
