@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/satcast/satcast/internal/spelling"
+	"github.com/satcast/satcast/internal/tomlfile"
 )
 
 const (
@@ -25,17 +26,9 @@ const (
 
 // Parse validates the contents of a token file. An error names the line or the entry, and the cause.
 func Parse(data []byte) (*Table, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("decode text: %w", err)
-	}
 	// Decoding into a struct would report a wrong type in Go's terms, and without the entry's id.
 	var doc map[string]any
-	if err := toml.Unmarshal(data, &doc); err != nil {
-		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := at.Position()
-			return nil, fmt.Errorf("line %d, column %d: %w", line, column, err)
-		}
+	if _, err := tomlfile.Decode(data, &doc); err != nil {
 		return nil, err
 	}
 	if doc["version"] != int64(fileVersion) {
@@ -48,9 +41,13 @@ func Parse(data []byte) (*Table, error) {
 
 	t := &Table{byID: map[string]*Entry{}, byHash: map[digest]*Entry{}}
 	for _, key := range slices.Sorted(maps.Keys(doc)) {
-		if key != "version" && key != "token" {
-			t.Warnings = append(t.Warnings, fmt.Sprintf("unknown key %q", key))
+		if key == "version" || key == "token" {
+			continue
 		}
+		if err := checkUnknown(key, doc[key]); err != nil {
+			return nil, err
+		}
+		t.Warnings = append(t.Warnings, "unknown key "+spelling.Quote(key))
 	}
 	for i, value := range entries {
 		fields, _ := value.(map[string]any)
@@ -66,7 +63,7 @@ func Parse(data []byte) (*Table, error) {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		for _, key := range unknown {
-			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: unknown key %q", name, key))
+			t.Warnings = append(t.Warnings, name+": unknown key "+spelling.Quote(key))
 		}
 	}
 	return t, nil
@@ -110,6 +107,9 @@ func parseEntry(fields map[string]any) (e *Entry, unknown []string, err error) {
 		case "expires":
 			e.Expires, err = parseExpiry(value)
 		default:
+			if err := checkUnknown(key, value); err != nil {
+				return nil, nil, err
+			}
 			unknown = append(unknown, key)
 		}
 		if err != nil {
@@ -149,7 +149,7 @@ func parseCapabilities(value any) ([]Capability, error) {
 	for i, item := range list {
 		capabilities[i] = Capability(fmt.Sprint(item))
 		if !slices.Contains(known(), capabilities[i]) {
-			return nil, fmt.Errorf("%q is not one of %q", capabilities[i], known())
+			return nil, fmt.Errorf("%s is not one of %q", spelling.Quote(string(capabilities[i])), known())
 		}
 	}
 	return capabilities, nil
@@ -168,7 +168,7 @@ func parseRate(value any) (uint32, error) {
 	digits, ok := strings.CutSuffix(strings.TrimSpace(text), "/s")
 	n, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 32)
 	if !ok || err != nil || n == 0 {
-		return 0, fmt.Errorf(`%q is not a rate from "1/s" to "4294967295/s"`, text)
+		return 0, errors.New(`not a rate from "1/s" to "4294967295/s"`)
 	}
 	return uint32(n), nil
 }

@@ -118,6 +118,7 @@ var badFiles = []struct{ text, cause string }{
 	{`version = "1"`, "without quotes"},
 	{entry("a") + "version = 1", "above the first"},
 	{file("[token]\nid = 'a'"), "double brackets"},
+	{file(entry("a", "watch_quota\u00a0= 1")), "line 5: there is a no-break space"},
 	{file("token = [1]"), "token 1: id: required"},
 	{file("[[token]]\nid = a"), "line 3"},
 	{file(entry("a", "id = 'b'")), "line 5"},
@@ -159,7 +160,10 @@ func TestDeepNestingIsRefused(t *testing.T) {
 
 func TestAPastedSecretIsNotQuoted(t *testing.T) {
 	const secret = "ba5eba11c0ffee"
-	for _, line := range []string{"hash = '" + secret + "'", "hash = " + secret, "public_key = '" + secret + "'", secret} {
+	for _, line := range []string{
+		"hash = '" + secret + "'", "hash = " + secret, "public_key = '" + secret + "'", secret,
+		secret + " = 1", "capabilities = ['" + secret + "']", "rate_limit = '" + secret + "'",
+	} {
 		_, err := Parse([]byte(file("[[token]]\nid = 'a'\n" + line)))
 		if err == nil || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: got the error %v", line, err)
@@ -167,12 +171,38 @@ func TestAPastedSecretIsNotQuoted(t *testing.T) {
 	}
 }
 
-func TestUnknownKeysAreIgnoredWithAWarning(t *testing.T) {
-	table := parse(t, file("owner = 'ops'\n", entry("a", "watch_qouta = 5")))
-	want := []string{`unknown key "owner"`, `token 1 (id "a"): unknown key "watch_qouta"`}
+func TestNotesAreIgnoredWithAWarning(t *testing.T) {
+	table := parse(t, file("owner = 'ops'\n", entry("a", "department = 'sales'")))
+	want := []string{`unknown key "owner"`, `token 1 (id "a"): unknown key "department"`}
 	if table.Len() != 1 || !slices.Equal(table.Warnings, want) {
 		t.Errorf("got %d entries and the warnings %q", table.Len(), table.Warnings)
 	}
+	parse(t, file(entry("a", "comment = '5 a day'", "created_at = 2025-01-01", "customer_id = 7", "tags = ['a']", "[token.meta]", "plan = 3")))
+}
+
+func TestAnUnknownKeyThatMayBeALimitIsRefused(t *testing.T) {
+	for line, cause := range map[string]string{
+		"watch_qouta = 5":           `token 1 (id "a"): unknown key "watch_qouta"; write watch_quota`,
+		"watchQuota = 5":            "write watch_quota",
+		"rate-limit = '5/s'":        "write rate_limit",
+		"expire = 'next week'":      "write expires",
+		"capability = 'rpc:read'":   `"capability"`,
+		"subject_quota = 5":         "would limit nothing",
+		"addresses = 5":             "would limit nothing",
+		"throttle = '5/s'":          "would limit nothing",
+		"not_after = 2030-01-01":    "would limit nothing",
+		"off = true":                "would limit nothing",
+		"status = 'revoked'":        "would limit nothing",
+		"hosts = ['a']":             "would limit nothing",
+		"[token.limits]\nquota = 5": `"limits"`,
+		"[[tokens]]\nid = 'b'":      "write token",
+		"[defaults]\nquota = 5":     `"defaults"`,
+	} {
+		_, err := Parse([]byte(file(entry("a", line))))
+		wantError(t, err, cause)
+	}
+	_, err := Parse([]byte(file("watch_quota = 5\n", entry("a"))))
+	wantError(t, err, "belongs in an entry")
 }
 
 func TestOnlyTheSecretItselfIsAdmitted(t *testing.T) {

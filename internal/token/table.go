@@ -74,8 +74,7 @@ func reached(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Befor
 
 // Table is a parsed token file. It does not change, so it is safe for concurrent use.
 type Table struct {
-	// Warnings name the keys that were ignored. satd ignores unknown keys too, but a misspelt
-	// limit is no limit, which the operator should hear about.
+	// Warnings name the unknown keys that were taken for notes.
 	Warnings []string
 
 	byID   map[string]*Entry

@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -11,10 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/satcast/satcast/internal/spelling"
+	"github.com/satcast/satcast/internal/tomlfile"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -50,16 +47,12 @@ type entry struct {
 
 // parse validates a hook file. No error quotes a secret or a URL, which may hold one.
 func parse(data []byte) ([]*entry, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
 	var file struct {
 		Version int      `toml:"version"`
 		Hooks   []*entry `toml:"webhook"`
 	}
-	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file); err != nil {
-		return nil, locate(err)
+	if _, err := tomlfile.Decode(data, &file); err != nil {
+		return nil, err
 	}
 	switch {
 	case file.Version != 1:
@@ -77,22 +70,6 @@ func parse(data []byte) ([]*entry, error) {
 		}
 	}
 	return file.Hooks, nil
-}
-
-func locate(err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ := first.Position()
-		return fmt.Errorf("line %d: unknown key %q", line, strings.Join(first.Key(), "."))
-	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		if strings.Contains(err.Error(), "cannot decode") { // which goes on in Go's terms
-			return fmt.Errorf("line %d: the value has the wrong type: text needs quotes, a list brackets, and a number neither", line)
-		}
-		return fmt.Errorf("line %d: %w", line, err)
-	}
-	return err
 }
 
 func (e *entry) check() error {
@@ -113,7 +90,7 @@ func (e *entry) check() error {
 	}
 	for _, name := range e.Kinds {
 		if kind(name) == 0 {
-			return fmt.Errorf("kinds has %.64q, which is no kind of status", name)
+			return fmt.Errorf("kinds has %s, which is no kind of status", spelling.Quote(name))
 		}
 	}
 	return nil

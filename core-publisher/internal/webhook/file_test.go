@@ -20,6 +20,7 @@ func TestBadFilesNameTheirCause(t *testing.T) {
 		`line 7: unknown key "webhook.secrett"`:  goodFile + `secrett = "hush"`,
 		"line 5":                                 swap(`"hush"`, `"hush`),
 		"line 6: the value has the wrong type":   swap(`["status"]`, `"status"`),
+		"line 5: there is a no-break space":      swap("secret ", "secret\u00a0"),
 		"1 to 64 letters":                        swap("ops", "o p s"),
 		"not reorg-legacy":                       swap("ops", "reorg-legacy"),
 		"must start with https":                  swap("https://", ""),

@@ -47,7 +47,8 @@ type Registry struct {
 
 	// reloading orders reloads, and guards tried. It is taken before mu.
 	reloading sync.Mutex
-	tried     contents // What the file held when it was last loaded or found bad.
+	tried     contents    // What the file held when it was last loaded or found bad.
+	stale     atomic.Bool // It was found bad.
 
 	// table is nil without a token file. A reload replaces it before it reviews the sessions, and
 	// a session is checked against it as it joins them, so none misses a reload.

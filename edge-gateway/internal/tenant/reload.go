@@ -34,6 +34,9 @@ func (r *Registry) Reload() {
 	r.reload(readContents(r.path))
 }
 
+// FileValid is false from a failed reload until one succeeds. The tokens in force are then not the file's.
+func (r *Registry) FileValid() bool { return !r.stale.Load() }
+
 // poll reloads a changed file once it has read the same twice running. Half of a file that is
 // being written can be valid, and loading it would end the other half's streams for good.
 func (r *Registry) poll(previous contents) contents {
@@ -47,7 +50,9 @@ func (r *Registry) poll(previous contents) contents {
 }
 
 func (r *Registry) reload(file contents) {
-	if err := r.load(file); err != nil {
+	err := r.load(file)
+	r.stale.Store(err != nil)
+	if err != nil {
 		r.metrics.fileValid.Set(0)
 		r.log.Error("the token file was not reloaded; the old tokens stay in force", "file", r.path, "cause", err)
 		return

@@ -118,6 +118,7 @@ func TestABadFileKeepsTheOldTokens(t *testing.T) {
 		"not TOML": func(path string) error { return os.WriteFile(path, []byte("[["), 0o600) },
 		"emptied":  func(path string) error { return os.Truncate(path, 0) },
 		"deleted":  os.Remove,
+		"misspelt": func(path string) error { return os.WriteFile(path, file(entry("b", "watch_qouta = 1")), 0o600) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -129,10 +130,14 @@ func TestABadFileKeepsTheOldTokens(t *testing.T) {
 				g.open("a-secret")
 				g.wantMetric("file_valid", "", 0)
 
-				g.write(entry("a", canWatch, "watch_qouta = 1"))
+				wasValid := g.FileValid()
+				g.write(entry("a", canWatch, "owner = 'ops'"))
 				polls(10)
+				if wasValid || !g.FileValid() {
+					t.Error("FileValid does not follow the file")
+				}
 				g.wantMetric("file_valid", "", 1)
-				if g.logs.Count("was not reloaded") != 1 || g.logs.Count("watch_qouta") != 1 {
+				if g.logs.Count("was not reloaded") != 1 || g.logs.Count("owner") != 1 {
 					t.Error("the bad file and the unknown key were not logged once each")
 				}
 			})
