@@ -1,6 +1,7 @@
 package publisher
 
 import (
+	"context"
 	"errors"
 	"maps"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/node"
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/webhook"
+	"github.com/satcast/satcast/internal/bus"
 )
 
 // readNode returns the embedded node's state for the detectors.
@@ -32,6 +34,15 @@ func (p *Publisher) openAlerts(notices *logwriter.Notices) (err error) {
 	}
 	p.closers = append(p.closers, func() error { p.hooks.Close(); return nil })
 	return nil
+}
+
+// hearGateways passes their reports to the monitor until ctx ends.
+func (p *Publisher) hearGateways(ctx context.Context) error {
+	reports, err := bus.TokenFiles.Listen(p.conn)
+	if err == nil {
+		reports.Run(ctx, p.monitor.TokenFile)
+	}
+	return err
 }
 
 // Reload reads --alertfile again, and takes the other alert options from cfg. No other option can

@@ -148,6 +148,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { return p.rpc.Serve(ctx) })
 	g.Go(func() error { return p.zmq.Run(ctx) })
 	g.Go(func() error { p.monitor.Run(ctx); return nil })
+	g.Go(func() error { return p.hearGateways(ctx) })
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
 	}

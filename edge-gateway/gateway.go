@@ -26,6 +26,7 @@ import (
 // Gateway is an open gateway.
 type Gateway struct {
 	cfg        Config
+	conn       *bus.Conn
 	tenants    *tenant.Registry
 	hub        *subscription.Hub
 	certs      []*certs.Store
@@ -42,7 +43,7 @@ func Open(cfg Config, conn *bus.Conn) (*Gateway, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	g := &Gateway{cfg: cfg}
+	g := &Gateway{cfg: cfg, conn: conn}
 	if err := g.open(conn); err != nil {
 		g.Close()
 		return nil, err
@@ -127,6 +128,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	counting, stopCounting := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { defer stopCounting(); return g.hub.Run(ctx) })
 	group.Go(func() error { return g.tenants.Run(counting) })
+	group.Go(func() error { g.reportTokenFile(ctx); return nil })
 	for _, store := range g.certs {
 		group.Go(func() error { return store.Run(ctx) })
 	}

@@ -24,7 +24,7 @@ const (
 	topicBacklog = 4096
 )
 
-// Topic carries one kind of message between gateways and shards. It may drop any of them.
+// Topic carries one kind of message between roles. It may drop any of them.
 type Topic[M proto.Message] struct{ subject string }
 
 var (

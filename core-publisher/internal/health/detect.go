@@ -44,6 +44,8 @@ type detectors struct {
 	hadPeer  bool
 	fewPeers bool
 	crossed  time.Time // when fewPeers last changed
+
+	badTokenFiles map[string]time.Time // when each gateway last reported one
 }
 
 func (d *detectors) stands(kind eventsv1.StatusKind) bool {

@@ -113,6 +113,7 @@ func (m *Monitor) poll() {
 	d.checkTip(now)
 	d.checkMempool(reading)
 	d.checkPeers(reading, now)
+	d.checkTokenFiles(now)
 	if err == nil || d.limits.diskFree == 0 {
 		d.checkDisk(free)
 	} else {

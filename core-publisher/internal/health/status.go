@@ -15,6 +15,7 @@ const (
 	mempoolCongested = eventsv1.StatusKind_STATUS_KIND_MEMPOOL_CONGESTED
 	peerFloor        = eventsv1.StatusKind_STATUS_KIND_PEER_FLOOR
 	deepReorg        = eventsv1.StatusKind_STATUS_KIND_DEEP_REORG
+	tokenFileInvalid = eventsv1.StatusKind_STATUS_KIND_TOKEN_FILE_INVALID
 
 	raised  = eventsv1.StatusState_STATUS_STATE_RAISED
 	cleared = eventsv1.StatusState_STATUS_STATE_CLEARED
@@ -28,6 +29,7 @@ const (
 // severities is fixed by the protocol.
 var severities = map[eventsv1.StatusKind]eventsv1.StatusSeverity{
 	ibdComplete: info, tipStall: critical, diskLow: critical, mempoolCongested: warning, peerFloor: warning, deepReorg: critical,
+	tokenFileInvalid: critical,
 }
 
 // figures are an event's details: integers, signed or not.
