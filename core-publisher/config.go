@@ -65,6 +65,8 @@ func (c *Config) check() error {
 	switch {
 	case (c.RPCUser == "") != (c.RPCPassword == ""):
 		return errors.New("--rpcuser and --rpcpassword go together")
+	case c.Peers.Listen == "0" || c.Peers.Listen == "1": // Core's switch
+		return errors.New("--listen takes HOST:PORT, such as 0.0.0.0:8333; leave it out to accept no peers")
 	case c.MaxMempool == 0:
 		return errors.New("--maxmempool must be at least 1")
 	case c.MempoolExpiry == 0:

@@ -45,8 +45,8 @@ func TestCoresPasswordIsNeverShown(t *testing.T) {
 	const secret = "hunter/2#"
 	core := coretest.Start(t, coretest.Settings{})
 	for cause, env := range map[string][]string{
-		"HTTP 401":             {"SATCAST_CORE_RPC=" + core.URL, "SATCAST_CORE_PASSWORD=" + secret},
-		"must not hold a user": {"SATCAST_CORE_RPC=" + strings.Replace(core.URL, "//", "//me:"+secret+"@", 1), "SATCAST_CORE_PASSWORD=x"},
+		"HTTP 401":        {"SATCAST_CORE_RPC=" + core.URL, "SATCAST_CORE_PASSWORD=" + secret},
+		"percent-encoded": {"SATCAST_CORE_RPC=" + strings.Replace(core.URL, "//", "//me:"+secret+"@", 1), "SATCAST_CORE_PASSWORD=x"},
 	} {
 		p := cluster.StartWithEnv(t, env, cluster.Args("publisher", "--core-user", coretest.User, "--log-level", "debug")...)
 		if code := p.Wait(t); code != 1 || !strings.Contains(p.Log(), cause) || strings.Contains(p.Log()+p.Stdout(), "hunter") {

@@ -38,6 +38,8 @@ func TestBadOptions(t *testing.T) {
 	}{
 		"unknown option":         {"--grcp", []string{"--grcp", cluster.AnyPort}},
 		"unknown network":        {"--network", []string{"--network", "mainet"}},
+		"Core's listen switch":   {"--listen takes HOST:PORT", []string{"-listen=1"}},
+		"origin with a path":     {"--allow-origin", []string{"--allow-origin", "https://wallet.example/app"}},
 		"not a number":           {"--streamwsmaxconns", []string{"--streamwsmaxconns", "many"}},
 		"long region":            {"--region", []string{"--region", "europe-west-1"}},
 		"crossed prefix limits":  {"--streamprefixminbits", []string{"--streamprefixminbits", "20", "--streamprefixmaxbits", "10"}},

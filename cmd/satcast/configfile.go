@@ -1,18 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"unicode"
 
 	"github.com/alecthomas/kong"
-	"github.com/pelletier/go-toml/v2"
+
+	"github.com/satcast/satcast/internal/spelling"
+	"github.com/satcast/satcast/internal/tomlfile"
 )
 
 const maxConfigBytes = 1 << 20
@@ -38,7 +40,7 @@ func (c *commonOptions) BeforeResolve(ctx *kong.Context) error {
 
 func isConfigFlag(f *kong.Flag) bool { return f.Name == "config" }
 
-// configFile holds a file's values by the names of their flags. They are as TOML typed them.
+// configFile holds a file's values by the names of their flags. Each is text, or a list.
 type configFile map[string]any
 
 func readConfig(path string, app *kong.Application) (configFile, error) {
@@ -59,42 +61,68 @@ func readConfig(path string, app *kong.Application) (configFile, error) {
 
 // parseConfig accepts the options of every role, so that one file can serve a whole cluster.
 func parseConfig(data []byte, app *kong.Application) (configFile, error) {
-	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, errors.New("the file is not UTF-8 text")
-	}
 	var values map[string]any
-	err := toml.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &values)
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := syntax.Position()
-		return nil, fmt.Errorf("line %d: %w", line, err)
-	} else if err != nil {
+	doc, err := tomlfile.Decode(data, &values)
+	if err != nil {
 		return nil, err
 	}
-
-	names := map[string]string{}
+	var flags []*kong.Flag
 	for _, command := range app.Children {
-		if !slices.ContainsFunc(command.Flags, isConfigFlag) {
-			continue // a client's option, such as tls, must not seem to apply to a server
-		}
-		for _, flag := range command.Flags {
-			for _, name := range append([]string{flag.Name}, flag.Aliases...) {
-				names[name] = flag.Name
-			}
+		// A client's option, such as tls, must not seem to apply to a server.
+		if slices.ContainsFunc(command.Flags, isConfigFlag) {
+			flags = append(flags, command.Flags...)
 		}
 	}
-	delete(names, "config")
-	file := configFile{}
+	flags = slices.DeleteFunc(flags, isConfigFlag)
+
+	file, literals := configFile{}, doc.Literals()
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		name, known := names[strings.ReplaceAll(key, "_", "-")]
-		if !known {
-			return nil, fmt.Errorf("%q is not an option", key)
+		name := strings.TrimLeft(strings.ReplaceAll(key, "_", "-"), "-")
+		flag := flagNamed(flags, name)
+		if _, section := values[key].(map[string]any); section {
+			return nil, fmt.Errorf("%s is not an option: the file has no sections, and the key network names the chain", spelling.Quote(key))
+		} else if flag == nil {
+			return nil, fmt.Errorf("%s is not an option%s", spelling.Quote(key), advise(flags, name, ""))
 		}
-		if _, repeated := file[name]; repeated {
-			return nil, fmt.Errorf("%s is given twice, under two names", name)
+		if _, repeated := file[flag.Name]; repeated {
+			return nil, fmt.Errorf("%s is given twice, under two names", flag.Name)
 		}
-		file[name] = values[key]
+		if name == "no-"+flag.Name {
+			return nil, fmt.Errorf("%s is only a flag; write %s = false", name, flag.Name)
+		}
+		if file[flag.Name], err = asTyped(flag, values[key], literals[key]); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
 	}
 	return file, nil
+}
+
+// asTyped keeps TOML from changing text that looks like something else, as a password may.
+func asTyped(flag *kong.Flag, value any, literal tomlfile.Literal) (any, error) {
+	switch value := value.(type) {
+	case []any:
+		return value, nil
+	case string:
+		if isPathOrSecret(flag) && strings.Contains(literal.Text, `\`) && strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, errors.New("a backslash in double quotes starts an escape; put the value in single quotes")
+		}
+		return value, nil
+	}
+	target := flag.Target.Type()
+	if target.Kind() == reflect.Pointer || target.Kind() == reflect.Slice {
+		target = target.Elem()
+	}
+	switch n, whole := value.(int64); {
+	case target.Kind() == reflect.String && literal.Cut:
+		return nil, errors.New("the value needs quotes, since # starts a comment; or put a space before the comment")
+	case target.Kind() != reflect.String && whole:
+		return fmt.Sprint(n), nil
+	}
+	return literal.Text, nil
+}
+
+func isPathOrSecret(flag *kong.Flag) bool {
+	return flag.Tag.Type == "path" || flag.PlaceHolder == "SECRET"
 }
 
 // resolve hands kong a value as it would be typed after the flag, so that both read alike.
@@ -107,8 +135,8 @@ func (f configFile) resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any
 	switch value := f[flag.Name].(type) {
 	case nil:
 		return nil, nil
-	case string, int64, bool:
-		return fmt.Sprint(value), nil
+	case string:
+		return value, nil
 	case []any:
 		if flag.IsSlice() {
 			return value, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,20 +35,49 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 
 func TestBadFileNamesItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"regoin = 'eu'":                       `"regoin" is not an option`,
-		"[gateway]\nregion = 'eu'":            `"gateway" is not an option`,
-		"tls = true":                          `"tls" is not an option`,
-		"\nregion = eu":                       "line 2",
-		"http = ':1'\nstreamws = ':2'":        "given twice",
-		"ring-events = 1.5":                   "--ring-events",
-		"ring-events = -1":                    "--ring-events",
-		"region = ['eu']":                     "--region",
-		"streamprevoutmeta = 'all'":           "--streamprevoutmeta",
-		"\xff\xfer\x00":                       "not UTF-8",
-		strings.Repeat("#", maxConfigBytes+1): "1 MiB",
+		"regoin = 'eu'":                          `"regoin" is not an option; did you mean region?`,
+		"[gateway]\nregion = 'eu'":               `"gateway" is not an option`,
+		"tls = true":                             `"tls" is not an option`,
+		"\nregion = eu":                          "line 2",
+		"http = ':1'\nstreamws = ':2'":           "given twice",
+		"ring-events = 1.5":                      "--ring-events",
+		"ring-events = -1":                       "--ring-events",
+		"region = ['eu']":                        "--region",
+		"streamprevoutmeta = 'all'":              "--streamprevoutmeta",
+		"region\xa0= 'eu'":                       "not UTF-8",
+		"region\u00a0= 'eu'":                     "line 1: there is a no-break space",
+		"zmqpubrawblock=tcp://127.0.0.1:33215\n": "the value needs quotes",
+		"rpcuser=\"a\"\nrpcpassword=123#456\n":   "rpcpassword: the value needs quotes",
+		"bus-token=true#456":                     "needs quotes",
+		"rpcpassword=456abc":                     "write rpcpassword = '…'",
+		`rpcpassword="a\t456"`:                   "single quotes",
+		`datadir="C:\temp"`:                      "single quotes",
+		"addnode='a'\naddnode='b'":               "addnode = ['a', 'b']",
+		"regtest=1":                              "write network = 'regtest'",
+		"rpcport=1":                              "write rpc = 'HOST:PORT'",
+		"[main]\ntxindex=1":                      "no sections",
+		"main.txindex=1":                         "no sections",
+		"no-dnsseed=true":                        "write dnsseed = false",
+		"abc456=1":                               "is not an option",
+		"r\x00":                                  "not UTF-8",
+		strings.Repeat("#", maxConfigBytes+1):    "1 MiB",
 	} {
-		if _, err := parseWithFile(t, text, "gateway"); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := parseWithFile(t, text, "gateway")
+		_, afterPath, _ := strings.Cut(fmt.Sprint(err), "satcast.toml")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(afterPath, "456") {
 			t.Errorf("%.40q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestUnquotedTextIsTakenAsTyped(t *testing.T) {
+	for _, password := range []string{"123", "+123", "1_000", "0x10", "1.50", "1e5", "inf", "true", "2020-01-01", "12:00:00"} {
+		cli, err := parseWithFile(t, "-rpcpassword="+password+" # a comment\nmaxmempool=1_000#another\nconnect=0\ntxindex=true", "publisher")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if c := cli.Publisher.Publisher; c.RPCPassword != password || c.MaxMempool != 1000 || !slices.Equal(c.Peers.Connect, []string{"0"}) || !c.TxIndex {
+			t.Errorf("%s gave %+v", password, c)
 		}
 	}
 }

@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/descriptor"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/version"
@@ -68,7 +70,11 @@ func parse(args []string) (*commandLine, *kong.Context, error) {
 		kong.Name("satcast"),
 		kong.Description("Streams Bitcoin chain events, mempool events and watch matches."),
 		kong.DefaultEnvars("SATCAST"),
+		kong.TypeMapper(reflect.TypeFor[chain.Network](), kong.MapperFunc(decodeNetwork)),
 	)
+	if err == nil {
+		args, err = respell(parser.Model, args)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

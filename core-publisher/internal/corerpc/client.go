@@ -36,15 +36,17 @@ type Refusal struct{ error }
 // Refuse returns a Refusal with a formatted message.
 func Refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
-// ParseURL reads the address of Core's RPC server. Its errors do not repeat it, as it may hold a secret.
+// ParseURL reads the address of Core's RPC server, which may have a user and a password. Its errors
+// do not repeat it.
 func ParseURL(text string) (*url.URL, error) {
-	if strings.Contains(text, "@") {
-		return nil, errors.New("the URL must not hold a user or a password")
-	}
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
+	// A password's / ? or # ends the host early, and the user's name would be dialled.
+	if strings.Contains(text, "@") && (err != nil || u.User == nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")) {
+		return nil, errors.New("it must be http://USER:PASSWORD@HOST:PORT, with the password percent-encoded; or give --core-user and --core-password")
+	}
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("it must be http://HOST:PORT or https://HOST:PORT")
 	}
@@ -53,7 +55,7 @@ func ParseURL(text string) (*url.URL, error) {
 
 // Config says how to reach Core.
 type Config struct {
-	URL *url.URL
+	URL *url.URL // without a user
 	// CookiePath is read for each request, since Core writes a new cookie at each start. Without
 	// it, User and Password are the credential.
 	CookiePath     string

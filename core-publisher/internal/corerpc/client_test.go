@@ -43,7 +43,7 @@ func refused(err error) bool {
 func TestParseURL(t *testing.T) {
 	for text, want := range map[string]string{
 		"127.0.0.1:8332": "http://127.0.0.1:8332", "https://core.example/btc/": "https://core.example/btc/", "http://[::1]:18443": "http://[::1]:18443",
-		"tcp://secret:28332": "", "http://": "", "http://me:secret@host": "", "http://me:1/secret@host": "", "http://host:secret": "",
+		"tcp://secret:28332": "", "http://": "", "http://me:secret@host": "http://me:secret@host", "me:a@b/secret@host": "", "me:secret%@host": "", "http://me:1/secret@host": "", "http://host:secret": "",
 	} {
 		if u, err := ParseURL(text); want == "" && (err == nil || strings.Contains(err.Error(), "secret")) || want != "" && (err != nil || u.String() != want) {
 			t.Errorf("%s: got %v, %v", text, u, err)

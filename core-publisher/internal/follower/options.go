@@ -1,6 +1,7 @@
 package follower
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -18,7 +19,7 @@ const (
 
 // Options are the flags.
 type Options struct {
-	RPC      string        `name:"core-rpc" placeholder:"URL" help:"Follow the Bitcoin Core at http://HOST:PORT, and run no node."`
+	RPC      string        `name:"core-rpc" placeholder:"URL" help:"Follow the Bitcoin Core at http://[USER:PASSWORD@]HOST:PORT, and run no node."`
 	Cookie   string        `name:"core-cookie" type:"path" placeholder:"FILE" help:"Core's .cookie file."`
 	User     string        `name:"core-user" placeholder:"USER" help:"Core's RPC user, in place of the cookie."`
 	Password string        `name:"core-password" placeholder:"SECRET" help:"That user's password."`
@@ -33,10 +34,6 @@ func (o *Options) Check() error {
 		return errors.New("--core-cookie, --core-user, --core-password and --core-zmq need --core-rpc")
 	case o.RPC == "":
 		return nil
-	case (o.User == "") != (o.Password == ""):
-		return errors.New("--core-user and --core-password go together")
-	case (o.Cookie == "") == (o.User == ""):
-		return errors.New("--core-rpc needs either --core-cookie, or --core-user and --core-password")
 	case o.Poll < minPoll || o.Poll > maxPoll:
 		return fmt.Errorf("--core-poll must be from %s to %s", minPoll, maxPoll)
 	}
@@ -52,7 +49,21 @@ func (o *Options) Check() error {
 func (o *Options) client() (corerpc.Config, error) {
 	u, err := corerpc.ParseURL(o.RPC)
 	if err != nil {
-		err = fmt.Errorf("--core-rpc: %w", err)
+		return corerpc.Config{}, fmt.Errorf("--core-rpc: %w", err)
 	}
-	return corerpc.Config{URL: u, CookiePath: o.Cookie, User: o.User, Password: o.Password}, err
+	c := corerpc.Config{URL: u, CookiePath: o.Cookie, User: o.User, Password: o.Password}
+	if u.User != nil {
+		password, given := u.User.Password()
+		if o.Cookie+o.User != "" || given && o.Password != "" {
+			return c, errors.New("--core-rpc must not hold a user or a password beside --core-cookie, --core-user or --core-password")
+		}
+		c.User, c.Password, u.User = u.User.Username(), cmp.Or(password, o.Password), nil
+	}
+	switch {
+	case (c.User == "") != (c.Password == ""):
+		return c, errors.New("--core-user and --core-password go together, as do a user and a password in --core-rpc")
+	case (c.CookiePath == "") == (c.User == ""):
+		return c, errors.New("--core-rpc needs either --core-cookie, or --core-user and --core-password")
+	}
+	return c, nil
 }
