@@ -80,7 +80,8 @@ func (g *generator) plainKey() string {
 	return g.extended() + g.path()
 }
 
-// expand replaces each $ and its letter: a key, keys, a script, a tree, or a miniscript of that type.
+// expand replaces each $ and its letter: k with a key, l and p with a list of keys, m with the name
+// of a multisig, and a capital by the grammar.
 func (g *generator) expand(form string, taproot bool, depth int) string {
 	before, after, found := strings.Cut(form, "$")
 	if !found {
@@ -97,6 +98,8 @@ func (g *generator) expand(form string, taproot bool, depth int) string {
 		text = g.plainKey()
 	case letter == 'l':
 		text = g.list(4, func() string { return g.expand("$k", taproot, 0) })
+	case letter == 'p': // Core cannot read a musig in a multi_a that is part of a miniscript
+		text = g.list(4, g.plainKey)
 	case letter == 'm' && taproot:
 		text = "multi_a"
 	case letter == 'm':
@@ -112,13 +115,14 @@ func (g *generator) expand(form string, taproot bool, depth int) string {
 	return before + text + g.expand(after[1:], taproot, depth)
 }
 
-// grammar keeps to miniscript's base types but not to their properties, so some of its scripts are invalid.
+// grammar has trees, whole scripts and miniscript's base types. It ignores their properties, so some
+// of its scripts are invalid.
 var grammar = map[byte]struct{ leaves, nodes []string }{
 	'T': {[]string{"pk($k)", "pkh($k)", "sorted$m(1,$l)"}, []string{"{$T,$T}", "$S"}},
 	'S': {[]string{"pk($k)", "pkh($k)", "$m(1,$l)", "sorted$m(2,$k,$l)"}, combinators},
 	'B': {
 		[]string{
-			"pk($k)", "pk($k)", "pk($k)", "pkh($k)", "$m(1,$l)", "0", "1", "older(144)", "older(4194305)", "after(17)", "after(500000000)",
+			"pk($k)", "pk($k)", "pk($k)", "pkh($k)", "$m(1,$p)", "0", "1", "older(144)", "older(4194305)", "after(17)", "after(500000000)",
 			"sha256(" + strings.Repeat("ab", 32) + ")", "hash160(" + strings.Repeat("cd", 20) + ")",
 		},
 		append([]string{"c:$K", "d:$V", "j:$B", "n:$B", "t:$V", "l:$B", "u:$B"}, combinators...),
