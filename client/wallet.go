@@ -19,8 +19,8 @@ const (
 // matched against the blocks since the wallet was first watched. The range never shrinks. It is
 // only for an [Assured].
 //
-// Each branch costs a unit of quota for each index, which is twice Gap at first. Each 1,000 indexes
-// take one of the 256 descriptors that a stream may have.
+// Each branch costs a unit of quota for each index, or four with combo, and has twice Gap indexes at
+// first. Each 1,000 indexes take one of the 256 descriptors that a stream may have.
 type Wallet struct {
 	Descriptor string
 	// Gap is the fewest unused indexes to watch beyond the last used one. Zero means 20.

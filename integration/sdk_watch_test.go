@@ -37,6 +37,7 @@ func TestSDK(t *testing.T) {
 	t.Run("a subscription that is cut off", s.cutSubscription)
 	t.Run("a ledger", s.ledger)
 	t.Run("a wallet that grows", s.growingWallet)
+	t.Run("wallets of other forms", s.walletForms)
 	t.Run("a wallet that outgrows its quota", s.outgrownQuota)
 	t.Run("an item with a history", s.history)
 }
