@@ -61,6 +61,7 @@ func TestFollowBeginsAtTheHeadAndThenAtEachRunsStart(t *testing.T) {
 
 	log.NewRun()
 	start := log.End
+	start.Unsynced = record.Starting
 	backlog := log.Append()
 	f.wantBegin(t, start)
 	f.wantRecords(t, backlog, log.Append())

@@ -44,6 +44,7 @@ func TestMirrorStartsWithTheRecentPastAndFollowsEachRun(t *testing.T) {
 
 	log.NewRun()
 	start := log.End
+	start.Unsynced = record.Starting
 	backlog := log.Append()
 	f.wantBegin(t, start)
 	f.wantRecords(t, backlog, log.Append())
