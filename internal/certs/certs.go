@@ -83,6 +83,11 @@ func (s *Store) TLSConfig(nextProtos ...string) *tls.Config {
 	}
 }
 
+// Certificate returns the latest certificate. It suits [tls.Config.GetCertificate].
+func (s *Store) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return s.certificate.Load(), nil
+}
+
 // Reload reads the files now. If the certificate or the client CA is bad it logs why, and the old one
 // stays in use.
 func (s *Store) Reload() {
