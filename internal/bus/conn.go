@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -65,11 +66,15 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 			return nil, err
 		}
 	}
-	secure, err := clientTLS(cfg.BusTLSCA, urls...)
+	p, err := newProof(cfg.BusToken, cfg.BusSecondToken, log)
 	if err != nil {
 		return nil, err
 	}
-	options := []nats.Option{nats.Token(cfg.BusToken), nats.RetryOnFailedConnect(true)}
+	secure, err := clientTLS(p, cfg.BusTLSCA, urls...)
+	if err != nil {
+		return nil, err
+	}
+	options := []nats.Option{nats.RetryOnFailedConnect(true)}
 	if secure != nil {
 		options = append(options, nats.Secure(secure))
 	}
@@ -111,10 +116,17 @@ func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error
 }
 
 func connect(server string, log *slog.Logger, options []nats.Option) (*nats.Conn, jetstream.JetStream, error) {
+	complain := rate.Sometimes{Interval: complainEvery}
 	conn, err := nats.Connect(server, append([]nats.Option{
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if cause := mismatch(err); cause != "" {
+				complain.Do(func() { log.Warn("cannot join the bus", "cause", cause, "error", err) })
+			}
+		}),
 		nats.ReconnectWait(reconnectWait),
+		nats.ReconnectJitter(nats.DefaultReconnectJitter, nats.DefaultReconnectJitter), // the default for TLS is a second
 		nats.PingInterval(pingInterval),
 		nats.MaxPingsOutstanding(maxMissedPings),
 		// A blocked write holds the lock that pings need.
@@ -160,7 +172,7 @@ func (c *Conn) Ready() error {
 		return nil
 	}
 	if err := c.nats.LastError(); err != nil {
-		return fmt.Errorf("not connected to the bus: %w", err)
+		return fmt.Errorf("not connected to the bus: %w", explain(err))
 	}
 	return errors.New("not connected to the bus")
 }

@@ -2,11 +2,13 @@ package bus
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -19,54 +21,83 @@ const (
 )
 
 const (
-	// leafUser goes with the cluster's token as its password, which unlike a user is never logged.
-	leafUser = "relay"
 	// leafTimeout is for each step of connecting, across an ocean.
 	leafTimeout = 2 * time.Second
 	// upstreamPoll is shorter than reconnectWait, so no break goes unseen.
 	upstreamPoll = 100 * time.Millisecond
 )
 
-// leafOptions sets up the hub's listener for relays, or a relay's link to the hub.
-func leafOptions(cfg *ServerConfig, opts *server.Options) (err error) {
-	leaf := &opts.LeafNode
+// errNotAdmitted stands for the alert by which a hub refuses a relay, since the server does not report it.
+var errNotAdmitted = errors.New("it has not admitted this relay, which needs a --bus-token in common with it")
+
+// setLeafOptions sets up the hub's listener for relays, or a relay's link to the hub.
+//
+// That link starts with TLS, not with the usual greeting: a relay would parse whatever came in the
+// clear along with the greeting.
+func (s *Server) setLeafOptions(p *proof) (err error) {
+	leaf := &s.opts.LeafNode
 	leaf.PingInterval, leaf.MaxPingsOut = pingInterval, maxMissedPings
 	switch {
-	case cfg.Upstream != "":
-		remote, err := remoteOptions(cfg)
+	case s.cfg.Upstream != "":
+		remote, err := s.remoteOptions(p)
 		leaf.Remotes, leaf.ReconnectInterval = []*server.RemoteLeafOpts{remote}, reconnectWait
-		opts.JetStreamDomain = relayDomain
+		s.opts.JetStreamDomain = relayDomain
 		return err
-	case cfg.LeafAddr != "":
-		if leaf.Host, leaf.Port, err = splitAddr(cfg.LeafAddr); err != nil {
+	case s.cfg.LeafAddr != "":
+		if leaf.Host, leaf.Port, err = splitAddr(s.cfg.LeafAddr); err != nil {
 			return fmt.Errorf("--leaf-listen: %w", err)
 		}
-		if cfg.Token != "" {
-			leaf.Username, leaf.Password = leafUser, cfg.Token
+		if leaf.TLSConfig = s.opts.TLSConfig; leaf.TLSConfig != nil {
+			// A relay that waits for a greeting gets one that demands TLS, and so can say what it lacks.
+			leaf.TLSHandshakeFirst, leaf.TLSHandshakeFirstFallback = true, leafTimeout/2
 		}
-		leaf.TLSConfig, leaf.NoAdvertise, leaf.IsolateLeafnodeInterest = opts.TLSConfig, true, true
-		opts.JetStreamDomain = hubDomain
+		leaf.NoAdvertise, leaf.IsolateLeafnodeInterest = true, true
+		s.opts.JetStreamDomain = hubDomain
 	}
 	return nil
 }
 
-func remoteOptions(cfg *ServerConfig) (*server.RemoteLeafOpts, error) {
-	hub, err := parseURL("--upstream", cfg.Upstream)
+func (s *Server) remoteOptions(p *proof) (*server.RemoteLeafOpts, error) {
+	hub, err := parseURL("--upstream", s.cfg.Upstream)
 	if err != nil {
 		return nil, err
 	}
-	if hub.User != nil || hub.Port() == "" {
-		return nil, errors.New("--upstream needs the port of the publisher's --leaf-listen, and no credentials: those go in --bus-token")
+	if hub.Port() == "" {
+		return nil, errors.New("--upstream needs the port of the publisher's --leaf-listen")
 	}
-	if cfg.Token != "" {
-		hub.User = url.UserPassword(leafUser, cfg.Token)
+	secure, err := clientTLS(p, s.cfg.UpstreamCAFile, hub)
+	if secure != nil && secure.ServerName != provenName { // a hub that proves a token will take ours
+		secure.VerifyConnection = func(tls.ConnectionState) error { s.refusal.note(errNotAdmitted); return nil }
 	}
-	secure, err := clientTLS(cfg.UpstreamCAFile, hub)
 	regional := []string{regionRoot + ">"}
 	return &server.RemoteLeafOpts{
 		URLs: []*url.URL{hub}, IgnoreDiscoveredServers: true, DenyImports: regional, DenyExports: regional,
-		TLSConfig: secure, TLSTimeout: leafTimeout.Seconds(), DialTimeout: leafTimeout, FirstInfoTimeout: leafTimeout,
+		TLSConfig: secure, TLSHandshakeFirst: secure != nil,
+		TLSTimeout: leafTimeout.Seconds(), DialTimeout: leafTimeout, FirstInfoTimeout: leafTimeout,
 	}, err
+}
+
+// refusal is why a relay's last handshake with the hub led to no link.
+type refusal struct {
+	mu    sync.Mutex
+	cause error
+	at    time.Time
+}
+
+func (r *refusal) note(cause error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cause, r.at = cause, time.Now()
+}
+
+// recent returns nil once attempts no longer get as far as a handshake.
+func (r *refusal) recent() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.at) > 2*leafTimeout {
+		return nil
+	}
+	return r.cause
 }
 
 // LeafAddr returns where relays connect, or nil.
@@ -83,10 +114,11 @@ func (s *Server) LeafAddr() net.Addr {
 // UpstreamReady says why a relay's server cannot reach the hub, or returns nil.
 func (s *Server) UpstreamReady() error {
 	if s.nats.NumLeafNodes() > 0 {
+		s.refusal.note(nil)
 		return nil
 	}
-	if s.upstreamTLS { // the server logs every cause but this one
-		return errors.New("not connected to the hub, which must offer TLS")
+	if cause := s.refusal.recent(); cause != nil {
+		return fmt.Errorf("not connected to the hub: %w", cause)
 	}
 	return errors.New("not connected to the hub")
 }

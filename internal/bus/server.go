@@ -26,9 +26,9 @@ const serverStartTimeout = 30 * time.Second
 type ServerConfig struct {
 	// Addr is the host and port to listen on. Port 0 picks a free one.
 	Addr string
-	// Token is what other roles must present. Empty admits everyone.
-	Token string
-	// CertFile and KeyFile, if set, require TLS on both listeners. They are read again when they change.
+	// Other roles must prove, over TLS, that they have one of these. Without Token, everyone is admitted.
+	Token, SecondToken string
+	// CertFile and KeyFile, if set, are what both listeners show. They are read again when they change.
 	CertFile, KeyFile string
 	// Dir holds the log. It is emptied at start: each run has its own log, rebuilt from the chain.
 	Dir string
@@ -44,11 +44,11 @@ type ServerConfig struct {
 
 // Server is a NATS server with JetStream, inside this process.
 type Server struct {
-	cfg         ServerConfig
-	opts        *server.Options
-	nats        *server.Server
-	upstreamTLS bool
-	store       storeHealth
+	cfg     ServerConfig
+	opts    *server.Options
+	nats    *server.Server
+	refusal refusal
+	store   storeHealth
 
 	stopReloading context.CancelFunc
 	reloader      sync.WaitGroup
@@ -56,20 +56,24 @@ type Server struct {
 
 // StartServer starts a server and returns once it accepts connections.
 func StartServer(cfg ServerConfig) (*Server, error) {
-	opts, files, err := serverOptions(&cfg)
+	s := &Server{cfg: cfg}
+	files, err := s.setOptions()
 	if err != nil {
 		return nil, err
 	}
 	if err := os.RemoveAll(cfg.Dir); err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, opts: opts, upstreamTLS: cfg.Upstream != "" && opts.LeafNode.Remotes[0].TLSConfig != nil}
-	if s.nats, err = server.NewServer(opts); err != nil {
+	if s.nats, err = server.NewServer(s.opts); err != nil {
 		return nil, err
 	}
 	s.store.dir, s.store.log = cfg.Dir, cfg.Log
 	log := newServerLog(cfg.Log, &s.store)
-	s.nats.SetLoggerV2(log, false, false, false)
+	relay := cfg.Upstream != ""
+	if relay {
+		log.refusal = &s.refusal
+	}
+	s.nats.SetLoggerV2(log, relay, false, false) // only its debug messages tell of a hub without TLS
 	ctx, stop := context.WithCancel(context.Background())
 	if s.stopReloading = stop; files != nil {
 		s.reloader.Go(func() { _ = files.Run(ctx) }) // it cannot fail
@@ -99,24 +103,29 @@ func listenFlag(err error) string {
 	return "--bus-listen"
 }
 
-func serverOptions(cfg *ServerConfig) (opts *server.Options, files *certs.Store, err error) {
-	opts = &server.Options{
-		Authorization:     cfg.Token,
+// setOptions returns the certificate's files, if there are any.
+func (s *Server) setOptions() (files *certs.Store, err error) {
+	cfg := &s.cfg
+	s.opts = &server.Options{
 		NoSigs:            true,
 		JetStream:         true,
 		StoreDir:          cfg.Dir,
 		JetStreamMaxStore: 2 * cfg.LogBytes,
 	}
-	if opts.Host, opts.Port, err = splitAddr(cfg.Addr); err != nil {
-		return nil, nil, fmt.Errorf("--bus-listen: %w", err)
+	if s.opts.Host, s.opts.Port, err = splitAddr(cfg.Addr); err != nil {
+		return nil, fmt.Errorf("--bus-listen: %w", err)
 	}
 	if cfg.CertFile != "" {
 		if files, err = certs.Load(certs.Config{CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, Log: cfg.Log}); err != nil {
-			return nil, nil, fmt.Errorf("--bus-tls-cert: %w", err)
+			return nil, fmt.Errorf("--bus-tls-cert: %w", err)
 		}
-		opts.TLSConfig = files.TLSConfig()
 	}
-	return opts, files, leafOptions(cfg, opts)
+	p, err := newProof(cfg.Token, cfg.SecondToken, cfg.Log)
+	if err != nil {
+		return nil, err
+	}
+	s.opts.TLSConfig = serverTLS(p, files)
+	return files, s.setLeafOptions(p)
 }
 
 func splitAddr(addr string) (host string, port int, err error) {
@@ -137,9 +146,9 @@ func (s *Server) Addr() net.Addr { return s.nats.Addr() }
 // StoreReady says why the log cannot be written, or returns nil.
 func (s *Server) StoreReady() error { return s.store.ready() }
 
-// Connect returns a connection that bypasses the network.
+// Connect returns a connection that bypasses the network, and so needs no TLS.
 func (s *Server) Connect() (*Conn, error) {
-	return dial("", s.cfg.Log, nats.Token(s.cfg.Token), nats.InProcessServer(s.nats))
+	return dial("", s.cfg.Log, nats.InProcessServer(s.nats))
 }
 
 // Close stops the server and waits for it.

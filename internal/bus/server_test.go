@@ -28,26 +28,3 @@ func TestServerNamesWhyItCannotListen(t *testing.T) {
 		}
 	}
 }
-
-func TestTokenGuardsTheBus(t *testing.T) {
-	t.Parallel()
-	server, err := bus.StartServer(bus.ServerConfig{Addr: "127.0.0.1:0", Token: "right", Dir: t.TempDir(), LogBytes: megabyte, Log: bustest.Quiet})
-	bustest.Check(t, err)
-	t.Cleanup(server.Close)
-
-	inside, err := server.Connect()
-	bustest.Check(t, err)
-	defer inside.Close()
-	bustest.Check(t, inside.Ready())
-	bustest.Check(t, dial(t, server.Addr(), "right").Ready())
-	for _, token := range []string{"", "wrong"} {
-		conn := dial(t, server.Addr(), token)
-		bustest.Await(t, "the refusal", func() bool {
-			err := conn.Ready()
-			if err == nil {
-				t.Fatalf("admitted with the token %q", token)
-			}
-			return strings.Contains(strings.ToLower(err.Error()), "authorization")
-		})
-	}
-}

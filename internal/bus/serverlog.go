@@ -13,14 +13,15 @@ import (
 
 const serverLogBurst = 10
 
-// serverLog passes the server's messages on. The server reports a failed start, or a failed
-// write to its store, only by logging it.
+// serverLog passes the server's messages on. The server reports a failed start, a failed
+// handshake or a failed write to its store only by logging it.
 type serverLog struct {
 	log   *slog.Logger
 	fatal chan error // holds the first; later ones are logged
 	// Messages beyond this pace are logged as debug. A role with the wrong token tries four times a second.
-	pace  *rate.Limiter
-	store *storeHealth
+	pace    *rate.Limiter
+	store   *storeHealth
+	refusal *refusal // nil on a hub
 }
 
 func newServerLog(log *slog.Logger, store *storeHealth) *serverLog {
@@ -36,8 +37,31 @@ func (l *serverLog) Fatalf(format string, v ...any) {
 }
 
 func (l *serverLog) Errorf(format string, v ...any) {
-	l.pass(slog.LevelError, fmt.Sprintf(format, v...))
+	detail := fmt.Sprintf(format, v...)
+	if cause := l.handshake(format, v); cause != "" {
+		detail = fmt.Sprintf("%s (%s)", cause, detail)
+	}
+	l.pass(slog.LevelError, detail)
 }
+
+func (l *serverLog) Debugf(format string, v ...any) { l.handshake(format, v) }
+
+// handshake returns the mismatch behind a message about a failed handshake, and notes it if it is with the hub.
+func (l *serverLog) handshake(format string, v []any) (cause string) {
+	if !strings.Contains(format, "handshake error") {
+		return ""
+	}
+	for _, arg := range v {
+		if err, ok := arg.(error); ok {
+			if l.refusal != nil && v[0] == "leafnode" {
+				l.refusal.note(explain(err))
+			}
+			return mismatch(err)
+		}
+	}
+	return ""
+}
+
 func (l *serverLog) Warnf(format string, v ...any) { l.pass(slog.LevelWarn, fmt.Sprintf(format, v...)) }
 
 func (l *serverLog) pass(level slog.Level, detail string) {
@@ -52,5 +76,4 @@ func (l *serverLog) pass(level slog.Level, detail string) {
 }
 
 func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}

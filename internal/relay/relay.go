@@ -29,7 +29,7 @@ const silenceLimit = 10 * time.Second
 // Config is a relay's options. The tags give each one's flag and default.
 type Config struct {
 	Upstream       string `required:"" placeholder:"URL" help:"The publisher's --leaf-listen, as nats://HOST:PORT or tls://HOST:PORT."`
-	BusTLSCA       string `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require TLS upstream, with a certificate from one of these authorities."`
+	BusTLSCA       string `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require the hub to have a --bus-tls-cert from one of these authorities."`
 	DataDir        string `name:"datadir" type:"path" placeholder:"DIR" help:"Keeps its copy of the log under DIR/relay (default: satcast in the user's data folder)."`
 	bus.HostConfig `embed:""`
 
