@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -60,6 +61,12 @@ func (r chartRelease) generatedSecrets(t *testing.T) map[string]string {
 	return values
 }
 
+func (r chartRelease) setSecret(t *testing.T, name, key, value string) {
+	t.Helper()
+	patch := fmt.Sprintf(`{"data": {%q: %q}}`, key, base64.StdEncoding.EncodeToString([]byte(value)))
+	r.Do(t, http.MethodPatch, r.path("secret", r.name+"-satcast-"+name), patch)
+}
+
 func TestChartInstallsAndUpgrades(t *testing.T) {
 	t.Parallel()
 	server := kube.StartAPIServer(t)
@@ -73,8 +80,8 @@ func TestChartInstallsAndUpgrades(t *testing.T) {
 	t.Run("defaults", func(t *testing.T) {
 		r := newChartRelease(t, server, "true") // which YAML must not take for a boolean
 		r.apply(t, "install", chartDir)
-		revoked := base64.StdEncoding.EncodeToString([]byte("version = 1\n"))
-		r.Do(t, http.MethodPatch, r.path("secret", "true-satcast-tokens"), `{"data": {"tokens.toml": "`+revoked+`"}}`)
+		r.setSecret(t, "tokens", "tokens.toml", "version = 1\n")
+		r.setSecret(t, "bus", "token", "changed")
 		r.Do(t, http.MethodPatch, r.path("deployment", "true-satcast-gateway"), `{"spec": {"replicas": 7}}`)
 		before := r.generatedSecrets(t)
 		kept := func(when string) {
@@ -91,11 +98,46 @@ func TestChartInstallsAndUpgrades(t *testing.T) {
 			t.Errorf("%d gateways run %s, want the autoscaler's 7 and the new image", *gateway.Replicas, image)
 		}
 
+		r.Helm.Run(t, "rollback", r.name, "1", "--namespace", r.name)
+		kept("in a rollback")
+
 		r.apply(t, "upgrade", next, "--set=bus.existingSecret=true-satcast-bus")
 		kept("when one was named as an existingSecret")
 		r.Helm.Run(t, "uninstall", r.name, "--namespace", r.name)
 		r.apply(t, "install", chartDir)
 		kept("in a new installation")
+
+		// A rollback leads the pods back to the generated Secrets, where they must find no old token.
+		r.apply(t, "upgrade", chartDir, "--set=bus.existingSecret=mine,gateway.auth.existingSecret=mine")
+		r.Helm.Run(t, "rollback", r.name, "1", "--namespace", r.name)
+		for name, key := range map[string]string{"bus/": "token", "tokens/": "tokens.toml"} {
+			before[name+"retired-"+key] = before[name+key]
+			delete(before, name+key)
+		}
+		kept("wrongly when others took their place")
+		r.apply(t, "upgrade", chartDir, "--reset-values")
+		after := r.generatedSecrets(t)
+		for _, key := range []string{"bus/token", "tokens/tokens.toml"} {
+			if value := after[key]; value == "" || value == before[strings.Replace(key, "/", "/retired-", 1)] {
+				t.Errorf("%s is %q, want a new one", key, value)
+			}
+		}
+	})
+
+	t.Run("from a chart that had the Secrets in its revisions", func(t *testing.T) {
+		r, old := newChartRelease(t, server, "old"), t.TempDir()
+		check(t, os.CopyFS(old, os.DirFS(chartDir)))
+		template := filepath.Join(old, "templates", "secrets.yaml")
+		text, err := os.ReadFile(template)
+		check(t, err)
+		check(t, os.WriteFile(template, regexp.MustCompile(`.*helm.sh/hook:.*\n`).ReplaceAll(text, nil), 0o600))
+		r.Helm.Run(t, "install", r.name, old, "--namespace", r.name)
+		r.setSecret(t, "tokens", "tokens.toml", "version = 1\n")
+		before := r.generatedSecrets(t)
+		r.Helm.Run(t, "upgrade", r.name, chartDir, "--namespace", r.name)
+		if after := r.generatedSecrets(t); !maps.Equal(after, before) {
+			t.Errorf("the Secrets changed:\n got %v\nwant %v", after, before)
+		}
 	})
 
 	for name, values := range map[string]string{"hub": hubValues, "edge": edgeValues} {

@@ -34,15 +34,18 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	}
 	// What the examples' comments ask for.
 	secrets := kube.Objects{
-		kube.NewSecret("satcast-bus", map[string]string{"token": "b/u+s=$(A)"}),
 		kube.NewSecret("satcast-rpc", map[string]string{"password": "r/p+c="}),
 		kube.NewSecret("satcast-redis", map[string]string{"password": "redis1"}),
 		kube.NewSecret("satcast-tokens", map[string]string{"tokens.toml": tokenFile(client)}),
 		certificate("satcast-bus-tls"), certificate("satcast-gateway-tls"),
 	}
 	const smallLogs = "--set=publisher.logSizeMB=64,relay.logSizeMB=64"
-	hub := kube.NewSite(t, slices.Concat(secrets, renderChart(t, hubValues, smallLogs, "--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1")))
-	edge := kube.NewSite(t, slices.Concat(secrets, renderChart(t, edgeValues, smallLogs)))
+	// The hub has finished a change of the bus token, and the edge is half way.
+	const busToken = "b/u+s=$(A)"
+	hubBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": busToken})}
+	edgeBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": "old", "second-token": busToken})}
+	hub := kube.NewSite(t, slices.Concat(secrets, hubBus, renderChart(t, hubValues, smallLogs, "--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1")))
+	edge := kube.NewSite(t, slices.Concat(secrets, edgeBus, renderChart(t, edgeValues, smallLogs)))
 	edge.Route("hub.example.com", hub, "satcast-leaf")
 	hub.Start(t)
 	edge.Start(t)

@@ -59,6 +59,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"publisher.core.existingSecret=core":                       "publisher.core has settings but no url",
 		whole + "publisher.core.url=http://core:8332":              "an edge region follows the hub",
 		"publisher.options.core-password=secret":                   "core-password would put a secret",
+		"shard.options.bus-second-token=secret":                    "bus-second-token would put a secret",
 		"redis.mode=external":                                      "needs redis.existingSecret",
 		"gateway.auth.enabled=false,gateway.auth.existingSecret=t": "would admit everyone",
 		"gateway.replicas=11":                                      "above gateway.autoscaling.maxReplicas",

@@ -1,9 +1,9 @@
 # One release is one region. These defaults make a regtest hub: a publisher, two shards, two gateways
 # and a Redis, with authentication on. examples/ has a hub and an edge region for real use.
 #
-# No secret is ever a value. Where an `existingSecret` is empty, the chart makes a Secret and keeps
-# it across upgrades by reading it back from the cluster. `helm template`, and so Argo CD, cannot
-# read it back and would make a new one each time: there, give every `existingSecret`.
+# No secret is ever a value. Where an `existingSecret` is empty, the chart makes a Secret if the
+# cluster has none, and upgrades and rollbacks leave it alone. `helm template`, and so Argo CD, cannot
+# see the cluster and would make a new one each time: there, give every `existingSecret`.
 
 # The start of every object's name. Empty is RELEASE-satcast, or RELEASE if it contains "satcast".
 fullnameOverride: ""
@@ -40,10 +40,11 @@ podSecurityContext:
 
 # The bus joins the roles of a region, and the regions to the hub.
 bus:
-  # A Secret with the key `token`. The hub and all its edge regions need the same token.
+  # A Secret with the key `token`. The hub and all its edge regions need the same token, which
+  # also gives the bus its TLS. While the token is being changed, the key `second-token` has the new one.
   existingSecret: ""
-  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it. It turns TLS on for the
-  # whole bus. Shards and gateways are given only ca.crt. The certificate must name:
+  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it, if the bus's servers
+  # should show a certificate of yours. Shards and gateways get only ca.crt. It must name:
   #   in a hub    FULLNAME-publisher.NAMESPACE.svc, and the host in its edges' relay.upstream
   #   in an edge  *.FULLNAME-relay.NAMESPACE.svc, and ca.crt must also vouch for the hub
   tlsSecret: ""
@@ -110,7 +111,7 @@ publisher:
 # An edge region runs relays in place of a publisher. Each copies the log from the hub.
 relay:
   enabled: false
-  # The hub's leaf Service: tls://HOST:7355, or nats://HOST:7355 if the hub has no bus.tlsSecret.
+  # The hub's leaf Service: nats://HOST:7355, or tls://HOST:7355 if the hub has a bus.tlsSecret.
   upstream: ""
   # The whole region uses the first relay that works, so more of them are spares, not capacity.
   # Changing their number restarts the shards and gateways.

@@ -20,6 +20,7 @@ and gateways must all pick the same one: each relay has its own URL, and no Serv
 {{- $role := last . }}
 {{- $serves := eq $role.component (include "satcast.busServer" $) }}
 {{- $_ := set $role.secrets "SATCAST_BUS_TOKEN" (list (include "satcast.busSecret" $) "token") }}
+{{- $_ = set $role.secrets "SATCAST_BUS_SECOND_TOKEN" (list (include "satcast.busSecret" $) "second-token" "optional") }}
 {{- if $serves }}
 {{- $_ = set $role.options "bus-listen" "0.0.0.0:7354" }}
 {{- $_ = set $role.ports "bus" 7354 }}

@@ -78,7 +78,7 @@ It takes a role's values and the dict of satcast.rolePod.
 {{- $taken = append $taken (include "satcast.variable" .) }}
 {{- end }}
 {{- range $name, $value := $values.options }}
-{{- if has $name (list "bus-token" "rpcpassword" "core-password" "redis") }}
+{{- if has $name (list "bus-token" "bus-second-token" "rpcpassword" "core-password" "redis") }}
 {{- fail (printf "%s.options.%s would put a secret on the command line: use an existingSecret" $role.component $name) }}
 {{- else if has (include "satcast.variable" $name) $taken }}
 {{- fail (printf "%s.options.%s is set by the chart: see values.yaml for the value behind it" $role.component $name) }}

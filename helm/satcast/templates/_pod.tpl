@@ -61,7 +61,7 @@ The pod template of a satcast role. It takes a dict:
   grace      terminationGracePeriodSeconds
   ports      name: number
   options    name: value, for the command line
-  secrets    variable: list of a Secret and its key
+  secrets    variable: list of a Secret, its key and, if the key may be missing, "optional"
   env        variable: value, which may refer to $(secrets)
   files      folder: list of a Secret and its keys, mounted under /etc/satcast
   data       "claim" or "scratch", if the role has a /data
@@ -96,7 +96,7 @@ It adds what all roles share: the metrics listener, logging and the bus's creden
         {{- range $name, $ref := $role.secrets }}
         - name: {{ $name }}
           valueFrom:
-            secretKeyRef: {name: {{ first $ref | quote }}, key: {{ last $ref }}}
+            secretKeyRef: {name: {{ first $ref | quote }}, key: {{ index $ref 1 }}{{ if eq (len $ref) 3 }}, optional: true{{ end }}}
         {{- end }}
         {{- range $name, $value := $role.env }}
         - name: {{ $name }}

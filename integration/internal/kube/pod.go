@@ -67,7 +67,9 @@ func (all Objects) Environment(t testing.TB, c Container) map[string]string {
 	variables := map[string]string{}
 	for _, v := range c.Env {
 		if ref := v.ValueFrom.SecretKeyRef; ref != nil {
-			variables[v.Name] = all.Secret(t, ref.Name, ref.Key)
+			if _, ok := all.Get(t, "Secret", ref.Name).Data[ref.Key]; ok || !ref.Optional {
+				variables[v.Name] = all.Secret(t, ref.Name, ref.Key)
+			}
 		} else {
 			variables[v.Name] = Expand(v.Value, variables)
 		}

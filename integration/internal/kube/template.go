@@ -70,7 +70,10 @@ func (c Container) Option(name string) string {
 type Variable struct {
 	Name, Value string
 	ValueFrom   struct {
-		SecretKeyRef *struct{ Name, Key string }
+		SecretKeyRef *struct {
+			Name, Key string
+			Optional  bool
+		}
 	}
 }
 
