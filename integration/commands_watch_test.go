@@ -195,7 +195,7 @@ func watchChangedItems(t *testing.T, s scene) {
 
 func watchAWallet(t *testing.T, s scene) {
 	wallet := newAccount(t)
-	args := []string{"--gap", "2", "--state", filepath.Join(t.TempDir(), "state"), wallet.descriptor("/<0;1>/*"), wallet.public.String()}
+	args := []string{"--gap", "2", "--range", "0", "--state", filepath.Join(t.TempDir(), "state"), wallet.descriptor("/<0;1>/*"), wallet.public.String()}
 	first := s.watchCommand(t, args...)
 	first.AwaitLog(t, `argument 1: first address bcrt1q\w+\nargument 2: read as legacy \(P2PKH\), first address [mn]`)
 	beyond, far := s.Pay(t, wallet.output(t, 0, 5)), s.Pay(t, wallet.output(t, 0, 30))

@@ -96,3 +96,13 @@ func TestAmountsAreExact(t *testing.T) {
 		}
 	}
 }
+
+func TestTooManyDescriptorsAreRefusedWithTheRemedy(t *testing.T) {
+	w := Watch{Confirmations: 1, Gap: 1}
+	for n := range maxDescriptors + 1 {
+		w.Items = append(w.Items, fmt.Sprintf("raw(%04x)", n))
+	}
+	if err := w.Follow(t.Context(), Output{}); !strings.Contains(fmt.Sprint(err), "split the items") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -64,7 +64,7 @@ func describeEvent(event client.Event) (what, rest string) {
 func describeReport(r payment.Report, required uint32) (what, rest string) {
 	what, rest = string(r.Status), describePayment(r.Payment)
 	if r.Status == payment.Confirming {
-		what += fmt.Sprintf(" %d/%d", r.Confirmations, required)
+		what += fmt.Sprintf(" %d/%d", r.Confirmations, r.Required(required))
 	}
 	if r.Height != 0 {
 		rest += fmt.Sprint("  block ", r.Height)
@@ -76,6 +76,9 @@ func describeReport(r payment.Report, required uint32) (what, rest string) {
 		rest += "  (" + describeReason(r.Reason, r.ReplacedBy) + ")"
 	} else if r.Reason == payment.Reorg {
 		rest += "  (after a reorg)"
+	}
+	if r.Label != "" {
+		rest += "  label: " + r.Label
 	}
 	return what, rest
 }

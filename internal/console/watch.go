@@ -1,16 +1,15 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/satcast/satcast/client"
-	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/item"
 	"github.com/satcast/satcast/internal/payment"
-	"github.com/satcast/satcast/internal/watchlist"
 )
 
 // reorgMargin is how many of a state's last blocks are read again when the server can no longer say
@@ -20,23 +19,36 @@ const reorgMargin = 100
 // Watch prints how each payment of some items stands.
 type Watch struct {
 	Items         []string `arg:"" optional:"" name:"item" help:"An address, a descriptor, an extended public key, a txid or TXID:VOUT."`
-	File          []string `sep:"none" placeholder:"FILE" help:"A file with one item a line. May be repeated."`
+	File          []string `sep:"none" placeholder:"FILE" help:"A list or table of items, or a wallet's export. May be repeated."`
 	Confirmations uint32   `default:"6" placeholder:"N" help:"How many make a payment final (default: ${default})."`
 	Gap           uint32   `default:"20" placeholder:"N" help:"How many unused addresses of a wallet to watch beyond the last used one (default: ${default})."`
+	Range         *uint32  `placeholder:"N" help:"How many addresses of each branch of a wallet to watch from the start (default: 1000, or as many as the server allows)."`
 	From          *uint32  `placeholder:"HEIGHT" help:"Also read the past blocks from this one on."`
 	State         string   `placeholder:"FILE" help:"Keep the watch's place in this file, and resume from it."`
 	Forget        bool     `help:"Stop following the items of --state that are no longer given."`
 	Options       `embed:""`
 }
 
+// phase is how far a watcher has ever got.
+type phase int
+
+const (
+	connecting phase = iota
+	checked          // the items suit the server's network
+	accepted         // the server has taken them all
+)
+
 // watcher is a Watch that is running. It belongs to one goroutine.
 type watcher struct {
 	*Watch
 	out    Output
-	items  []watchlist.Item
+	items  []item.Item
 	ledger *payment.Ledger
 	state  state
 	file   *stateFile // nil without --state
+	// indexes is how many of each branch of a wallet are watched from the start.
+	indexes uint32
+	phase   phase
 
 	txNotes txNotes
 }
@@ -46,11 +58,11 @@ func (o *Watch) Follow(ctx context.Context, out Output) error {
 	if o.Confirmations == 0 || o.Gap == 0 {
 		return errors.New("--confirmations and --gap must be at least 1")
 	}
-	items, err := watchlist.Read(o.Items, o.File)
+	list, err := item.Read(o.Items, o.File)
 	if err != nil {
 		return err
 	}
-	w := &watcher{Watch: o, items: items}
+	w := &watcher{Watch: o, items: list.Items, indexes: *cmp.Or(o.Range, new(uint32(defaultRange)))}
 	if o.State != "" {
 		if w.file, w.state, err = openState(o.State); err != nil {
 			return fmt.Errorf("--state %s: %w", o.State, err)
@@ -60,6 +72,9 @@ func (o *Watch) Follow(ctx context.Context, out Output) error {
 	// Only with the state's lock: a watch that is running may be in the middle of a line.
 	if w.out, err = out.withWholeLines(); err != nil {
 		return err
+	}
+	for _, note := range list.Notes {
+		w.out.note("%s", note)
 	}
 	return outcome(ctx, w.run(ctx))
 }
@@ -75,7 +90,7 @@ func (w *watcher) run(ctx context.Context) error {
 		w.out.note("--from starts at block %d: the state no longer says which earlier payments were printed", forgotten+1)
 		w.From = new(forgotten + 1)
 	}
-	err := w.follow(ctx, w.state.Checkpoint)
+	err := w.followWithinQuota(ctx)
 	refusal, _ := errors.AsType[*client.Refusal](err)
 	switch {
 	case refusal == nil || w.state.Checkpoint == nil:
@@ -96,36 +111,14 @@ func (w *watcher) run(ctx context.Context) error {
 	return w.follow(ctx, &client.Checkpoint{Cursor: refusal.Head, Ranges: w.state.Checkpoint.Ranges})
 }
 
-// adoptItems makes the state that of the items given now.
-func (w *watcher) adoptItems() error {
-	watched := make(map[string]bool, len(w.items))
-	for _, item := range w.items {
-		watched[item.Text] = true
-	}
-	missing := slices.DeleteFunc(slices.Clone(w.state.Items), func(item string) bool { return watched[item] })
-	if len(missing) > 0 && !w.Forget {
-		// The cursor would move on without them, and giving them again later would not bring it back.
-		return fmt.Errorf("--state %s has %s not given now, such as %s; to stop following those, add --forget", w.State, count(len(missing), "item"), missing[0])
-	}
-	if at := w.state.Checkpoint; at != nil {
-		w.out.note("resuming after block %d, with %s added and %d forgotten",
-			at.Cursor.Height, count(len(watched)-len(w.state.Items)+len(missing), "item"), len(missing))
-		maps.DeleteFunc(at.Ranges, func(item string, _ client.Range) bool { return !watched[item] })
-	}
-	w.state.Items = slices.Sorted(maps.Keys(watched))
-	w.ledger = payment.NewLedger(w.state.Ledger, watched, w.Confirmations)
-	return nil
-}
-
 // follow reads one assured stream. It never returns nil.
 func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var wrongServer error
-	checked := false
 	c, err := w.newClient(w.out, func(s client.Server) {
-		if wrongServer = w.checkNetwork(s); wrongServer == nil && !checked {
-			wrongServer, checked = w.checkItems(ctx), true
+		if wrongServer = w.checkNetwork(s); wrongServer == nil && w.phase == connecting {
+			wrongServer, w.phase = w.checkItems(ctx), checked
 		}
 		if wrongServer != nil {
 			stop()
@@ -145,6 +138,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 		} else if err != nil {
 			return w.locate(err)
 		}
+		w.phase = accepted
 		reports, err := w.ledger.Apply(batch)
 		if err == nil && batch.Live {
 			err = w.commit(batch.Checkpoint, reports)
@@ -167,14 +161,13 @@ func (w *watcher) assure(c *client.Client, from *client.Checkpoint) (*client.Ass
 		options.MaxLookback = payment.Memory
 	}
 	stream := c.Assure(options)
-	for _, item := range w.items {
-		watch := item.Watch
-		if wallet, ok := watch.(client.Wallet); ok {
-			wallet.Gap = w.Gap
-			watch = wallet
+	for _, it := range w.items {
+		watches, err := w.watchesOf(it)
+		if err == nil {
+			err = stream.Add(watches...)
 		}
-		if err := stream.Add(watch); err != nil {
-			return nil, fmt.Errorf("%s: %w", item.Place, err)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", it.Place, err)
 		}
 	}
 	if w.From != nil {
@@ -192,35 +185,9 @@ func (w *watcher) checkNetwork(s client.Server) error {
 	return nil
 }
 
-// checkItems names an item of another network, which the server would refuse only as one of many.
-func (w *watcher) checkItems(ctx context.Context) error {
-	params, err := chain.Network(w.state.Network).Params()
-	if err != nil {
-		return fmt.Errorf("the server's network: %w", err)
-	}
-	for _, item := range w.items {
-		if note, err := item.On(ctx, params); err != nil {
-			return fmt.Errorf("%s: %w", item.Place, err)
-		} else if note != "" {
-			w.out.note("%s: %s", item.Place, note)
-		}
-	}
-	return nil
-}
-
-// locate says where a refused item was given, if there is just one.
-func (w *watcher) locate(err error) error {
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok && len(refusal.Items) == 1 {
-		if i := slices.IndexFunc(w.items, func(item watchlist.Item) bool { return item.Watch == refusal.Items[0] }); i >= 0 {
-			return fmt.Errorf("%s: %w", w.items[i].Place, err)
-		}
-	}
-	return err
-}
-
 func (w *watcher) announce(tip uint32, fromNow bool) {
 	hint := ""
-	needsFrom := func(item watchlist.Item) bool { _, isTxid := item.Watch.(client.Transaction); return !isTxid }
+	needsFrom := func(it item.Item) bool { return it.Kind != item.Transaction }
 	if fromNow && slices.ContainsFunc(w.items, needsFrom) {
 		hint = "; what is in a block already is shown only with --from"
 	}

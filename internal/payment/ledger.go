@@ -24,7 +24,7 @@ type Snapshot struct {
 // compares the two only at a live batch: until then, what a rewind took may yet be sent again.
 type Ledger struct {
 	required uint32
-	watched  map[string]bool
+	watched  Watched
 
 	held      map[ID]Payment
 	retracted map[client.Hash]*client.Retracted // since the last live batch
@@ -37,23 +37,18 @@ type Ledger struct {
 // NewLedger returns a ledger in which a payment is final at the required confirmations. Payments
 // that none of the watched items matched are dropped without a report: the server would not send
 // them again, which would look like their withdrawal.
-func NewLedger(from Snapshot, watched map[string]bool, required uint32) *Ledger {
+func NewLedger(from Snapshot, watched Watched, required uint32) *Ledger {
 	l := &Ledger{
 		required: required, watched: watched, seq: from.Seq, forgotten: from.Forgotten,
 		held: map[ID]Payment{}, retracted: map[client.Hash]*client.Retracted{}, told: map[ID]Report{},
 	}
 	for _, r := range from.Payments {
-		if r.Items = l.onlyWatched(r.Items); len(r.Items) > 0 {
+		watched.attribute(&r.Payment, r.Items)
+		if len(r.Items) > 0 {
 			l.held[r.ID], l.told[r.ID] = r.Payment, r
 		}
 	}
 	return l
-}
-
-func (l *Ledger) onlyWatched(lists ...[]string) []string {
-	items := slices.DeleteFunc(slices.Concat(lists...), func(item string) bool { return !l.watched[item] })
-	slices.Sort(items)
-	return slices.Compact(items)
 }
 
 // Snapshot returns the ledger as of the last live batch.
@@ -73,7 +68,7 @@ func (l *Ledger) Apply(batch *client.Batch) ([]Report, error) {
 			l.retracted[e.Txid] = e
 			maps.DeleteFunc(l.held, func(id ID, p Payment) bool { return p.Height == 0 && id.Txid == e.Txid })
 		case *client.ScriptMatched:
-			l.hold(scriptPayment(e))
+			l.hold(l.watched.scriptPayment(e))
 		case *client.OutpointSpent:
 			l.hold(paymentOf(SpentOutpoint, e.Match, e.Vin, e.Outpoint.String()))
 		case *client.TxMatched:
@@ -100,7 +95,7 @@ func (l *Ledger) hold(p Payment) {
 		return // a rescan repeats what was reported long ago
 	}
 	delete(l.retracted, p.Txid)
-	p.Items = l.onlyWatched(p.Items, l.held[p.ID].Items)
+	l.watched.attribute(&p, p.Items, l.held[p.ID].Items)
 	l.held[p.ID] = p
 }
 
@@ -140,7 +135,11 @@ func (l *Ledger) standing(p Payment, tip uint32) Report {
 	if p.Height != 0 {
 		r.Status, r.Confirmations = Confirming, tip-p.Height+1
 	}
-	if r.Confirmations >= l.required {
+	required := p.Required(l.required)
+	if old := l.told[p.ID]; old.Status == Final && old.BlockHash == p.BlockHash && old.Confirmations <= r.Confirmations {
+		required = l.required // a saved ledger may have a young reward as final, and only a reorg takes that back
+	}
+	if r.Confirmations >= required {
 		r.Status = Final
 	}
 	return r

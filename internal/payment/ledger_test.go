@@ -8,7 +8,7 @@ import (
 	"github.com/satcast/satcast/client"
 )
 
-var shopOnly = map[string]bool{"shop": true}
+var shopOnly = Watched{Items: map[string]bool{"shop": true}}
 
 func paid(txid client.Hash, height uint32, block client.Hash, wallets ...string) client.Event {
 	e := &client.ScriptMatched{Match: client.Match{Txid: txid, Confirmed: height != 0, Height: height, BlockHash: block}, Address: "shop", IsOutput: true}
@@ -66,9 +66,53 @@ func TestOldPaymentsAreForgottenButNotRepeatedNorLostInSilence(t *testing.T) {
 }
 
 func TestAPaymentIsFollowedWhileAnyOfItsItemsIs(t *testing.T) {
-	l, none := NewLedger(Snapshot{}, map[string]bool{"shop": true, "wallet": true}, 2), client.Hash{}
+	watched := Watched{Items: map[string]bool{"shop": true, "wallet": true}, Wallets: map[string][]string{"wallet": {"wallet"}}}
+	l, none := NewLedger(Snapshot{}, watched, 2), client.Hash{}
 	both := client.Hash{2}
 	expect(t, l, liveAt(5, paid(client.Hash{1}, 0, none), paid(both, 5, client.Hash{5}, "wallet"), paid(both, 5, client.Hash{5})), "2 confirming ", "1 pending ")
-	l = NewLedger(l.Snapshot(), map[string]bool{"wallet": true}, 2)
+	delete(watched.Items, "shop")
+	l = NewLedger(l.Snapshot(), watched, 2)
 	expect(t, l, liveAt(6, &client.Rewound{Height: 5}), "2 final ")
+}
+
+func reward(height uint32) client.Event {
+	e := paid(client.Hash{1}, height, client.Hash{byte(height)}).(*client.ScriptMatched)
+	e.Coinbase = true
+	return e
+}
+
+func TestAMiningRewardIsFinalOnceItCanBeSpent(t *testing.T) {
+	l := NewLedger(Snapshot{}, shopOnly, 1)
+	expect(t, l, liveAt(1, reward(1)), "1 confirming ")
+	expect(t, l, liveAt(99), "1 confirming ")
+	expect(t, l, liveAt(100), "1 final ")
+	expect(t, l, liveAt(99, &client.Rewound{Height: 99}), "1 confirming reorg")
+	expect(t, NewLedger(Snapshot{}, shopOnly, 101), liveAt(100, reward(1)), "1 confirming ")
+}
+
+func TestAYoungRewardThatWasSavedAsFinalIsNotReportedAgain(t *testing.T) {
+	p := shopOnly.scriptPayment(reward(1).(*client.ScriptMatched))
+	l := NewLedger(Snapshot{Payments: []Report{{Status: Final, Payment: p, Confirmations: 6}}}, shopOnly, 6)
+	expect(t, l, liveAt(6, &client.Rewound{Height: 6}))
+	expect(t, l, liveAt(7))
+	expect(t, l, liveAt(100))
+}
+
+func TestAPaymentNamesItsItemsAndTheNearestLabel(t *testing.T) {
+	watched := Watched{
+		Items:   map[string]bool{"key": true, "other key": true},
+		Labels:  map[string]string{"key": "savings"},
+		Wallets: map[string][]string{"segwit": {"other key", "key"}},
+	}
+	l := NewLedger(Snapshot{}, watched, 1)
+	reports, err := l.Apply(liveAt(1, paid(client.Hash{1}, 0, client.Hash{}, "segwit")))
+	if err != nil || len(reports) != 1 || reports[0].Label != "savings" || !slices.Equal(reports[0].Items, []string{"key", "other key"}) {
+		t.Fatalf("got %+v, %v", reports, err)
+	}
+	watched.Items["shop"], watched.Labels["shop"] = true, "rent"
+	l = NewLedger(l.Snapshot(), watched, 1)
+	expect(t, l, liveAt(1))
+	if reports, err = l.Apply(liveAt(1, &client.Rewound{Height: 1})); err != nil || len(reports) != 1 || reports[0].Label != "rent" {
+		t.Fatalf("got %+v, %v", reports, err)
+	}
 }

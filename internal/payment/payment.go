@@ -33,8 +33,38 @@ type Payment struct {
 	Amount    *uint64     `json:"amount_sat,omitempty"` // nil if the server does not say
 	Coinbase  bool        `json:"coinbase,omitempty"`
 	Items     []string    `json:"items"`           // those that matched, sorted
+	Label     string      `json:"label,omitempty"` // the address's own, or else the first item's that has one
 	Height    uint32      `json:"height,omitzero"` // 0 outside a block
 	BlockHash client.Hash `json:"block_hash,omitzero"`
+}
+
+// maturity is the confirmations at which the next block may spend a mining reward.
+const maturity = 100
+
+// Required returns the confirmations that make the payment final, where others need that many.
+func (p Payment) Required(usual uint32) uint32 {
+	if p.Coinbase {
+		return max(usual, maturity)
+	}
+	return usual
+}
+
+// Watched is the items whose payments a ledger reports.
+type Watched struct {
+	Items  map[string]bool
+	Labels map[string]string // of the items that have one
+	// Wallets has, for each descriptor, the items that it is a reading of.
+	Wallets map[string][]string
+}
+
+// attribute gives the payment those of the items that are watched, and their label.
+func (w Watched) attribute(p *Payment, items ...[]string) {
+	p.Items = slices.DeleteFunc(slices.Concat(items...), func(item string) bool { return !w.Items[item] })
+	slices.Sort(p.Items)
+	p.Items, p.Label = slices.Compact(p.Items), w.Labels[p.Address]
+	for _, item := range p.Items {
+		p.Label = cmp.Or(p.Label, w.Labels[item])
+	}
 }
 
 // Status is how a payment stands. Any can follow any other.
@@ -84,7 +114,7 @@ func paymentOf(kind Kind, m client.Match, index uint32, items ...string) Payment
 }
 
 // scriptPayment lists the address among the items, whether or not it is one.
-func scriptPayment(e *client.ScriptMatched) Payment {
+func (w Watched) scriptPayment(e *client.ScriptMatched) Payment {
 	p := paymentOf(Spent, e.Match, e.Index, e.Address)
 	p.Address, p.Coinbase = e.Address, e.Coinbase
 	if e.IsOutput {
@@ -94,7 +124,7 @@ func scriptPayment(e *client.ScriptMatched) Payment {
 		p.Amount = new(e.Amount)
 	}
 	for _, at := range e.Derivations {
-		p.Items = append(p.Items, at.Descriptor)
+		p.Items = append(p.Items, w.Wallets[at.Descriptor]...)
 	}
 	return p
 }
