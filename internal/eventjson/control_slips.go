@@ -3,6 +3,7 @@ package eventjson
 import (
 	"bytes"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,18 +46,23 @@ var (
 		keys: []string{"min_depths"}, guesses: []string{"depth", "depths", "min_confirmations", "min_conf"},
 		asks: isFigure, advice: "write min_depths",
 	}
-	alarmSlip     = slip{keys: depthsSlip.keys, guesses: depthsSlip.guesses, asks: isFigure, advice: "alarms go in depth_alarms"}
+	alarmSlip     = depthsSlip.with(isFigure, "alarms go in depth_alarms")
 	autoCloseSlip = slip{
 		keys: []string{"auto_close_depth"}, guesses: []string{"auto_close", "close_depth"}, asks: isFigure, advice: "write auto_close_depth",
 	}
 	labelsSlip = slip{keys: []string{"labels"}, asks: isFigure, advice: "write labels"}
 
+	// scriptsSlip is one of add_scripts's two lists, which passes unseen if the other is right.
+	scriptsSlip = slip{
+		keys: []string{"scripthashes", "addresses", "address"}, guesses: []string{"addr"},
+		asks: anything, advice: "write scripthashes or addresses, with an array",
+	}
 	// itemsSlip is a list of things to watch, under a name that its control does not have.
 	itemsSlip = slip{
 		keys: []string{
-			"scripthashes", "addresses", "outpoints", "descriptors", "txids", "prefixes", "targets", "lifecycles", "depth_alarms", "silent_payments",
+			"scripthashes", "addresses", "address", "outpoints", "descriptors", "txids", "prefixes", "targets", "lifecycles", "depth_alarms", "silent_payments",
 		},
-		guesses: []string{"scripts", "addrs", "adress", "prefix", "transactions", "script_prefixes", "alarms", "xpub", "xpubs", "utxos"},
+		guesses: []string{"scripts", "addrs", "prefix", "transactions", "script_prefixes", "alarms", "xpub", "xpubs", "utxos"},
 		asks:    func(value []byte) bool { return value[0] == '[' },
 		advice:  "its items would not be watched",
 	}
@@ -65,7 +71,7 @@ var (
 // AsksForPast reports whether an unknown query parameter seems to say where to resume.
 func AsksForPast(name, value string) bool {
 	folded := spelling.Fold(name)
-	return strings.HasSuffix(folded, "blockhash") || (folded == "start" || pastSlip.names(name)) && value != "" && isFigure([]byte(value))
+	return strings.HasSuffix(folded, "blockhash") || (folded == "start" || pastSlip.names(name)) && isFigure([]byte(value))
 }
 
 // NamesItems reports whether an unknown query parameter seems to name things to watch.
@@ -73,16 +79,20 @@ func NamesItems(name string) bool {
 	return itemsSlip.names(name) && !slices.Contains([]string{"prefix", "target"}, name) // which proxies route by
 }
 
+// with returns the same names, for another place.
+func (s slip) with(asks func([]byte) bool, advice string) slip {
+	return slip{s.keys, s.guesses, asks, advice}
+}
+
 func (s slip) names(key string) bool {
 	folded := spelling.Fold(key)
 	return spelling.Nearest(key, s.keys...) != "" || slices.ContainsFunc(s.guesses, func(g string) bool { return spelling.Fold(g) == folded })
 }
 
-// isFigure is false for text, unless that is a number or a cursor.
-func isFigure(value []byte) bool {
-	text := bytes.Trim(value, "[]\" \t\r\n")
-	return len(text) > 0 && (text[0] == '{' || string(text) == "true" || len(bytes.Trim(text, "0123456789abcdef:, \"\t\r\n")) == 0 && text[0] <= '9')
-}
+// figure is an object, true, a number or a cursor's text, or a list that starts with one. Words are not.
+var figure = regexp.MustCompile(`^[\[\s"]*(\{|(true|\d+)([\s",:\]]|$))`)
+
+func isFigure(value []byte) bool { return figure.Match(value) }
 
 func isEmpty(value []byte) bool {
 	return isNull(value) || string(value) == "false" || len(bytes.Trim(value, "[]{}\" \t\r\n")) == 0
@@ -94,15 +104,15 @@ func (o object) checkUnknown(c *eventsv1.SubscribeControl) {
 	case *eventsv1.SubscribeControl_Assure:
 		o.refuseUnknown("cursor, find_mined and request_id")
 	case *eventsv1.SubscribeControl_AddScripts:
-		o.refuseSlips(oneItem("scripthashes", "addresses"), itemsSlip, pastSlip)
+		o.refuseSlips(scriptsSlip, itemsSlip, pastSlip)
 	case *eventsv1.SubscribeControl_AddTransactions:
 		o.refuseSlips(depthsSlip, autoCloseSlip, itemsSlip, pastSlip)
 	case *eventsv1.SubscribeControl_RemoveTransactions:
 		o.refuseSlips(depthsSlip) // without its depths, it removes the lifecycle
 	case *eventsv1.SubscribeControl_AddSilentPayments:
-		o.refuseSlips(slip{keys: labelsSlip.keys, asks: isFigure, advice: "labels go in each target"}, itemsSlip, pastSlip)
+		o.refuseSlips(labelsSlip.with(isFigure, "labels go in each target"), itemsSlip, pastSlip)
 	case *eventsv1.SubscribeControl_SetWatchSet:
-		o.refuseSlips(slip{itemsSlip.keys, itemsSlip.guesses, anything, itemsSlip.advice}, pastSlip)
+		o.refuseSlips(itemsSlip.with(anything, itemsSlip.advice), pastSlip)
 		if watchesNothing(m.SetWatchSet) {
 			o.refuseWhere(func(_ string, value []byte) bool { return value[0] == '[' || value[0] == '{' }, "every watch would be removed")
 		}
@@ -110,15 +120,10 @@ func (o object) checkUnknown(c *eventsv1.SubscribeControl) {
 		*eventsv1.SubscribeControl_SetCategories, *eventsv1.SubscribeControl_SetWatchOptions:
 		o.refuseSlips(itemsSlip, pastSlip)
 	case *eventsv1.SubscribeControl_SetCursor:
-		o.refuseSlips(slip{pastSlip.keys, pastSlip.guesses, isFigure, "write cursor"})
+		o.refuseSlips(pastSlip.with(isFigure, "write cursor"))
 	case *eventsv1.SubscribeControl_RescanBlocks:
-		o.refuseSlips(slip{itemsSlip.keys, itemsSlip.guesses, anything, "a rescan matches what is watched, so add the items first"})
+		o.refuseSlips(itemsSlip.with(anything, "a rescan matches what is watched, so add the items first"))
 	}
-}
-
-// oneItem is a misspelt list, or a single item, where another list lets the control pass.
-func oneItem(keys ...string) slip {
-	return slip{keys, []string{"addr", "adress"}, anything, "write " + strings.Join(keys, " or ") + ", with an array"}
 }
 
 func anything([]byte) bool { return true }
@@ -139,7 +144,7 @@ func (o object) refuseSlips(slips ...slip) {
 func (o object) refuseWhere(lossy func(key string, value []byte) bool, advice string) {
 	var found []string
 	for key, value := range o.keys {
-		if value == nil { // it is there twice
+		if value == nil { // It is there twice and has no value kept, so it gets one that every slip refuses.
 			value = []byte("[0]")
 		}
 		if !isEmpty(value) && lossy(key, value) {

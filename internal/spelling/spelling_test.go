@@ -9,8 +9,8 @@ import (
 
 func TestNearest(t *testing.T) {
 	for name, want := range map[string]string{
-		"fromHeight": "from_height", "FROM-HEIGHT": "from_height", "form_hieght": "from_height", "to_height": "",
-		"strat": "start", "stat": "start", "state": "", "ID": "id", "it": "", "": "",
+		"fromHeight": "from_height", "FROM-HEIGHT": "from_height", "form_heihgt": "from_height", "to_height": "",
+		"tsart": "start", "stat": "start", "state": "", "ID": "id", "it": "", "": "",
 		"rpcuser": "rpcuser", "rpcusers": "rpcusers", "address": "addresses",
 	} {
 		if got := Nearest(name, "from_height", "start", "id", "rpcusers", "rpcuser", "addresses"); got != want {

@@ -195,6 +195,7 @@ func TestAnUnknownKeyThatMayBeALimitIsRefused(t *testing.T) {
 		"status = 'revoked'":        "would limit nothing",
 		"hosts = ['a']":             "would limit nothing",
 		"[token.limits]\nquota = 5": `"limits"`,
+		"[token.meta]\nexpires = 0": `expires is inside the table "meta"`,
 		"[[tokens]]\nid = 'b'":      "write token",
 		"[defaults]\nquota = 5":     `"defaults"`,
 	} {

@@ -3,6 +3,7 @@ package token
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/satcast/satcast/internal/spelling"
 )
@@ -25,6 +26,10 @@ var (
 func checkUnknown(key string, value any) error {
 	folded := spelling.Fold(key)
 	if noteKey.MatchString(folded) {
+		table, _ := value.(map[string]any)
+		if i := slices.IndexFunc(entryKeys, func(k string) bool { return k != "id" && table[k] != nil }); i >= 0 {
+			return fmt.Errorf("%s is inside the table %s, where it limits nothing; move it above", entryKeys[i], spelling.Quote(key))
+		}
 		return nil
 	}
 	switch near := spelling.Nearest(key, append([]string{"token"}, entryKeys...)...); {

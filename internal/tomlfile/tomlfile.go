@@ -38,7 +38,7 @@ func Decode(data []byte, into any) (Document, error) {
 	if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
 		return d, fmt.Errorf("line %d: unknown key %s", line, spelling.Quote(strings.Join(bad.Key(), ".")))
 	}
-	return d, fmt.Errorf("line %d: %s", line, explain(bad.Error(), strings.Split(string(text), "\n")[line-1], column-1))
+	return d, fmt.Errorf("line %d: %s", line, explain(bad.Error(), strings.TrimSuffix(strings.Split(string(text), "\n")[line-1], "\r"), column-1))
 }
 
 var (
@@ -63,7 +63,7 @@ func explain(message, line string, offset int) string {
 	case strings.Contains(message, "cannot decode"), strings.Contains(message, "cannot be stored"): // which go on in Go's terms
 		return "the value has the wrong type: text needs quotes, a list brackets, and a number neither"
 	case strings.Contains(message, "already") && parts != nil:
-		return fmt.Sprintf("%s is given twice; for several values write one list, as in %[1]s = ['a', 'b']", strings.Replace(key, "KEY", "a key", 1))
+		return fmt.Sprintf("%s is given twice; write several values as one list, %[1]s = ['a', 'b'], and start a new entry with its [[name]]", key)
 	case strings.Contains(message, "already"), strings.Contains(message, "table") && strings.HasPrefix(strings.TrimSpace(line), "["):
 		return "this name is taken above, or needs the other kind of brackets: [[name]] starts each entry of a list"
 	case strings.Contains(message, "escape"):
@@ -80,9 +80,11 @@ func explain(message, line string, offset int) string {
 	return quotation.ReplaceAllString(strings.TrimPrefix(message, "toml: "), "")
 }
 
-// describe names what web pages and word processors put in place of TOML's own characters, or returns "".
+// describe names what web pages and editors put in place of TOML's own characters, or returns "".
 func describe(r rune) string {
 	switch {
+	case r == '\r':
+		return "a line ends with CR alone; save the file with LF or CRLF"
 	case r < utf8.RuneSelf:
 		return ""
 	case r == '\u00A0', r == '\u202F', r == '\u2007':

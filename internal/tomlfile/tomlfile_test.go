@@ -29,6 +29,7 @@ var badLines = map[string]string{
 	"a=1e999":                "needs quotes",
 	"a=99999999999999999999": "needs quotes",
 	"a=#Z":                   "missing, or needs quotes",
+	"a = 1\rb = 2":           "CR alone",
 	"a=\r":                   "missing",
 	"a=[::1]:1":              "text needs quotes",
 	`a="C:\Z"`:               "single quotes",

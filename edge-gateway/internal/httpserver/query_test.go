@@ -20,7 +20,7 @@ func TestQueries(t *testing.T) {
 		"lastEventId=hush":                                               "lastEventId: a cursor is",
 		"last_event_id=5:0:6:7":                                          "write lastEventId",
 		"fromHeight=139":                                                 `"fromHeight" is not known: write from_height`,
-		"from_hieght=139&access_token=hush":                              "write from_height",
+		"from_heihgt=139&access_token=hush":                              "write from_height",
 		"from-cursor=hush":                                               "write from_cursor",
 		"from_height=7&from_instance=55":                                 "write from_instance_id",
 		"from_height=7&from_block_hash=ab":                               "resume with from_cursor",
