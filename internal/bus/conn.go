@@ -122,7 +122,7 @@ func connect(server string, log *slog.Logger, options []nats.Option) (*nats.Conn
 		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
 			if cause := mismatch(err); cause != "" {
-				complain.Do(func() { log.Warn("cannot join the bus", "cause", cause, "error", err) })
+				complain.Do(func() { log.Warn("cannot join the bus", "server", server, "cause", cause, "error", err) })
 			}
 		}),
 		nats.ReconnectWait(reconnectWait),

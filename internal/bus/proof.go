@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/crypto/argon2"
@@ -75,6 +76,7 @@ func newProof(token, second string, log *slog.Logger) (*proof, error) {
 }
 
 func tokenSeed(token string) []byte {
+	defer debug.FreeOSMemory() // or an idle role would be twice its size for minutes
 	return argon2.IDKey([]byte(token), []byte(keySalt), keyPasses, keyMemoryKiB, 1, ed25519.SeedSize)
 }
 

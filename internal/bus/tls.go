@@ -79,7 +79,7 @@ func mismatch(err error) string {
 	case strings.Contains(text, "didn't provide a certificate"):
 		return "the other end has no --bus-token, or is of an earlier release"
 	case alert != nil && alert.Op == "remote error":
-		return "the other end refused this one: they have no --bus-token in common, or --bus-tls-ca does not fit --bus-tls-cert"
+		return "the other end refused this one: they have no --bus-token in common, --bus-tls-ca does not fit --bus-tls-cert, or it is of an earlier release"
 	}
 	return ""
 }
