@@ -166,6 +166,10 @@ func (e *export) object(o object, label string) {
 		}
 	case o.text("address", "Address") != "":
 		e.word(e.next(), label, o.text("address", "Address"))
+	case o.text("txid") != "" && o["vout"] != nil && o.list("vout") == nil:
+		e.word(e.next(), label, fmt.Sprint(o.text("txid"), ":", o["vout"]))
+	case o.text("txid") != "":
+		e.word(e.next(), label, o.text("txid"))
 	default:
 		for _, name := range names {
 			text, isText := o[name].(string)
@@ -281,7 +285,7 @@ func (e *export) electrum(o object) {
 		item.Issued = issued
 		e.take(e.next(), "", item, err)
 	case keystore.text("xpub") != "":
-		e.key(e.next(), keystore.text("label"), keystore.text("xpub"), keystore.text("derivation"), issued)
+		e.key(e.next(), keystore.text("label"), keystore.text("xpub"), "", issued) // Electrum goes by the key's version, whatever its path
 	case len(keystore.object("keypairs")) > 0:
 		e.fail(e.next(), descriptor.ErrPrivateKey)
 	case o.text("wallet_type") == "imported":

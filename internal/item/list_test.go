@@ -69,7 +69,7 @@ var files = map[string]struct {
 		{"type": "input", "ref": "$T:0"}` + "\n" + `{"type": "output", "ref": "$T:1"}` + "\n" + `{"type": "pubkey", "ref": "` + pubkey + `"}` + "\n" + `{"type": "xpub", "ref": "$Z1"}`,
 		[]string{"$A a [2J b", "$T paid", "$T:1", everyReading[2]}},
 	"pasted JSON": {"$ hwi getxpub m/84h/0h/0h\n```json\n{\n\"xpub\": \"$Z1\"}\n```\n", everyReading[2:3]},
-	"a JSON list": {`["$A", {"address": "$B", "label": "bob"}]`, []string{"$A", "$B bob"}},
+	"a JSON list": {`["$A", {"address": "$B", "label": "bob"}, {"txid": "$T", "vout": 1}]`, []string{"$A", "$B bob", "$T:1"}},
 
 	"a list":               {"# the shop\n$A # was $C, once\n\n$B#rent\n" + raw + rawSum + " # a\n$T\n$T:1,\n", []string{"$A", "$B", raw, "$T", "$T:1"}},
 	"a wrapped descriptor": {"wsh(sortedmulti(2,\n  $K1/**,\n  $K2/**\n))\n", []string{twoOfTwo}},
@@ -84,6 +84,8 @@ var files = map[string]struct {
 	"outpoints in rows":    {"txid,vout\n$T,1\n", []string{"$T:1"}},
 	"refunds":              {"name,deposit address,refund address\nalice,$A,$B\nbob,,\nPrinted on 2 May\n", []string{"$A alice"}},
 	"a row that slipped":   {"name,address\nLi, Zoë,$A\n", []string{"$A Li"}},
+	"lined up":             {"Address   Label       Amount\n$A   Zoë Li   5\n", []string{"$A Zoë Li"}},
+	"numbered rows":        {"label,address\n#17,$A\n#bob,$B\n", []string{"$A #17"}},
 	"Markdown":             {"| Address | Name |\n|---|---|\n| `$A` | alice |\n", []string{"$A alice"}},
 	"a quote left open":    {"$A,\"alice\n$B,bob\"\n", []string{"$A alice", "$B bob\""}},
 }
@@ -210,7 +212,7 @@ func TestProseIsNoSeed(t *testing.T) {
 
 func TestWhatIsLeftOutIsNoted(t *testing.T) {
 	for name, want := range map[string]string{
-		"refunds": "line 2: not watched: the addresses in a column", "a foreign table": "line 6: not watched", "BIP 329": "line 5: not watched: a bare public key",
+		"refunds": "line 2: not watched: the addresses in a column", "numbered rows": "line 3: not watched", "a foreign table": "line 6: not watched", "BIP 329": "line 5: not watched: a bare public key",
 		"Ledger Live's table": "line 2: not watched: an account of another coin", "Coldcard's generic JSON": "one signer", "Sparrow's addresses": "[]",
 	} {
 		if list, _ := readFile(t, t.TempDir(), fill(files[name].text)); !strings.Contains(fmt.Sprint(list.Notes), want) {

@@ -30,8 +30,11 @@ var (
 	detail = regexp.MustCompile(`^(m?[\d/'h]*|[\d\s.,:+/TZ-]*( ?(?i:btc|sats?))?)$`)
 
 	jsonField = regexp.MustCompile(`^[{[\s]*"\w+":`)
-	footer    = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt)\b`)
-	noCell    = []string{"", "-", "n/a", "(n/a)", "N/A"}
+	padding   = regexp.MustCompile(` {2,}`)
+	// serial matches a first cell such as #17, which is no comment.
+	serial = regexp.MustCompile(`^#\d{1,12}[\t;,|]`)
+	footer = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt)\b`)
+	noCell = []string{"", "-", "n/a", "(n/a)", "N/A"}
 
 	errEmptyRow   = errors.New("a row without an item")
 	errTwoColumns = errors.New(`two addresses or other items in one row: give each a line, or add a header that names the column to watch "address"`)
@@ -144,7 +147,15 @@ func (r *reader) table(text string, at Place) {
 
 // line returns how much of the following text it has taken too.
 func (t *table) line(line, following string) (taken int) {
+	if strings.Contains(line, "  ") && !strings.ContainsAny(line, "\t;,|\"") { // columns lined up with spaces
+		line = padding.ReplaceAllString(trim(line), "\t")
+	}
 	text := withoutComment(trim(line))
+	if text == "" && serial.MatchString(line) && resemblesAddressOrWallet(line) {
+		text = trim(line)
+	} else if text == "" && t.header != nil && resemblesAddressOrWallet(line) {
+		t.skip(t.at, errors.New("a row that starts with #, as a comment does"))
+	}
 	if text == "" || t.titles[text] {
 		return 0
 	}
