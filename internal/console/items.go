@@ -25,9 +25,9 @@ const (
 
 // adoptItems makes the state that of the items given now.
 func (w *watcher) adoptItems() error {
-	watched := payment.Watched{Items: make(map[string]bool, len(w.items)), Labels: map[string]string{}, Wallets: map[string][]string{}}
+	watched := payment.Watched{Items: make([]string, 0, len(w.items)), Labels: map[string]string{}, Wallets: map[string][]string{}}
 	for _, it := range w.items {
-		watched.Items[it.Text] = true
+		watched.Items = append(watched.Items, it.Text)
 		if it.Label != "" {
 			watched.Labels[it.Text] = it.Label
 		}
@@ -35,10 +35,11 @@ func (w *watcher) adoptItems() error {
 			watched.Wallets[r.Descriptor] = append(watched.Wallets[r.Descriptor], it.Text)
 		}
 	}
+	slices.Sort(watched.Items)
 	if n := len(watched.Wallets); n > maxDescriptors {
 		return fmt.Errorf("the items make %d descriptors, and a watch has room for %d; a bare xpub or tpub makes four, so give such keys as descriptors, or split the items between several watches", n, maxDescriptors)
 	}
-	missing := slices.DeleteFunc(slices.Clone(w.state.Items), func(text string) bool { return watched.Items[text] })
+	missing := slices.DeleteFunc(slices.Clone(w.state.Items), watched.Has)
 	if len(missing) > 0 && !w.Forget {
 		// The cursor would move on without them, and giving them again later would not bring it back.
 		return fmt.Errorf("--state %s has %s not given now, such as %s; to stop following those, add --forget", w.State, count(len(missing), "item"), missing[0])
@@ -48,9 +49,7 @@ func (w *watcher) adoptItems() error {
 			at.Cursor.Height, count(len(w.items)-len(w.state.Items)+len(missing), "item"), len(missing))
 		maps.DeleteFunc(at.Ranges, func(text string, _ client.Range) bool { return watched.Wallets[text] == nil })
 	}
-	if w.file != nil {
-		w.state.Items = slices.Sorted(maps.Keys(watched.Items))
-	}
+	w.state.Items = watched.Items
 	w.ledger = payment.NewLedger(w.state.Ledger, watched, w.Confirmations)
 	return nil
 }

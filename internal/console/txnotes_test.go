@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 
 func TestEachTransactionWithoutALineGetsOneNote(t *testing.T) {
 	shown, older, unknown, searched := client.Hash{1}, client.Hash{2}, client.Hash{3}, client.Hash{4}
-	ledger := payment.NewLedger(payment.Snapshot{}, payment.Watched{Items: map[string]bool{shown.String(): true, older.String(): true}}, 1)
+	ledger := payment.NewLedger(payment.Snapshot{}, payment.Watched{Items: slices.Sorted(slices.Values([]string{shown.String(), older.String()}))}, 1)
 	var notes txNotes
 	step := func(live bool, events ...client.Event) string {
 		batch := &client.Batch{Events: events, Live: live, Checkpoint: client.Checkpoint{Cursor: client.Cursor{Height: 2 * payment.Memory}}}

@@ -8,7 +8,7 @@ import (
 	"github.com/satcast/satcast/client"
 )
 
-var shopOnly = Watched{Items: map[string]bool{"shop": true}}
+var shopOnly = Watched{Items: []string{"shop"}}
 
 func paid(txid client.Hash, height uint32, block client.Hash, wallets ...string) client.Event {
 	e := &client.ScriptMatched{Match: client.Match{Txid: txid, Confirmed: height != 0, Height: height, BlockHash: block}, Address: "shop", IsOutput: true}
@@ -66,11 +66,11 @@ func TestOldPaymentsAreForgottenButNotRepeatedNorLostInSilence(t *testing.T) {
 }
 
 func TestAPaymentIsFollowedWhileAnyOfItsItemsIs(t *testing.T) {
-	watched := Watched{Items: map[string]bool{"shop": true, "wallet": true}, Wallets: map[string][]string{"wallet": {"wallet"}}}
+	watched := Watched{Items: []string{"shop", "wallet"}, Wallets: map[string][]string{"wallet": {"wallet"}}}
 	l, none := NewLedger(Snapshot{}, watched, 2), client.Hash{}
 	both := client.Hash{2}
 	expect(t, l, liveAt(5, paid(client.Hash{1}, 0, none), paid(both, 5, client.Hash{5}, "wallet"), paid(both, 5, client.Hash{5})), "2 confirming ", "1 pending ")
-	delete(watched.Items, "shop")
+	watched.Items = watched.Items[1:]
 	l = NewLedger(l.Snapshot(), watched, 2)
 	expect(t, l, liveAt(6, &client.Rewound{Height: 5}), "2 final ")
 }
@@ -100,7 +100,7 @@ func TestAYoungRewardThatWasSavedAsFinalIsNotReportedAgain(t *testing.T) {
 
 func TestAPaymentNamesItsItemsAndTheNearestLabel(t *testing.T) {
 	watched := Watched{
-		Items:   map[string]bool{"key": true, "other key": true},
+		Items:   []string{"key", "other key"},
 		Labels:  map[string]string{"key": "savings"},
 		Wallets: map[string][]string{"segwit": {"other key", "key"}},
 	}
@@ -109,7 +109,7 @@ func TestAPaymentNamesItsItemsAndTheNearestLabel(t *testing.T) {
 	if err != nil || len(reports) != 1 || reports[0].Label != "savings" || !slices.Equal(reports[0].Items, []string{"key", "other key"}) {
 		t.Fatalf("got %+v, %v", reports, err)
 	}
-	watched.Items["shop"], watched.Labels["shop"] = true, "rent"
+	watched.Items, watched.Labels["shop"] = append(watched.Items, "shop"), "rent"
 	l = NewLedger(l.Snapshot(), watched, 1)
 	expect(t, l, liveAt(1))
 	if reports, err = l.Apply(liveAt(1, &client.Rewound{Height: 1})); err != nil || len(reports) != 1 || reports[0].Label != "rent" {

@@ -51,15 +51,21 @@ func (p Payment) Required(usual uint32) uint32 {
 
 // Watched is the items whose payments a ledger reports.
 type Watched struct {
-	Items  map[string]bool
+	Items  []string          // sorted, since a map of millions takes three times the memory
 	Labels map[string]string // of the items that have one
 	// Wallets has, for each descriptor, the items that it is a reading of.
 	Wallets map[string][]string
 }
 
+// Has reports whether the item is watched.
+func (w Watched) Has(item string) bool {
+	_, found := slices.BinarySearch(w.Items, item)
+	return found
+}
+
 // attribute gives the payment those of the items that are watched, and their label.
 func (w Watched) attribute(p *Payment, items ...[]string) {
-	p.Items = slices.DeleteFunc(slices.Concat(items...), func(item string) bool { return !w.Items[item] })
+	p.Items = slices.DeleteFunc(slices.Concat(items...), func(item string) bool { return !w.Has(item) })
 	slices.Sort(p.Items)
 	p.Items, p.Label = slices.Compact(p.Items), w.Labels[p.Address]
 	for _, item := range p.Items {
