@@ -182,6 +182,7 @@ func TestNotesAreIgnoredWithAWarning(t *testing.T) {
 
 func TestAnUnknownKeyThatMayBeALimitIsRefused(t *testing.T) {
 	for line, cause := range map[string]string{
+		"plan = 'gold'":             `unknown key "plan"`,
 		"watch_qouta = 5":           `token 1 (id "a"): unknown key "watch_qouta"; write watch_quota`,
 		"watchQuota = 5":            "write watch_quota",
 		"rate-limit = '5/s'":        "write rate_limit",

@@ -13,15 +13,12 @@ var (
 		"id", "hash", "public_key", "capabilities", "watch_quota", "rate_limit", "subject_watch_quota", "subject_rate_limit", "expires",
 	}
 
-	// These two match folded keys.
+	// noteKey matches, folded, the keys under which people describe a token.
 	noteKey = regexp.MustCompile(
-		`^((comment|note|desc|description|owner|name|label|tag|contact|email|team|ticket|meta|metadata)s?|(created|issued|added|updated|rotated)(at|on|by)?|(customer|tenant|user|account|client|org)id)$`)
-	limitKey = regexp.MustCompile(
-		`quota|limit|^rate|rate$|^max|expir|until|valid|ttl|lifetime|revok|abled?$|active|status|^state|allow|deny|scope|permi|^caps?$|capab|^role|^ips?$|cidr|origin`)
-	figure = regexp.MustCompile(`^\s*(\d|(?i:true|false|yes|no)$)`)
+		`^((comment|note|desc|description|owner|name|label|tag|contact|email|team|department|purpose|ticket|meta|metadata)s?|(created|issued|added|updated|rotated)(at|on|by)?|(customer|tenant|user|account|client|org)id)$`)
 )
 
-// checkUnknown refuses a key that neither we nor satd know, unless it is plainly a note. satd
+// checkUnknown refuses a key that neither we nor satd know, unless it names a note. satd
 // ignores them all, so files have notes; but to ignore a limit or a revocation is to lift it.
 func checkUnknown(key string, value any) error {
 	folded := spelling.Fold(key)
@@ -37,9 +34,6 @@ func checkUnknown(key string, value any) error {
 		return fmt.Errorf("%s belongs in an entry, below a [[token]]", key)
 	case near != "" && near != key:
 		return fmt.Errorf("unknown key %s; write %s", spelling.Quote(key), near)
-	}
-	if text, ok := value.(string); ok && !limitKey.MatchString(folded) && !figure.MatchString(text) {
-		return nil
 	}
 	return fmt.Errorf("unknown key %s would limit nothing; an entry's keys are %q, and a note can be a # comment", spelling.Quote(key), entryKeys)
 }
