@@ -14,6 +14,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
+	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
@@ -134,7 +135,8 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
-			Hub: g.hub, TLS: g.grpc.certs, MaxConns: cfg.GRPCMaxConns, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
+			Hub: g.hub, TLS: g.grpc.certs, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
+			Connections: limit.Connections{Max: cfg.GRPCMaxConns, Option: "eventsgrpcmaxconns", Log: cfg.Log, Metrics: cfg.Metrics},
 		})
 	})
 	var httpTLS *tls.Config
@@ -144,7 +146,8 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
 			Hub: g.hub, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
-			MaxSockets: cfg.HTTPMaxSockets, MaxStreams: cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
+			Connections: limit.Connections{Max: cfg.HTTPMaxSockets, Option: "streamwsmaxsockets", Log: cfg.Log, Metrics: cfg.Metrics},
+			MaxStreams:  cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})
 	})
 	return group.Wait()

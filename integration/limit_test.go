@@ -45,20 +45,35 @@ func TestStreamLimitsComeBeforeAuthentication(t *testing.T) {
 func TestSocketLimits(t *testing.T) {
 	t.Parallel()
 	_, gateway := cluster.Run(t, t.TempDir(), "--streamwsmaxsockets", "1", "--eventsgrpcmaxconns", "1")
-	for addr, s := range map[string]*probe.Stream{
-		gateway.GRPC: watch.Open(t, gateway.Endpoint, matchesOnly),
-		gateway.HTTP: webSocket.Open(t, gateway.Endpoint, matchesOnly),
-	} {
-		conn, err := net.Dial("tcp", addr)
+	caps := map[string]struct {
+		addr string
+		held *probe.Stream
+	}{
+		"eventsgrpcmaxconns": {gateway.GRPC, watch.Open(t, gateway.Endpoint, matchesOnly)},
+		"streamwsmaxsockets": {gateway.HTTP, webSocket.Open(t, gateway.Endpoint, matchesOnly)},
+	}
+	command := cluster.Start(t, "watch", "--server", gateway.GRPC, regtest.NewAddress().String())
+	command.AwaitLog(t, "--eventsgrpcmaxconns")
+	command.Kill(t)
+	for option, c := range caps {
+		silent, err := net.Dial("tcp", c.addr)
 		check(t, err)
-		defer conn.Close()
-		// This is shorter than the time that an admitted connection has to send its request.
-		check(t, conn.SetDeadline(time.Now().Add(listen.HeaderTimeout/2)))
-		if data, err := io.ReadAll(conn); err != nil || len(data) > 0 {
-			t.Errorf("%s: a socket over the limit got %q and error %v, want it closed", s, data, err)
+		defer silent.Close()
+		gateway.Await(t, "a refusal that names --"+option, func() bool {
+			_, err := c.held.Client.Dial(t, gateway.Endpoint, matchesOnly)
+			return probe.Full.Is(err) && strings.Contains(err.Error(), "--"+option)
+		})
+		gateway.AwaitLog(t, `refusing connections.*--`+option)
+		if n := gateway.Metric(t, `satcast_gateway_connections_refused_total{option="`+option+`"}`); n < 2 {
+			t.Errorf("--%s: %v refusals are counted", option, n)
 		}
-		s.Close()
-		awaitOpen(t, gateway, s.Client)
+		// This is shorter than the time that an admitted connection has to send its request.
+		check(t, silent.SetDeadline(time.Now().Add(listen.HeaderTimeout/2)))
+		if _, err := io.ReadAll(silent); err != nil {
+			t.Errorf("--%s: a socket over the limit was not closed: %v", option, err)
+		}
+		c.held.Close()
+		awaitOpen(t, gateway, c.held.Client)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
@@ -39,8 +40,9 @@ type Config struct {
 	Hub *subscription.Hub
 	TLS *certs.Store // nil serves plaintext
 
-	MaxConns, MaxStreams uint32
-	MaxEntries           uint64
+	Connections limit.Connections
+	MaxStreams  uint32
+	MaxEntries  uint64
 }
 
 type server struct {
@@ -89,7 +91,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		// Its GOAWAY makes a client whose stream is drained dial again, and so reach another gateway.
 		g.GracefulStop()
 	})
-	if l = limit.Listener(l, cfg.MaxConns); cfg.TLS != nil {
+	if l = cfg.Connections.Listener(l); cfg.TLS != nil {
 		l = cfg.TLS.Listener(l)
 	}
 	err := g.Serve(l)
@@ -109,7 +111,7 @@ func (s *server) options() []grpc.ServerOption {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
 		// satd's SDKs ping every 30 s, with or without a stream. The default policy would cut them off.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.InTapHandle(s.capSideCalls),
+		grpc.InTapHandle(s.capCalls),
 		grpc.WaitForHandlers(true),
 	}
 	if s.cfg.TLS != nil {
@@ -118,7 +120,13 @@ func (s *server) options() []grpc.ServerOption {
 	return options
 }
 
-func (s *server) capSideCalls(ctx context.Context, call *tap.Info) (context.Context, error) {
+// capCalls refuses every call on a connection that is over its cap, and side calls that are over theirs.
+func (s *server) capCalls(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if client, ok := peer.FromContext(ctx); ok {
+		if err := limit.Refusal(client.LocalAddr); err != nil {
+			return nil, status.Error(codes.ResourceExhausted, err.Error())
+		}
+	}
 	switch call.FullMethodName {
 	case eventsv1.NodeEventStream_Subscribe_FullMethodName, eventsv1.NodeEventStream_Watch_FullMethodName:
 		return ctx, nil

@@ -40,9 +40,10 @@ type Config struct {
 	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
 	Origins []string
 
-	MaxSockets, MaxStreams uint32
-	MaxMessageBytes        uint32
-	MaxEntries             uint64
+	Connections     limit.Connections
+	MaxStreams      uint32
+	MaxMessageBytes uint32
+	MaxEntries      uint64
 }
 
 type server struct {
@@ -64,11 +65,11 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
 	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))
 
-	if l = limit.Listener(l, cfg.MaxSockets); cfg.TLS != nil {
+	if l = cfg.Connections.Listener(l); cfg.TLS != nil {
 		l = tls.NewListener(l, cfg.TLS)
 	}
 	err := listen.ServeHTTP(ctx, &http.Server{
-		Handler: mux, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
+		Handler: withinCap(mux), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}, l)
 	if err != nil {
@@ -79,6 +80,19 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s.mu.Unlock()
 	s.open.Wait()
 	return nil
+}
+
+// withinCap refuses every request on a connection that is over the cap.
+func withinCap(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+		if err := limit.Refusal(local); err != nil {
+			w.Header().Set("Connection", "close")
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
 }
 
 func preflight(w http.ResponseWriter, _ *http.Request) {
