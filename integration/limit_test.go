@@ -60,7 +60,7 @@ func TestSocketLimits(t *testing.T) {
 		check(t, err)
 		defer silent.Close()
 		gateway.Await(t, "a refusal that names --"+option, func() bool {
-			_, err := c.held.Client.Dial(t, gateway.Endpoint, matchesOnly)
+			_, err := c.held.Dial(t, gateway.Endpoint, matchesOnly)
 			return probe.Full.Is(err) && strings.Contains(err.Error(), "--"+option)
 		})
 		gateway.AwaitLog(t, `refusing connections.*--`+option)
