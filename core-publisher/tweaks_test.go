@@ -11,8 +11,8 @@ import (
 
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	pb "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/kube"
-	"github.com/satcast/satcast/internal/coretest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 func TestChartLetsThePublisherReachOnlyCore(t *testing.T) {

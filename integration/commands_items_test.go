@@ -11,7 +11,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/descriptor"
 	"github.com/satcast/satcast/internal/regtest"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 )
 
 func TestWatchCommandItems(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 // following returns the options that follow a stand-in for Core.

@@ -16,9 +16,9 @@ import (
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

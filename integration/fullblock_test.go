@@ -15,7 +15,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

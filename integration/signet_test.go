@@ -11,8 +11,8 @@ import (
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 // minedSignet is a custom signet, in hex. Its blocks were mined beforehand, since each takes seconds.

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

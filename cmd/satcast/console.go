@@ -6,7 +6,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/satcast/satcast/internal/console"
+	"github.com/satcast/satcast/cmd/satcast/internal/console"
 )
 
 type tailCommand struct {

@@ -11,8 +11,8 @@ import (
 	publisher "github.com/satcast/satcast/core-publisher"
 	gateway "github.com/satcast/satcast/edge-gateway"
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/relay"
 	shard "github.com/satcast/satcast/matcher-shard"
+	relay "github.com/satcast/satcast/region-relay"
 )
 
 type runCommand struct {

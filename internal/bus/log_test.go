@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 func bigTx(size int) record.Tx {

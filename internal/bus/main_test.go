@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 const megabyte = 1 << 20

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

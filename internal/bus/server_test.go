@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 func TestServerNamesWhyItCannotListen(t *testing.T) {

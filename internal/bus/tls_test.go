@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 // tokens is a role's --bus-token and --bus-second-token.

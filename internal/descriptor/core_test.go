@@ -12,8 +12,8 @@ import (
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 
-	"github.com/satcast/satcast/internal/bitcoindtest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bitcoindtest"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 )
 
 func wantRefused(t *testing.T, text string, params *chaincfg.Params, cause string) {

@@ -18,7 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/satcast/satcast/internal/descriptor"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 )
 
 const twoOfTwo = "wsh(sortedmulti(2,$K1/<0;1>/*,$K2/<0;1>/*))"

@@ -14,7 +14,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"go.uber.org/goleak"
 
-	"github.com/satcast/satcast/internal/coretest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

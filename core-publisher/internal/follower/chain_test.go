@@ -11,7 +11,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 func TestAReorgRepairsTheMempoolInItsStep(t *testing.T) {

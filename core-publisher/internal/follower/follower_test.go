@@ -10,9 +10,9 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 func TestOpenRefusesWhatOnlyTheOperatorCanMend(t *testing.T) {

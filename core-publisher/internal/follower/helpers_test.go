@@ -18,13 +18,13 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
-	"github.com/satcast/satcast/internal/logtest"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
 )
 
 func TestMain(m *testing.M) {

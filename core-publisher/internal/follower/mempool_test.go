@@ -9,8 +9,8 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/corerpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 // family publishes a parent and its child.

@@ -12,8 +12,8 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/corerpc"
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 // world makes valid changes to Core, chosen by numbers that were drawn beforehand.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/chaintest"
 	"github.com/satcast/satcast/internal/record"
 )
 

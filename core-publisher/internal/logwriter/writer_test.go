@@ -13,11 +13,11 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
-	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/chaintest"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/logtest"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

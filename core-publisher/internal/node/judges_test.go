@@ -11,7 +11,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 )
 
 // judge returns the name of the rule that a block breaks, or nothing if the block becomes the tip.

@@ -13,7 +13,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/regtest"
 )
 

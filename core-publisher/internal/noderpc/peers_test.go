@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/regtest"
 )
 

@@ -18,9 +18,9 @@ import (
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
-	"github.com/satcast/satcast/internal/bitcoindtest"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bitcoindtest"
 )
 
 const coinValue = 1_000_000

@@ -16,11 +16,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/satcast/satcast/core-publisher/internal/node"
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/logtest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
 )
 
 const (

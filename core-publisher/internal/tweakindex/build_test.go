@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	pb "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

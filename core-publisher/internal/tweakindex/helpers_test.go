@@ -19,16 +19,16 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/history"
 	"github.com/satcast/satcast/core-publisher/internal/node"
-	"github.com/satcast/satcast/core-publisher/internal/node/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/nodetest"
 	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/logtest"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
 	pb "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

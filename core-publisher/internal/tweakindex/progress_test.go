@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satcast/satcast/internal/logtest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
 )
 
 func TestProgressEstimatesFromTheRecentPace(t *testing.T) {

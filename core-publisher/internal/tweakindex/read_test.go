@@ -13,9 +13,9 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	pb "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/tweakindex"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 func TestGetSilentPaymentBlockData(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/satcast/satcast/core-publisher/internal/boltfile"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 func TestABadFileStopsStartUp(t *testing.T) {

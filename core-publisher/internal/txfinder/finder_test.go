@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
-	"github.com/satcast/satcast/core-publisher/internal/logwriter/chaintest"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/testkit/chaintest"
 	"github.com/satcast/satcast/internal/chain"
 )
 

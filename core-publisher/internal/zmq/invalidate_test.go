@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/core-publisher/internal/zmq/zmtp"
-	"github.com/satcast/satcast/internal/bitcoindtest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/bitcoindtest"
 )
 
 func TestTipsAfterAnInvalidation(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 )
 
 func TestMain(m *testing.M) {

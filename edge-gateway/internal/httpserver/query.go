@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/satcast/satcast/edge-gateway/internal/cursor"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
-	"github.com/satcast/satcast/internal/cursor"
 	"github.com/satcast/satcast/internal/eventjson"
 	"github.com/satcast/satcast/internal/spelling"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"

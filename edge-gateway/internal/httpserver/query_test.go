@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satcast/satcast/internal/cursor"
+	"github.com/satcast/satcast/edge-gateway/internal/cursor"
 )
 
 func TestQueries(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satcast/satcast/edge-gateway/internal/cursor"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/subscription"
-	"github.com/satcast/satcast/internal/cursor"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

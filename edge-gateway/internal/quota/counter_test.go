@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/satcast/satcast/edge-gateway/internal/quota/redistest"
+	"github.com/satcast/satcast/internal/testkit/redistest"
 )
 
 // everywhere holds each way of counting to the same rules. Where there is one gateway, a is b.

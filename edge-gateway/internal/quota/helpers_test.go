@@ -11,8 +11,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/goleak"
 
-	"github.com/satcast/satcast/edge-gateway/internal/quota/redistest"
-	"github.com/satcast/satcast/internal/logtest"
+	"github.com/satcast/satcast/internal/testkit/logtest"
+	"github.com/satcast/satcast/internal/testkit/redistest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

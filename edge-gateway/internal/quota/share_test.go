@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/quota/redistest"
+	"github.com/satcast/satcast/internal/testkit/redistest"
 )
 
 func TestAnAddWaitsForADeadGatewaysUnits(t *testing.T) {

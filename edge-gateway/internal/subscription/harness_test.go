@@ -22,7 +22,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bip352"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	"github.com/satcast/satcast/internal/token"
 	shard "github.com/satcast/satcast/matcher-shard"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"

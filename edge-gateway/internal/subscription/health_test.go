@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

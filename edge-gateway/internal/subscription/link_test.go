@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 )
 
 // lossyBus passes connections on to the bus, and drops some of what they publish to one kind of subject.

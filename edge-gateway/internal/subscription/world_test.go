@@ -12,9 +12,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/satcast/satcast/internal/bus"
-	"github.com/satcast/satcast/internal/bus/bustest"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/testkit/bustest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/quota/redistest"
+	"github.com/satcast/satcast/internal/testkit/redistest"
 )
 
 func TestWithoutATokenFileEverythingIsAllowed(t *testing.T) {

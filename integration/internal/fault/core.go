@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 )
 
 const corePoll = 100 * time.Millisecond

@@ -9,8 +9,8 @@ import (
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/coretest"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/coretest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/satcast/satcast/internal/vectortest"
+	"github.com/satcast/satcast/internal/testkit/vectortest"
 )
 
 // Exchange is a request to a real Core, with its response.

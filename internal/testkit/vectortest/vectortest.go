@@ -19,7 +19,7 @@ func folder(t testing.TB) string {
 		return dir
 	}
 	_, source, _, _ := runtime.Caller(0)
-	dir := filepath.Join(filepath.Dir(source), "..", "..", "..", "shared", "vectors")
+	dir := filepath.Join(filepath.Dir(source), "..", "..", "..", "..", "shared", "vectors")
 	if _, err := os.Stat(dir); err != nil {
 		t.Skip("set SATCAST_VECTORS to the folder of test vectors")
 	}
