@@ -15,13 +15,14 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/render"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
-	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/workpool"
 )
 
 // Gateway is an open gateway.
@@ -29,7 +30,7 @@ type Gateway struct {
 	cfg        Config
 	conn       *bus.Conn
 	tenants    *tenant.Registry
-	hub        *subscription.Hub
+	engine     *stream.Engine
 	certs      []*certs.Store
 	grpc, http endpoint
 }
@@ -64,12 +65,12 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
-	g.hub = subscription.NewHub(subscription.Config{
-		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
+	g.engine = stream.NewEngine(stream.Config{
+		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Derivers: workpool.Half(), Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
 		Stamper:    &event.Stamper{Node: record.NewNodeID(cfg.Region, g.GRPCAddr().String(), g.HTTPAddr().String()), Region: cfg.Region, Started: time.Now()},
 		RingEvents: int(cfg.RingEvents), DigestBytes: int(cfg.DigestCache) * 1_000_000,
 		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
-		Prevouts: watchset.PrevoutMeta(cfg.PrevoutMeta),
+		Prevouts: render.PrevoutMeta(cfg.PrevoutMeta),
 	})
 	return nil
 }
@@ -94,10 +95,12 @@ func (g *Gateway) GRPCAddr() net.Addr { return g.grpc.listener.Addr() }
 func (g *Gateway) HTTPAddr() net.Addr { return g.http.listener.Addr() }
 
 // Ready says why the gateway cannot serve every kind of stream, or returns nil.
-func (g *Gateway) Ready() error { return g.hub.Ready() }
+func (g *Gateway) Ready() error { return g.engine.Ready() }
 
 // Await returns once the gateway has read the log up to a position, or ctx ends.
-func (g *Gateway) Await(ctx context.Context, at record.Position) error { return g.hub.Await(ctx, at) }
+func (g *Gateway) Await(ctx context.Context, at record.Position) error {
+	return g.engine.Await(ctx, at)
+}
 
 // Reload reads the token file and certificates again, and takes PrevoutMeta and GRPCClientNames from
 // cfg. No other option can change while the gateway runs.
@@ -109,14 +112,14 @@ func (g *Gateway) Reload(cfg Config) {
 	if g.cfg.GRPCMutualTLS {
 		g.grpc.certs.Allow(cfg.GRPCClientNames)
 	}
-	g.hub.SetPrevouts(watchset.PrevoutMeta(cfg.PrevoutMeta))
+	g.engine.SetPrevouts(render.PrevoutMeta(cfg.PrevoutMeta))
 	g.cfg.Log.Info("reloaded", "streamprevoutmeta", cfg.PrevoutMeta)
 }
 
 // Drain sends the gateway's clients elsewhere, at the configured pace. Run must go on meanwhile.
 func (g *Gateway) Drain(ctx context.Context) {
 	g.cfg.Log.Info("draining", "delay", g.cfg.DrainDelay, "period", g.cfg.DrainPeriod)
-	g.hub.Drain(ctx, g.cfg.DrainDelay, g.cfg.DrainPeriod)
+	g.engine.Drain(ctx, g.cfg.DrainDelay, g.cfg.DrainPeriod)
 }
 
 // Run serves until ctx ends. Open streams are then told to try again.
@@ -127,7 +130,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	// Redis is needed until the last stream has given back its units.
 	counting, stopCounting := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { defer stopCounting(); return g.hub.Run(ctx) })
+	group.Go(func() error { defer stopCounting(); return g.engine.Run(ctx) })
 	group.Go(func() error { return g.tenants.Run(counting) })
 	group.Go(func() error { g.reportTokenFile(ctx); return nil })
 	for _, store := range g.certs {
@@ -135,7 +138,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
-			Hub: g.hub, TLS: g.grpc.certs, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
+			Engine: g.engine, TLS: g.grpc.certs, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
 			Connections: limit.Connections{Max: cfg.GRPCMaxConns, Option: "eventsgrpcmaxconns", Log: cfg.Log, Metrics: cfg.Metrics},
 		})
 	})
@@ -145,7 +148,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
-			Hub: g.hub, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
+			Engine: g.engine, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
 			Connections: limit.Connections{Max: cfg.HTTPMaxSockets, Option: "streamwsmaxsockets", Log: cfg.Log, Metrics: cfg.Metrics},
 			MaxStreams:  cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})

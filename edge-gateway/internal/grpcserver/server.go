@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -37,8 +37,8 @@ const (
 
 // Config is what a server works with. A limit of 0 is none.
 type Config struct {
-	Hub *subscription.Hub
-	TLS *certs.Store // nil serves plaintext
+	Engine *stream.Engine
+	TLS    *certs.Store // nil serves plaintext
 
 	Connections limit.Connections
 	MaxStreams  uint32
@@ -52,7 +52,7 @@ type server struct {
 	workers sync.WaitGroup
 }
 
-// Serve serves until ctx ends, or the hub has closed and its last stream is over.
+// Serve serves until ctx ends, or the engine has closed and its last stream is over.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}, sideCalls: limit.Counter{Max: maxSideCalls}}
 	defer s.workers.Wait()
@@ -67,7 +67,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		{StreamName: "Watch", Handler: s.handler(s.watch), ServerStreams: true, ClientStreams: true},
 	}
 	g.RegisterService(&service, s)
-	health := newHealth(cfg.Hub.Ready)
+	health := newHealth(cfg.Engine.Ready)
 	grpc_health_v1.RegisterHealthServer(g, health)
 	reflection.Register(g)
 
@@ -86,7 +86,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		defer close(stopped)
 		select {
 		case <-ctx.Done():
-		case <-cfg.Hub.Closing():
+		case <-cfg.Engine.Closing():
 		}
 		// Its GOAWAY makes a client whose stream is drained dial again, and so reach another gateway.
 		g.GracefulStop()

@@ -13,9 +13,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
-	"github.com/satcast/satcast/edge-gateway/internal/history"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/rescan"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
+	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/version"
@@ -28,7 +30,7 @@ const maxBacklog = 16 << 20
 // call is an admitted stream.
 type call struct {
 	grpc.ServerStream
-	sub *subscription.Subscription
+	sub *stream.Stream
 }
 
 func (c call) Send(e *event.Event) error { return c.SendMsg(e) }
@@ -36,18 +38,18 @@ func (c call) Send(e *event.Event) error { return c.SendMsg(e) }
 // Flush has nothing to do: gRPC's own writer gathers what is queued.
 func (call) Flush() error { return nil }
 
-// handler admits a stream, and keeps it until its subscription ends. The method runs beside the
+// handler admits a stream, and keeps it until it ends. The method runs beside the
 // handler, so that the stream can be ended while the method waits for the client.
 func (s *server) handler(method func(call) error) grpc.StreamHandler {
-	return func(_ any, stream grpc.ServerStream) error {
+	return func(_ any, rpc grpc.ServerStream) error {
 		if !s.streams.Take() {
-			return statusOf(s.cfg.Hub.RefuseFull(s.streams.Max))
+			return statusOf(s.cfg.Engine.RefuseFull(s.streams.Max))
 		}
 		var header string
-		if values := metadata.ValueFromIncomingContext(stream.Context(), "authorization"); len(values) > 0 {
+		if values := metadata.ValueFromIncomingContext(rpc.Context(), "authorization"); len(values) > 0 {
 			header = values[0]
 		}
-		sub, err := s.cfg.Hub.Admit(stream.Context(), subscription.GRPC, subscription.Bearer(header))
+		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, stream.Bearer(header))
 		if err != nil {
 			s.streams.Release()
 			return statusOf(err)
@@ -55,7 +57,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 
 		var running sync.WaitGroup
 		running.Go(func() {
-			if err := method(call{stream, sub}); err != nil {
+			if err := method(call{rpc, sub}); err != nil {
 				sub.End(err)
 			}
 		})
@@ -74,9 +76,9 @@ func (s *server) subscribe(c call) error {
 	if _, err := receive(c, req); err != nil {
 		return err
 	}
-	start := subscription.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor}
+	start := stream.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor}
 	if event.Categories(req.Categories)&event.Tweaks != 0 {
-		start.Tweaks = &subscription.TweakOptions{
+		start.Tweaks = &tweaks.Options{
 			DustLimit: req.GetTweakDustLimit(), Compact: req.GetTweaksOnly(), Mempool: req.GetMempoolTweaks(),
 			Outputs: req.GetTweakOutputs(), UnspentOnly: req.GetTweakUnspentOnly(),
 		}
@@ -87,9 +89,9 @@ func (s *server) subscribe(c call) error {
 }
 
 func (s *server) watch(c call) error {
-	err := s.start(c, subscription.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
+	err := s.start(c, stream.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
 	for err == nil {
-		control := subscription.Control{Msg: &eventsv1.SubscribeControl{}}
+		control := stream.Control{Msg: &eventsv1.SubscribeControl{}}
 		if control.Size, err = receive(c, control.Msg); errors.Is(err, io.EOF) {
 			return nil // a client with no more to say keeps its stream and its watches
 		} else if err == nil {
@@ -100,7 +102,7 @@ func (s *server) watch(c call) error {
 }
 
 // start sends the headers once the stream is live. satd's SDKs send no control before they have them.
-func (s *server) start(c call, req subscription.Request) error {
+func (s *server) start(c call, req stream.Request) error {
 	head, err := c.sub.Open(req)
 	if err != nil {
 		return err
@@ -110,7 +112,7 @@ func (s *server) start(c call, req subscription.Request) error {
 		"satd-events-schema", fmt.Sprint(version.Schema),
 		"satd-head-cursor", fmt.Sprintf("%d:%d:%d:%d", head.Height, head.TxIndex, head.MempoolSeq, head.InstanceId),
 		"satcast-version", version.Satcast,
-		"satcast-network", string(s.cfg.Hub.Network()),
+		"satcast-network", string(s.cfg.Engine.Network()),
 	))
 	if err == nil {
 		c.sub.Attach(c, nil)
@@ -129,13 +131,13 @@ func statusOf(cause error) error {
 		code = codes.Unauthenticated
 	case errors.Is(cause, tenant.ErrPermissionDenied):
 		code = codes.PermissionDenied
-	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, subscription.ErrFull):
+	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, stream.ErrFull):
 		code = codes.ResourceExhausted
-	case errors.Is(cause, history.ErrUnknownBlock), errors.Is(cause, subscription.ErrNoTweakIndex), errors.Is(cause, history.ErrIndexIncomplete):
+	case errors.Is(cause, chainview.ErrUnknownBlock), errors.Is(cause, tweaks.ErrNoIndex), errors.Is(cause, chainview.ErrIndexIncomplete):
 		code = codes.FailedPrecondition
-	case errors.Is(cause, history.ErrIndexDamaged), errors.Is(cause, disk.ErrDamaged):
+	case errors.Is(cause, chainview.ErrIndexDamaged), errors.Is(cause, disk.ErrDamaged):
 		code = codes.Internal // no retry will help
-	case errors.Is(cause, subscription.ErrRescanReorged):
+	case errors.Is(cause, rescan.ErrReorged):
 		code = codes.Aborted
 	}
 	return status.Error(code, cause.Error())

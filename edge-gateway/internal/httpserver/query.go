@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"github.com/satcast/satcast/edge-gateway/internal/cursor"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/internal/eventjson"
 	"github.com/satcast/satcast/internal/spelling"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -22,7 +22,7 @@ const lastEventID = "lastEventId"
 var resumeParameters = []string{"from_cursor", "from_height", "from_tx_index", "from_mempool_seq", "from_instance_id", lastEventID}
 
 // parseQuery reads how a stream starts. Its errors quote no value, since a query may hold a token.
-func parseQuery(raw string) (req subscription.Request, problem error) {
+func parseQuery(raw string) (req stream.Request, problem error) {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return req, errors.New("the query is not URL-encoded")

@@ -14,10 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/limit"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/version"
@@ -34,9 +34,9 @@ const (
 
 // Config is what a server works with. A limit of 0 is none.
 type Config struct {
-	Hub *subscription.Hub
-	TLS *tls.Config // nil serves plaintext
-	Log *slog.Logger
+	Engine *stream.Engine
+	TLS    *tls.Config // nil serves plaintext
+	Log    *slog.Logger
 	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
 	Origins []string
 
@@ -56,7 +56,7 @@ type server struct {
 	stopped bool
 }
 
-// Serve serves until ctx ends and the hub has ended its streams.
+// Serve serves until ctx ends and the engine has ended its streams.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}}
 	mux := http.NewServeMux()
@@ -73,7 +73,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}, l)
 	if err != nil {
-		return err // the hub ends the streams only after it has heard of this
+		return err // the engine ends the streams only after it has heard of this
 	}
 	s.mu.Lock()
 	s.stopped = true
@@ -101,14 +101,14 @@ func preflight(w http.ResponseWriter, _ *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// admit opens a subscription, which the caller must release, or answers the request and returns nil.
-func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport subscription.Transport, req subscription.Request) (*subscription.Subscription, *eventsv1.Cursor) {
+// admit opens a stream, which the caller must release, or answers the request and returns nil.
+func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport stream.Transport, req stream.Request) (*stream.Stream, *eventsv1.Cursor) {
 	if err := s.takeSlot(); err != nil {
 		refuse(w, err)
 		return nil, nil
 	}
-	token := cmp.Or(subscription.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), r.URL.Query().Get("access_token"))
-	sub, err := s.cfg.Hub.Admit(ctx, transport, token)
+	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), r.URL.Query().Get("access_token"))
+	sub, err := s.cfg.Engine.Admit(ctx, transport, token)
 	if err != nil {
 		s.releaseSlot()
 		refuse(w, err)
@@ -130,10 +130,10 @@ func (s *server) takeSlot() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {
-		return subscription.ErrShutdown
+		return stream.ErrShutdown
 	}
 	if !s.streams.Take() {
-		return s.cfg.Hub.RefuseFull(s.streams.Max)
+		return s.cfg.Engine.RefuseFull(s.streams.Max)
 	}
 	s.open.Add(1)
 	return nil
@@ -144,7 +144,7 @@ func (s *server) releaseSlot() {
 	s.open.Done()
 }
 
-func (s *server) release(sub *subscription.Subscription) {
+func (s *server) release(sub *stream.Stream) {
 	sub.Close()
 	s.releaseSlot()
 }
@@ -159,7 +159,7 @@ func refuse(w http.ResponseWriter, cause error) {
 		code = http.StatusForbidden
 	case errors.Is(cause, tenant.ErrRateLimited):
 		code = http.StatusTooManyRequests
-	case errors.Is(cause, history.ErrUnknownBlock):
+	case errors.Is(cause, chainview.ErrUnknownBlock):
 		code = http.StatusConflict
 	case errors.Is(cause, disk.ErrDamaged):
 		code = http.StatusInternalServerError

@@ -9,7 +9,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/cursor"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -29,7 +29,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	sub, head := s.admit(r.Context(), w, r, subscription.SSE, req)
+	sub, head := s.admit(r.Context(), w, r, stream.SSE, req)
 	if sub == nil {
 		return
 	}
@@ -42,23 +42,23 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		return
 	}
-	stream := newSSEStream(sub.Context(), w)
+	sink := newSSEStream(sub.Context(), w)
 	var greeting []byte
 	if req.From == nil { // so that a browser that is cut off before the first block can resume
 		greeting = append(appendID(nil, head), '\n')
 	}
-	if stream.write(greeting) != nil {
+	if sink.write(greeting) != nil {
 		return
 	}
-	sub.Attach(stream, nil)
-	stream.keepAlive()
+	sub.Attach(sink, nil)
+	sink.keepAlive()
 	sub.End(context.Canceled)
 	<-sub.Context().Done()
 
 	// SSE has no close code. A comment tells whoever is looking, if they are still reading.
-	_ = stream.control.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	_ = sink.control.SetWriteDeadline(time.Now().Add(farewellTimeout))
 	cause := strings.Join(strings.Fields(context.Cause(sub.Context()).Error()), " ")
-	_ = stream.write([]byte(": " + cause + "\n\n"))
+	_ = sink.write([]byte(": " + cause + "\n\n"))
 }
 
 type sseStream struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/satcast/satcast/edge-gateway/internal/subscription"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/eventjson"
@@ -39,7 +39,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req.MaxEntries, req.MaxBacklog = s.cfg.MaxEntries, maxBacklog
-	sub, _ := s.admit(context.Background(), w, r, subscription.WebSocket, req)
+	sub, _ := s.admit(context.Background(), w, r, stream.WebSocket, req)
 	if sub == nil {
 		return
 	}
@@ -91,7 +91,7 @@ func protocolToken(header http.Header) string {
 	return ""
 }
 
-func readControls(conn *websocket.Conn, sub *subscription.Subscription) error {
+func readControls(conn *websocket.Conn, sub *stream.Stream) error {
 	for {
 		kind, frame, err := conn.Read(context.Background())
 		if err == nil {
@@ -105,8 +105,8 @@ func readControls(conn *websocket.Conn, sub *subscription.Subscription) error {
 	}
 }
 
-func parseFrame(kind websocket.MessageType, frame []byte) subscription.Control {
-	c := subscription.Control{Size: len(frame), Msg: &eventsv1.SubscribeControl{}, Garbled: errBinaryFrame}
+func parseFrame(kind websocket.MessageType, frame []byte) stream.Control {
+	c := stream.Control{Size: len(frame), Msg: &eventsv1.SubscribeControl{}, Garbled: errBinaryFrame}
 	if kind != websocket.MessageText {
 		return c
 	}
@@ -132,7 +132,7 @@ func emptyControl(name string) *eventsv1.SubscribeControl {
 func closeStatus(cause error) (websocket.StatusCode, string) {
 	code := websocket.StatusTryAgainLater
 	switch {
-	case errors.Is(cause, subscription.ErrShutdown):
+	case errors.Is(cause, stream.ErrShutdown):
 		code = websocket.StatusServiceRestart
 	case errors.Is(cause, tenant.ErrUnauthenticated), errors.Is(cause, tenant.ErrPermissionDenied):
 		code = websocket.StatusPolicyViolation

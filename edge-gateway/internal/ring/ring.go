@@ -1,10 +1,8 @@
-// Package ring keeps a gateway's recent records. Every subscription reads the one ring at its own
+// Package ring keeps a gateway's recent records. Every stream reads the one ring at its own
 // pace, so a slow client holds a position and no queue.
 package ring
 
 import (
-	"cmp"
-	"context"
 	"math/bits"
 	"sort"
 	"sync"
@@ -13,32 +11,6 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/internal/record"
 )
-
-// Era numbers the unbroken stretches of the log that a gateway has read, from 1. A new publisher
-// run begins one, and so does a gap.
-type Era uint64
-
-// Place is a point between two records of an era.
-type Place struct {
-	Era Era
-	record.Point
-	// Standing is the node's conditions there.
-	Standing *record.Standing
-}
-
-// Compare orders places.
-func (p Place) Compare(q Place) int {
-	return cmp.Or(cmp.Compare(p.Era, q.Era), cmp.Compare(p.Seq, q.Seq))
-}
-
-// pass moves the place over the entry that follows it.
-func (p *Place) pass(e *Entry) {
-	if p.Point = e.End; e.categories&event.Status != 0 {
-		for _, item := range e.Events {
-			p.Standing = p.Standing.After(item.Msg.GetStatus())
-		}
-	}
-}
 
 // marks holds a seq for each category.
 type marks [5]record.Seq
@@ -60,9 +32,8 @@ func (m *marks) latest(c event.Categories) (seq record.Seq) {
 
 // Head is the ring's newest place.
 type Head struct {
-	Place
+	record.Place
 	newest marks
-	moved  chan struct{} // closed when this is no longer the head
 }
 
 // Newest returns the end of the last record that had an event of these categories, or 0.
@@ -83,7 +54,7 @@ type Ring struct {
 	mempool admissions // the writer's own
 
 	mu      sync.RWMutex
-	tail    Place // before the oldest entry
+	tail    record.Place // before the oldest entry
 	entries []*Entry
 	sparse  []*Entry // those with more than mempool events, for readers that skip the mempool
 	evicted marks
@@ -93,23 +64,25 @@ type Ring struct {
 // New returns a ring whose head is in era 0 until Begin.
 func New(cfg Config) *Ring {
 	r := &Ring{cfg: cfg}
-	r.head.Store(&Head{moved: make(chan struct{})})
+	r.head.Store(&Head{})
 	return r
 }
 
 // Begin empties the ring and starts an era.
-func (r *Ring) Begin(start Place) {
+func (r *Ring) Begin(start record.Place) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.tail, r.entries, r.sparse, r.evicted, r.size = start, nil, nil, marks{}, 0
 	r.mempool = admissions{}
-	r.setHead(&Head{Place: start})
+	r.head.Store(&Head{Place: start})
 }
 
 // Append adds the next entry.
 func (r *Ring) Append(e *Entry) {
 	start := e.End.Seq - record.Seq(len(e.Events))
-	r.mempool.note(e)
+	for i := range e.Events {
+		r.mempool.note(&e.Events[i])
+	}
 	if e.End.InSync() != r.Head().InSync() {
 		e.categories |= event.Chain // so that those who follow the chain's state read it
 	}
@@ -125,9 +98,9 @@ func (r *Ring) Append(e *Entry) {
 	r.size += e.size
 
 	head := *r.head.Load()
-	head.pass(e)
+	head.Place = e.End
 	head.newest.set(e.categories, e.End.Seq)
-	r.setHead(&head)
+	r.head.Store(&head)
 }
 
 func (r *Ring) evict() {
@@ -136,39 +109,19 @@ func (r *Ring) evict() {
 	if len(r.sparse) > 0 && r.sparse[0] == e {
 		r.sparse[0], r.sparse = nil, r.sparse[1:]
 	}
-	r.tail.pass(e)
+	r.tail = e.End
 	r.evicted.set(e.categories, e.End.Seq)
 	r.size -= e.size
-}
-
-func (r *Ring) setHead(h *Head) {
-	h.moved = make(chan struct{})
-	close(r.head.Swap(h).moved)
 }
 
 // Head returns the newest place.
 func (r *Ring) Head() *Head { return r.head.Load() }
 
 // Tail returns the oldest place that can be read from.
-func (r *Ring) Tail() Place {
+func (r *Ring) Tail() record.Place {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.tail
-}
-
-// Await returns the first head that satisfies reached.
-func (r *Ring) Await(ctx context.Context, reached func(Place) bool) (Place, error) {
-	for {
-		head := r.Head()
-		if reached(head.Place) {
-			return head.Place, nil
-		}
-		select {
-		case <-head.moved:
-		case <-ctx.Done():
-			return Place{}, ctx.Err()
-		}
-	}
 }
 
 // maxBatchBytes bounds what a stalled reader keeps alive, beyond one entry, after the ring has
@@ -179,7 +132,7 @@ const maxBatchBytes = 1 << 20
 type Batch struct {
 	Entries []*Entry
 	// Tail is the oldest place that can still be read from.
-	Tail Place
+	Tail record.Place
 	// Missed says that the reader's era is over, or that entries it wanted are gone. Entries then
 	// start from Tail, and are empty in the first case.
 	Missed bool
@@ -187,7 +140,7 @@ type Batch struct {
 
 // Read returns the entries after from, up to through, that have a wanted category, and also the
 // one that ends at through. It stops early when buf is full.
-func (r *Ring) Read(from Place, through record.Seq, want event.Categories, buf []*Entry) Batch {
+func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categories, buf []*Entry) Batch {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	b := Batch{Entries: buf[:0], Tail: r.tail}

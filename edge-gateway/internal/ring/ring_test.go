@@ -28,14 +28,14 @@ func newEntry(after record.Seq, category event.Categories, events int) *Entry {
 		}
 		r.Events = append(r.Events, record.Event{Msg: msg})
 	}
-	return NewEntry(r, &event.Stamper{})
+	return NewEntry(r, record.Place{Era: 1, Point: r.End}, &event.Stamper{})
 }
 
 func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 12).Draw(t, "size")
 		r := New(Config{Events: size, Bytes: 1 << 30})
-		r.Begin(Place{Era: 1})
+		r.Begin(record.Place{Era: 1})
 		ends, categories := []record.Seq{0}, []event.Categories{0}
 		for range rapid.IntRange(1, 20).Draw(t, "records") {
 			category := rapid.SampledFrom([]event.Categories{event.Mempool, event.Chain}).Draw(t, "category")
@@ -47,7 +47,7 @@ func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 		through := rapid.IntRange(from+1, last).Draw(t, "through")
 		want := event.Categories(rapid.IntRange(0, 3).Draw(t, "want"))
 
-		place := Place{Era: 1}
+		place := record.Offset{Era: 1}
 		place.Seq = ends[from]
 		batch := r.Read(place, ends[through], want, make([]*Entry, 0, 32))
 		var got, due []record.Seq
@@ -73,19 +73,19 @@ func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 
 func TestBytesBoundTheRingButKeepTheNewestRecord(t *testing.T) {
 	r := New(Config{Events: 1000, Bytes: eventBytes})
-	r.Begin(Place{Era: 1})
+	r.Begin(record.Place{Era: 1})
 	r.Append(newEntry(0, event.Chain, 5))
 	r.Append(newEntry(5, event.Chain, 5))
-	if b := r.Read(Place{Era: 1}, 10, event.Chain, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 1 {
+	if b := r.Read(record.Offset{Era: 1}, 10, event.Chain, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 1 {
 		t.Errorf("read %+v", b)
 	}
 }
 
 func TestReaderOfAnEarlierEraIsTold(t *testing.T) {
 	r := New(Config{Events: 10, Bytes: 1 << 20})
-	r.Begin(Place{Era: 2})
+	r.Begin(record.Place{Era: 2})
 	r.Append(newEntry(0, event.Chain, 1))
-	if b := r.Read(Place{Era: 1}, 1, 0, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 0 {
+	if b := r.Read(record.Offset{Era: 1}, 1, 0, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 0 {
 		t.Errorf("read %+v", b)
 	}
 }

@@ -1,5 +1,5 @@
 // Package router is a gateway's side of the link to the shards. It spreads watched keys over the
-// live shards, and tells each subscription its hits and how far they are complete.
+// live shards, and tells each stream its hits and how far they are complete.
 //
 // One rule heals a dead shard, a moved partition and a lost message alike: the keys are
 // registered again, from where the watcher's answers end.
@@ -18,7 +18,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
@@ -50,7 +49,7 @@ type Router struct {
 	queued, rerouted chan struct{}
 
 	mu       sync.Mutex
-	start    ring.Place
+	start    record.Place
 	shards   map[string]*shard // those that read the era's run
 	epoch    uint64            // the last one used
 	watchers map[uint64]*Watcher
@@ -97,7 +96,7 @@ func (r *Router) rollCall() { bus.RollCall.Send(r.cfg.Bus, &emptypb.Empty{}) }
 
 // Begin drops every link and starts an era. It must come before the ring's, so that no watcher
 // is ever asked about an era that the router has not reached.
-func (r *Router) Begin(start ring.Place) {
+func (r *Router) Begin(start record.Place) {
 	r.mu.Lock()
 	r.start = start
 	clear(r.shards)

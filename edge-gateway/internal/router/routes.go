@@ -4,13 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 
-	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/record"
 )
 
 // routes says which link serves each partition. It never changes.
 type routes struct {
-	start ring.Place // of the era
+	start record.Place // of the era
 	links []*link
 	// table is all nil while there is no shard.
 	table [record.Partitions]*link
@@ -18,7 +17,7 @@ type routes struct {
 
 // newRoutes spreads the partitions by rendezvous hashing, so that a shard that comes or goes
 // moves only its own.
-func newRoutes(start ring.Place, links []*link) *routes {
+func newRoutes(start record.Place, links []*link) *routes {
 	r := &routes{start: start, links: links}
 	var best [record.Partitions]uint64
 	for _, l := range links {

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
 )
 
-// Watcher is one subscription's keys on the shards, and the hits that have come back.
+// Watcher is one stream's keys on the shards, and the hits that have come back.
 type Watcher struct {
 	router *Router
 	id     uint64
@@ -22,7 +21,7 @@ type Watcher struct {
 	routes *routes                      // by which the keys were last registered
 
 	mu  sync.Mutex
-	era ring.Era
+	era record.Era
 	// floor is how far hits are known to be complete while a registration is unanswered.
 	floor record.Seq
 	uses  []use
@@ -50,12 +49,12 @@ func (r *Router) Watch(keys iter.Seq[record.Fingerprint]) *Watcher {
 }
 
 // Edit runs edit, which changes the keys and says how. Added keys are answered for from at.
-func (w *Watcher) Edit(at ring.Place, edit func() (added, removed []record.Fingerprint)) {
+func (w *Watcher) Edit(at record.Offset, edit func() (added, removed []record.Fingerprint)) {
 	w.keysMu.Lock()
 	defer w.keysMu.Unlock()
 	w.follow(w.router.routes.Load())
 	if at.Era != w.routes.start.Era {
-		at = w.routes.start // where the subscription will go on, once it has sent Lagged
+		at = w.routes.start.Offset() // where the stream will go on, once it has sent Lagged
 	}
 	added, removed := edit()
 	c := changes{}
@@ -156,34 +155,34 @@ func (w *Watcher) answered() record.Seq {
 	return max(w.floor, through)
 }
 
-// Stop is how far a subscription may read before it asks again.
+// Stop is how far a stream may read before it asks again.
 type Stop struct {
 	Seq record.Seq
 	// Hits are the transactions that may match in the record that ends at Seq, in order. No
-	// earlier record after the subscription's place has any.
+	// earlier record after the stream's place has any.
 	Hits []uint32
-	// Unknown, if it is not 0, is the end of a stretch whose hits are missing. It is reported once.
-	Unknown record.Seq
+	// Lost, if it is not 0, is the end of a stretch whose hits are missing. It is reported once.
+	Lost record.Seq
 }
 
 // Next returns the next stop after a place, and forgets the hits up to that place. The stop is
 // not after it while the shards have more to say.
-func (w *Watcher) Next(at ring.Place) Stop {
+func (w *Watcher) Next(at record.Offset) Stop {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if at.Era != w.era {
 		return Stop{}
 	}
-	stop := Stop{Seq: w.answered(), Unknown: w.inbox.takeLoss()}
+	stop := Stop{Seq: w.answered(), Lost: w.inbox.takeLoss()}
 	if seq, txs := w.inbox.first(at.Seq); txs != nil && seq <= stop.Seq {
 		stop.Seq, stop.Hits = seq, txs
 	}
 	return stop
 }
 
-// Due reports whether a subscription has room to go on from a place, and a reason: its own, if it
+// Due reports whether a stream has room to go on from a place, and a reason: its own, if it
 // is eager, or else a hit or a loss.
-func (w *Watcher) Due(at ring.Place, eager bool) bool {
+func (w *Watcher) Due(at record.Offset, eager bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return at.Era == w.era && (eager || len(w.inbox.records) > 0 || w.inbox.lostThrough > at.Seq) && w.answered() > at.Seq

@@ -9,7 +9,6 @@ import (
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
-	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // Items are watches as a client names them. They may repeat.
@@ -37,6 +36,17 @@ func (items Items) Keys() (keys []record.Fingerprint) {
 		keys = append(keys, p.fingerprint())
 	}
 	return keys
+}
+
+// Txids returns the transactions that the items name.
+func (items Items) Txids() (txids []chainhash.Hash) {
+	for _, l := range items.Lifecycles {
+		txids = append(txids, l.Txid)
+	}
+	for _, a := range items.Alarms {
+		txids = append(txids, a.Txid)
+	}
+	return txids
 }
 
 // Script watches payments to a script and spends from it, of at least Floor satoshis.
@@ -68,10 +78,11 @@ func NewPrefix(hash chain.ScriptHash, bits uint8) Prefix {
 	return Prefix{binary.BigEndian.Uint32(hash[:]) &^ (^uint32(0) >> bits), bits}
 }
 
-// Message returns the prefix as the protocol has it.
-func (p Prefix) Message() *eventsv1.ScriptPrefix {
-	return &eventsv1.ScriptPrefix{Prefix: binary.BigEndian.AppendUint32(nil, p.leading)[:(p.bits+7)/8], Bits: uint32(p.bits)}
-}
+// Bits returns the prefix's length.
+func (p Prefix) Bits() uint8 { return p.bits }
+
+// Bytes returns as many as its bits need.
+func (p Prefix) Bytes() []byte { return binary.BigEndian.AppendUint32(nil, p.leading)[:(p.bits+7)/8] }
 
 func (p Prefix) fingerprint() record.Fingerprint {
 	return (record.Fingerprint(p.leading) << 32).Prefix(p.bits)
@@ -136,7 +147,7 @@ func (s *Set) Cost(items Items) Size {
 func (s *Set) Split(items Items) (fresh, held Items) {
 	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.scripts.has)
 	fresh.Outpoints, held.Outpoints = split(items.Outpoints, itself, s.outpoints.has)
-	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.hasLifecycle)
+	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.HasLifecycle)
 	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm)
 	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has)
 	fresh.ScanKeys, held.ScanKeys = split(items.ScanKeys, (*bip352.ScanKey).ID, s.hasScanKey)

@@ -3,39 +3,88 @@ package watchset
 import (
 	"slices"
 
-	"github.com/btcsuite/btcd/chaincfg/v2"
-
-	"github.com/satcast/satcast/internal/descriptor"
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/record"
-	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-// PrevoutMeta is how much an unconfirmed match tells of the coins that it spends.
-type PrevoutMeta string
-
-// Each tier adds to the one before.
-const (
-	PrevoutHash   PrevoutMeta = "hash"
-	PrevoutAmount PrevoutMeta = "amount"
-	PrevoutFull   PrevoutMeta = "full"
-)
-
-// Context is where transactions were seen, and what their matches carry.
-type Context struct {
-	Confirmed bool
-	Height    uint32 // 0 unless Confirmed
-	RawTx     bool
-	Prevouts  PrevoutMeta
-	Params    *chaincfg.Params
+// Match is one way in which a transaction concerns a watch: a ScriptMatch, OutpointMatch, TxidMatch,
+// PrefixMatch or SilentMatch.
+type Match interface {
+	// Transaction returns the one that matched, which must not be changed.
+	Transaction() *record.Tx
 }
 
-// Match passes emit the matches of one mempool transaction, or of a block's, in the protocol's
-// order: first each transaction's outpoints, outputs and id, then each one's spent scripts.
-func (s *Set) Match(txs []*record.Tx, c Context, emit func(*eventsv1.NodeEvent)) {
-	if c.Confirmed {
-		c.Prevouts = PrevoutFull
+// ScriptMatch is an output that pays a watched script, or an input that spends from one.
+type ScriptMatch struct {
+	Tx       *record.Tx
+	IsOutput bool
+	Index    uint32
+	// Origins are the watched descriptors that derive the script.
+	Origins []Origin
+}
+
+// Coin returns the output that is created or spent.
+func (m ScriptMatch) Coin() *record.Coin {
+	if m.IsOutput {
+		return &m.Tx.Outputs[m.Index]
 	}
-	m := matcher{set: s, Context: c, emit: emit}
+	return &m.Tx.Prevouts[m.Index]
+}
+
+// OutpointMatch is an input that spends a watched outpoint.
+type OutpointMatch struct {
+	Tx    *record.Tx
+	Input uint32
+}
+
+// TxidMatch is a transaction whose lifecycle is watched. Of Tx, only the ID need be known.
+type TxidMatch struct{ Tx *record.Tx }
+
+// PrefixMatch is a transaction with scripts under a watched prefix: those of the inputs, or with no
+// inputs, those of some outputs.
+type PrefixMatch struct {
+	Tx     *record.Tx
+	Prefix Prefix
+	Inputs []uint32
+}
+
+// SilentMatch is an output that pays a scan key.
+type SilentMatch struct {
+	Tx    *record.Tx
+	Key   bip352.KeyID
+	Tweak bip352.Tweak
+	Found bip352.Match
+}
+
+// Transaction implements Match.
+func (m ScriptMatch) Transaction() *record.Tx { return m.Tx }
+
+// Transaction implements Match.
+func (m OutpointMatch) Transaction() *record.Tx { return m.Tx }
+
+// Transaction implements Match.
+func (m TxidMatch) Transaction() *record.Tx { return m.Tx }
+
+// Transaction implements Match.
+func (m PrefixMatch) Transaction() *record.Tx { return m.Tx }
+
+// Transaction implements Match.
+func (m SilentMatch) Transaction() *record.Tx { return m.Tx }
+
+// SpentAmounts says whether the client is told the amounts of the coins that inputs spend.
+type SpentAmounts bool
+
+// An amount that is withheld counts as 0, so it passes no floor.
+const (
+	AmountsTold     SpentAmounts = true
+	AmountsWithheld SpentAmounts = false
+)
+
+// Match passes found the matches of one mempool transaction, or of a block's, in the protocol's
+// order: first each transaction's outpoints, outputs and id, then each one's spent scripts. Scan keys
+// are left to a Scanner.
+func (s *Set) Match(txs []*record.Tx, amounts SpentAmounts, found func(Match)) {
+	m := matcher{set: s, amounts: amounts, found: found}
 	for bits, count := range s.prefixCounts {
 		if count > 0 {
 			m.prefixLengths = append(m.prefixLengths, uint8(bits))
@@ -44,34 +93,29 @@ func (s *Set) Match(txs []*record.Tx, c Context, emit func(*eventsv1.NodeEvent))
 	for _, tx := range txs {
 		m.outpoints(tx)
 		m.outputs(tx)
-		if s.hasLifecycle(tx.ID) {
-			emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidMatched{
-				TxidMatched: &eventsv1.TxidMatched{Txid: tx.ID[:], Confirmed: c.Confirmed, Height: c.Height},
-			}})
+		if s.HasLifecycle(tx.ID) {
+			found(TxidMatch{tx})
 		}
 	}
 	for _, tx := range txs {
 		for i := range tx.Prevouts {
-			m.script(tx, &tx.Prevouts[i], i, false)
+			m.script(ScriptMatch{Tx: tx, Index: uint32(i)})
 		}
 		m.spentPrefixes(tx)
 	}
 }
 
 type matcher struct {
-	Context
 	set           *Set
-	emit          func(*eventsv1.NodeEvent)
+	amounts       SpentAmounts
+	found         func(Match)
 	prefixLengths []uint8
 }
 
 func (m *matcher) outpoints(tx *record.Tx) {
-	for i := range tx.Outpoints {
-		if o := &tx.Outpoints[i]; m.set.outpoints.has(*o) {
-			m.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_OutpointSpent{OutpointSpent: &eventsv1.OutpointSpent{
-				OutpointTxid: o.Hash[:], OutpointVout: o.Index,
-				SpendingTxid: tx.ID[:], SpendingVin: uint32(i), Confirmed: m.Confirmed,
-			}}})
+	for i, o := range tx.Outpoints {
+		if m.set.outpoints.has(o) {
+			m.found(OutpointMatch{tx, uint32(i)})
 		}
 	}
 }
@@ -79,79 +123,49 @@ func (m *matcher) outpoints(tx *record.Tx) {
 func (m *matcher) outputs(tx *record.Tx) {
 	var reported []Prefix
 	for i := range tx.Outputs {
-		coin := &tx.Outputs[i]
-		m.script(tx, coin, i, true)
+		m.script(ScriptMatch{Tx: tx, IsOutput: true, Index: uint32(i)})
 		for _, bits := range m.prefixLengths {
-			if p := NewPrefix(coin.ScriptHash, bits); m.set.prefixes.has(p) && !slices.Contains(reported, p) {
+			if p := NewPrefix(tx.Outputs[i].ScriptHash, bits); m.set.prefixes.has(p) && !slices.Contains(reported, p) {
 				reported = append(reported, p)
-				m.prefix(tx, p, nil)
+				m.found(PrefixMatch{Tx: tx, Prefix: p})
 			}
 		}
 	}
 }
 
-func (m *matcher) script(tx *record.Tx, coin *record.Coin, index int, isOutput bool) {
+// script passes on a candidate if its script is watched and its amount is enough.
+func (m *matcher) script(candidate ScriptMatch) {
+	coin := candidate.Coin()
 	if !m.set.scripts.has(coin.ScriptHash) {
 		return
 	}
-	match := &eventsv1.ScriptMatched{
-		Scripthash: coin.ScriptHash[:], Txid: tx.ID[:], IsOutput: isOutput, Index: uint32(index),
-		Confirmed: m.Confirmed, Coinbase: tx.Coinbase(),
+	amount := coin.Amount
+	if !candidate.IsOutput && m.amounts == AmountsWithheld {
+		amount = 0
 	}
-	if isOutput || m.Prevouts != PrevoutHash {
-		match.Amount, match.HasAmount = coin.Amount, true
+	if amount >= m.set.floors[coin.ScriptHash] {
+		candidate.Origins = m.set.origins[coin.ScriptHash]
+		m.found(candidate)
 	}
-	// An amount that is withheld counts as 0, so it passes no floor.
-	if match.Amount < m.set.floors[coin.ScriptHash] {
-		return
-	}
-	match.Address, _ = descriptor.ScriptAddress(coin.Script, m.Params)
-	for _, o := range m.set.origins[coin.ScriptHash] {
-		match.DescriptorMatches = append(match.DescriptorMatches, &eventsv1.DescriptorMatch{
-			Descriptor_: o.descriptor, Branch: o.branch, DerivationIndex: o.index,
-		})
-	}
-	if m.RawTx {
-		match.RawTx = tx.Raw
-	}
-	m.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_ScriptMatched{ScriptMatched: match}})
 }
 
 // spentPrefixes reports each prefix once, with all the inputs that fall under it.
 func (m *matcher) spentPrefixes(tx *record.Tx) {
 	var order []Prefix
-	spent := map[Prefix][]*eventsv1.SpentPrevout{}
+	inputs := map[Prefix][]uint32{}
 	for i := range tx.Prevouts {
 		for _, bits := range m.prefixLengths {
 			p := NewPrefix(tx.Prevouts[i].ScriptHash, bits)
 			if !m.set.prefixes.has(p) {
 				continue
 			}
-			if spent[p] == nil {
+			if inputs[p] == nil {
 				order = append(order, p)
 			}
-			spent[p] = append(spent[p], m.prevout(tx, i))
+			inputs[p] = append(inputs[p], uint32(i))
 		}
 	}
 	for _, p := range order {
-		m.prefix(tx, p, spent[p])
+		m.found(PrefixMatch{tx, p, inputs[p]})
 	}
-}
-
-func (m *matcher) prevout(tx *record.Tx, input int) *eventsv1.SpentPrevout {
-	outpoint, coin := &tx.Outpoints[input], &tx.Prevouts[input]
-	p := &eventsv1.SpentPrevout{OutpointTxid: outpoint.Hash[:], OutpointVout: outpoint.Index}
-	if m.Prevouts != PrevoutHash {
-		p.Amount, p.HasAmount = coin.Amount, true
-	}
-	if m.Prevouts == PrevoutFull {
-		p.ScriptPubkey = coin.Script
-	}
-	return p
-}
-
-func (m *matcher) prefix(tx *record.Tx, p Prefix, spent []*eventsv1.SpentPrevout) {
-	m.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_PrefixMatched{PrefixMatched: &eventsv1.PrefixMatched{
-		Prefix: p.Message(), RawTx: tx.Raw, Confirmed: m.Confirmed, Height: m.Height, MatchedPrevouts: spent,
-	}}})
 }

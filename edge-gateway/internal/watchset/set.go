@@ -1,5 +1,5 @@
-// Package watchset holds one subscription's exact watches, and matches transactions against them.
-// It does no I/O. Live delivery and rescans share it, so they cannot disagree.
+// Package watchset holds one client's exact watches, and matches transactions against them. It does
+// no I/O, and knows no wire format. Live delivery, catch-ups and rescans share it, so they cannot disagree.
 package watchset
 
 import (
@@ -24,7 +24,7 @@ type Set struct {
 	scripts *scriptSet
 	pinned  members[chain.ScriptHash]
 	floors  map[chain.ScriptHash]uint64       // only those above 0
-	origins keyed[chain.ScriptHash, []origin] // replaced, never changed, so that a snapshot can share them
+	origins keyed[chain.ScriptHash, []Origin] // replaced, never changed, so that a snapshot can share them
 	windows map[string]*Window
 
 	outpoints members[wire.OutPoint]
@@ -44,10 +44,10 @@ type Set struct {
 	scanKeys []*bip352.ScanKey
 }
 
-// origin is a descriptor's claim on a script.
-type origin struct {
-	descriptor    string
-	branch, index uint32
+// Origin is a descriptor's claim on a script.
+type Origin struct {
+	Descriptor    string
+	Branch, Index uint32
 }
 
 // New returns an empty set, whose prefixes are priced against the longest that it will be given.
@@ -57,7 +57,7 @@ func New(maxPrefixBits uint8) *Set {
 		scripts:       newScriptSet(),
 		pinned:        members[chain.ScriptHash]{},
 		floors:        map[chain.ScriptHash]uint64{},
-		origins:       map[chain.ScriptHash][]origin{},
+		origins:       map[chain.ScriptHash][]Origin{},
 		windows:       map[string]*Window{},
 		outpoints:     members[wire.OutPoint]{},
 		prefixes:      members[Prefix]{},
@@ -176,7 +176,7 @@ func (s *Set) WindowChange(w *Window) (gained, lost uint64) {
 		}
 	}
 	if old := s.windows[w.Descriptor]; old != nil {
-		another := func(o origin) bool { return o.descriptor != w.Descriptor }
+		another := func(o Origin) bool { return o.Descriptor != w.Descriptor }
 		for _, script := range old.Scripts {
 			if h := script.Hash; counted.add(h) && !s.pinned.has(h) && !slices.ContainsFunc(s.origins[h], another) {
 				lost++
@@ -194,8 +194,8 @@ func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
 		old = previous.Scripts
 	}
 	for _, script := range old {
-		// One that is left with no origin counts as derived until the end.
-		s.origins[script.Hash] = slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o origin) bool { return o.descriptor == descriptor })
+		// One that is left with no Origin counts as derived until the end.
+		s.origins[script.Hash] = slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o Origin) bool { return o.Descriptor == descriptor })
 	}
 	delete(s.windows, descriptor)
 	if w != nil {
@@ -206,7 +206,7 @@ func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
 			} else if !s.origins.has(script.Hash) {
 				s.pinned.add(script.Hash)
 			}
-			s.origins[script.Hash] = append(slices.Clip(s.origins[script.Hash]), origin{descriptor, script.Branch, script.Index})
+			s.origins[script.Hash] = append(slices.Clip(s.origins[script.Hash]), Origin{descriptor, script.Branch, script.Index})
 		}
 	}
 	for _, script := range old {

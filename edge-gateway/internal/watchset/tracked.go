@@ -10,7 +10,6 @@ import (
 
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
-	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // tracked is a transaction's watches. It has at least one.
@@ -49,7 +48,8 @@ func (t *tracked) shared(other *tracked) (n uint64) {
 	return n
 }
 
-func (s *Set) hasLifecycle(txid chainhash.Hash) bool {
+// HasLifecycle reports whether a transaction's lifecycle is watched.
+func (s *Set) HasLifecycle(txid chainhash.Hash) bool {
 	t := s.txs[txid]
 	return t != nil && t.lifecycle
 }
@@ -139,7 +139,7 @@ func (s *Set) TakeSought() []chainhash.Hash {
 // Owe notes that a confirmed match is due for those of txids that have a lifecycle watch.
 func (s *Set) Owe(txids []chainhash.Hash) {
 	for _, txid := range txids {
-		if s.hasLifecycle(txid) {
+		if s.HasLifecycle(txid) {
 			s.owed.add(txid)
 		}
 	}
@@ -200,9 +200,17 @@ func (s *Set) Unplaced(txids []chainhash.Hash) []chainhash.Hash {
 	return unplaced
 }
 
+// Burial is an alarm, or a lifecycle's auto-close, whose transaction has reached its depth.
+type Burial struct {
+	Txid chainhash.Hash
+	// Depth is what was asked for, and Height that of the transaction's block.
+	Depth, Height uint32
+	Closes        bool
+}
+
 // Buried finds the alarms and auto-closing lifecycles that are deep enough under a tip. It returns
-// them, for the caller to remove, and their events: by block and txid, the finalisation last.
-func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
+// them as items for the caller to remove, and as burials: by block and txid, the auto-close last.
+func (s *Set) Buried(tip uint32) (done Items, burials []Burial) {
 	var txids []chainhash.Hash
 	for txid, block := range s.confirmed {
 		if s.txs[txid].due(block.Height, tip) {
@@ -215,53 +223,13 @@ func (s *Set) Buried(tip uint32) (done Items, events []*eventsv1.NodeEvent) {
 		for _, depth := range slices.Sorted(maps.Keys(t.alarms)) {
 			if reaches(depth, height, tip) {
 				done.Alarms = append(done.Alarms, Alarm{txid, depth})
-				events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidDepthReached{
-					TxidDepthReached: &eventsv1.TxidDepthReached{Txid: txid[:], Depth: depth, Height: height},
-				}})
+				burials = append(burials, Burial{Txid: txid, Depth: depth, Height: height})
 			}
 		}
 		if reaches(t.autoClose, height, tip) {
 			done.Lifecycles = append(done.Lifecycles, Lifecycle{Txid: txid})
-			events = append(events, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_TxidFinalized{
-				TxidFinalized: &eventsv1.TxidFinalized{Txid: txid[:], Depth: t.autoClose, Height: height},
-			}})
+			burials = append(burials, Burial{Txid: txid, Depth: t.autoClose, Height: height, Closes: true})
 		}
 	}
-	return done, events
-}
-
-var evictReasons = map[eventsv1.EvictReason]string{
-	eventsv1.EvictReason_EVICT_REASON_FULL_POOL:      "full_pool",
-	eventsv1.EvictReason_EVICT_REASON_EXPIRY:         "expiry",
-	eventsv1.EvictReason_EVICT_REASON_BLOCK_CONFLICT: "block_conflict",
-	eventsv1.EvictReason_EVICT_REASON_POLICY:         "policy",
-	eventsv1.EvictReason_EVICT_REASON_REORG:          "reorg",
-}
-
-// Departure returns what a lifecycle watch hears when a firehose event takes a transaction out of
-// the mempool or the chain. It is nil if there is no such watch.
-func (s *Set) Departure(txid chainhash.Hash, cause *eventsv1.NodeEvent) *eventsv1.NodeEvent {
-	if !s.hasLifecycle(txid) {
-		return nil
-	}
-	msg := &eventsv1.NodeEvent{}
-	if replaced := cause.GetMempool().GetLeaveReplaced(); replaced != nil {
-		msg.Body = &eventsv1.NodeEvent_TxidReplaced{TxidReplaced: &eventsv1.TxidReplaced{Txid: txid[:], ReplacingTxid: replaced.ReplacingTxid}}
-	} else if evicted := cause.GetMempool().GetLeaveEvicted(); evicted != nil {
-		msg.Body = &eventsv1.NodeEvent_TxidEvicted{TxidEvicted: &eventsv1.TxidEvicted{Txid: txid[:], Reason: evictReasons[evicted.Reason]}}
-	} else if block := cause.GetChain().GetBlockDisconnected(); block != nil {
-		msg.Body = &eventsv1.NodeEvent_TxidUnconfirmed{TxidUnconfirmed: &eventsv1.TxidUnconfirmed{Txid: txid[:], PrevHeight: block.Height}}
-	} else {
-		return nil
-	}
-	return msg
-}
-
-// Retraction returns what an assured stream hears when a transaction leaves the mempool unmined.
-func Retraction(txid chainhash.Hash, cause *eventsv1.MempoolEvent) *eventsv1.NodeEvent {
-	m := &eventsv1.MatchRetracted{Txid: txid[:], Reason: evictReasons[cause.GetLeaveEvicted().GetReason()]}
-	if replaced := cause.GetLeaveReplaced(); replaced != nil {
-		m.Reason, m.ReplacingTxid = "replaced", replaced.ReplacingTxid
-	}
-	return &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_MatchRetracted{MatchRetracted: m}}
+	return done, burials
 }

@@ -1,0 +1,108 @@
+// Package control reads the messages with which a client changes its watches, holds them to the
+// limits and the quota, and words the answers. It sends nothing, and knows nothing of the log.
+package control
+
+import (
+	"context"
+	"errors"
+
+	"github.com/btcsuite/btcd/chaincfg/v2"
+
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bip352"
+	"github.com/satcast/satcast/internal/workpool"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// ErrUnknown refuses a message that has no body.
+var ErrUnknown = errors.New("the control message is empty, or of a kind that this release does not know")
+
+// Rules are the same for all of a gateway's editors.
+type Rules struct {
+	MinPrefixBits, MaxPrefixBits uint8
+	// Params returns the network's, for addresses and keys.
+	Params func() *chaincfg.Params
+	Curve  *bip352.Pool
+	// Derivers is where descriptors are expanded.
+	Derivers *workpool.Pool
+}
+
+// Cap limits the entries of one watch-set.
+type Cap struct {
+	// Entries is 0 for no cap.
+	Entries uint64
+	// Soft lets a set that is under the cap take any one add, as satd does on WebSocket.
+	Soft bool
+}
+
+// Registrar must run a change to the set, and pass on the keys that it adds and removes.
+type Registrar func(change func() watchset.Delta)
+
+// Editor is the one way to change a client's watch-set. It is not safe for concurrent use.
+type Editor struct {
+	rules    *Rules
+	limit    Cap
+	session  *tenant.Session
+	register Registrar
+	set      *watchset.Set
+}
+
+// NewEditor returns the editor of an empty set, which the caller must wipe in the end.
+func NewEditor(rules *Rules, limit Cap, session *tenant.Session, register Registrar) *Editor {
+	return &Editor{rules: rules, limit: limit, session: session, register: register, set: watchset.New(rules.MaxPrefixBits)}
+}
+
+// Set returns the watch-set.
+func (e *Editor) Set() *watchset.Set { return e.set }
+
+// Apply carries out a change to the watches. A refusal is an outcome; an error must end the stream.
+func (e *Editor) Apply(ctx context.Context, c *eventsv1.SubscribeControl) (Outcome, error) {
+	p := e.parser()
+	switch m := c.Msg.(type) {
+	case *eventsv1.SubscribeControl_AddScripts:
+		return e.add(ctx, p.scripts(m.AddScripts.GetScripthashes(), m.AddScripts.GetAddresses(), m.AddScripts.GetMinValues()))
+	case *eventsv1.SubscribeControl_RemoveScripts:
+		return e.remove(ctx, p.scripts(m.RemoveScripts.GetScripthashes(), m.RemoveScripts.GetAddresses(), nil)), nil
+	case *eventsv1.SubscribeControl_AddOutpoints:
+		return e.add(ctx, p.outpoints(m.AddOutpoints.GetOutpoints()))
+	case *eventsv1.SubscribeControl_RemoveOutpoints:
+		return e.remove(ctx, p.outpoints(m.RemoveOutpoints.GetOutpoints())), nil
+	case *eventsv1.SubscribeControl_AddTransactions:
+		t := m.AddTransactions
+		return e.add(ctx, p.transactions(t.GetTxids(), t.GetMinDepths(), t.GetAutoCloseDepth()))
+	case *eventsv1.SubscribeControl_RemoveTransactions:
+		return e.remove(ctx, p.transactions(m.RemoveTransactions.GetTxids(), m.RemoveTransactions.GetMinDepths(), 0)), nil
+	case *eventsv1.SubscribeControl_AddScriptPrefixes:
+		return e.add(ctx, p.prefixes(m.AddScriptPrefixes.GetPrefixes()))
+	case *eventsv1.SubscribeControl_RemoveScriptPrefixes:
+		return e.remove(ctx, p.prefixes(m.RemoveScriptPrefixes.GetPrefixes())), nil
+	case *eventsv1.SubscribeControl_AddDescriptor:
+		return e.addDescriptor(ctx, m.AddDescriptor)
+	case *eventsv1.SubscribeControl_RemoveDescriptor:
+		return e.removeDescriptor(ctx, m.RemoveDescriptor.GetDescriptor_()), nil
+	case *eventsv1.SubscribeControl_AddSilentPayments:
+		return e.addScanKeys(ctx, m.AddSilentPayments)
+	case *eventsv1.SubscribeControl_RemoveSilentPayments:
+		return e.removeScanKeys(ctx, m.RemoveSilentPayments.GetScanPubkeys()), nil
+	case *eventsv1.SubscribeControl_SetWatchSet:
+		return e.replace(ctx, m.SetWatchSet)
+	}
+	return Outcome{Refused: ErrUnknown}, nil
+}
+
+// Derives reports whether a message has descriptors, which may take long to apply.
+func Derives(c *eventsv1.SubscribeControl) bool {
+	return c.GetAddDescriptor() != nil || len(c.GetSetWatchSet().GetDescriptors()) > 0
+}
+
+// Remove stops watching items.
+func (e *Editor) Remove(ctx context.Context, items watchset.Items) {
+	e.commit(ctx, func() watchset.Delta { return e.set.Remove(items) })
+}
+
+// commit makes a change whose units are held already, and then returns those that are spare.
+func (e *Editor) commit(ctx context.Context, change func() watchset.Delta) {
+	e.register(change)
+	_ = e.session.Hold(ctx, e.set.Size().Units) // lowering fails only if the stream has ended
+}

@@ -1,0 +1,98 @@
+package stream
+
+import (
+	"time"
+
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// interest returns the categories whose records must be read, whether or not a shard has a hit in them.
+func (s *Stream) interest() event.Categories {
+	if s.watches == nil {
+		return s.firehose.interest()
+	}
+	return s.firehose.interest() | s.watches.interest(s.read)
+}
+
+// advance delivers a batch of the records up to limit, as far as the shards have answered.
+func (s *Stream) advance(limit record.Place) error {
+	through, hits := limit.Seq, []uint32(nil)
+	if s.watches != nil {
+		through, hits = s.watches.nextStop(s.read, limit.Seq)
+	}
+	var buf [batchSize]*ring.Entry
+	batch := s.engine.ring.Read(s.read, through, s.interest(), buf[:0])
+	evicted := through <= batch.Tail.Seq
+	switch {
+	case batch.Missed || evicted && hits != nil:
+		if s.phase().Assured() {
+			return s.skip(limit) // at the tail it would fall off again while it catches up
+		}
+		return s.skip(batch.Tail)
+	case evicted && through == limit.Seq: // the records were of no interest
+		s.reach(limit)
+	case evicted:
+		s.read.Seq = max(s.read.Seq, through)
+	}
+	for _, entry := range batch.Entries {
+		var own []uint32
+		if entry.End.Seq == through {
+			own = hits
+		}
+		if err := s.deliver(entry, own); err != nil {
+			return err
+		}
+		if entry.Reorg && s.phase().CatchingUp() {
+			break
+		}
+	}
+	return nil
+}
+
+// deliver sends a record's firehose events, each followed by what it means for the watches. Hits are
+// the indexes of the transactions that may match, in order.
+func (s *Stream) deliver(entry *ring.Entry, hits []uint32) error {
+	w := s.watches
+	if w != nil && entry.Reorg {
+		w.tracker.Reorg()
+	}
+	for i := range entry.Events {
+		item := &entry.Events[i]
+		err := s.firehose.deliver(item)
+		if err == nil && w != nil {
+			err = w.track(s.life.ctx, item, hits)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(hits) > 0 {
+		s.engine.metrics.matchLatency.Observe(time.Since(entry.Arrived).Seconds())
+	}
+	s.reach(entry.End)
+	return nil
+}
+
+// reach moves the stream to a place, once it has dealt with all the records that it needs up to there.
+func (s *Stream) reach(place record.Place) {
+	s.place, s.read = place, place.Offset()
+	if s.watches != nil {
+		s.watches.tracker.Reach(place)
+	}
+}
+
+// skip gives up the records before a place, and says so: with Lagged, or by the Rewound of a catch-up.
+func (s *Stream) skip(to record.Place) error {
+	from := s.read
+	s.firehose.skip(from, s.place.Instance, to, !s.phase().Assured())
+	s.place, s.read = to, to.Offset()
+	if s.watches == nil {
+		return nil
+	}
+	if to.Era != from.Era {
+		s.watches.hitsLostThrough = 0
+	}
+	return s.watches.tracker.Skip(s.life.ctx, to)
+}

@@ -1,0 +1,6 @@
+package stream
+
+import "github.com/satcast/satcast/internal/bip352"
+
+// ScanKeys returns the stream's own, since nothing that a client sees shows whether they were wiped.
+func (s *Stream) ScanKeys() []*bip352.ScanKey { return s.watches.editor.Set().ScanKeys() }

@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// firehose sends a client the events of its categories, which owe nothing to its watches.
+type firehose struct {
+	out  *outbox
+	mask event.Categories
+	// sinceSeq hides the live events up to it.
+	sinceSeq record.Seq
+	tweaks   *tweaks.Feed // nil unless the stream was opened with that category
+	// standingTold says that the client knows the conditions that stand at its place.
+	standingTold bool
+}
+
+// setCategories drops what this stream cannot be given, rather than refuse the rest.
+func (f *firehose) setCategories(mask uint32) {
+	f.mask = event.Requested(mask)
+	if f.tweaks == nil {
+		f.mask &^= event.Tweaks
+	}
+	if !f.out.life.session.CanReadStatus() {
+		f.mask &^= event.Status
+	}
+	f.standingTold = f.standingTold && f.mask&event.Status != 0
+}
+
+// interest returns the categories of the records that deliver must be given.
+func (f *firehose) interest() event.Categories {
+	switch {
+	case f.mask&event.Tweaks == 0:
+		return f.mask
+	case f.tweaks.Mempool:
+		return f.mask | event.Chain | event.Mempool
+	}
+	return f.mask | event.Chain
+}
+
+// deliver sends a live event, and then its tweaks, if the client wants them.
+func (f *firehose) deliver(item *ring.Item) error {
+	if item.Seq <= f.sinceSeq {
+		return nil
+	}
+	if item.Category&f.mask != 0 {
+		f.out.send(item.Event)
+	}
+	if f.mask&event.Tweaks == 0 {
+		return nil
+	}
+	msg, err := f.tweaks.After(f.out.life.ctx, item.Change)
+	if msg != nil {
+		f.out.emit(msg)
+	}
+	return err
+}
+
+// tellStanding sends the conditions that stand to a client that has just begun to get status events,
+// or has missed some.
+func (f *firehose) tellStanding(at record.Place) {
+	if f.standingTold || f.mask&event.Status == 0 {
+		return
+	}
+	f.standingTold = true
+	for _, status := range at.Standing.Raised() {
+		f.out.emit(record.StatusEvent(status))
+	}
+}
+
+// skip gives up the events between an offset, in one run of the publisher, and a place. If announce is
+// set it says so with Lagged.
+func (f *firehose) skip(from record.Offset, run record.Instance, to record.Place, announce bool) {
+	dropped, reason := to.Seq-min(from.Seq, to.Seq), lagSlow
+	if to.Instance != run {
+		f.sinceSeq, dropped, reason = 0, to.Seq, lagNewRun
+	} else if to.Era != from.Era {
+		reason = lagGap
+	}
+	if announce {
+		f.out.send(f.lagged(reason, dropped))
+	}
+	f.standingTold = false
+	f.tellStanding(to)
+}
+
+func (f *firehose) lagged(reason lagReason, dropped record.Seq) *event.Event {
+	f.out.engine.metrics.lagged.WithLabelValues(string(reason)).Inc()
+	return f.out.stamp(&eventsv1.NodeEvent{Cursor: f.out.resume, Body: &eventsv1.NodeEvent_Lagged{
+		Lagged: &eventsv1.Lagged{DroppedCount: uint64(max(dropped, 1)), ResumeCursor: f.out.resume},
+	}})
+}

@@ -1,0 +1,83 @@
+package stream
+
+import (
+	"fmt"
+
+	"github.com/satcast/satcast/edge-gateway/internal/control"
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/render"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+var errNoStatus = fmt.Errorf("%w: the status category needs rpc:read", tenant.ErrPermissionDenied)
+
+// Sink is a transport's side of a stream. Its methods are never called concurrently, and may
+// block for as long as the client does not read.
+type Sink interface {
+	// Send may hold an event back until Flush.
+	Send(*event.Event) error
+	Flush() error
+}
+
+// outbox is the one way to a client. A failure ends the stream, and nothing is sent after that.
+type outbox struct {
+	engine *Engine
+	life   *life
+	sink   Sink // nil before Attach
+	// resume is the last cursor that was sent, or where the stream started.
+	resume *eventsv1.Cursor
+	// rawTx says that the client wants whole transactions in its matches.
+	rawTx bool
+}
+
+func (o *outbox) send(e *event.Event) {
+	if e.Msg.GetStatus() != nil && !o.life.session.CanReadStatus() {
+		o.life.end(errNoStatus) // a reload has taken it, and the client must not think that all is well
+	}
+	if o.life.ended() {
+		return
+	}
+	if err := o.sink.Send(e); err != nil {
+		o.life.end(err)
+	}
+	if e.Msg.Cursor != nil {
+		o.resume = e.Msg.Cursor
+	}
+}
+
+// stamp makes an event of a message of the gateway's own.
+func (o *outbox) stamp(msg *eventsv1.NodeEvent) *event.Event {
+	return o.engine.cfg.Stamper.Synthetic(msg)
+}
+
+// emit sends a message of the gateway's own.
+func (o *outbox) emit(msg *eventsv1.NodeEvent) { o.send(o.stamp(msg)) }
+
+// answer sends a control's answers, but not its Ack.
+func (o *outbox) answer(outcome control.Outcome) {
+	for _, msg := range outcome.Answers {
+		o.engine.metrics.countAnswer(msg)
+		o.emit(msg)
+	}
+}
+
+// conclude sends a control's answers, and its Ack if the client asked for one.
+func (o *outbox) conclude(requestID uint64, outcome control.Outcome) {
+	o.answer(outcome)
+	if requestID != 0 {
+		o.emit(outcome.Ack(requestID))
+	}
+}
+
+// flush is also due before anything that may take long, so that events do not wait behind it.
+func (o *outbox) flush() {
+	if err := o.sink.Flush(); err != nil {
+		o.life.end(err)
+	}
+}
+
+// options returns what the client's matches carry now.
+func (o *outbox) options() render.Options {
+	return render.Options{RawTx: o.rawTx, Prevouts: *o.engine.prevouts.Load(), Params: o.engine.view.Network().Params}
+}

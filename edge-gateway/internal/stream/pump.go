@@ -1,0 +1,113 @@
+package stream
+
+import (
+	"github.com/satcast/satcast/internal/record"
+)
+
+// batchSize is how many records, or rescan matches, are sent before the pump looks at its other work.
+const batchSize = 64
+
+// wake starts a pump if there is work and no pump. Whatever makes work calls it afterwards; a
+// running pump looks again, under the same lock, before it stops.
+func (s *Stream) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.out.sink != nil && !s.pumping && !s.life.ended() && s.dueLocked() {
+		s.pumping = true
+		s.workers.Go(s.pump)
+	}
+}
+
+// pump works until there is nothing to do.
+func (s *Stream) pump() {
+	for !s.life.ended() {
+		if err := s.step(); err != nil {
+			s.End(err)
+		}
+		if s.busy() {
+			continue
+		}
+		s.out.flush()
+		if s.rest() {
+			return
+		}
+	}
+}
+
+func (s *Stream) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dueLocked()
+}
+
+func (s *Stream) rest() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pumping = s.dueLocked()
+	return !s.pumping
+}
+
+// dueLocked reports whether a step would get anywhere.
+func (s *Stream) dueLocked() bool {
+	head, next, move, w := s.engine.ring.Head(), s.controls.first(), s.cursors.waiting, s.watches
+	switch {
+	case w != nil && w.due(), move != nil && s.reached(move.at):
+		return true
+	case next != nil && s.reached(next.at):
+		return !s.engine.router.Busy()
+	case head.Era != s.read.Era:
+		return true
+	case head.Seq == s.read.Seq:
+		return false
+	}
+	// There are records to read. That is worth it if one is of interest, or if something waits for a later place.
+	eager := next != nil || move != nil || s.phase().CatchingUp() || head.Newest(s.interest()) > s.read.Seq
+	if w == nil {
+		return eager
+	}
+	return w.watcher.Due(s.read, eager)
+}
+
+func (s *Stream) reached(at record.Place) bool { return s.read.Compare(at.Offset()) >= 0 }
+
+// step lets the tracker work, applies one control, or sends one batch.
+func (s *Stream) step() error {
+	if w := s.watches; w != nil {
+		if w.tracker.Due() {
+			return w.tracker.Work(s.life.ctx)
+		}
+		if err := s.sendRescanned(); err != nil {
+			return err
+		}
+	}
+	// Read together, so that no control can turn up with a place before this head.
+	s.mu.Lock()
+	limit, next := s.engine.ring.Head().Place, s.controls.first()
+	s.mu.Unlock()
+
+	if move := s.cursors.waiting; move != nil {
+		if s.reached(move.at) {
+			s.cursors.waiting = nil
+			return s.finishMove(move)
+		}
+		limit = earlier(limit, move.at)
+	}
+	if next != nil {
+		if s.reached(next.at) {
+			if s.engine.router.Busy() {
+				return nil
+			}
+			defer s.dequeue()
+			return s.apply(next)
+		}
+		limit = earlier(limit, next.at)
+	}
+	return s.advance(limit)
+}
+
+func earlier(a, b record.Place) record.Place {
+	if b.Offset().Compare(a.Offset()) < 0 {
+		return b
+	}
+	return a
+}

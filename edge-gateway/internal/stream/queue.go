@@ -1,0 +1,108 @@
+package stream
+
+import (
+	"github.com/satcast/satcast/edge-gateway/internal/control"
+	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// minControlCost is what the smallest control counts for in the backlog.
+const minControlCost = 256
+
+// Control is a message from the client.
+type Control struct {
+	Msg *eventsv1.SubscribeControl
+	// Size is its length on the wire.
+	Size int
+	// Garbled says why a frame could not be understood. Msg then has the frame's request id, and
+	// an empty message of its type, as far as they could be read.
+	Garbled error
+}
+
+// moves reports whether the control asks for something to be sent again, which one at a time may.
+func (c Control) moves() bool {
+	return c.Garbled == nil && (c.Msg.GetSetCursor().GetCursor() != nil || c.Msg.GetAssure() != nil)
+}
+
+// queued is a control with the place from which it applies: the head when it was read.
+type queued struct {
+	Control
+	at record.Place
+	// concurrent marks a SetCursor or Assure that was read before the last one's replay was over.
+	concurrent bool
+}
+
+func (q *queued) cost() int { return max(q.Size, minControlCost) }
+
+// queue holds the controls that the pump has not finished. Past its limit, Submit waits.
+type queue struct {
+	items          []*queued
+	backlog, limit int           // in bytes
+	room           chan struct{} // signalled when the backlog shrinks; nil until Submit first waits
+}
+
+func (q *queue) first() *queued {
+	if len(q.items) == 0 {
+		return nil
+	}
+	return q.items[0]
+}
+
+// Submit queues a control, and returns when there is room for the next. One goroutine calls it.
+func (s *Stream) Submit(c Control) error {
+	item := &queued{Control: c}
+	if c.moves() {
+		item.concurrent = s.cursors.moving.Swap(true)
+	}
+	s.mu.Lock()
+	if s.life.ended() {
+		control.WipeSecrets(c.Msg) // Close may have been through the queue
+	}
+	item.at = s.engine.ring.Head().Place
+	s.controls.items = append(s.controls.items, item)
+	s.controls.backlog += item.cost()
+	s.mu.Unlock()
+	s.wake()
+
+	for room := s.full(); room != nil; room = s.full() {
+		select {
+		case <-room:
+		case <-s.life.ctx.Done():
+			return s.life.cause()
+		}
+	}
+	return s.life.cause()
+}
+
+// full returns what to wait on while the backlog is over its bound, or nil.
+func (s *Stream) full() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.controls.backlog <= s.controls.limit {
+		return nil
+	}
+	if s.controls.room == nil {
+		s.controls.room = make(chan struct{}, 1)
+	}
+	return s.controls.room
+}
+
+func (s *Stream) dequeue() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	q := &s.controls
+	control.WipeSecrets(q.items[0].Msg)
+	q.backlog -= q.items[0].cost()
+	q.items[0], q.items = nil, q.items[1:]
+	wake.Up(q.room)
+}
+
+// dropControls is for those that will never be applied.
+func (s *Stream) dropControls() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, item := range s.controls.items {
+		control.WipeSecrets(item.Msg)
+	}
+}

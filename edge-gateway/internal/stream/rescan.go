@@ -1,0 +1,131 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/satcast/satcast/edge-gateway/internal/control"
+	"github.com/satcast/satcast/edge-gateway/internal/render"
+	"github.com/satcast/satcast/edge-gateway/internal/rescan"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/chainview"
+	"github.com/satcast/satcast/internal/record"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// maxRescans caps a gateway's rescans. Each keeps a block and a copy of a watch-set.
+const maxRescans = 64
+
+// runningRescan is the pump's side of a rescan.
+type runningRescan struct {
+	job     *rescan.Job
+	options render.Options
+	// activeAt is a position at which the blocks were on the chain, for a plain stream's cursors.
+	activeAt record.Position
+	summary  *eventsv1.RescanComplete
+}
+
+// startRescan answers a RescanBlocks.
+func (s *Stream) startRescan(m *eventsv1.RescanBlocks, requestID uint64) error {
+	e, tip := s.engine, s.place.Tip
+	s.out.flush()
+	oldest, err := e.view.Oldest(s.life.ctx)
+	if err != nil {
+		return fmt.Errorf("rescan: %w", err)
+	}
+	if s.phase().Assured() {
+		tip = s.watches.tracker.Told().Last
+	}
+	from, to := m.GetFromHeight(), min(m.GetToHeight(), tip.Height)
+	if reason, cause := s.admitRescan(from, to, oldest); cause != nil {
+		s.out.conclude(requestID, control.RescanRefused(reason, cause, tip.Height))
+		return nil
+	}
+	s.out.conclude(requestID, control.RescanAccepted(&eventsv1.RescanAccepted{FromHeight: from, ToHeight: to, Clamped: to < m.GetToHeight()}))
+
+	set, options := s.watches.editor.Set().Snapshot(), s.out.options()
+	job := rescan.New(rescan.Config{
+		Matcher: e.past.Matcher(set, options, tip, to), Tip: tip, From: from, To: to, Assured: s.phase().Assured(),
+		NewestTip: func() chain.BlockRef { return e.ring.Head().Tip }, Found: s.wake,
+	})
+	s.watches.rescan = &runningRescan{job, options, s.tipPosition(), &eventsv1.RescanComplete{FromHeight: from, ToHeight: to}}
+	s.workers.Go(func() {
+		defer e.rescans.Release()
+		defer set.Wipe()
+		if err := job.Run(s.life.ctx); err != nil {
+			s.End(fmt.Errorf("rescan: %w", err))
+		}
+	})
+	return nil
+}
+
+// tipPosition returns a position at which the stream's tip was active. It prefers that of the
+// client's last cursor, so that a client which keeps its furthest cursor passes over a rescan's.
+func (s *Stream) tipPosition() record.Position {
+	at := s.place.Position
+	if last := s.out.resume; record.Instance(last.InstanceId) == at.Instance && bytes.Equal(last.BlockHash, s.place.Tip.Hash[:]) {
+		at.Seq = min(at.Seq, record.Seq(last.MempoolSeq))
+	}
+	return at
+}
+
+// admitRescan takes one of the gateway's places for a rescan, or says why not.
+func (s *Stream) admitRescan(from, to, oldest uint32) (eventsv1.RescanRejected_Reason, error) {
+	switch w := s.watches; {
+	case s.life.session.Spend(s.life.ctx) > 0:
+		return eventsv1.RescanRejected_RATE_LIMITED, tenant.ErrRateLimited
+	case w != nil && w.rescan != nil:
+		return eventsv1.RescanRejected_CONCURRENT_RESCAN, errors.New("the last rescan is not complete")
+	case w == nil || !w.editor.Set().Scannable():
+		return eventsv1.RescanRejected_EMPTY_WATCH_SET, errors.New("nothing is watched that a rescan could match")
+	case from > to:
+		return eventsv1.RescanRejected_INVALID_RANGE, errors.New("from_height is above to_height or the tip")
+	case to-from >= chainview.MaxBlocks:
+		return eventsv1.RescanRejected_RANGE_TOO_LARGE, fmt.Errorf("a rescan covers at most %d blocks", chainview.MaxBlocks)
+	case from < oldest:
+		return eventsv1.RescanRejected_NO_SOURCE, fmt.Errorf("the node has pruned the blocks below height %d", oldest)
+	case !s.engine.rescans.Take():
+		return eventsv1.RescanRejected_RATE_LIMITED, fmt.Errorf("the gateway is running its limit of %d rescans", maxRescans)
+	}
+	return eventsv1.RescanRejected_REASON_UNSPECIFIED, nil
+}
+
+// sendRescanned sends a batch of what the rescan, if there is one, has found.
+func (s *Stream) sendRescanned() error {
+	r := s.watches.rescan
+	for n := 0; r != nil && n < batchSize; n++ {
+		result, ok := r.job.Next()
+		if !ok {
+			break
+		}
+		if result.Match == nil {
+			return s.completeRescan(r, result.Block)
+		}
+		// An assured stream's range is cut at a reorg. A plain one's blocks may be gone by now.
+		at := r.activeAt
+		if s.phase().Assured() {
+			at = s.place.Position
+		}
+		r.summary.Matches++
+		resume := s.out.resume
+		s.out.emit(r.options.Match(result.Match, record.Point{Position: at, Tip: result.Block}.Cursor()))
+		s.out.resume = resume // Lagged must not send the client back to an old block.
+	}
+	return nil
+}
+
+// completeRescan vouches for a plain stream's range only if it is still on the chain. Of a reorg
+// after that the client hears on the live stream, after the matches.
+func (s *Stream) completeRescan(r *runningRescan, last chain.BlockRef) error {
+	s.watches.rescan = nil
+	if !s.phase().Assured() {
+		if err := r.job.CheckOnChain(s.life.ctx, last); err != nil {
+			return err
+		}
+	}
+	s.out.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_RescanComplete{RescanComplete: r.summary}})
+	s.watches.tracker.Checkpoint()
+	return nil
+}

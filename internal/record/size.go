@@ -1,0 +1,26 @@
+package record
+
+// Rough heap costs, for the caches and queues that are bounded in bytes.
+const (
+	txBytes   = 128
+	coinBytes = 112
+)
+
+// HeapSize estimates the memory that the transaction takes, in bytes.
+func (t *Tx) HeapSize() int {
+	size := txBytes + len(t.Raw)
+	for _, coins := range [][]Coin{t.Prevouts, t.Outputs} {
+		for i := range coins {
+			size += coinBytes + len(coins[i].Script)
+		}
+	}
+	return size
+}
+
+// HeapSize adds up that of the transactions.
+func HeapSize(txs []Tx) (size int) {
+	for i := range txs {
+		size += txs[i].HeapSize()
+	}
+	return size
+}
