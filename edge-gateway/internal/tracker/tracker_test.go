@@ -70,6 +70,9 @@ func TestACatchUpWaitsInEachPhaseForWhatItLacks(t *testing.T) {
 func TestALiveClientGetsACheckpointForEachChangeAndNoOther(t *testing.T) {
 	w := newWorld()
 	c, tx := liveClient(t, w, scriptItem(steadyScript, 0)), w.payment(steadyScript, 1)
+	if !c.tracker.NeedsBlocks() {
+		t.Error("a block without a match would get no Checkpoint")
+	}
 	w.enter(w.payment(fickleScript, 1))
 	w.judge("")
 	c.expect()
@@ -160,4 +163,35 @@ func TestAnAlarmDoesNotCountFromABlockThatLeftDuringASkip(t *testing.T) {
 	c.expect()
 	w.mine()
 	c.expect("depth 2 from 2")
+}
+
+func TestAnAlarmDoesNotCountFromADisconnectedBlock(t *testing.T) {
+	w := newWorld()
+	c, tx := newClient(t, w), w.payment(steadyScript, 1)
+	c.add(watchset.Items{Alarms: []watchset.Alarm{{Txid: tx.ID, Depth: 2}}})
+	w.mine(tx)
+	w.reorg(1, nil, nil)
+	c.expect()
+}
+
+func TestASilentPaymentThatEnteredUnscannedIsFoundInItsBlock(t *testing.T) {
+	key := watchset.Items{ScanKeys: []*bip352.ScanKey{scanKey}}
+	for name, miss := range map[string]func(c *client, enter func()){
+		"before the key": func(c *client, enter func()) { enter(); c.readAll(); c.add(key) },
+		"in a skip":      func(c *client, enter func()) { c.add(key); enter(); c.skipTo(c.read + 1) },
+		"in a catch-up": func(c *client, enter func()) {
+			c.add(key)
+			c.assure(tracker.Through(c.world.head.Tip))
+			enter()
+			c.readOne()
+		},
+	} {
+		w := newWorld()
+		c, tx := newClient(t, w), w.payment(silentScript, 1)
+		miss(c, func() { w.enter(tx) })
+		w.mine(tx)
+		if c.readAll(); c.confirmed[tx.ID] != w.head.Tip {
+			t.Errorf("%s: heard %q", name, c.heard)
+		}
+	}
 }
