@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
@@ -113,15 +112,6 @@ func LoadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	return cfg, nil
 }
 
-// backoff returns the wait after that many earlier waits.
-func (c *Client) backoff(earlier int) time.Duration {
-	d := c.cfg.MaxBackoff
-	if c.cfg.MinBackoff <= d>>earlier {
-		d = c.cfg.MinBackoff << earlier
-	}
-	return d - rand.N(d/2+1)
-}
-
 // passing marks a failure that a new connection may mend. Every other error is final, so a gRPC
 // status from the caller's own store cannot be mistaken for the gateway's.
 type passing struct{ error }
@@ -156,6 +146,7 @@ func classify(err error) error {
 // persist runs use, which never returns nil, on one connection after another until an error is final.
 func (c *Client) persist(ctx context.Context, use func(*link) error) error {
 	servers := c.cfg.Servers
+	pace := redials{len(servers), c.newBackoff()}
 	for turn, failures := 0, 0; ; turn++ {
 		l := c.newLink(ctx, servers[turn%len(servers)])
 		err := l.run(use)
@@ -171,7 +162,7 @@ func (c *Client) persist(ctx context.Context, use func(*link) error) error {
 		case failures > 0 && failures == c.cfg.MaxAttempts:
 			return fmt.Errorf("%s: %w", l.address, cause.error)
 		}
-		wait := c.backoff(max(failures-1, 0) / len(servers))
+		wait := pace.wait(failures)
 		c.cfg.Logger.WarnContext(ctx, "satcast stream interrupted", "server", l.address, "cause", err, "retry_in", wait.Round(time.Millisecond))
 		select {
 		case <-time.After(wait):

@@ -38,16 +38,18 @@ func TestBackoffDoublesToItsCapWithJitter(t *testing.T) {
 	c, err := New(Config{Servers: []string{"127.0.0.1:1"}})
 	check(t, err)
 	rapid.Check(t, func(t *rapid.T) {
-		earlier := rapid.IntRange(0, 200).Draw(t, "earlier")
-		full := min(500*time.Millisecond<<min(earlier, 10), 30*time.Second)
+		pace := redials{rapid.IntRange(1, 3).Draw(t, "servers"), c.newBackoff()}
 		waits := map[time.Duration]bool{}
-		for range 20 {
-			wait := c.backoff(earlier)
-			if waits[wait] = true; wait < full/2 || wait > full {
-				t.Fatalf("waits %s, want half to all of %s", wait, full)
+		for range 2 { // an event starts it again
+			for failures := range rapid.IntRange(2, 200).Draw(t, "connections") {
+				rounds := max(failures-1, 0) / pace.servers
+				full, wait := min(500*time.Millisecond<<min(rounds, 10), 30*time.Second), pace.wait(failures)
+				if waits[wait] = true; wait < full/2 || wait > full {
+					t.Fatalf("waits %s after %d failures, want half to all of %s", wait, failures, full)
+				}
 			}
 		}
-		same(t, len(waits) > 1, true)
+		same(t, len(waits) > 2, true)
 	})
 }
 

@@ -11,7 +11,10 @@ import (
 
 // An application that takes the SDK takes its imports too, and those of the schema's package.
 func TestImports(t *testing.T) {
-	allowed := []string{"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client"}
+	allowed := []string{
+		"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/cenkalti/backoff/v7",
+		"github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client",
+	}
 	var seen []string
 	for _, root := range []string{".", "../proto/satd/events/v1"} {
 		check(t, filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {

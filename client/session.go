@@ -109,6 +109,7 @@ func (s *session) call(control *pb.SubscribeControl) (*Refusal, error) {
 // insist calls with what build returns, and again while the server is busy, up to budget times in
 // all, or with 0 for ever. It stops early if build returns nil.
 func (s *session) insist(budget int, build func() *pb.SubscribeControl) (*Refusal, error) {
+	waits := s.client.newBackoff()
 	for tries := 1; ; tries++ {
 		control := build()
 		if control == nil {
@@ -118,7 +119,7 @@ func (s *session) insist(budget int, build func() *pb.SubscribeControl) (*Refusa
 		if !refusal.busy() || tries == budget {
 			return refusal, err
 		}
-		if err := s.wait(nil, time.After(max(refusal.retryAfter, s.client.backoff(tries-1)))); err != nil {
+		if err := s.wait(nil, time.After(max(refusal.retryAfter, waits.NextBackOff()))); err != nil {
 			return nil, err
 		}
 	}

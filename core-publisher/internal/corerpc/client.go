@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 )
 
 const (
@@ -27,7 +29,7 @@ const (
 	maxCookie = 4096
 
 	// A full work queue is tried again at doubling intervals, for about six seconds in all.
-	firstBusyPause, lastBusyPause = 25 * time.Millisecond, 4 * time.Second
+	firstBusyPause, busyRetries = 25 * time.Millisecond, 8
 )
 
 // Refusal is an error that only the operator can mend.
@@ -131,18 +133,19 @@ func (c *Client) rest(ctx context.Context, path ...string) (reply []byte, found 
 
 // exchange waits out a full work queue.
 func (c *Client) exchange(ctx context.Context, method string, u *url.URL, credential string, body []byte) (int, []byte, error) {
-	for pause := firstBusyPause; ; pause *= 2 {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstBusyPause, Multiplier: 2}
+	for retries := 0; ; retries++ {
 		status, reply, err := c.exchangeOnce(ctx, method, u, credential, body)
 		if err != nil {
 			return 0, nil, fmt.Errorf("cannot reach Core at %s: %w", u.Host, err)
 		}
-		if status != http.StatusServiceUnavailable || pause > lastBusyPause {
+		if status != http.StatusServiceUnavailable || retries == busyRetries {
 			return status, reply, nil
 		}
 		select {
 		case <-ctx.Done():
 			return 0, nil, ctx.Err()
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/satcast/satcast/core-publisher/internal/zmq"
 	"github.com/satcast/satcast/internal/wake"
@@ -76,11 +77,14 @@ func (f *Follower) listen(ctx context.Context) {
 	if f.cfg.ZMQ == noZMQ {
 		return
 	}
-	for pause, told := f.cfg.Poll, false; ; pause = min(2*pause, lastRedial) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: f.cfg.Poll, Multiplier: 2, MaxInterval: lastRedial}
+	warned := false
+	for {
 		remote, err := f.findSequence(ctx)
 		if err == nil {
 			err = remote.FollowSequence(ctx, func() {
-				pause, told = f.cfg.Poll, false
+				pauses.Reset()
+				warned = false
 				f.metrics.subscribed.Set(1)
 				f.cfg.Log.Info("subscribed to Core's ZMQ", "address", remote)
 				f.hints.hear(zmq.Notice{AfterGap: true})
@@ -88,11 +92,11 @@ func (f *Follower) listen(ctx context.Context) {
 			f.metrics.subscribed.Set(0)
 			f.hints.rouse() // Core may have stopped
 		}
-		if !told && ctx.Err() == nil {
-			told = true
+		if !warned && ctx.Err() == nil {
+			warned = true
 			f.cfg.Log.Warn("polling Bitcoin Core without ZMQ", "cause", err, "every", f.cfg.Poll)
 		}
-		if sleep(ctx, pause) != nil {
+		if sleep(ctx, pauses.NextBackOff()) != nil {
 			return
 		}
 	}

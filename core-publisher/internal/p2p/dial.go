@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/satcast/satcast/core-publisher/internal/p2p/addrbook"
 )
 
@@ -34,7 +36,7 @@ type dialer struct {
 	wake   signal
 
 	nextSeeding time.Time // these two belong to run
-	seedWait    time.Duration
+	seedWaits   backoff.ExponentialBackOff
 
 	mu     sync.Mutex
 	manual map[string]*manualPeer // by HOST:PORT
@@ -42,10 +44,10 @@ type dialer struct {
 }
 
 type manualPeer struct {
-	keep bool // otherwise it is forgotten after one try
-	busy bool
-	next time.Time
-	wait time.Duration
+	keep  bool // otherwise it is forgotten after one try
+	busy  bool
+	next  time.Time
+	waits backoff.ExponentialBackOff
 }
 
 func newDialer(n *Network) (*dialer, error) {
@@ -79,7 +81,7 @@ func (d *dialer) add(addr string, keep bool) error {
 	case m == nil && len(d.manual) >= maxManual:
 		return errTooMany
 	case m == nil:
-		m = &manualPeer{}
+		m = &manualPeer{waits: backoff.ExponentialBackOff{InitialInterval: d.timing.redial, Multiplier: 2, MaxInterval: maxRedial}}
 		d.manual[addr] = m
 	case m.keep && keep:
 		return ErrAdded
@@ -107,8 +109,9 @@ func (d *dialer) remove(addr string) error {
 }
 
 func (d *dialer) run(ctx context.Context) {
-	if d.seedWait = d.timing.seeds; d.book.Len() > 0 {
-		d.nextSeeding = time.Now().Add(d.seedWait)
+	d.seedWaits = backoff.ExponentialBackOff{InitialInterval: d.timing.seeds, Multiplier: 2, MaxInterval: maxSeedWait}
+	if d.book.Len() > 0 {
+		d.nextSeeding = time.Now().Add(d.timing.seeds)
 	}
 	d.repeat(ctx, d.wake, func(now time.Time) {
 		d.dialManual(ctx, now)
@@ -136,10 +139,9 @@ func (d *dialer) dialManual(ctx context.Context, now time.Time) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			if time.Since(now) > maxRedial {
-				m.wait = 0
+				m.waits.Reset()
 			}
-			m.wait = min(max(2*m.wait, d.timing.redial), maxRedial)
-			if m.busy, m.next = false, time.Now().Add(m.wait); !m.keep {
+			if m.busy, m.next = false, time.Now().Add(m.waits.NextBackOff()); !m.keep {
 				delete(d.manual, addr)
 			}
 		})
@@ -197,7 +199,7 @@ func (d *dialer) seed(ctx context.Context, now time.Time) {
 	if _, outbound := d.Counts(); !d.cfg.DNSSeed || outbound >= min(enoughPeers, d.target) || now.Before(d.nextSeeding) {
 		return
 	}
-	d.nextSeeding, d.seedWait = now.Add(d.seedWait), min(2*d.seedWait, maxSeedWait)
+	d.nextSeeding = now.Add(d.seedWaits.NextBackOff())
 	for _, seed := range d.node.Params().DNSSeeds {
 		d.workers.Go(func() { d.askSeed(ctx, seed) })
 	}

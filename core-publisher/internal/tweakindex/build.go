@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
@@ -25,7 +27,8 @@ const (
 
 // Run follows the watched source's tip until ctx ends. It retries whatever fails.
 func (x *Index) Run(ctx context.Context) {
-	report, pause := progress{log: x.cfg.Log}, firstRetry
+	report := progress{log: x.cfg.Log}
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: lastRetry}
 	for {
 		select {
 		case <-ctx.Done():
@@ -38,17 +41,17 @@ func (x *Index) Run(ctx context.Context) {
 		case ctx.Err() != nil:
 			return
 		case err == nil:
-			pause = firstRetry
+			pauses.Reset()
 		case errors.Is(err, source.ErrNotFound) && x.tip.Load() != tip:
 			// A reorg took the block, and with it the prevouts.
 		default:
+			pause := pauses.NextBackOff()
 			x.metrics.failures.Inc()
 			x.cfg.Log.Error("the tweak index is held up", "error", err, "retry_in", pause)
 			select {
 			case <-ctx.Done():
 			case <-time.After(pause):
 			}
-			pause = min(2*pause, lastRetry)
 		}
 		if !done {
 			x.rouse()

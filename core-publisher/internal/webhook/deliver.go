@@ -9,10 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/satcast/satcast/internal/eventjson"
 	"github.com/satcast/satcast/internal/record"
@@ -26,6 +27,7 @@ const (
 	attemptTimeout  = 10 * time.Second
 	firstRetry      = time.Second
 	longestRetry    = 5 * time.Minute
+	retryJitter     = 0.25 // of each wait, either way
 	// maxAge is when an event is given up. Receivers refuse older timestamps.
 	maxAge = 10 * time.Minute
 
@@ -64,7 +66,8 @@ func sign(secret, timestamp, deliveryID, hookID string, body []byte) string {
 // deliver tries until the receiver has taken or refused the event, or it is too old.
 func (h *hook) deliver(ctx context.Context, d delivery) outcome {
 	body, deadline := eventjson.Append(nil, d.msg), d.time().Add(maxAge)
-	for attempt, wait := 1, firstRetry; time.Now().Before(deadline); attempt, wait = attempt+1, min(2*wait, longestRetry) {
+	waits := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: longestRetry, RandomizationFactor: retryJitter}
+	for attempt := 1; time.Now().Before(deadline); attempt++ {
 		status, err := h.post(ctx, d, body, attempt)
 		switch {
 		case ctx.Err() != nil:
@@ -77,7 +80,7 @@ func (h *hook) deliver(ctx context.Context, d delivery) outcome {
 		}
 		h.complain("a webhook failed, and will be tried again", "status", status, "error", err)
 		select {
-		case <-time.After(min(wait*3/4+rand.N(wait/2), time.Until(deadline))):
+		case <-time.After(min(waits.NextBackOff(), time.Until(deadline))):
 		case <-ctx.Done():
 			return expired
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/prometheus/client_golang/prometheus"
 )
 
@@ -118,7 +119,8 @@ func (c *Counter) Spend(ctx context.Context, account Account, limits Limits) (re
 // may be that gateway's own client, moving its watches here after a crash.
 func (c *Counter) Acquire(ctx context.Context, account Account, limits Limits, units uint64) error {
 	req := &request{kind: acquire, levels: account.levels(limits), units: capped(units, maxUnits+1), began: time.Now()}
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: longestPause}
+	for ctx.Err() == nil {
 		answer := c.submit(ctx, req, limits.hasQuota())
 		if answer.refusal != nil {
 			return answer.refusal
@@ -128,7 +130,7 @@ func (c *Counter) Acquire(ctx context.Context, account Account, limits Limits, u
 		}
 		req.since = answer.since
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 		}
 	}
