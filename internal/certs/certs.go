@@ -10,9 +10,10 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/satcast/satcast/internal/reload"
 )
 
 // checkEvery is how often Run reads the files.
@@ -34,9 +35,7 @@ type Store struct {
 	cfg         Config
 	certificate atomic.Pointer[tls.Certificate]
 	clients     clients
-
-	mu    sync.Mutex // Orders reloads, and guards tried. It comes before the lock of clients.
-	tried files      // What the files held when they were last loaded or found bad.
+	poller      reload.Poller // Its lock comes before that of clients.
 }
 
 // Load reads and checks the files.
@@ -52,7 +51,8 @@ func Load(cfg Config) (*Store, error) {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Store{cfg: cfg, clients: clients{policy: policy{listed: len(names) > 0, names: names}, open: map[*conn]proof{}}}
-	if err := s.load(readFiles(cfg)); err != nil {
+	s.poller.Read, s.poller.Apply = func() []reload.File { return readFiles(cfg) }, s.reload
+	if err := s.load(filesOf(s.poller.First())); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -90,11 +90,7 @@ func (s *Store) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 // Reload reads the files now. If the certificate or the client CA is bad it logs why, and the old one
 // stays in use.
-func (s *Store) Reload() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.reload(readFiles(s.cfg))
-}
+func (s *Store) Reload() { s.poller.Reload() }
 
 // Run reloads the files whenever they change, and returns nil when ctx ends.
 func (s *Store) Run(ctx context.Context) error {
@@ -105,28 +101,19 @@ func (s *Store) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			s.poll()
+			s.poller.Poll()
 		}
 	}
 }
 
-func (s *Store) poll() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if f := readFiles(s.cfg); !f.equal(s.tried) {
-		s.reload(f)
-	}
-}
-
-func (s *Store) reload(f files) {
-	if err := s.load(f); err != nil {
+func (s *Store) reload(read []reload.File) {
+	if err := s.load(filesOf(read)); err != nil {
 		s.cfg.Log.Error("the TLS files were not reloaded; the old ones stay in use in place of the bad ones", "cause", err)
 	}
 }
 
 // load takes the two parts separately, so that a bad certificate cannot keep a removed CA in force.
 func (s *Store) load(f files) error {
-	s.tried = f
 	return errors.Join(s.loadCertificate(f), s.loadClientCA(f))
 }
 
@@ -145,12 +132,12 @@ func (s *Store) loadCertificate(f files) error {
 }
 
 func (s *Store) loadClientCA(f files) error {
-	if s.cfg.ClientCAFile == "" || f.clientCA.err != nil {
-		return f.clientCA.err
+	if s.cfg.ClientCAFile == "" || f.clientCA.Err != nil {
+		return f.clientCA.Err
 	}
-	authorities, err := parseAuthorities(f.clientCA.data)
+	authorities, err := parseAuthorities(f.clientCA.Data)
 	// Emptying the file is how the last CA is removed. At the start it can only be a slip.
-	if running := s.clients.authorities() != nil; running && len(bytes.TrimSpace(f.clientCA.data)) == 0 {
+	if running := s.clients.authorities() != nil; running && len(bytes.TrimSpace(f.clientCA.Data)) == 0 {
 		s.cfg.Log.Warn("the client CA file is empty, so no client is admitted", "file", s.cfg.ClientCAFile)
 	} else if err != nil {
 		return fmt.Errorf("client CA %s: %w", s.cfg.ClientCAFile, err)

@@ -43,7 +43,7 @@ func TestRemovingACAEndsItsConnections(t *testing.T) {
 		ofA, ofB, ofC := f.guest(server, issue(a, "x"), version), f.guest(server, issue(b, "x"), version), f.guest(server, issue(c, "x"), version)
 
 		f.trust(b.certPEM() + c.certPEM())
-		store.poll()
+		store.poller.Poll()
 		ofA.is(false, "removed")
 		ofB.is(true, "kept")
 

@@ -11,29 +11,29 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/satcast/satcast/internal/reload"
 )
 
 // files is the outcome of reading a listener's files.
-type files struct{ cert, key, clientCA file }
+type files struct{ cert, key, clientCA reload.File }
 
-type file struct {
-	data []byte
-	err  error
+func readFiles(cfg Config) []reload.File {
+	return []reload.File{readFile("TLS certificate", cfg.CertFile), readFile("TLS key", cfg.KeyFile), readFile("client CA", cfg.ClientCAFile)}
 }
 
-func readFiles(cfg Config) files {
-	return files{readFile("TLS certificate", cfg.CertFile), readFile("TLS key", cfg.KeyFile), readFile("client CA", cfg.ClientCAFile)}
-}
+// filesOf names what readFiles returned.
+func filesOf(read []reload.File) files { return files{read[0], read[1], read[2]} }
 
-func readFile(what, path string) file {
+func readFile(what, path string) reload.File {
 	if path == "" {
-		return file{}
+		return reload.File{}
 	}
 	data, err := readText(path)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", what, err)
 	}
-	return file{data, err}
+	return reload.File{Data: data, Err: err}
 }
 
 func readText(path string) ([]byte, error) {
@@ -50,25 +50,17 @@ func readText(path string) ([]byte, error) {
 	return data, err
 }
 
-func (f files) equal(other files) bool {
-	return f.cert.equal(other.cert) && f.key.equal(other.key) && f.clientCA.equal(other.clientCA)
-}
-
-func (f file) equal(other file) bool {
-	return bytes.Equal(f.data, other.data) && fmt.Sprint(f.err) == fmt.Sprint(other.err)
-}
-
 func (f files) certificate(cfg Config) (*tls.Certificate, error) {
-	if err := errors.Join(f.cert.err, f.key.err); err != nil {
+	if err := errors.Join(f.cert.Err, f.key.Err); err != nil {
 		return nil, err
 	}
-	chain, err := parseCertificates(f.cert.data)
+	chain, err := parseCertificates(f.cert.Data)
 	if err != nil {
 		return nil, fmt.Errorf("TLS certificate %s: %w", cfg.CertFile, err)
 	}
-	certificate, err := tls.X509KeyPair(f.cert.data, f.key.data)
+	certificate, err := tls.X509KeyPair(f.cert.Data, f.key.Data)
 	if err != nil {
-		if bytes.Contains(f.key.data, []byte("ENCRYPTED")) {
+		if bytes.Contains(f.key.Data, []byte("ENCRYPTED")) {
 			err = errors.New("it has a passphrase; remove that with `openssl pkey`")
 		}
 		return nil, fmt.Errorf("TLS key %s for the certificate %s: %w", cfg.KeyFile, cfg.CertFile, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/satcast/satcast/edge-gateway/internal/quota"
+	"github.com/satcast/satcast/internal/reload"
 	"github.com/satcast/satcast/internal/token"
 )
 
@@ -45,10 +46,8 @@ type Registry struct {
 	counter *quota.Counter
 	path    string
 
-	// reloading orders reloads, and guards tried. It is taken before mu.
-	reloading sync.Mutex
-	tried     contents    // What the file held when it was last loaded or found bad.
-	stale     atomic.Bool // It was found bad.
+	poller  *reload.Poller // Its lock is taken before mu.
+	fileBad atomic.Bool    // The last reload failed.
 
 	// table is nil without a token file. A reload replaces it before it reviews the sessions, and
 	// a session is checked against it as it joins them, so none misses a reload.
@@ -65,7 +64,8 @@ func Open(cfg Config) (*Registry, error) {
 		r.log = slog.New(slog.DiscardHandler)
 	}
 	if r.path != "" {
-		if err := r.load(readContents(r.path)); err != nil {
+		r.poller = r.newPoller()
+		if err := r.load(r.poller.First()[0]); err != nil {
 			return nil, fmt.Errorf("token file %s: %w", r.path, err)
 		}
 	}
@@ -89,13 +89,12 @@ func (r *Registry) Run(ctx context.Context) error {
 
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
-	var seen contents
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-			seen = r.poll(seen)
+			r.poller.Poll()
 			r.endExpired()
 		}
 	}

@@ -1,57 +1,38 @@
 package tenant
 
 import (
-	"bytes"
-	"fmt"
 	"time"
 
+	"github.com/satcast/satcast/internal/reload"
 	"github.com/satcast/satcast/internal/token"
 )
 
-// contents is the outcome of reading the token file. Comparing contents, not times or inodes,
-// notices every way to change a file, the swap of a link included.
-type contents struct {
-	data []byte
-	err  error
-}
-
-func readContents(path string) contents {
-	data, err := token.ReadFile(path)
-	return contents{data, err}
-}
-
-func (c contents) equal(other contents) bool {
-	return bytes.Equal(c.data, other.data) && fmt.Sprint(c.err) == fmt.Sprint(other.err)
+// newPoller waits for a steady file. Half of one that is being written can be valid, and loading it
+// would end the other half's streams for good.
+func (r *Registry) newPoller() *reload.Poller {
+	return &reload.Poller{
+		Steady: true,
+		Read: func() []reload.File {
+			data, err := token.ReadFile(r.path)
+			return []reload.File{{Data: data, Err: err}}
+		},
+		Apply: func(files []reload.File) { r.reload(files[0]) },
+	}
 }
 
 // Reload reads the token file now. A bad file is logged, and the old table stays.
 func (r *Registry) Reload() {
-	if r.path == "" {
-		return
+	if r.path != "" {
+		r.poller.Reload()
 	}
-	r.reloading.Lock()
-	defer r.reloading.Unlock()
-	r.reload(readContents(r.path))
 }
 
 // FileValid is false from a failed reload until one succeeds. The tokens in force are then not the file's.
-func (r *Registry) FileValid() bool { return !r.stale.Load() }
+func (r *Registry) FileValid() bool { return !r.fileBad.Load() }
 
-// poll reloads a changed file once it has read the same twice running. Half of a file that is
-// being written can be valid, and loading it would end the other half's streams for good.
-func (r *Registry) poll(previous contents) contents {
-	r.reloading.Lock()
-	defer r.reloading.Unlock()
-	current := readContents(r.path)
-	if current.equal(previous) && !current.equal(r.tried) {
-		r.reload(current)
-	}
-	return current
-}
-
-func (r *Registry) reload(file contents) {
+func (r *Registry) reload(file reload.File) {
 	err := r.load(file)
-	r.stale.Store(err != nil)
+	r.fileBad.Store(err != nil)
 	if err != nil {
 		r.metrics.fileValid.Set(0)
 		r.log.Error("the token file was not reloaded; the old tokens stay in force", "file", r.path, "cause", err)
@@ -62,12 +43,11 @@ func (r *Registry) reload(file contents) {
 	r.review(func(s *Session) error { return s.refreshLocked(now) })
 }
 
-func (r *Registry) load(file contents) error {
-	r.tried = file
-	if file.err != nil {
-		return file.err
+func (r *Registry) load(file reload.File) error {
+	if file.Err != nil {
+		return file.Err
 	}
-	table, err := token.Parse(file.data)
+	table, err := token.Parse(file.Data)
 	if err != nil {
 		return err
 	}
