@@ -13,10 +13,10 @@ import (
 func TestImports(t *testing.T) {
 	allowed := []string{
 		"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/cenkalti/backoff/v7",
-		"github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client",
+		"github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client", "github.com/satcast/satcast/internal/atomicfile",
 	}
 	var seen []string
-	for _, root := range []string{".", "../proto/satd/events/v1"} {
+	for _, root := range []string{".", "../proto/satd/events/v1", "../internal/atomicfile"} {
 		check(t, filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.IsDir() {
 				return err

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
+
+	"github.com/satcast/satcast/internal/atomicfile"
 )
 
 // CursorStore keeps the cursor of a [Subscription] or a [Watch] across restarts. One stream never
@@ -40,29 +40,5 @@ func (f CursorFile) Load(context.Context) (*Cursor, error) {
 // Save replaces the file. A crash leaves this cursor or an earlier one, never a part of one. Once
 // Save has returned nil, this one outlasts a power cut.
 func (f CursorFile) Save(_ context.Context, c Cursor) error {
-	next, err := os.CreateTemp(filepath.Dir(string(f)), filepath.Base(string(f))+".*")
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(next, c)
-	if err = errors.Join(err, next.Sync(), next.Close()); err == nil {
-		err = os.Rename(next.Name(), string(f))
-	}
-	if err != nil {
-		os.Remove(next.Name())
-		return err
-	}
-	return syncFolder(filepath.Dir(string(f)))
-}
-
-// syncFolder makes a rename durable.
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it refuses to sync a folder
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return atomicfile.WriteShared(string(f), atomicfile.Bytes(fmt.Appendln(nil, c)))
 }

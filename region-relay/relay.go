@@ -77,7 +77,7 @@ func (r *Relay) open() (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	r.lock, err = disk.Lock(filepath.Join(dir, "lock"))
+	r.lock, err = disk.Lock(filepath.Join(dir, "lock"), disk.LockWait)
 	if errors.Is(err, disk.ErrLocked) {
 		return fmt.Errorf("%s is in use by another relay: give each its own --datadir", dir)
 	} else if err != nil {

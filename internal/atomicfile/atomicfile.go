@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Write replaces the file with what fill writes, for its owner's eyes only. It goes by way of
@@ -20,6 +21,24 @@ func Write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	return draft.Finish(fill(draft))
+}
+
+// WriteShared is Write for a path that others may write at the same time, or whose folder is not
+// ours. Its draft has a name of its own, which a crash leaves behind for good.
+func WriteShared(path string, fill func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	return Draft{file, path}.Finish(fill(file))
+}
+
+// Bytes returns the fill that writes them.
+func Bytes(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
 }
 
 // Draft is Write in two halves, for a caller that must hold a lock through the second.
@@ -49,10 +68,7 @@ func (d Draft) Finish(err error) error {
 // path. That goes by the content, so one copy never replaces another.
 func KeepDamaged(path string, content []byte) (string, error) {
 	kept := fmt.Sprintf("%s.damaged-%08x", path, crc32.ChecksumIEEE(content))
-	return kept, Write(kept, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	})
+	return kept, Write(kept, Bytes(content))
 }
 
 // Remove deletes the file.
@@ -65,6 +81,9 @@ func Remove(path string) error {
 
 // SyncFolderOf makes the file's name outlast a power cut.
 func SyncFolderOf(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it refuses to sync a folder
+	}
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

@@ -18,13 +18,17 @@ const (
 // ErrLocked means that another process holds a file's lock.
 var ErrLocked = errors.New("the file is locked")
 
-// Lock makes a file if need be, and takes the kind of lock that bbolt does. It writes nothing, so a
-// full disk cannot spoil the file.
-func Lock(path string) (io.Closer, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), LockWait)
-	defer cancel()
+// Lock makes a file if need be, and takes the kind of lock that bbolt does, waiting that long for
+// its holder. It writes nothing, so a full disk cannot spoil the file.
+func Lock(path string, wait time.Duration) (io.Closer, error) {
 	lock := flock.New(path)
-	if _, err := lock.TryLockContext(ctx, lockPoll); errors.Is(err, context.DeadlineExceeded) {
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		ctx, cancel := context.WithTimeout(context.Background(), wait)
+		defer cancel()
+		_, err = lock.TryLockContext(ctx, lockPoll)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, ErrLocked
 	} else if err != nil {
 		return nil, err

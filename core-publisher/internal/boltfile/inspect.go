@@ -69,7 +69,7 @@ func clearIfUnborn(path string) (empty bool, err error) {
 	if err != nil || info.Size() > made {
 		return false, err
 	}
-	lock, err := disk.Lock(path) // another process may be making it
+	lock, err := disk.Lock(path, disk.LockWait) // another process may be making it
 	if err != nil {
 		return false, err
 	}

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/satcast/satcast/internal/atomicfile"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -63,7 +64,7 @@ func Listen(cfg Config, methods Methods) (*Server, error) {
 	credential, useCookie := cfg.User+":"+cfg.Password, cfg.Password == ""
 	if useCookie {
 		credential = cookieUser + ":" + rand.Text()
-		if err := writeCookie(cfg.CookiePath, credential); err != nil {
+		if err := atomicfile.Write(cfg.CookiePath, atomicfile.Bytes([]byte(credential))); err != nil {
 			return nil, errors.Join(fmt.Errorf("writing the cookie: %w", err), listener.Close())
 		}
 	}
@@ -76,14 +77,6 @@ func Listen(cfg Config, methods Methods) (*Server, error) {
 		return os.RemoveAll(cfg.CookiePath)
 	})
 	return s, nil
-}
-
-// writeCookie renames the file into place, so that a client never reads half of it.
-func writeCookie(path, credential string) error {
-	if err := os.WriteFile(path+".tmp", []byte(credential), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".tmp", path)
 }
 
 // Addr returns the bound address.

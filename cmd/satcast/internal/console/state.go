@@ -10,10 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/atomicfile"
+	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/payment"
 )
 
@@ -34,7 +33,7 @@ type state struct {
 type stateFile struct {
 	path string
 	// lock is on a file of its own, since each save replaces the state's.
-	lock *flock.Flock
+	lock io.Closer
 }
 
 // openState returns the zero state if there is no file yet.
@@ -42,12 +41,13 @@ func openState(path string) (*stateFile, state, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target // or a save would replace the link, and two names would have two locks
 	}
-	f := &stateFile{path, flock.New(path + ".lock")}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, state{}, err
-	} else if !locked {
+	lock, err := disk.Lock(path+".lock", 0)
+	if errors.Is(err, disk.ErrLocked) {
 		return nil, state{}, errors.New("another process is using the file")
+	} else if err != nil {
+		return nil, state{}, err
 	}
+	f := &stateFile{path, lock}
 	var s state
 	data, err := os.ReadFile(path)
 	if err == nil {
