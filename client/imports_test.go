@@ -12,7 +12,7 @@ import (
 // An application that takes the SDK takes its imports too, and those of the schema's package.
 func TestImports(t *testing.T) {
 	allowed := []string{
-		"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/cenkalti/backoff/v7",
+		"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/cenkalti/backoff/v7", "gitlab.com/yawning/secp256k1-voi",
 		"github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client", "github.com/satcast/satcast/internal/atomicfile",
 	}
 	var seen []string

@@ -189,7 +189,7 @@ func (k ScanKey) Validate() error {
 }
 
 // ID returns the public key of the secret, by which matches name the key, or zero if the secret is
-// invalid. It does not take constant time, so call it once rather than for each match.
+// invalid. It multiplies on the curve, so call it once rather than for each match.
 func (k ScanKey) ID() PublicKey {
 	if !bitcoin.ValidSecret(k.Secret) {
 		return PublicKey{}

@@ -134,7 +134,7 @@ func TestPrivateKeysAreSpotted(t *testing.T) {
 
 func TestCurve(t *testing.T) {
 	var last, beyond [32]byte
-	order.FillBytes(beyond[:])
+	btcec.S256().N.FillBytes(beyond[:])
 	last = beyond
 	last[31]--
 	if ValidSecret([32]byte{}) || ValidSecret(beyond) || !ValidSecret(last) {
