@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"github.com/satcast/satcast/client"
 )
 
 func TestMain(m *testing.M) {
@@ -21,7 +19,7 @@ func TestMain(m *testing.M) {
 
 func TestAReaderOfTheReportsKnowsTheTruth(t *testing.T) { rapid.Check(t, runModel) }
 
-func FuzzLedger(f *testing.F) {
+func FuzzBook(f *testing.F) {
 	seed := make([]byte, 4096)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(seed) // it never fails
 	f.Add(seed)
@@ -31,34 +29,34 @@ func FuzzLedger(f *testing.F) {
 // standing is all that a reader needs of a report.
 type standing struct {
 	status        Status
-	block         client.Hash
+	block         Hash
 	confirmations uint32 // while confirming
 }
 
 // world is a chain, a server that sends what assured delivery promises, and a reader of the reports.
 type world struct {
 	required uint32
-	blocks   []client.Hash          // by height
-	heights  map[client.Hash]uint32 // of each transaction that stands; 0 in the mempool
+	blocks   []Hash          // by height
+	heights  map[Hash]uint32 // of each transaction that stands; 0 in the mempool
 	mined    int
 
-	unsent  []client.Event
-	expired map[client.Hash]bool // retracted since the last live batch
-	ledger  *Ledger
+	unsent  []input
+	expired map[Hash]bool // retracted since the last Settle
+	book    *Book
 
 	seq  uint64
-	read map[client.Hash]standing
+	read map[Hash]standing
 }
 
 func runModel(t *rapid.T) {
 	w := &world{
-		required: rapid.Uint32Range(1, 4).Draw(t, "required"), blocks: []client.Hash{{}},
-		heights: map[client.Hash]uint32{}, expired: map[client.Hash]bool{}, read: map[client.Hash]standing{},
+		required: rapid.Uint32Range(1, 4).Draw(t, "required"), blocks: []Hash{{}},
+		heights: map[Hash]uint32{}, expired: map[Hash]bool{}, read: map[Hash]standing{},
 	}
-	w.ledger = NewLedger(Snapshot{}, shopOnly, w.required)
+	w.book = NewBook(Snapshot{}, shopOnly, w.required)
 	t.Repeat(map[string]func(*rapid.T){
 		"pay": w.pay, "expire": w.expire, "mine": w.mine, "reorg": w.reorg, "restart": w.restart, "rescan": w.rescan,
-		"catch up": func(t *rapid.T) { w.send(t, false) },
+		"catch up": w.catchUp,
 		"be live":  w.check,
 	})
 	w.check(t)
@@ -66,13 +64,13 @@ func runModel(t *rapid.T) {
 
 func (w *world) tip() uint32 { return uint32(len(w.blocks) - 1) }
 
-func (w *world) txids() []client.Hash {
-	return slices.SortedFunc(maps.Keys(w.heights), func(a, b client.Hash) int { return slices.Compare(a[:], b[:]) })
+func (w *world) txids() []Hash {
+	return slices.SortedFunc(maps.Keys(w.heights), func(a, b Hash) int { return slices.Compare(a[:], b[:]) })
 }
 
-func anyTxid(t *rapid.T) client.Hash { return client.Hash{rapid.ByteRange(1, 5).Draw(t, "tx")} }
+func anyTxid(t *rapid.T) Hash { return Hash{rapid.ByteRange(1, 5).Draw(t, "tx")} }
 
-func (w *world) place(txid client.Hash, height uint32) {
+func (w *world) place(txid Hash, height uint32) {
 	w.heights[txid] = height
 	delete(w.expired, txid)
 	w.unsent = append(w.unsent, paid(txid, height, w.blocks[height]))
@@ -89,13 +87,13 @@ func (w *world) expire(t *rapid.T) {
 	if height, stands := w.heights[txid]; stands && height == 0 {
 		delete(w.heights, txid)
 		w.expired[txid] = true
-		w.unsent = append(w.unsent, &client.Retracted{Txid: txid, Reason: "expiry"})
+		w.unsent = append(w.unsent, expire(txid))
 	}
 }
 
 func (w *world) mine(t *rapid.T) {
 	w.mined++
-	w.blocks = append(w.blocks, client.Hash{byte(w.mined), byte(w.mined >> 8)})
+	w.blocks = append(w.blocks, Hash{byte(w.mined), byte(w.mined >> 8)})
 	for _, txid := range w.txids() {
 		if w.heights[txid] == 0 && rapid.Bool().Draw(t, "included") {
 			w.place(txid, w.tip())
@@ -106,7 +104,7 @@ func (w *world) mine(t *rapid.T) {
 // reorg of no blocks is a reconnect, during which the mempool may have lost anything.
 func (w *world) reorg(t *rapid.T) {
 	w.blocks = w.blocks[:rapid.IntRange(max(1, len(w.blocks)-6), len(w.blocks)).Draw(t, "kept")]
-	w.unsent = append(w.unsent, &client.Rewound{Height: w.tip()})
+	w.unsent = append(w.unsent, rewind(w.tip()))
 	for _, txid := range w.txids() {
 		if height := w.heights[txid]; height != 0 && height <= w.tip() {
 			continue
@@ -126,32 +124,25 @@ func (w *world) rescan(*rapid.T) {
 func (w *world) restart(t *rapid.T) {
 	w.check(t)
 	var saved Snapshot
-	data, err := json.Marshal(w.ledger.Snapshot())
+	data, err := json.Marshal(w.book.Snapshot())
 	if err != nil || json.Unmarshal(data, &saved) != nil {
 		t.Fatalf("the snapshot %s does not survive JSON: %v", data, err)
 	}
 	w.required = rapid.Uint32Range(1, 4).Draw(t, "required")
-	w.ledger = NewLedger(saved, shopOnly, w.required)
+	w.book = NewBook(saved, shopOnly, w.required)
 	w.reorg(t)
 }
 
-// send hands over every unsent event in a live batch, or the first few in one that is not.
-func (w *world) send(t *rapid.T, live bool) []Report {
-	n := len(w.unsent)
-	if !live {
-		n = rapid.IntRange(0, n).Draw(t, "events")
-	}
-	b := liveAt(w.tip(), w.unsent[:n]...)
-	b.Live, w.unsent = live, w.unsent[n:]
-	reports, err := w.ledger.Apply(b)
-	if err != nil || !live && len(reports) > 0 {
-		t.Fatalf("got %+v, %v", reports, err)
-	}
-	return reports
+// catchUp hands over the first few of the unsent inputs.
+func (w *world) catchUp(t *rapid.T) {
+	n := rapid.IntRange(0, len(w.unsent)).Draw(t, "inputs")
+	feed(t, w.book, w.unsent[:n]...)
+	w.unsent = w.unsent[n:]
 }
 
 func (w *world) check(t *rapid.T) {
-	reports := w.send(t, true)
+	reports := settle(t, w.book, w.tip(), w.unsent...)
+	w.unsent = nil
 	for i, r := range reports {
 		old, known := w.read[r.Txid]
 		now := standing{status: r.Status, block: r.BlockHash}
@@ -176,7 +167,7 @@ func (w *world) check(t *rapid.T) {
 	}
 	clear(w.expired)
 
-	truth := map[client.Hash]standing{}
+	truth := map[Hash]standing{}
 	for txid, height := range w.heights {
 		switch depth := uint32(len(w.blocks)) - height; {
 		case height == 0:

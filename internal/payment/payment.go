@@ -1,11 +1,9 @@
-// Package payment turns an assured stream into reports that say how each payment stands.
+// Package payment turns matches, retractions and rewinds into reports that say how each payment stands.
 package payment
 
 import (
 	"cmp"
 	"slices"
-
-	"github.com/satcast/satcast/client"
 )
 
 // Kind says what a transaction has to do with the watched item.
@@ -21,21 +19,21 @@ const (
 
 // ID is the same in every report of one payment.
 type ID struct {
-	Kind  Kind        `json:"kind"`
-	Txid  client.Hash `json:"txid"`
-	Index uint32      `json:"index"` // of the output or input; 0 for a Transaction
+	Kind  Kind   `json:"kind"`
+	Txid  Hash   `json:"txid"`
+	Index uint32 `json:"index"` // of the output or input; 0 for a Transaction
 }
 
 // Payment is a match, and where it was last seen.
 type Payment struct {
 	ID
-	Address   string      `json:"address,omitempty"`
-	Amount    *uint64     `json:"amount_sat,omitempty"` // nil if the server does not say
-	Coinbase  bool        `json:"coinbase,omitempty"`
-	Items     []string    `json:"items"`           // those that matched, sorted
-	Label     string      `json:"label,omitempty"` // the address's own, or else the first item's that has one
-	Height    uint32      `json:"height,omitzero"` // 0 outside a block
-	BlockHash client.Hash `json:"block_hash,omitzero"`
+	Address   string   `json:"address,omitempty"`
+	Amount    *uint64  `json:"amount_sat,omitempty"` // nil if the server does not say
+	Coinbase  bool     `json:"coinbase,omitempty"`
+	Items     []string `json:"items"`           // those that matched, sorted
+	Label     string   `json:"label,omitempty"` // the address's own, or else the first item's that has one
+	Height    uint32   `json:"height,omitzero"` // 0 outside a block
+	BlockHash Hash     `json:"block_hash,omitzero"`
 }
 
 // maturity is the confirmations at which the next block may spend a mining reward.
@@ -49,12 +47,10 @@ func (p Payment) Required(usual uint32) uint32 {
 	return usual
 }
 
-// Watched is the items whose payments a ledger reports.
+// Watched is the items whose payments a book reports.
 type Watched struct {
 	Items  []string          // sorted, since a map of millions takes three times the memory
 	Labels map[string]string // of the items that have one
-	// Wallets has, for each descriptor, the items that it is a reading of.
-	Wallets map[string][]string
 }
 
 // Has reports whether the item is watched.
@@ -84,23 +80,23 @@ const (
 	Withdrawn  Status = "withdrawn"
 )
 
-// The reasons beside those of a client.Retracted.
+// The reasons beside those of a Retraction.
 const (
 	// Reorg says that the payment's block, or one on top of it, has left the chain.
 	Reorg = "reorg"
-	// Missing says that a pending payment was not among those that the server sent again.
+	// Missing says that a pending payment was not among those matched again after a rewind.
 	Missing = "missing"
 )
 
 // Report is a change in how a payment stands.
 type Report struct {
-	Seq    uint64 `json:"seq,omitzero"` // counts a ledger's reports from 1
+	Seq    uint64 `json:"seq,omitzero"` // counts a book's reports from 1
 	Status Status `json:"status"`
 	Payment
 	Confirmations uint32 `json:"confirmations"`
 	// Reason says why the payment was withdrawn, moved to another block or lost confirmations.
-	Reason     string      `json:"reason,omitempty"`
-	ReplacedBy client.Hash `json:"replaced_by,omitzero"`
+	Reason     string `json:"reason,omitempty"`
+	ReplacedBy Hash   `json:"replaced_by,omitzero"`
 }
 
 // compare puts withdrawals first, so that a sum over the reports never counts a payment together
@@ -113,24 +109,4 @@ func compare(a, b Report) int {
 		return cmp.Or(r.Height, ^uint32(0))
 	}
 	return cmp.Or(cmp.Compare(age(a), age(b)), cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Txid[:], b.Txid[:]), cmp.Compare(a.Index, b.Index))
-}
-
-func paymentOf(kind Kind, m client.Match, index uint32, items ...string) Payment {
-	return Payment{ID: ID{kind, m.Txid, index}, Items: items, Height: m.Height, BlockHash: m.BlockHash}
-}
-
-// scriptPayment lists the address among the items, whether or not it is one.
-func (w Watched) scriptPayment(e *client.ScriptMatched) Payment {
-	p := paymentOf(Spent, e.Match, e.Index, e.Address)
-	p.Address, p.Coinbase = e.Address, e.Coinbase
-	if e.IsOutput {
-		p.Kind = Received
-	}
-	if e.HasAmount {
-		p.Amount = new(e.Amount)
-	}
-	for _, at := range e.Derivations {
-		p.Items = append(p.Items, w.Wallets[at.Descriptor]...)
-	}
-	return p
 }

@@ -12,7 +12,7 @@ import (
 func (w *watcher) commit(at client.Checkpoint, reports []payment.Report) error {
 	w.state.Checkpoint, w.state.Unprinted = &at, reports
 	if w.file != nil {
-		w.state.Ledger = w.ledger.Snapshot()
+		w.state.Book = w.book.Snapshot()
 		if err := w.file.save(w.state); err != nil {
 			return err
 		}

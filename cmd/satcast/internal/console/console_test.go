@@ -34,13 +34,14 @@ func TestADamagedStateIsNotTakenForANewOne(t *testing.T) {
 		"":                 "empty",
 		"null":             "damaged",
 		good[:len(good)-1]: "damaged",
-		strings.Replace(good, `"seq":0`, `"seq":"0"`, 1):                       "damaged",
-		with(func(s *state) { s.Format = 0 }):                                  "damaged",
-		with(func(s *state) { s.Format++ }):                                    "format 2",
-		with(func(s *state) { s.Items = nil }):                                 "damaged",
-		with(func(s *state) { s.Checkpoint = nil }):                            "damaged",
-		with(func(s *state) { s.Checkpoint.Cursor = client.Cursor{} }):         "damaged",
-		with(func(s *state) { s.Ledger.Payments = make([]payment.Report, 1) }): "damaged",
+		strings.Replace(good, `"seq":0`, `"seq":"0"`, 1):                                           "damaged",
+		strings.Replace(good, `"payments":null`, `"payments":[{"items":["shop"],"txid":"01"}]`, 1): "damaged",
+		with(func(s *state) { s.Format = 0 }):                                                      "damaged",
+		with(func(s *state) { s.Format++ }):                                                        "format 2",
+		with(func(s *state) { s.Items = nil }):                                                     "damaged",
+		with(func(s *state) { s.Checkpoint = nil }):                                                "damaged",
+		with(func(s *state) { s.Checkpoint.Cursor = client.Cursor{} }):                             "damaged",
+		with(func(s *state) { s.Book.Payments = make([]payment.Report, 1) }):                       "damaged",
 	} {
 		if _, err := parseState([]byte(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gave %v, want %q", text, err, want)

@@ -25,18 +25,19 @@ const (
 
 // adoptItems makes the state that of the items given now.
 func (w *watcher) adoptItems() error {
-	watched := payment.Watched{Items: make([]string, 0, len(w.items)), Labels: map[string]string{}, Wallets: map[string][]string{}}
+	watched := payment.Watched{Items: make([]string, 0, len(w.items)), Labels: map[string]string{}}
+	w.wallets = wallets{}
 	for _, it := range w.items {
 		watched.Items = append(watched.Items, it.Text)
 		if it.Label != "" {
 			watched.Labels[it.Text] = it.Label
 		}
 		for _, r := range it.Readings {
-			watched.Wallets[r.Descriptor] = append(watched.Wallets[r.Descriptor], it.Text)
+			w.wallets[r.Descriptor] = append(w.wallets[r.Descriptor], it.Text)
 		}
 	}
 	slices.Sort(watched.Items)
-	if n := len(watched.Wallets); n > maxDescriptors {
+	if n := len(w.wallets); n > maxDescriptors {
 		return fmt.Errorf("the items make %d descriptors, and a watch has room for %d; a bare xpub or tpub makes four, so give such keys as descriptors, or split the items between several watches", n, maxDescriptors)
 	}
 	missing := slices.DeleteFunc(slices.Clone(w.state.Items), watched.Has)
@@ -47,10 +48,10 @@ func (w *watcher) adoptItems() error {
 	if at := w.state.Checkpoint; at != nil {
 		w.out.note("resuming after block %d, with %s added and %d forgotten",
 			at.Cursor.Height, count(len(w.items)-len(w.state.Items)+len(missing), "item"), len(missing))
-		maps.DeleteFunc(at.Ranges, func(text string, _ client.Range) bool { return watched.Wallets[text] == nil })
+		maps.DeleteFunc(at.Ranges, func(text string, _ client.Range) bool { return w.wallets[text] == nil })
 	}
 	w.state.Items = watched.Items
-	w.ledger = payment.NewLedger(w.state.Ledger, watched, w.Confirmations)
+	w.book = payment.NewBook(w.state.Book, watched, w.Confirmations)
 	return nil
 }
 

@@ -30,8 +30,8 @@ var reasons = map[string]string{
 	payment.Missing:  "it is no longer in the mempool, and is in no block",
 }
 
-func describeReason(reason string, replacedBy client.Hash) string {
-	if replacedBy != (client.Hash{}) {
+func describeReason(reason string, replacedBy payment.Hash) string {
+	if replacedBy != (payment.Hash{}) {
 		return "replaced by " + replacedBy.String()
 	}
 	return cmp.Or(reasons[reason], reason)
@@ -46,7 +46,7 @@ func describeEvent(event client.Event) (what, rest string) {
 	case *client.MempoolReplaced:
 		return "replaced", fmt.Sprintf("%s  by %s", e.Txid, e.ReplacedBy)
 	case *client.MempoolEvicted:
-		return "evicted", fmt.Sprintf("%s  %s", e.Txid, describeReason(e.Reason, client.Hash{}))
+		return "evicted", fmt.Sprintf("%s  %s", e.Txid, describeReason(e.Reason, payment.Hash{}))
 	case *client.BlockConnected:
 		return "block", fmt.Sprintf("%s  height %d", e.Hash, e.Height)
 	case *client.BlockDisconnected:

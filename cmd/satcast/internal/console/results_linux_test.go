@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/payment"
 )
 
@@ -73,7 +72,7 @@ func wantFull(t *testing.T, err error, path string) {
 
 // owingWatch returns a command whose state has two lines still to print, and those lines.
 func owingWatch(t *testing.T) (w *Watch, follow func(io.Writer) error, lines []string) {
-	txid, saved := client.Hash{1}, savedState()
+	txid, saved := payment.Hash{1}, savedState()
 	saved.Items, saved.Checkpoint.Cursor.Height = []string{txid.String()}, farTip
 	for i, status := range []payment.Status{payment.Pending, payment.Final} {
 		r := payment.Report{Seq: uint64(i + 1), Status: status, Payment: payment.Payment{ID: payment.ID{Kind: payment.Transaction, Txid: txid}, Items: saved.Items}}

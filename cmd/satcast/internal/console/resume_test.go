@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/payment"
 	"github.com/satcast/satcast/internal/version"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -90,7 +89,7 @@ func (stop untilWatching) Write(note []byte) (int, error) {
 }
 
 func TestAStateThatIsTooOldOrFromElsewhere(t *testing.T) {
-	server, txid := serveFarAhead(t), client.Hash{1}
+	server, txid := serveFarAhead(t), payment.Hash{1}
 	for _, c := range []struct {
 		network   string
 		from      *uint32
@@ -107,7 +106,7 @@ func TestAStateThatIsTooOldOrFromElsewhere(t *testing.T) {
 		// The last block that the watch saw, and the transaction in it, have since left the chain.
 		saved, path := savedState(), filepath.Join(t.TempDir(), "state")
 		saved.Network, saved.Items, saved.Checkpoint.Cursor.Height = c.network, []string{txid.String()}, 1000
-		saved.Ledger = payment.Snapshot{Forgotten: c.forgotten, Payments: []payment.Report{{
+		saved.Book = payment.Snapshot{Forgotten: c.forgotten, Payments: []payment.Report{{
 			Status: payment.Final, Payment: payment.Payment{ID: payment.ID{Kind: payment.Transaction, Txid: txid}, Items: saved.Items, Height: 1000},
 		}}}
 		if err := (&stateFile{path: path}).save(saved); err != nil {

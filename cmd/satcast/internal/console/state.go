@@ -23,7 +23,7 @@ type state struct {
 	Format     int                `json:"satcast_watch_state"`
 	Network    string             `json:"network"`
 	Checkpoint *client.Checkpoint `json:"checkpoint"` // nil before the first
-	Ledger     payment.Snapshot   `json:"ledger"`
+	Book       payment.Snapshot   `json:"ledger"`
 	// Unprinted has the reports that a crash may have kept from the output.
 	Unprinted []payment.Report `json:"unprinted"`
 	Items     []string         `json:"items"`
@@ -67,7 +67,7 @@ func parseState(data []byte) (s state, err error) {
 	}
 	itemless := func(r payment.Report) bool { return len(r.Items) == 0 }
 	if err != nil || s.Format != stateFormat || s.Checkpoint == nil || s.Checkpoint.Cursor.BlockHash == (client.Hash{}) ||
-		len(s.Items) == 0 || slices.ContainsFunc(slices.Concat(s.Ledger.Payments, s.Unprinted), itemless) {
+		len(s.Items) == 0 || slices.ContainsFunc(slices.Concat(s.Book.Payments, s.Unprinted), itemless) {
 		return state{}, errors.New("the file is empty, damaged or not a watch's state; restore it, or start a new one with --from")
 	}
 	return s, nil

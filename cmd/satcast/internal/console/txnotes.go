@@ -18,8 +18,8 @@ type txNotes struct {
 	toldUnnamed bool
 }
 
-// follow is due once the ledger has taken the batch, and given those reports.
-func (n *txNotes) follow(batch *client.Batch, reports []payment.Report, ledger *payment.Ledger, out Output) {
+// follow is due once the book has taken the batch, and given those reports.
+func (n *txNotes) follow(batch *client.Batch, reports []payment.Report, book *payment.Book, out Output) {
 	for _, event := range batch.Events {
 		switch e := event.(type) {
 		case *client.Unplaced:
@@ -36,10 +36,10 @@ func (n *txNotes) follow(batch *client.Batch, reports []payment.Report, ledger *
 	if n.told == nil {
 		n.told = map[client.Hash]bool{}
 	}
-	known := ledger.Snapshot()
+	known := book.Snapshot()
 	for _, r := range slices.Concat(reports, known.Payments) {
 		if r.Kind == payment.Transaction {
-			n.told[r.Txid] = true
+			n.told[client.Hash(r.Txid)] = true
 		}
 	}
 	for _, m := range n.mined {

@@ -11,16 +11,16 @@ import (
 
 func TestEachTransactionWithoutALineGetsOneNote(t *testing.T) {
 	shown, older, unknown, searched := client.Hash{1}, client.Hash{2}, client.Hash{3}, client.Hash{4}
-	ledger := payment.NewLedger(payment.Snapshot{}, payment.Watched{Items: slices.Sorted(slices.Values([]string{shown.String(), older.String()}))}, 1)
+	book := payment.NewBook(payment.Snapshot{}, payment.Watched{Items: slices.Sorted(slices.Values([]string{shown.String(), older.String()}))}, 1)
 	var notes txNotes
 	step := func(live bool, events ...client.Event) string {
 		batch := &client.Batch{Events: events, Live: live, Checkpoint: client.Checkpoint{Cursor: client.Cursor{Height: 2 * payment.Memory}}}
-		reports, err := ledger.Apply(batch)
+		reports, err := apply(book, batch, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		var text strings.Builder
-		notes.follow(batch, reports, ledger, Output{Notes: &text})
+		notes.follow(batch, reports, book, Output{Notes: &text})
 		return text.String()
 	}
 	expect := func(got string, want ...string) {

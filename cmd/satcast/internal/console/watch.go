@@ -41,11 +41,12 @@ const (
 // watcher is a Watch that is running. It belongs to one goroutine.
 type watcher struct {
 	*Watch
-	out    Output
-	items  []item.Item
-	ledger *payment.Ledger
-	state  state
-	file   *stateFile // nil without --state
+	out     Output
+	items   []item.Item
+	wallets wallets
+	book    *payment.Book
+	state   state
+	file    *stateFile // nil without --state
 	// indexes is how many of each branch of a wallet are watched from the start.
 	indexes uint32
 	phase   phase
@@ -86,7 +87,7 @@ func (w *watcher) run(ctx context.Context) error {
 	if err := w.adoptItems(); err != nil {
 		return err
 	}
-	if forgotten := w.state.Ledger.Forgotten; w.From != nil && forgotten > 0 && *w.From <= forgotten {
+	if forgotten := w.state.Book.Forgotten; w.From != nil && forgotten > 0 && *w.From <= forgotten {
 		w.out.note("--from starts at block %d: the state no longer says which earlier payments were printed", forgotten+1)
 		w.From = new(forgotten + 1)
 	}
@@ -105,7 +106,7 @@ func (w *watcher) run(ctx context.Context) error {
 	if w.From == nil || *w.From > safe {
 		return fmt.Errorf("%w; to read all that was missed, add --from %d", err, safe)
 	}
-	if err := w.ledger.Rewind(safe); err != nil {
+	if err := w.book.Rewind(safe); err != nil {
 		return err
 	}
 	return w.follow(ctx, &client.Checkpoint{Cursor: refusal.Head, Ranges: w.state.Checkpoint.Ranges})
@@ -139,14 +140,14 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 			return w.locate(err)
 		}
 		w.phase = accepted
-		reports, err := w.ledger.Apply(batch)
+		reports, err := apply(w.book, batch, w.wallets)
 		if err == nil && batch.Live {
 			err = w.commit(batch.Checkpoint, reports)
 		}
 		if err != nil {
 			return err
 		}
-		w.txNotes.follow(batch, reports, w.ledger, w.out)
+		w.txNotes.follow(batch, reports, w.book, w.out)
 		if batch.Live && !announced {
 			announced = true
 			w.announce(batch.Checkpoint.Cursor.Height, from == nil && w.From == nil)
