@@ -37,18 +37,18 @@ type Checkpoint struct {
 	Ranges map[string]Range `json:"ranges,omitempty"`
 }
 
-// Batch is a set of changes to your ledger. Apply its events in order, and commit them in one
-// transaction with its Checkpoint.
+// Batch is a set of changes to the matches that you hold. Apply its events in order, and commit them
+// in one transaction with its Checkpoint.
 type Batch struct {
 	// Events has [Rewound], [Retracted] and [Removed] events, and matches: [ScriptMatched],
 	// [OutpointSpent], [TxMatched], [PrefixMatched] and [SilentPaymentMatched]. A confirmed match
 	// replaces its unconfirmed twin, and one that you hold already changes nothing. Blocks may come
 	// out of order, and a rescan for one item may bring another's matches from before it was added.
-	// With [AssureOptions.FindMined] it may have an [Unplaced], which changes no ledger.
+	// With [AssureOptions.FindMined] it may have an [Unplaced], which changes no match.
 	// It is empty when only the checkpoint has moved.
 	Events     []Event
 	Checkpoint Checkpoint
-	// Live says that the stream has caught up, so the ledger has the mempool's matches too.
+	// Live says that the stream has caught up, so you hold the mempool's matches too.
 	Live bool
 }
 
@@ -75,8 +75,8 @@ type Removed struct {
 	Items []Item
 }
 
-// Assured is a stream from which you can keep an exact ledger. At each batch's checkpoint the ledger
-// has no false match, and every match of each item since it was added, whatever failed meanwhile.
+// Assured is a stream from which you can keep exact books. At each batch's checkpoint you
+// hold no false match, and every match of each item since it was added, whatever failed meanwhile.
 //
 // Its methods are safe for concurrent use, and can be called from the loop over Batches. They do not
 // wait for the gateway.
@@ -263,7 +263,7 @@ func (a *Assured) lowerSince(height uint32) {
 }
 
 // Batches reads the stream, and can be ranged over once. There is a batch for each block and for
-// each change that the mempool makes to the ledger. Several are joined while the stream catches up,
+// each change that the mempool makes to the matches. Several are joined while the stream catches up,
 // or waits for an add or a rescan.
 //
 // Asking for the next batch says that the last is committed, so leave the loop if it is not. An

@@ -202,7 +202,7 @@ func (w *world) serve(t tester, c *call, batches <-chan struct{}) {
 	c.end <- nil
 }
 
-// due returns the height of each payment that a ledger must have at a checkpoint.
+// due returns the height of each payment that a caller must have at a checkpoint.
 func (w *world) due(at Checkpoint) map[Hash]uint32 {
 	due := map[Hash]uint32{}
 	for b := w.blocks[at.Cursor.BlockHash]; b != nil; b = b.parent {
@@ -215,9 +215,9 @@ func (w *world) due(at Checkpoint) map[Hash]uint32 {
 	return due
 }
 
-// keepLedger holds every batch to the promise, while adds are late or throttled, blocks are
+// keepMatches holds every batch to the promise, while adds are late or throttled, blocks are
 // replaced, connections end and the caller crashes.
-func keepLedger(t tester, seed uint64) {
+func keepMatches(t tester, seed uint64) {
 	genesis := &block{}
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), moves: 40, blocks: map[Hash]*block{hash(0): genesis}, tip: genesis}
 	g, batches := startGateway(t), make(chan struct{}, 1)
@@ -236,7 +236,7 @@ func keepLedger(t tester, seed uint64) {
 		}
 	})
 
-	ledger, saved := map[Hash]uint32{}, Checkpoint{Cursor: *genesis.cursor()}
+	held, saved := map[Hash]uint32{}, Checkpoint{Cursor: *genesis.cursor()}
 	for done := false; !done; {
 		w.mu.Lock()
 		w.assured = c.Assure(AssureOptions{From: &saved})
@@ -257,15 +257,15 @@ func keepLedger(t tester, seed uint64) {
 			for _, event := range batch.Events {
 				switch e := event.(type) {
 				case *Rewound:
-					maps.DeleteFunc(ledger, func(_ Hash, height uint32) bool { return height > e.Height })
+					maps.DeleteFunc(held, func(_ Hash, height uint32) bool { return height > e.Height })
 				case *ScriptMatched:
-					ledger[e.Txid] = e.Height
+					held[e.Txid] = e.Height
 					for _, d := range e.Derivations {
 						same(t, d.Index+modelGap < saved.Ranges[d.Descriptor].Watched, true)
 					}
 				}
 			}
-			if same(t, ledger, due); done {
+			if same(t, held, due); done {
 				break
 			}
 			select {
@@ -276,11 +276,11 @@ func keepLedger(t tester, seed uint64) {
 	}
 }
 
-func TestALedgerIsExactAtEveryBatch(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) { keepLedger(t, rapid.Uint64().Draw(t, "seed")) })
+func TestTheMatchesAreExactAtEveryBatch(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { keepMatches(t, rapid.Uint64().Draw(t, "seed")) })
 }
 
-func FuzzLedger(f *testing.F) {
+func FuzzAssured(f *testing.F) {
 	f.Add(uint64(1))
-	f.Fuzz(func(t *testing.T, seed uint64) { keepLedger(t, seed) })
+	f.Fuzz(func(t *testing.T, seed uint64) { keepMatches(t, seed) })
 }

@@ -29,8 +29,8 @@ type assuredRun struct {
 	accepted bool // the server has accepted Assure
 	events   []Event
 	// last is the latest checkpoint, or nil if something has come that another must follow.
-	last   *checkpointed
-	handed bool // last has become a batch
+	last        *checkpointed
+	lastYielded bool // last has become a batch
 
 	syncing        bool // a plan is being carried out
 	planned, acked uint32
@@ -139,7 +139,7 @@ func (r *assuredRun) receive(event Event) error {
 	}
 	switch e := event.(type) {
 	case *checkpointed:
-		r.last, r.handed = e, false
+		r.last, r.lastYielded = e, false
 		r.set.locked(func() { r.a.unseen = e.msg.Cursor.Height + 1 })
 		return r.release()
 	case *RescanEnded:
@@ -211,7 +211,7 @@ func (r *assuredRun) release() error {
 		r.due = &span{r.acked, cursor.Height}
 		r.set.signal()
 	}
-	if r.acked = never; r.handed || r.due != nil || r.scanning != nil {
+	if r.acked = never; r.lastYielded || r.due != nil || r.scanning != nil {
 		return nil
 	}
 
@@ -225,6 +225,6 @@ func (r *assuredRun) release() error {
 	if batch == nil {
 		return nil
 	}
-	r.events, r.handed, r.a.from = nil, true, &cursor
+	r.events, r.lastYielded, r.a.from = nil, true, &cursor
 	return r.yield(batch)
 }

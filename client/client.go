@@ -150,7 +150,7 @@ func (c *Client) persist(ctx context.Context, use func(*link) error) error {
 	for turn, failures := 0, 0; ; turn++ {
 		l := c.newLink(ctx, servers[turn%len(servers)])
 		err := l.run(use)
-		if failures++; l.heard {
+		if failures++; l.gotEvent {
 			failures = 0
 		}
 		cause, retry := errors.AsType[passing](err)

@@ -25,7 +25,7 @@ func ExampleClient_Subscribe() {
 	}
 }
 
-// This keeps its ledger in memory. With a database, one transaction would hold each batch's changes
+// This keeps its payments in memory. With a database, one transaction would hold each batch's changes
 // and its checkpoint, which would be AssureOptions.From after a restart.
 func ExampleClient_Assure() {
 	c, err := client.New(client.Config{Servers: []string{"127.0.0.1:7350"}})
@@ -37,11 +37,11 @@ func ExampleClient_Assure() {
 		log.Fatal(err)
 	}
 
-	ledger := map[client.Outpoint]*client.ScriptMatched{}
+	payments := map[client.Outpoint]*client.ScriptMatched{}
 	forget := func(stale func(*client.ScriptMatched) bool) {
-		for output, m := range ledger {
+		for output, m := range payments {
 			if stale(m) {
-				delete(ledger, output)
+				delete(payments, output)
 			}
 		}
 	}
@@ -57,11 +57,11 @@ func ExampleClient_Assure() {
 				forget(func(m *client.ScriptMatched) bool { return !m.Confirmed && m.Txid == e.Txid })
 			case *client.ScriptMatched:
 				if e.IsOutput {
-					ledger[client.Outpoint{Txid: e.Txid, Vout: e.Index}] = e
+					payments[client.Outpoint{Txid: e.Txid, Vout: e.Index}] = e
 				}
 			}
 		}
-		fmt.Println(len(ledger), "deposits as of block", batch.Checkpoint.Cursor.Height)
+		fmt.Println(len(payments), "deposits as of block", batch.Checkpoint.Cursor.Height)
 	}
 }
 

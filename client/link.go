@@ -40,9 +40,9 @@ type link struct {
 	// inbox is unbuffered: a caller who does not read holds the server back by flow control.
 	inbox chan *pb.NodeEvent
 
-	server Server
-	head   *Cursor // where the stream began, if the server said
-	heard  bool    // something other than an answer has come
+	server   Server
+	head     *Cursor // where the stream began, if the server said
+	gotEvent bool    // something other than an answer has come
 }
 
 func (c *Client) newLink(ctx context.Context, address string) *link {
@@ -154,7 +154,7 @@ func (l *link) next(wake <-chan struct{}, timeout <-chan time.Time) (Event, erro
 			return nil, fmt.Errorf("%s sent a malformed event: %w", l.address, err)
 		}
 		if _, isAnswer := event.(*answer); !isAnswer {
-			l.heard = true
+			l.gotEvent = true
 		}
 		return event, nil
 	case <-l.ctx.Done():

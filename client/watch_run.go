@@ -14,12 +14,12 @@ type watchRun struct {
 	session
 	w      *Watch
 	caller context.Context // outlives the link
-	// frozen holds the cursor until the replay from it begins, or live events would move it past
+	// cursorFrozen holds the cursor until the replay from it begins, or live events would move it past
 	// what has yet to be replayed.
-	frozen   bool
-	scanning bool
-	replaced *pb.WatchSetAccepted
-	unplaced *Unplaced // since the last Synced or Reloaded
+	cursorFrozen bool
+	scanning     bool
+	replaced     *pb.WatchSetAccepted
+	unplaced     *Unplaced // since the last Synced or Reloaded
 }
 
 // categories adds heartbeats, which show silence, and blocks, which move the cursor.
@@ -46,7 +46,7 @@ func (r *watchRun) follow() error {
 		if first || edited {
 			err = r.sync(chunks)
 		}
-		if err == nil && r.frozen {
+		if err == nil && r.cursorFrozen {
 			err = r.resume()
 		}
 		if err == nil && reload {
@@ -80,7 +80,7 @@ func (r *watchRun) restore() error {
 		return err
 	}
 	from := r.w.cursor()
-	if r.frozen = from != nil; !r.frozen {
+	if r.cursorFrozen = from != nil; !r.cursorFrozen {
 		r.w.move(r.head)
 		return nil
 	}
@@ -133,7 +133,7 @@ func (r *watchRun) resume() error {
 	if refusal == nil {
 		return err
 	}
-	r.frozen = false
+	r.cursorFrozen = false
 	r.w.move(r.head)
 	return r.w.yield(refusal)
 }
@@ -191,7 +191,7 @@ func (r *watchRun) endRescan(end *RescanEnded) error {
 func (r *watchRun) receive(event Event) error {
 	switch e := event.(type) {
 	case *answer:
-		r.frozen = r.frozen && e.msg.GetSetCursorResult().GetAccepted() == nil
+		r.cursorFrozen = r.cursorFrozen && e.msg.GetSetCursorResult().GetAccepted() == nil
 		r.scanning = r.scanning || e.msg.GetRescanResult().GetAccepted() != nil
 		r.replaced = e.msg.GetSetWatchSetResult().GetAccepted()
 		return nil
@@ -205,11 +205,11 @@ func (r *watchRun) receive(event Event) error {
 	case *TxFinalized:
 		r.set.locked(func() { r.set.expired(key{kind: kindTransaction, hash: e.Txid}) })
 	}
-	if r.frozen && categoryOf(event)&(CategoryChain|CategoryMempool) != 0 {
+	if r.cursorFrozen && categoryOf(event)&(CategoryChain|CategoryMempool) != 0 {
 		return nil // the replay will bring it, in order
 	}
 	// A rescan's match has an old block's cursor. A live one can be passed over too, as it shares its block's.
-	frozen := r.frozen || r.scanning && categoryOf(event) != CategoryChain
+	frozen := r.cursorFrozen || r.scanning && categoryOf(event) != CategoryChain
 	to, _ := event.Cursor()
 	at := r.w.cursor()
 	if err := r.w.deliver(event, !frozen && (at == nil || to.follows(*at))); err != nil {

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
@@ -74,7 +74,7 @@ func TestAssuredCursorOnASecondCluster(t *testing.T) {
 	parent, err := first.RPC.BlockAt(t.Context(), left.Height-1)
 	check(t, err)
 	second.follow(t, first, parent)
-	second.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{"ahead": away[0].ledger.Cursor})
+	second.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{"ahead": away[0].replica.Cursor})
 
 	t.Log("one that has the block serves its own mempool, and then the blocks that it lacked")
 	fork := first.MineOnly(t, missed, lost.Rival())
@@ -129,13 +129,13 @@ func TestAssureWithBadCursors(t *testing.T) {
 	here.told(t, confirmedIn(block, tx))
 	branch := s.Reorg(t, 1, tx.Rival())
 	altered := func(change func(*pb.Cursor)) *pb.Cursor {
-		cursor := proto.CloneOf(here[0].ledger.Cursor)
+		cursor := proto.CloneOf(here[0].replica.Cursor)
 		change(cursor)
 		return cursor
 	}
 
 	s.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{
-		"from another chain":                elsewhere.keepers(t, &x.Watches)[0].ledger.Cursor,
+		"from another chain":                elsewhere.keepers(t, &x.Watches)[0].replica.Cursor,
 		"with only a height, above the tip": {Height: math.MaxUint32},
 		"with a made-up hash":               {Height: fork.Height, BlockHash: madeUpHashes(1)[0]},
 		"with a block at the wrong height":  {Height: fork.Height - 1, BlockHash: fork.Hash[:]},
@@ -152,7 +152,7 @@ func TestAssureWithBadCursors(t *testing.T) {
 	t.Run("but four numbers of ours are enough, and so is a block, or a height", func(t *testing.T) {
 		for _, cursor := range []*pb.Cursor{altered(func(c *pb.Cursor) { c.BlockHash = nil }), want.Cursor(block), {Height: fork.Height}} {
 			for _, was := range here {
-				k := &keeper{s.register(t, was.Client, was.watches, matchesOnly), s.truth, was.watches, ledger.Replay(was.events), nil}
+				k := &keeper{s.register(t, was.Client, was.watches, matchesOnly), s.truth, was.watches, replica.Replay(was.events), nil}
 				k.assure(t, cursor)
 				keepers{k}.told(t, rewound(fork))
 			}
@@ -165,13 +165,13 @@ func TestAssureOnAGatewayThatIsBehind(t *testing.T) {
 	node, gateway := cluster.Run(t, t.TempDir())
 	s, bus := sceneOf(node, gateway), cluster.StartProxy(t, node.Bus)
 	s.Mine(t)
-	here := s.keepers(t, &ledger.Watches{Name: "no watch"})
+	here := s.keepers(t, &replica.Watches{Name: "no watch"})
 	g := probe.OpenGroup(t, watchers, cluster.StartGateway(t, bus.Addr).Endpoint, matchesOnly)
 	bus.Hold(cluster.Inbound)
 	s.Mine(t)
 	here.told(t)
 
-	g.Send(t, &pb.Assure{Cursor: here[0].ledger.Cursor})
+	g.Send(t, &pb.Assure{Cursor: here[0].replica.Cursor})
 	for _, stream := range g {
 		if events := stream.ExpectEnd(t, codes.Unavailable, websocket.StatusTryAgainLater); len(events) > 0 {
 			t.Errorf("%s: got %s", stream, probe.Describe(events[0]))
@@ -193,7 +193,7 @@ func assureLimit(t *testing.T, s assuredScene, blocks []*wire.MsgBlock) {
 	})
 
 	t.Log("one block younger, a cursor is served in full")
-	w := &ledger.Watches{Txids: []chainhash.Hash{reward(oldest).ID(), reward(oldest + 1).ID(), reward(tip).ID()}}
+	w := &replica.Watches{Txids: []chainhash.Hash{reward(oldest).ID(), reward(oldest + 1).ID(), reward(tip).ID()}}
 	news := []string{rewound(at(oldest)), confirmedIn(at(oldest+1), reward(oldest+1)), confirmedIn(at(tip), reward(tip))}
 	slices.Sort(news)
 	for _, c := range watchers {
@@ -202,7 +202,7 @@ func assureLimit(t *testing.T, s assuredScene, blocks []*wire.MsgBlock) {
 		events := stream.Until(t, func(e *pb.NodeEvent) bool {
 			return e.GetCheckpoint().GetLive() || e.GetSetCursorResult().GetRejected() != nil
 		})
-		if got := ledger.News(events); !slices.Equal(got, news) {
+		if got := replica.News(events); !slices.Equal(got, news) {
 			t.Errorf("%s: after %s:\n got %q\nwant %q", c, probe.Describe(events[0]), got, news)
 		}
 	}

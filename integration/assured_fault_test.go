@@ -11,8 +11,8 @@ import (
 
 	"github.com/satcast/satcast/integration/internal/audit"
 	"github.com/satcast/satcast/integration/internal/fault"
-	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/regtest"
 )
@@ -76,7 +76,7 @@ type assuredRun struct {
 	clients     *fault.Keepers
 	fence, last *regtest.Tx
 	on          []probe.Client
-	whole       *ledger.Watches
+	whole       *replica.Watches
 }
 
 // startAssured has a restless client for each kind of watch. Of those with every kind, one for each
@@ -99,11 +99,11 @@ func startAssured(t *testing.T, c *fault.Cluster, work *fault.Workload, key toke
 
 // audited is the recordings of a run, with what they were checked against.
 type audited struct {
-	truth      *ledger.Truth
-	recordings []ledger.Recording
+	truth      *replica.Truth
+	recordings []replica.Recording
 }
 
-// audit ends the run, and checks each client for an inexact ledger and for false alarms.
+// audit ends the run, and checks each client for an inexact replica and for false alarms.
 func (r assuredRun) audit(t *testing.T) audited {
 	r.work.Linger(t)
 	r.work.Send(t, r.fence)
@@ -126,8 +126,8 @@ func (r assuredRun) audit(t *testing.T) audited {
 // catchesPlants also shows that the run had each kind of event, or a plant would find no place.
 func (a audited) catchesPlants(t *testing.T) {
 	t.Logf("%d assured clients saw %s", len(a.recordings), a.tally())
-	for _, plant := range ledger.Plants() {
-		t.Run("the ledger's audit catches "+plant.Name, func(t *testing.T) { check(t, a.truth.Catches(t.Context(), plant, a.recordings)) })
+	for _, plant := range replica.Plants() {
+		t.Run("the replica's audit catches "+plant.Name, func(t *testing.T) { check(t, a.truth.Catches(t.Context(), plant, a.recordings)) })
 	}
 }
 

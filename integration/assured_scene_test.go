@@ -8,8 +8,8 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/integration/internal/silent"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/chain"
@@ -20,7 +20,7 @@ import (
 // exchange drafts deposits that every kind of watch matches. Its set grows with each, so they
 // are all drafted before a client registers it.
 type exchange struct {
-	ledger.Watches
+	replica.Watches
 	coins []regtest.Coin
 	keyed []silent.Coin
 }
@@ -30,7 +30,7 @@ func newExchange(t *testing.T, funds *cluster.Chain, shops []regtest.Address, n 
 	t.Helper()
 	const window, coinValue, keyedValue = 3, 300_000, 20_000
 	a, owner, third := newAccount(t), regtest.NewAddress(), len(shops)/3
-	x := &exchange{Watches: ledger.Watches{
+	x := &exchange{Watches: replica.Watches{
 		Name: "every kind", Scripts: shops[:third], Addresses: shops[third : 2*third], Prefixes: shops[2*third:],
 		Descriptor: a.descriptor("/0/*"), Wallet: silent.NewWallet(1),
 	}}
@@ -69,25 +69,25 @@ func (x *exchange) depositFrom(coin regtest.Coin, more ...*wire.TxOut) *regtest.
 }
 
 // sets returns the whole set, and then one for each kind.
-func (x *exchange) sets() []*ledger.Watches {
-	return append([]*ledger.Watches{&x.Watches}, x.Kinds()...)
+func (x *exchange) sets() []*replica.Watches {
+	return append([]*replica.Watches{&x.Watches}, x.Kinds()...)
 }
 
-// assuredScene is a scene whose node says what ledgers should hold.
+// assuredScene is a scene whose node says what replicas should hold.
 type assuredScene struct {
 	scene
-	truth *ledger.Truth
+	truth *replica.Truth
 }
 
 func runAssuredScene(t *testing.T) assuredScene {
 	t.Helper()
 	s := runScene(t)
-	return assuredScene{s, ledger.NewTruth(s.RPC)}
+	return assuredScene{s, replica.NewTruth(s.RPC)}
 }
 
 // sceneOf is for a node that gets its blocks from elsewhere. It has no coins.
 func sceneOf(node *cluster.Publisher, gateway *cluster.Gateway) assuredScene {
-	return assuredScene{scene{&cluster.Chain{RPC: node.RPC}, gateway}, ledger.NewTruth(node.RPC)}
+	return assuredScene{scene{&cluster.Chain{RPC: node.RPC}, gateway}, replica.NewTruth(node.RPC)}
 }
 
 func (s assuredScene) exchange(t *testing.T, deposits int) *exchange {
@@ -96,19 +96,19 @@ func (s assuredScene) exchange(t *testing.T, deposits int) *exchange {
 	return newExchange(t, s.Chain, newAddresses(3), deposits)
 }
 
-// keeper is an assured client. Its ledger is checked at every Checkpoint that it reads.
+// keeper is an assured client. Its replica is checked at every Checkpoint that it reads.
 type keeper struct {
 	*probe.Stream
-	truth   *ledger.Truth
-	watches *ledger.Watches
-	ledger  *ledger.Ledger
+	truth   *replica.Truth
+	watches *replica.Watches
+	replica *replica.Replica
 	events  []*pb.NodeEvent
 }
 
 func (k *keeper) String() string { return fmt.Sprintf("%s with %s", k.Client, k.watches.Name) }
 
 // register opens a stream and adds the watches.
-func (s assuredScene) register(t *testing.T, c probe.Client, w *ledger.Watches, req probe.Request) *probe.Stream {
+func (s assuredScene) register(t *testing.T, c probe.Client, w *replica.Watches, req probe.Request) *probe.Stream {
 	t.Helper()
 	stream := c.Open(t, s.gateway.Endpoint, req)
 	for _, add := range w.Adds() {
@@ -118,10 +118,10 @@ func (s assuredScene) register(t *testing.T, c probe.Client, w *ledger.Watches, 
 }
 
 // keep opens an assured stream for a client that has read those events on earlier ones.
-func (s assuredScene) keep(t *testing.T, c probe.Client, w *ledger.Watches, req probe.Request, events []*pb.NodeEvent) *keeper {
+func (s assuredScene) keep(t *testing.T, c probe.Client, w *replica.Watches, req probe.Request, events []*pb.NodeEvent) *keeper {
 	t.Helper()
-	k := &keeper{s.register(t, c, w, req), s.truth, w, ledger.Replay(events), slices.Clone(events)}
-	k.assure(t, k.ledger.Cursor)
+	k := &keeper{s.register(t, c, w, req), s.truth, w, replica.Replay(events), slices.Clone(events)}
+	k.assure(t, k.replica.Cursor)
 	return k
 }
 
@@ -135,7 +135,7 @@ func (k *keeper) assure(t *testing.T, from *pb.Cursor) {
 	if accepted := answer.GetSetCursorResult().GetAccepted(); accepted == nil || accepted.Clamped {
 		t.Fatalf("%s: Assure from %s got %s", k, probe.CursorText(from), probe.Describe(answer))
 	}
-	k.ledger.Read(answer)
+	k.replica.Read(answer)
 	k.events = append(k.events, answer)
 }
 
@@ -146,30 +146,30 @@ func (k *keeper) read(t *testing.T, e *pb.NodeEvent) bool {
 	if e.GetLagged() != nil || answered && e.GetRewound() == nil {
 		t.Fatalf("%s: got %s", k, probe.Describe(e))
 	}
-	if k.events = append(k.events, e); !k.ledger.Read(e) {
+	if k.events = append(k.events, e); !k.replica.Read(e) {
 		return false
 	}
-	if err := k.truth.Check(t.Context(), k.watches, k.ledger); err != nil {
-		t.Fatalf("%s: %v\n%s", k, err, ledger.Tail(k.events))
+	if err := k.truth.Check(t.Context(), k.watches, k.replica); err != nil {
+		t.Fatalf("%s: %v\n%s", k, err, replica.Tail(k.events))
 	}
 	return true
 }
 
-// catchUp reads up to a Checkpoint at which the ledger is that of the node's chain and mempool.
+// catchUp reads up to a Checkpoint at which the replica is that of the node's chain and mempool.
 func (k *keeper) catchUp(t *testing.T) []*pb.NodeEvent {
 	t.Helper()
 	now, err := k.truth.Now(t.Context())
 	check(t, err)
 	defer func() {
 		if err != nil {
-			t.Logf("%s: %v\n%s", k, err, ledger.Tail(k.events))
+			t.Logf("%s: %v\n%s", k, err, replica.Tail(k.events))
 		}
 	}()
 	return k.Until(t, func(e *pb.NodeEvent) bool {
 		if !k.read(t, e) {
 			return false
 		}
-		err = now.Check(k.watches, k.ledger)
+		err = now.Check(k.watches, k.replica)
 		return err == nil
 	})
 }
@@ -178,7 +178,7 @@ func (k *keeper) catchUp(t *testing.T) []*pb.NodeEvent {
 type keepers []*keeper
 
 // keepers starts from now with each set, on each transport.
-func (s assuredScene) keepers(t *testing.T, sets ...*ledger.Watches) (all keepers) {
+func (s assuredScene) keepers(t *testing.T, sets ...*replica.Watches) (all keepers) {
 	t.Helper()
 	tip := s.Tip(t)
 	s.gateway.AwaitBlock(t, tip)
@@ -214,13 +214,13 @@ func (all keepers) told(t *testing.T, news ...string) {
 	t.Helper()
 	slices.Sort(news)
 	for _, k := range all {
-		if got := ledger.News(k.catchUp(t)); !slices.Equal(got, news) {
+		if got := replica.News(k.catchUp(t)); !slices.Equal(got, news) {
 			t.Fatalf("%s:\n got %q\nwant %q", k, got, news)
 		}
 	}
 }
 
-func newsOf(e *pb.NodeEvent) string { return ledger.News([]*pb.NodeEvent{e})[0] }
+func newsOf(e *pb.NodeEvent) string { return replica.News([]*pb.NodeEvent{e})[0] }
 
 func rewound(to chain.BlockRef) string { return newsOf(want.In(to, &pb.Rewound{})) }
 func seen(tx *regtest.Tx) string       { return newsOf(probe.Event(want.Seen(tx))) }

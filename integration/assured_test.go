@@ -9,8 +9,8 @@ import (
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
-	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -86,11 +86,11 @@ func (s assuredScene) lostCoinbase(t *testing.T) {
 	check(t, err)
 	reward, block := &regtest.Tx{Msg: mined.Transactions[0]}, chain.BlockRef{Hash: mined.BlockHash(), Height: fork.Height + 1}
 	pool := []regtest.Address{miner}
-	whole := &ledger.Watches{
+	whole := &replica.Watches{
 		Scripts: pool, Addresses: pool, Prefixes: pool, Txids: []chainhash.Hash{reward.ID()},
 		Descriptor: "addr(" + miner.String() + ")", Derived: [][]byte{miner.Script()},
 	}
-	here := s.keepers(t, slices.DeleteFunc(whole.Kinds(), func(w *ledger.Watches) bool { return len(w.Adds()) == 0 })...)
+	here := s.keepers(t, slices.DeleteFunc(whole.Kinds(), func(w *replica.Watches) bool { return len(w.Adds()) == 0 })...)
 	before := here.away()
 	check(t, s.RPC.Submit(t.Context(), mined))
 	here.told(t, confirmedIn(block, reward))
@@ -152,8 +152,8 @@ func (s assuredScene) reorgDuringCatchUp(t *testing.T, kept int) {
 		back = append(back, s.keep(t, probe.Client{Transport: k.Transport, Narrow: true}, k.watches, matchesOnly, k.events))
 	}
 	for _, k := range back {
-		k.Until(t, func(e *pb.NodeEvent) bool { return k.read(t, e) && k.ledger.Cursor.Height > blocks[0].Height })
-		if k.ledger.Live {
+		k.Until(t, func(e *pb.NodeEvent) bool { return k.read(t, e) && k.replica.Cursor.Height > blocks[0].Height })
+		if k.replica.Live {
 			t.Fatalf("%s: the catch-up had no Checkpoint before its last", k)
 		}
 	}
@@ -166,7 +166,7 @@ func (s assuredScene) reorgDuringCatchUp(t *testing.T, kept int) {
 	s.gateway.AwaitBlock(t, branch[len(branch)-1])
 
 	for _, k := range back {
-		news := ledger.News(k.catchUp(t))
+		news := replica.News(k.catchUp(t))
 		// How far the gateway had got decides where it rewinds to, unless that block is gone for sure.
 		needed := []string{confirmedIn(branch[0], txs[kept]), seen(txs[kept+1])}
 		if kept == 0 {
@@ -188,14 +188,14 @@ func (s assuredScene) addedLater(t *testing.T) {
 	s.Send(t, pending)
 	for _, w := range x.Kinds() {
 		for _, c := range watchers {
-			// Until its rescan, the ledger may lack what came before the Ack.
-			k := s.keep(t, c, &ledger.Watches{Name: w.Name}, matchesOnly, nil)
+			// Until its rescan, the replica may lack what came before the Ack.
+			k := s.keep(t, c, &replica.Watches{Name: w.Name}, matchesOnly, nil)
 			k.catchUp(t)
 			k.Apply(t, w.Adds()[0])
-			k.Until(t, func(e *pb.NodeEvent) bool { return k.ledger.Read(e) && k.ledger.Awaits(pending.ID()) })
+			k.Until(t, func(e *pb.NodeEvent) bool { return k.replica.Read(e) && k.replica.Awaits(pending.ID()) })
 			k.watches = w
 			k.Send(t, &pb.RescanBlocks{FromHeight: block.Height, ToHeight: block.Height + 1})
-			k.Until(t, func(e *pb.NodeEvent) bool { k.ledger.Read(e); return e.GetRescanComplete() != nil })
+			k.Until(t, func(e *pb.NodeEvent) bool { k.replica.Read(e); return e.GetRescanComplete() != nil })
 			keepers{k}.told(t)
 		}
 	}

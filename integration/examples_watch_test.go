@@ -15,7 +15,7 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// These are the lines of the examples' ledger.
+// These are the lines that the examples' package facts prints.
 func pendingLine(fact string) string   { return "pending: " + fact }
 func withdrawnLine(fact string) string { return "withdrawn: " + fact }
 func blockLine(block chain.BlockRef, fact string) string {

@@ -47,35 +47,35 @@ func TestSDKAssuredWatchSurvivesItsGateway(t *testing.T) {
 	}
 
 	var servers []string
-	var ledger sdkLedger
-	ledger.resume(t, sdkClient(t, client.Config{Servers: []string{doomed.GRPC, spare.GRPC}, OnConnect: func(s client.Server) {
+	var replica sdkReplica
+	replica.resume(t, sdkClient(t, client.Config{Servers: []string{doomed.GRPC, spare.GRPC}, OnConnect: func(s client.Server) {
 		if servers = append(servers, s.Address); s.Address == spare.GRPC {
 			pay() // while the new stream watches nothing
 			mine()
 			pay()
 		}
 	}}), items...)
-	ledger.expect(tip, want)
+	replica.expect(tip, want)
 	pay()
 	mine()
-	ledger.expect(tip, want)
+	replica.expect(tip, want)
 
 	pay() // on its way when the gateway dies
 	doomed.Kill(t)
 	mine()
 	pay()
 	for len(servers) < 2 {
-		ledger.commit()
+		replica.commit()
 	}
 	mine()
-	ledger.expect(tip, want)
+	replica.expect(tip, want)
 	sdkSame(t, []any{servers, len(want)}, []any{[]string{doomed.GRPC, spare.GRPC}, 5 * len(shops)})
 	sdkSame(t, spare.Metric(t, "satcast_gateway_watches"), scripts)
 }
 
-func (s sdkScene) ledger(t *testing.T) {
+func (s sdkScene) replica(t *testing.T) {
 	shop, late, tip := regtest.NewAddress(), regtest.NewAddress(), s.settle(t)
-	var l sdkLedger
+	var l sdkReplica
 	a := l.resume(t, s.client(t, s.free), sdkAddress(shop))
 	l.expect(tip, sdkPayments{})
 
@@ -103,7 +103,7 @@ func (s sdkScene) growingWallet(t *testing.T) {
 	vpub, err := a.public.CloneWithVersion([]byte{0x04, 0x5f, 0x1c, 0xf6})
 	check(t, err)
 	wallet := client.Wallet{Descriptor: vpub.String(), Gap: 300}
-	var l sdkLedger
+	var l sdkReplica
 	tip := s.settle(t)
 	l.resume(t, s.client(t, s.free), wallet)
 	l.expect(tip, want)
@@ -139,7 +139,7 @@ func (s sdkScene) growingWallet(t *testing.T) {
 func (s sdkScene) outgrownQuota(t *testing.T) {
 	a, tip := newAccount(t), s.settle(t)
 	wallet := client.Wallet{Descriptor: a.descriptor("/0/*"), Gap: 10}
-	var l sdkLedger
+	var l sdkReplica
 	l.resume(t, s.client(t, s.tiny), wallet)
 	l.expect(tip, sdkPayments{})
 	s.MineOnly(t, s.Draft(t, a.output(t, 0, 19)))
@@ -154,7 +154,7 @@ func (s sdkScene) history(t *testing.T) {
 	old := s.Pay(t, shop.Output(1000))
 	block := s.Mine(t)
 	tip := s.settle(t)
-	var l sdkLedger
+	var l sdkReplica
 	l.resume(t, s.client(t, s.free), sdkAddress(shop)).Rescan(0)
 	l.commit()
 	sdkSame(t, []any{l.checkpoint.Cursor.Height, l.payments}, []any{tip.Height, sdkPayments{sdkOutput(old, 0): block.Height}})

@@ -31,7 +31,7 @@ func (s sdkScene) walletForms(t *testing.T) {
 		wallets = append(wallets, wallet)
 	}
 
-	var l sdkLedger
+	var l sdkReplica
 	tip, want := s.settle(t), sdkPayments{}
 	l.resume(t, s.client(t, s.free), wallets...)
 	l.expect(tip, want)

@@ -74,8 +74,8 @@ func sdkOutput(tx *regtest.Tx, vout uint32) client.Outpoint {
 // sdkPayments has the height of each output that pays a watched script, or 0 for the mempool.
 type sdkPayments map[client.Outpoint]uint32
 
-// sdkLedger is a caller that commits each batch.
-type sdkLedger struct {
+// sdkReplica is a caller that commits each batch.
+type sdkReplica struct {
 	sdkLoop[*client.Batch]
 	payments   sdkPayments
 	checkpoint *client.Checkpoint
@@ -83,7 +83,7 @@ type sdkLedger struct {
 }
 
 // resume starts the caller's process, with nothing but what it has committed.
-func (l *sdkLedger) resume(t *testing.T, c *client.Client, items ...client.Item) *client.Assured {
+func (l *sdkReplica) resume(t *testing.T, c *client.Client, items ...client.Item) *client.Assured {
 	a := c.Assure(client.AssureOptions{From: l.checkpoint})
 	check(t, a.Add(items...))
 	if l.sdkLoop, l.live = sdkRead(t, a.Batches), false; l.payments == nil {
@@ -92,7 +92,7 @@ func (l *sdkLedger) resume(t *testing.T, c *client.Client, items ...client.Item)
 	return a
 }
 
-func (l *sdkLedger) commit() {
+func (l *sdkReplica) commit() {
 	l.t.Helper()
 	batch := l.next()
 	l.checkpoint, l.live = &batch.Checkpoint, batch.Live
@@ -110,8 +110,8 @@ func (l *sdkLedger) commit() {
 	}
 }
 
-// expect commits until the ledger is live at a block, and then compares it.
-func (l *sdkLedger) expect(tip chain.BlockRef, want sdkPayments) {
+// expect commits until the replica is live at a block, and then compares it.
+func (l *sdkReplica) expect(tip chain.BlockRef, want sdkPayments) {
 	l.t.Helper()
 	for l.commit(); !l.live || l.checkpoint.Cursor.BlockHash != client.Hash(tip.Hash); {
 		l.commit()

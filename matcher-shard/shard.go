@@ -78,7 +78,7 @@ func (s *Shard) Run(ctx context.Context) error {
 		return err
 	}
 	var wg sync.WaitGroup
-	wg.Go(func() { s.cfg.Bus.Follow(ctx, follower{s, ctx}, s.meter) })
+	wg.Go(func() { s.cfg.Bus.Follow(ctx, logReader{s, ctx}, s.meter) })
 	wg.Go(func() { rollCalls.Run(ctx, func(*emptypb.Empty) { s.announce(false) }) })
 	wg.Go(func() { s.renew(ctx) })
 	wg.Go(func() {
@@ -145,35 +145,35 @@ func (s *Shard) announce(leaving bool) {
 	bus.Announcements.Send(s.cfg.Bus, &clusterv1.Announcement{ShardId: s.id, InstanceId: s.instance.Load(), Leaving: leaving})
 }
 
-// follower turns the log into work.
-type follower struct {
+// logReader turns the log into work.
+type logReader struct {
 	*Shard
 	ctx context.Context
 }
 
-func (f follower) Begin(start bus.Start) {
-	conn := f.cfg.Bus
-	f.do(f.ctx, func() {
-		f.matcher = matcher.New(matcher.Config{
-			ID:          f.id,
+func (l logReader) Begin(start bus.Start) {
+	conn := l.cfg.Bus
+	l.do(l.ctx, func() {
+		l.matcher = matcher.New(matcher.Config{
+			ID:          l.id,
 			WindowBytes: windowBytes,
 			Send:        func(gateway string, r *clusterv1.Report) { bus.Reports(gateway).Send(conn, r) },
 			ReadLog: func(after record.Position, handle func(*record.Record) bool) error {
-				return conn.ReadLog(f.ctx, after, handle)
+				return conn.ReadLog(l.ctx, after, handle)
 			},
 		}, start.Position)
-		f.instance.Store(uint64(start.Instance))
-		f.announce(false)
-		f.cfg.Log.Info("shard is reading the log", "shard", f.id, "instance", uint64(start.Instance), "seq", uint64(start.Seq))
+		l.instance.Store(uint64(start.Instance))
+		l.announce(false)
+		l.cfg.Log.Info("shard is reading the log", "shard", l.id, "instance", uint64(start.Instance), "seq", uint64(start.Seq))
 	})
 }
 
-func (f follower) Append(r *record.Record) {
-	digest, hasTxs := matcher.NewDigest(r), len(r.Txs) > 0
-	f.do(f.ctx, func() {
+func (l logReader) Append(r *record.Record) {
+	keys, hasTxs := matcher.KeysOf(r), len(r.Txs) > 0
+	l.do(l.ctx, func() {
 		began := time.Now()
-		if f.matcher.Append(digest); hasTxs {
-			f.metrics.match.Observe(time.Since(began).Seconds())
+		if l.matcher.Append(keys); hasTxs {
+			l.metrics.match.Observe(time.Since(began).Seconds())
 		}
 	})
 }

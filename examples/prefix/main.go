@@ -11,7 +11,7 @@ import (
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/examples/cli"
-	"github.com/satcast/satcast/examples/ledger"
+	"github.com/satcast/satcast/examples/facts"
 )
 
 var (
@@ -54,7 +54,7 @@ func run(ctx context.Context, cfg client.Config) error {
 	}
 	stream.Rescan(*from)
 
-	payments, shown := ledger.Ledger[payment]{}, ledger.Ledger[payment]{}
+	payments, shown := facts.Set[payment]{}, facts.Set[payment]{}
 	for batch, err := range stream.Batches(ctx) {
 		if err != nil {
 			return err

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/satcast/satcast/client"
-	"github.com/satcast/satcast/examples/ledger"
+	"github.com/satcast/satcast/examples/facts"
 )
 
 // followScanKey has the gateway find the payments, in blocks and in the mempool.
@@ -15,7 +15,7 @@ func followScanKey(ctx context.Context, c *client.Client, key client.ScanKey) er
 	}
 	stream.Rescan(*from)
 
-	payments, shown := ledger.Ledger[payment]{}, ledger.Ledger[payment]{}
+	payments, shown := facts.Set[payment]{}, facts.Set[payment]{}
 	for batch, err := range stream.Batches(ctx) {
 		if err != nil {
 			return err

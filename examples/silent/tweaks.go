@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/satcast/satcast/client"
-	"github.com/satcast/satcast/examples/ledger"
+	"github.com/satcast/satcast/examples/facts"
 )
 
 // followTweaks scans each block here. It leaves out the mempool, whose tweaks are neither replayed
@@ -22,7 +22,7 @@ func followTweaks(ctx context.Context, c *client.Client, key client.ScanKey) err
 		Tweaks:     client.TweakOptions{Outputs: true},
 	})
 
-	payments, shown := ledger.Ledger[payment]{}, ledger.Ledger[payment]{}
+	payments, shown := facts.Set[payment]{}, facts.Set[payment]{}
 	for event, err := range stream.Events(ctx) {
 		if err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/examples/cli"
-	"github.com/satcast/satcast/examples/ledger"
+	"github.com/satcast/satcast/examples/facts"
 )
 
 const coinbaseMaturity = 100 // confirmations
@@ -42,7 +42,7 @@ func run(ctx context.Context, cfg client.Config) error {
 	}
 	stream.Rescan(*from)
 
-	movements := ledger.Ledger[movement]{}
+	movements := facts.Set[movement]{}
 	for batch, err := range stream.Batches(ctx) {
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func run(ctx context.Context, cfg client.Config) error {
 	return nil
 }
 
-func show(movements ledger.Ledger[movement], tip uint32, indexes client.Range) {
+func show(movements facts.Set[movement], tip uint32, indexes client.Range) {
 	var confirmed, immature, pending int64
 	for m, at := range movements {
 		switch {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/examples/cli"
-	"github.com/satcast/satcast/examples/ledger"
+	"github.com/satcast/satcast/examples/facts"
 )
 
 var from = cli.Height("from", "the `height` of a block at which no channel was closed yet")
@@ -58,7 +58,7 @@ func run(ctx context.Context, cfg client.Config) error {
 	stream.Rescan(*from)
 
 	// A channel stays watched once it is closed, since a reorg can put a breach in the close's place.
-	verdicts, shown := ledger.Ledger[verdict]{}, ledger.Ledger[verdict]{}
+	verdicts, shown := facts.Set[verdict]{}, facts.Set[verdict]{}
 	for batch, err := range stream.Batches(ctx) {
 		if err != nil {
 			return err

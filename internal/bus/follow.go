@@ -15,11 +15,11 @@ import (
 
 const (
 	retryWait = 100 * time.Millisecond
-	// complainEvery spaces out the warnings of a follower that cannot reach the log.
+	// complainEvery spaces out the warnings of a reader that cannot reach the log.
 	complainEvery = 10 * time.Second
 )
 
-// Start is where a follower begins, or begins again.
+// Start is where a reader begins, or begins again.
 type Start struct {
 	record.Point
 	Network chain.Network
@@ -29,8 +29,8 @@ type Start struct {
 	Standing *record.Standing
 }
 
-// Follower receives the log from one goroutine.
-type Follower interface {
+// Reader receives the log from one goroutine.
+type Reader interface {
 	// Begin comes first, and again after each gap or new run: what follows does not continue
 	// what came before, not even in its tip. Within a run it never goes back.
 	Begin(Start)
@@ -38,9 +38,9 @@ type Follower interface {
 	Append(*record.Record)
 }
 
-// Follow feeds the log to f until ctx ends, through outages and publisher restarts.
-func (c *Conn) Follow(ctx context.Context, f Follower, meter *Meter) {
-	state := following{conn: c, follower: f, meter: meter}
+// Follow feeds the log to a reader until ctx ends, through outages and publisher restarts.
+func (c *Conn) Follow(ctx context.Context, reader Reader, meter *Meter) {
+	state := following{conn: c, reader: reader, meter: meter}
 	c.persist(ctx, func() error {
 		err := state.read(ctx)
 		state.gap = state.gap || errors.Is(err, ErrGap)
@@ -81,11 +81,11 @@ func (c *Conn) findLog(ctx context.Context, js jetstream.JetStream) (*clusterv1.
 }
 
 type following struct {
-	conn     *Conn
-	follower Follower
-	meter    *Meter
-	at       record.Position // zero before the first Begin
-	gap      bool
+	conn   *Conn
+	reader Reader
+	meter  *Meter
+	at     record.Position // zero before the first Begin
+	gap    bool
 }
 
 func (s *following) read(ctx context.Context) error {
@@ -115,12 +115,12 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.follower.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, standing})
+		s.reader.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position
 		s.meter.Record(r)
-		s.follower.Append(r)
+		s.reader.Append(r)
 		return true
 	})
 }

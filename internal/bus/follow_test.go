@@ -19,29 +19,29 @@ type call struct {
 	record *record.Record
 }
 
-// follower waits in each call until the test takes it.
-type follower struct {
+// reader waits in each call until the test takes it.
+type reader struct {
 	ctx   context.Context
 	calls chan call
 }
 
-func (f follower) Begin(s bus.Start)       { bustest.Send(f.ctx, f.calls, call{start: s}) }
-func (f follower) Append(r *record.Record) { bustest.Send(f.ctx, f.calls, call{record: r}) }
+func (f reader) Begin(s bus.Start)       { bustest.Send(f.ctx, f.calls, call{start: s}) }
+func (f reader) Append(r *record.Record) { bustest.Send(f.ctx, f.calls, call{record: r}) }
 
-func follow(t *testing.T, c *bus.Conn) follower {
-	f := follower{t.Context(), make(chan call)}
+func follow(t *testing.T, c *bus.Conn) reader {
+	f := reader{t.Context(), make(chan call)}
 	bustest.Go(t, func(ctx context.Context) { c.Follow(ctx, f, c.NewMeter(nil, bus.Shard)) })
 	return f
 }
 
-func (f follower) wantBegin(t *testing.T, at record.Point) {
+func (f reader) wantBegin(t *testing.T, at record.Point) {
 	t.Helper()
 	if got := bustest.Receive(t, f.calls); got.start != (bus.Start{Point: at, Network: chain.Regtest}) {
 		t.Fatalf("got %+v, want to begin at %+v", got, at)
 	}
 }
 
-func (f follower) wantRecords(t *testing.T, records ...*record.Record) {
+func (f reader) wantRecords(t *testing.T, records ...*record.Record) {
 	t.Helper()
 	for _, want := range records {
 		if got := bustest.Receive(t, f.calls); got.record == nil || got.record.End != want.End {
@@ -99,10 +99,10 @@ func TestFollowBeginsAgainPastAGap(t *testing.T) {
 	bustest.Check(t, err)
 	bustest.Check(t, nc.Flush())
 
-	// The batch has a hole, and the head is still before the record that the follower has.
+	// The batch has a hole, and the head is still before the record that the reader has.
 	log.Next()
 	log.Write(log.Next())
-	bustest.Await(t, "the follower to see the old head", func() bool {
+	bustest.Await(t, "the reader to see the old head", func() bool {
 		select {
 		case got := <-f.calls:
 			t.Fatalf("got %+v before the head had passed the gap", got)

@@ -59,10 +59,10 @@ func clientTLS(p *proof, caFile string, urls ...*url.URL) (config *tls.Config, e
 // mismatch says which options disagree, if that is why a handshake failed at either end. Otherwise it returns "".
 func mismatch(err error) string {
 	if failed, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
+		_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
 		wrongHost, _ := errors.AsType[x509.HostnameError](err)
 		switch proven := slices.Contains(failed.UnverifiedCertificates[0].DNSNames, provenName); {
-		case proven && unknown:
+		case proven && unknownAuthority:
 			return "the two ends have no --bus-token in common"
 		case proven:
 			return "the server has a token and no --bus-tls-cert: give this role the same --bus-token, a nats:// URL and no --bus-tls-ca"

@@ -50,7 +50,7 @@ func Load(cfg Config) (*Store, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
-	s := &Store{cfg: cfg, clients: clients{policy: policy{listed: len(names) > 0, names: names}, open: map[*conn]proof{}}}
+	s := &Store{cfg: cfg, clients: clients{policy: policy{namesOnly: len(names) > 0, names: names}, open: map[*conn]proof{}}}
 	s.poller.Read, s.poller.Apply = func() []reload.File { return readFiles(cfg) }, s.reload
 	if err := s.load(filesOf(s.poller.First())); err != nil {
 		return nil, err

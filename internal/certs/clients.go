@@ -16,9 +16,9 @@ var errNotListed = errors.New("it is not on the list of allowed clients")
 // policy says which clients are admitted.
 type policy struct {
 	authorities *x509.CertPool // Nil without mTLS.
-	// listed says that a client must have one of names, even if there are none.
-	listed bool
-	names  []string
+	// namesOnly says that a client must have one of names, even if there are none.
+	namesOnly bool
+	names     []string
 }
 
 func cleanNames(cfg Config, names []string) ([]string, error) {
@@ -59,7 +59,7 @@ func (p *policy) check(client proof) error {
 	isClient := func(name string) bool {
 		return leaf.Subject.CommonName == name || slices.ContainsFunc(leaf.DNSNames, func(host string) bool { return strings.EqualFold(host, name) })
 	}
-	if p.listed && !slices.ContainsFunc(p.names, isClient) {
+	if p.namesOnly && !slices.ContainsFunc(p.names, isClient) {
 		return errNotListed
 	}
 	return nil
@@ -124,8 +124,8 @@ func (s *Store) Allow(names []string) {
 		return
 	}
 	s.revise(func(p *policy) {
-		p.names, p.listed = names, p.listed || len(names) > 0
-		if p.listed && len(names) == 0 {
+		p.names, p.namesOnly = names, p.namesOnly || len(names) > 0
+		if p.namesOnly && len(names) == 0 {
 			s.cfg.Log.Warn("the list of allowed clients is now empty, so no client is admitted; a restart would admit every signed certificate")
 		}
 	})

@@ -120,11 +120,11 @@ type table struct {
 	at     Place
 	header *header
 	// separator is that of the last row, and 0 while the file is a plain list.
-	separator rune
-	started   bool            // an item has come, or something meant as one
-	titles    map[string]bool // the lines before that, which may come again
-	headed    bool            // the last of those was the header of a single column
-	ignored   bool            // a note has said that other columns have addresses
+	separator         rune
+	started           bool            // an item has come, or something meant as one
+	titles            map[string]bool // the lines before that, which may come again
+	afterLoneHeader   bool            // the last of those was the header of a single column
+	notedOtherColumns bool            // a note has said that other columns have addresses
 }
 
 func (r *reader) table(text string, at Place) {
@@ -208,7 +208,7 @@ func (t *table) namedRow(cells []string) (done bool) {
 		}
 	}
 	// A row of another width has slipped, so the header does not describe it.
-	if t.ignored && done || !done && len(cells) != len(h.names) {
+	if t.notedOtherColumns && done || !done && len(cells) != len(h.names) {
 		return done
 	}
 	for i, cell := range cells {
@@ -217,8 +217,8 @@ func (t *table) namedRow(cells []string) (done bool) {
 		case !done:
 			t.fail(t.at, errors.New("the row has an address, but not in the column that the header names"))
 			return true
-		case !t.ignored:
-			t.ignored = true
+		case !t.notedOtherColumns:
+			t.notedOtherColumns = true
 			t.skip(t.at, errors.New(`the addresses in a column that is not named "address"`))
 		}
 	}
@@ -264,11 +264,11 @@ func (t *table) other(text, line string, err error) {
 	named := t.header != nil && t.header.items != nil
 	switch {
 	case strings.Trim(text, "\t ,;|\"-=:+_*") == "": // an empty row, or a rule
-	case !t.started && (!named || filled(cells) < 2) && (!t.headed || strings.ContainsAny(text, "\t ,;|")):
-		if t.headed {
+	case !t.started && (!named || filled(cells) < 2) && (!t.afterLoneHeader || strings.ContainsAny(text, "\t ,;|")):
+		if t.afterLoneHeader {
 			t.skip(t.at, errEmptyRow)
 		}
-		t.titles[text], t.headed = true, itemName.MatchString(unwrap(text))
+		t.titles[text], t.afterLoneHeader = true, itemName.MatchString(unwrap(text))
 	case footer.MatchString(unwrap(text)),
 		t.separator != 0 && filled(cells) == 1 && strings.Contains(text, " "),
 		named && !slices.ContainsFunc(t.header.items, func(i int) bool { return !slices.Contains(noCell, cellAt(cells, i)) }):

@@ -39,7 +39,7 @@ func Parse(data []byte) (*Table, error) {
 		return nil, errors.New("each entry must start with [[token]], in double brackets")
 	}
 
-	t := &Table{byID: map[string]*Entry{}, byHash: map[digest]*Entry{}}
+	t := &Table{byID: map[string]*Entry{}, byHash: map[sha256Sum]*Entry{}}
 	for _, key := range slices.Sorted(maps.Keys(doc)) {
 		if key == "version" || key == "token" {
 			continue
@@ -55,14 +55,14 @@ func Parse(data []byte) (*Table, error) {
 		if id, ok := fields["id"].(string); ok {
 			name += fmt.Sprintf(" (id %q)", id)
 		}
-		entry, unknown, err := parseEntry(fields)
+		entry, unknownKeys, err := parseEntry(fields)
 		if err == nil {
 			err = t.add(entry)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		for _, key := range unknown {
+		for _, key := range unknownKeys {
 			t.Warnings = append(t.Warnings, name+": unknown key "+spelling.Quote(key))
 		}
 	}
@@ -84,7 +84,7 @@ func (t *Table) add(e *Entry) error {
 	return nil
 }
 
-func parseEntry(fields map[string]any) (e *Entry, unknown []string, err error) {
+func parseEntry(fields map[string]any) (e *Entry, unknownKeys []string, err error) {
 	e = &Entry{}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		switch value := fields[key]; key {
@@ -110,7 +110,7 @@ func parseEntry(fields map[string]any) (e *Entry, unknown []string, err error) {
 			if err := checkUnknown(key, value); err != nil {
 				return nil, nil, err
 			}
-			unknown = append(unknown, key)
+			unknownKeys = append(unknownKeys, key)
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", key, err)
@@ -126,18 +126,18 @@ func parseEntry(fields map[string]any) (e *Entry, unknown []string, err error) {
 	case hashed && e.SubjectLimits != Limits{}:
 		return nil, nil, errors.New("subject_watch_quota and subject_rate_limit need a public_key")
 	}
-	return e, unknown, nil
+	return e, unknownKeys, nil
 }
 
 // parseHash never quotes the value: a common slip is to paste the token itself.
-func parseHash(value any) (digest, error) {
+func parseHash(value any) (sha256Sum, error) {
 	text, _ := value.(string)
 	digits, ok := strings.CutPrefix(strings.TrimSpace(text), hashPrefix)
 	sum, err := hex.DecodeString(digits)
-	if !ok || err != nil || len(sum) != len(digest{}) {
-		return digest{}, fmt.Errorf("must be %q and 64 hex digits, the SHA-256 of the token", hashPrefix)
+	if !ok || err != nil || len(sum) != len(sha256Sum{}) {
+		return sha256Sum{}, fmt.Errorf("must be %q and 64 hex digits, the SHA-256 of the token", hashPrefix)
 	}
-	return digest(sum), nil
+	return sha256Sum(sum), nil
 }
 
 func parseCapabilities(value any) ([]Capability, error) {

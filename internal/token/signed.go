@@ -37,7 +37,7 @@ const (
 type publicKey struct {
 	key    crypto.PublicKey
 	method jwt.SigningMethod
-	digest digest
+	hash   sha256Sum
 }
 
 func parseKeys(value any) ([]publicKey, error) {
@@ -93,7 +93,7 @@ func parseKey(block *pem.Block) (publicKey, error) {
 	if method == nil {
 		return publicKey{}, fmt.Errorf("must be Ed25519, ECDSA P-256, or RSA of at least %d bits", minRSABits)
 	}
-	return publicKey{key: key, method: method, digest: sha256.Sum256(block.Bytes)}, nil
+	return publicKey{key: key, method: method, hash: sha256.Sum256(block.Bytes)}, nil
 }
 
 // verify authenticates text as a JWT signed by the tenant that it names as its issuer.
@@ -120,7 +120,7 @@ func (t *Table) verify(text string, now time.Time) (Credential, error) {
 		if err := checkClaims(&claims, now); err != nil {
 			return Credential{}, err
 		}
-		return Credential{ID: entry.ID, Subject: claims.Subject, proof: key.digest, expires: claims.ExpiresAt.Time}, nil
+		return Credential{ID: entry.ID, Subject: claims.Subject, proof: key.hash, expires: claims.ExpiresAt.Time}, nil
 	}
 	return Credential{}, errUnknown
 }

@@ -46,14 +46,14 @@ type Entry struct {
 	SubjectLimits Limits    // For each subject of a tenant.
 	Expires       time.Time // Zero is never.
 
-	hash digest      // Set if keys is empty.
+	hash sha256Sum   // Set if keys is empty.
 	keys []publicKey // More than one while a tenant changes keys.
 }
 
 // Can reports whether the entry has the capability.
 func (e *Entry) Can(c Capability) bool { return slices.Contains(e.Capabilities, c) }
 
-type digest [sha256.Size]byte
+type sha256Sum [sha256.Size]byte
 
 // Credential is what remains of a token once it is authenticated: enough to check it against a
 // later table, and nothing that could be presented in its place.
@@ -61,7 +61,7 @@ type Credential struct {
 	ID      string
 	Subject string // Empty unless the token was signed.
 
-	proof   digest    // Of the secret, or of the public key that verified the signature.
+	proof   sha256Sum // Of the secret, or of the public key that verified the signature.
 	expires time.Time // Of a signed token.
 }
 
@@ -78,7 +78,7 @@ type Table struct {
 	Warnings []string
 
 	byID   map[string]*Entry
-	byHash map[digest]*Entry
+	byHash map[sha256Sum]*Entry
 }
 
 // Len returns the number of entries.
@@ -123,7 +123,7 @@ func (t *Table) Check(cred Credential, now time.Time) (*Entry, error) {
 	entry := t.byHash[cred.proof]
 	if cred.Subject != "" {
 		entry = t.byID[cred.ID]
-		if entry != nil && !slices.ContainsFunc(entry.keys, func(k publicKey) bool { return k.digest == cred.proof }) {
+		if entry != nil && !slices.ContainsFunc(entry.keys, func(k publicKey) bool { return k.hash == cred.proof }) {
 			entry = nil
 		}
 	}

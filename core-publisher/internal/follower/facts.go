@@ -14,8 +14,8 @@ const greetingTime = 2 * time.Second
 
 // startup is what is known of Core's contact with the network since it last may have started.
 type startup struct {
-	hadPeers bool // in any of its runs, or of the data folder's
-	heard    bool
+	hadPeers  bool // in any of its runs, or of the data folder's
+	heardPeer bool
 	// alone is the last status without a peer, and when it was read.
 	alone   *corerpc.Status
 	aloneAt time.Time
@@ -24,9 +24,9 @@ type startup struct {
 func (u *startup) notice(s *corerpc.Status, now time.Time) {
 	switch connected := s.Network.PeersIn+s.Network.PeersOut > 0; {
 	case u.alone != nil && u.alone.Chain.Blocks < s.Chain.Blocks:
-		u.heard = true // a block came from somewhere
+		u.heardPeer = true // a block came from somewhere
 	case connected:
-		u.hadPeers, u.heard = true, u.heard || now.Sub(u.aloneAt) >= greetingTime
+		u.hadPeers, u.heardPeer = true, u.heardPeer || now.Sub(u.aloneAt) >= greetingTime
 	default:
 		u.alone, u.aloneAt = s, now
 	}
@@ -65,7 +65,7 @@ func (f *Follower) judge(s *corerpc.Status) {
 		Height: s.Chain.Blocks, Lacking: s.Lacking(), Unpublished: s.Chain.Blocks - min(s.Chain.Blocks, f.tip.Height),
 		Downloading: s.Chain.Downloading,
 		// Core does not say whether it looks for peers. On regtest it often does not.
-		ExpectsPeers: f.cfg.Network != chain.Regtest || f.startup.hadPeers, Heard: f.startup.heard,
+		ExpectsPeers: f.cfg.Network != chain.Regtest || f.startup.hadPeers, Heard: f.startup.heardPeer,
 		MempoolWhole: f.work.load == whole,
 	})
 }

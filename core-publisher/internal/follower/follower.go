@@ -73,12 +73,12 @@ type Follower struct {
 
 	// mu is the writer lock. It comes before the sink's, and is never held while Core is asked.
 	// Run's goroutine alone changes tip and pool, so it reads them without.
-	mu    sync.Mutex
-	sink  source.Sink
-	tip   chain.BlockRef
-	pool  mempool.Mirror
-	fault error
-	heard time.Time // when Run last got somewhere
+	mu         sync.Mutex
+	sink       source.Sink
+	tip        chain.BlockRef
+	pool       mempool.Mirror
+	fault      error
+	progressed time.Time // when Run last got somewhere
 }
 
 // Open waits for a Core that is unreachable or starting, or in a new folder syncing, and fails for one
@@ -196,7 +196,7 @@ func (f *Follower) fail(err error) {
 func (f *Follower) setFault(err error) (hadFault bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	hadFault, f.fault, f.heard = f.fault != nil, err, time.Now()
+	hadFault, f.fault, f.progressed = f.fault != nil, err, time.Now()
 	return hadFault
 }
 
@@ -204,7 +204,7 @@ func (f *Follower) setFault(err error) (hadFault bool) {
 func (f *Follower) Ready() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.fault == nil && time.Since(f.heard) > f.patience {
+	if f.fault == nil && time.Since(f.progressed) > f.patience {
 		return errSilent
 	}
 	return f.fault
@@ -236,7 +236,7 @@ func (f *Follower) change(apply func() source.Step) {
 		}
 		f.download.Step(step)
 		f.sink.Offer(step)
-		f.heard = time.Now()
+		f.progressed = time.Now()
 	}
 }
 

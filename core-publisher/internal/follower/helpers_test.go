@@ -45,7 +45,7 @@ type rig struct {
 	log     logtest.Log
 	journal *journal.Journal
 	*Follower
-	seen *ledger
+	seen *auditor
 	// coins are confirmed, and no transaction has been made from them.
 	coins []regtest.Coin
 }
@@ -91,7 +91,7 @@ func (r *rig) open(cfg Config) {
 	f, err := Open(ctx, cfg)
 	check(r.t, err)
 	r.t.Cleanup(f.Close)
-	r.Follower, r.seen = f, newLedger(r.t, f, r.core.RPC)
+	r.Follower, r.seen = f, newAuditor(r.t, f, r.core.RPC)
 }
 
 // publish does the log's part: it journals a tip and the blocks that led to it.
@@ -221,8 +221,8 @@ func (r *rig) expect(want ...told) {
 	}
 }
 
-// ledger is a sink that keeps the published coins and mempool, and checks each step against them.
-type ledger struct {
+// auditor is a sink that keeps the published coins and mempool, and checks each step against them.
+type auditor struct {
 	*nodetest.Recorder
 	t       nodetest.T
 	outputs map[wire.OutPoint]wire.TxOut // all that were ever shown
@@ -230,64 +230,64 @@ type ledger struct {
 	pool    map[chainhash.Hash]*wire.MsgTx
 }
 
-func newLedger(t nodetest.T, f *Follower, node *regtest.Client) *ledger {
-	l := &ledger{
+func newAuditor(t nodetest.T, f *Follower, node *regtest.Client) *auditor {
+	a := &auditor{
 		Recorder: nodetest.NewRecorder(t, f.Tip()), t: t,
 		outputs: map[wire.OutPoint]wire.TxOut{}, mined: map[chainhash.Hash]*wire.MsgTx{}, pool: map[chainhash.Hash]*wire.MsgTx{},
 	}
-	for hash := f.Attach(l).Tip.Hash; hash != (chainhash.Hash{}); {
+	for hash := f.Attach(a).Tip.Hash; hash != (chainhash.Hash{}); {
 		block, err := node.Block(ctx, hash)
 		check(t, err)
 		for _, tx := range block.Transactions {
-			l.show(l.mined, &source.Tx{ID: tx.TxHash(), Msg: tx})
+			a.show(a.mined, &source.Tx{ID: tx.TxHash(), Msg: tx})
 		}
 		hash = block.Header.PrevBlock
 	}
-	return l
+	return a
 }
 
-func (l *ledger) show(in map[chainhash.Hash]*wire.MsgTx, tx *source.Tx) {
+func (a *auditor) show(in map[chainhash.Hash]*wire.MsgTx, tx *source.Tx) {
 	for i, prevout := range tx.Prevouts {
-		if want := l.outputs[tx.Msg.TxIn[i].PreviousOutPoint]; !reflect.DeepEqual(prevout, want) {
-			l.t.Errorf("input %d of %s has the prevout %v, want %v", i, tx.ID, prevout, want)
+		if want := a.outputs[tx.Msg.TxIn[i].PreviousOutPoint]; !reflect.DeepEqual(prevout, want) {
+			a.t.Errorf("input %d of %s has the prevout %v, want %v", i, tx.ID, prevout, want)
 		}
 	}
 	for i, out := range tx.Msg.TxOut {
-		l.outputs[wire.OutPoint{Hash: tx.ID, Index: uint32(i)}] = *out
+		a.outputs[wire.OutPoint{Hash: tx.ID, Index: uint32(i)}] = *out
 	}
 	in[tx.ID] = tx.Msg
 }
 
-func (l *ledger) Offer(step source.Step) {
-	l.Recorder.Offer(step)
+func (a *auditor) Offer(step source.Step) {
+	a.Recorder.Offer(step)
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Entered:
-			l.show(l.pool, c.Tx)
+			a.show(a.pool, c.Tx)
 		case source.Left:
-			delete(l.pool, c.Tx.ID)
+			delete(a.pool, c.Tx.ID)
 		case source.Connected:
 			for _, tx := range c.Block.Txs {
-				l.show(l.mined, tx)
+				a.show(a.mined, tx)
 			}
 		case source.Disconnected:
 			for _, tx := range c.Block.Txs {
-				delete(l.mined, tx.ID)
+				delete(a.mined, tx.ID)
 			}
 		}
 	}
 	for _, change := range step {
-		if c, ok := change.(source.Left); ok && (c.Reason == source.Mined) != (l.mined[c.Tx.ID] != nil) {
-			l.t.Errorf("%s left for reason %d, and its being mined is %t", c.Tx.ID, c.Reason, l.mined[c.Tx.ID] != nil)
+		if c, ok := change.(source.Left); ok && (c.Reason == source.Mined) != (a.mined[c.Tx.ID] != nil) {
+			a.t.Errorf("%s left for reason %d, and its being mined is %t", c.Tx.ID, c.Reason, a.mined[c.Tx.ID] != nil)
 		}
 	}
 	spent := map[wire.OutPoint]bool{}
-	for _, txs := range []map[chainhash.Hash]*wire.MsgTx{l.mined, l.pool} {
+	for _, txs := range []map[chainhash.Hash]*wire.MsgTx{a.mined, a.pool} {
 		for id, tx := range txs {
 			for _, in := range tx.TxIn {
 				out := in.PreviousOutPoint
-				if out.Hash != (chainhash.Hash{}) && (spent[out] || l.mined[out.Hash] == nil && l.pool[out.Hash] == nil) {
-					l.t.Errorf("%s spends %s, which is spent or missing", id, out)
+				if out.Hash != (chainhash.Hash{}) && (spent[out] || a.mined[out.Hash] == nil && a.pool[out.Hash] == nil) {
+					a.t.Errorf("%s spends %s, which is spent or missing", id, out)
 				}
 				spent[out] = true
 			}

@@ -153,7 +153,7 @@ func TestALoadHoldsUpNeitherBlocksNorNewTransactions(t *testing.T) {
 		r.send(r.draft())
 	}
 	r.open(r.config())
-	r.Attach(r.seen.Recorder) // the ledger's checks are quadratic
+	r.Attach(r.seen.Recorder) // the auditor's checks are quadratic
 	check(t, r.round(ctx, true))
 	if steps := r.seen.Take(); len(steps) != batchSize || r.Ready() != nil || r.log.Count("loaded=250 left=260") != 1 {
 		t.Fatalf("one round made %d steps, and Ready gives %v:\n%s", len(steps), r.Ready(), &r.log)

@@ -85,7 +85,7 @@ func (w *world) make(m move) {
 }
 
 // Core changes between rounds and between any two calls, and hints are wrong or missing. The
-// ledger checks every step, and the steps must end at Core's state.
+// auditor checks every step, and the steps must end at Core's state.
 func TestAnyInterleavingStaysConsistent(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {

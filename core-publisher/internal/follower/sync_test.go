@@ -301,7 +301,7 @@ func TestAReplacementIsToldWhileTheSpenderIndexIsBuilt(t *testing.T) {
 
 // verdicts is a sink that notes, at each disconnect, whether the source was in sync.
 type verdicts struct {
-	*ledger
+	*auditor
 	last         source.Verdict
 	atDisconnect []source.Verdict
 }
@@ -314,7 +314,7 @@ func (v *verdicts) Offer(step source.Step) {
 	case source.Disconnected:
 		v.atDisconnect = append(v.atDisconnect, v.last)
 	}
-	v.ledger.Offer(step)
+	v.auditor.Offer(step)
 }
 
 func TestAReorgWhoseTransactionsReturnLateIsNotInSync(t *testing.T) {
@@ -322,7 +322,7 @@ func TestAReorgWhoseTransactionsReturnLateIsNotInSync(t *testing.T) {
 	fork := r.Tip()
 	r.mine(r.draft())
 	r.settle()
-	sink := &verdicts{ledger: r.seen}
+	sink := &verdicts{auditor: r.seen}
 	r.cfg.Judge.Watch(r).Attach(sink)
 	r.extend(fork, 3)
 	if r.settle(); len(sink.atDisconnect) != 1 || sink.atDisconnect[0].Unsynced == "" || sink.last.Unsynced != "" || !r.agrees() {

@@ -17,7 +17,7 @@ import (
 // model drives a pool, and rebuilds it from its changes alone.
 type model struct {
 	pool   *Pool
-	ledger *ledger
+	chain  *coinChain
 	now    time.Time
 	coins  []regtest.Coin // every output ever made, spent or not
 	blocks []modelBlock
@@ -57,7 +57,7 @@ func (m *model) draft(t *rapid.T) *wire.MsgTx {
 	coins := slices.Clone(m.coins)
 	if rapid.IntRange(0, 9).Draw(t, "care") > 0 {
 		coins = slices.DeleteFunc(coins, func(c regtest.Coin) bool {
-			return m.ledger.coins[c.OutPoint] == nil && m.pool.Entry(c.OutPoint.Hash) == nil
+			return m.chain.coins[c.OutPoint] == nil && m.pool.Entry(c.OutPoint.Hash) == nil
 		})
 	}
 	slices.Reverse(coins) // rapid favours the first, and the newest make families
@@ -95,7 +95,7 @@ func (m *model) sendSibling(t *rapid.T) {
 // submit checks that all enter or none, and that the newcomers pay for what they replace.
 func (m *model) submit(t *rapid.T, msgs ...*wire.MsgTx) {
 	floor := m.pool.MinFeeRate()
-	step, err := offer(m.pool, m.ledger, msgs...)
+	step, err := offer(m.pool, m.chain, msgs...)
 	if err != nil {
 		if !isRefusal(err) || len(step) > 0 || m.pool.MinFeeRate() != floor {
 			t.Fatalf("got %v with %d changes, and the floor went from %d to %d", err, len(step), floor, m.pool.MinFeeRate())
@@ -138,17 +138,17 @@ func (m *model) submit(t *rapid.T, msgs ...*wire.MsgTx) {
 // connect confirms some of the pool, and perhaps a transaction that conflicts with the rest.
 func (m *model) connect(t *rapid.T) {
 	candidates, _ := m.pool.Select(rapid.Int64Range(0, 3000).Draw(t, "weight"), 0)
-	block := modelBlock{before: maps.Clone(m.ledger.coins)}
-	m.ledger.height++
+	block := modelBlock{before: maps.Clone(m.chain.coins)}
+	m.chain.height++
 	for _, msg := range append([]*wire.MsgTx{m.draft(t)}, candidates...) {
-		if slices.ContainsFunc(msg.TxIn, func(in *wire.TxIn) bool { return m.ledger.coins[in.PreviousOutPoint] == nil }) {
+		if slices.ContainsFunc(msg.TxIn, func(in *wire.TxIn) bool { return m.chain.coins[in.PreviousOutPoint] == nil }) {
 			continue
 		}
 		for _, in := range msg.TxIn {
-			delete(m.ledger.coins, in.PreviousOutPoint)
+			delete(m.chain.coins, in.PreviousOutPoint)
 		}
 		for i, out := range msg.TxOut {
-			m.ledger.coins[wire.OutPoint{Hash: msg.TxHash(), Index: uint32(i)}] = &Coin{TxOut: *out, Height: m.ledger.height}
+			m.chain.coins[wire.OutPoint{Hash: msg.TxHash(), Index: uint32(i)}] = &Coin{TxOut: *out, Height: m.chain.height}
 		}
 		block.txs = append(block.txs, &source.Tx{ID: msg.TxHash(), Msg: msg})
 	}
@@ -161,10 +161,10 @@ func (m *model) disconnect(t *rapid.T) {
 		t.Skip("no block")
 	}
 	block := m.blocks[len(m.blocks)-1]
-	m.blocks, m.ledger.coins = m.blocks[:len(m.blocks)-1], block.before
-	m.ledger.height--
+	m.blocks, m.chain.coins = m.blocks[:len(m.blocks)-1], block.before
+	m.chain.height--
 	m.reorged = true
-	step, err := m.pool.Reorganize(m.ledger, block.txs, rapid.Bool().Draw(t, "readmit"))
+	step, err := m.pool.Reorganize(m.chain, block.txs, rapid.Bool().Draw(t, "readmit"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -183,19 +183,19 @@ func (m *model) wait(t *rapid.T) {
 
 // check spends the pool, in its own order, from a copy of the chain's coins.
 func (m *model) check(t *rapid.T) {
-	coins, want := maps.Clone(m.ledger.coins), Stats{MaxUsage: m.pool.cfg.MaxBytes}
+	coins, want := maps.Clone(m.chain.coins), Stats{MaxUsage: m.pool.cfg.MaxBytes}
 	for _, e := range m.pool.Snapshot().Index().Entries {
 		var fee int64
 		for i, in := range e.Tx.Msg.TxIn {
 			coin := coins[in.PreviousOutPoint]
-			if coin == nil || coin.Value != e.Tx.Prevouts[i].Value || in.Sequence == 1 && coin.Height > m.ledger.height {
+			if coin == nil || coin.Value != e.Tx.Prevouts[i].Value || in.Sequence == 1 && coin.Height > m.chain.height {
 				t.Fatalf("input %d of %s cannot spend %+v", i, e.Tx.ID, coin)
 			}
 			fee += coin.Value
 			delete(coins, in.PreviousOutPoint)
 		}
 		for i, out := range e.Tx.Msg.TxOut {
-			coins[wire.OutPoint{Hash: e.Tx.ID, Index: uint32(i)}] = &Coin{TxOut: *out, Height: m.ledger.height + 1}
+			coins[wire.OutPoint{Hash: e.Tx.ID, Index: uint32(i)}] = &Coin{TxOut: *out, Height: m.chain.height + 1}
 			fee -= out.Value
 		}
 		if told := m.told[e.Tx.ID]; told != e.Entered || told.Fee != fee {
@@ -218,10 +218,10 @@ func (m *model) check(t *rapid.T) {
 func TestAnyHistoryKeepsThePoolSound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{now: epoch, told: map[chainhash.Hash]source.Entered{}}
-		m.pool, m.ledger = newPool(rapid.Int64Range(3000, 15_000).Draw(t, "size"), func() time.Time { return m.now })
+		m.pool, m.chain = newPool(rapid.Int64Range(3000, 15_000).Draw(t, "size"), func() time.Time { return m.now })
 		m.versions = rapid.SampledFrom([][]int32{{2}, {3}, {2, 3}}).Draw(t, "versions")
 		for range 6 {
-			m.coins = append(m.coins, m.ledger.mint())
+			m.coins = append(m.coins, m.chain.mint())
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"send": m.send, "send again": m.send, "package": m.sendPackage, "sibling": m.sendSibling,

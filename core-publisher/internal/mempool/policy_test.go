@@ -225,7 +225,7 @@ func TestOnlyVerifyRunsScripts(t *testing.T) {
 	}
 	msg.TxIn[0].Witness = spoiled
 
-	if _, err := p.Admit(&ledger{height: l.height}, s); KindOf(err) != MissingInputs {
+	if _, err := p.Admit(&coinChain{height: l.height}, s); KindOf(err) != MissingInputs {
 		t.Errorf("after a block spent its coin: %v", err)
 	}
 	if _, err := p.Admit(l, s); err != nil {
@@ -233,14 +233,14 @@ func TestOnlyVerifyRunsScripts(t *testing.T) {
 	}
 }
 
-type countingLedger struct {
-	*ledger
+type countingChain struct {
+	*coinChain
 	lookups int
 }
 
-func (c *countingLedger) Coin(out wire.OutPoint) (*Coin, error) {
+func (c *countingChain) Coin(out wire.OutPoint) (*Coin, error) {
 	c.lookups++
-	return c.ledger.Coin(out)
+	return c.coinChain.Coin(out)
 }
 
 func TestAnOrphanCostsFewLookups(t *testing.T) {
@@ -251,7 +251,7 @@ func TestAnOrphanCostsFewLookups(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	chain := &countingLedger{ledger: l}
+	chain := &countingChain{coinChain: l}
 	if err := p.Check(chain, s); KindOf(err) != MissingInputs || chain.lookups > 1+maxProbes {
 		t.Errorf("got %v after %d look-ups", err, chain.lookups)
 	}

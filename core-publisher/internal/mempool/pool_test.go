@@ -23,29 +23,29 @@ var (
 	epoch = time.Unix(1_700_000_000, 0)
 )
 
-// ledger is a chain of coins alone, with a block every ten minutes.
-type ledger struct {
+// coinChain is a chain of coins alone, with a block every ten minutes.
+type coinChain struct {
 	height uint32
 	coins  map[wire.OutPoint]*Coin
 }
 
-func (l *ledger) Height() uint32                        { return l.height }
-func (l *ledger) Coin(out wire.OutPoint) (*Coin, error) { return l.coins[out], nil }
+func (l *coinChain) Height() uint32                        { return l.height }
+func (l *coinChain) Coin(out wire.OutPoint) (*Coin, error) { return l.coins[out], nil }
 
-func (l *ledger) MedianTime(height uint32) (time.Time, error) {
+func (l *coinChain) MedianTime(height uint32) (time.Time, error) {
 	return epoch.Add(time.Duration(height) * 10 * time.Minute), nil
 }
 
 // mint makes a coin in the tip.
-func (l *ledger) mint() regtest.Coin {
+func (l *coinChain) mint() regtest.Coin {
 	out := wire.OutPoint{Hash: chainhash.Hash{1}, Index: uint32(len(l.coins))}
 	l.coins[out] = &Coin{TxOut: *owner.Output(coinValue), Height: l.height}
 	return regtest.Coin{OutPoint: out, Amount: coinValue, Owner: owner}
 }
 
-func newPool(maxBytes int64, now func() time.Time) (*Pool, *ledger) {
+func newPool(maxBytes int64, now func() time.Time) (*Pool, *coinChain) {
 	cfg := Config{Params: &chaincfg.RegressionNetParams, MaxBytes: maxBytes, Expiry: time.Hour, Now: now}
-	return New(cfg), &ledger{200, map[wire.OutPoint]*Coin{}}
+	return New(cfg), &coinChain{200, map[wire.OutPoint]*Coin{}}
 }
 
 // spend pays a fee, and splits the rest between two outputs.
@@ -63,7 +63,7 @@ func padded(msg *wire.MsgTx, size int) *wire.MsgTx {
 
 func output(msg *wire.MsgTx, i int) regtest.Coin { return regtest.CoinsOf(msg, owner)[i] }
 
-func offer(p *Pool, l *ledger, msgs ...*wire.MsgTx) (source.Step, error) {
+func offer(p *Pool, l *coinChain, msgs ...*wire.MsgTx) (source.Step, error) {
 	s, err := NewSubmission(msgs...)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func offer(p *Pool, l *ledger, msgs ...*wire.MsgTx) (source.Step, error) {
 	return p.Admit(l, s)
 }
 
-func add(t *testing.T, p *Pool, l *ledger, msgs ...*wire.MsgTx) source.Step {
+func add(t *testing.T, p *Pool, l *coinChain, msgs ...*wire.MsgTx) source.Step {
 	t.Helper()
 	step, err := offer(p, l, msgs...)
 	if err != nil {
@@ -80,12 +80,12 @@ func add(t *testing.T, p *Pool, l *ledger, msgs ...*wire.MsgTx) source.Step {
 	return step
 }
 
-func refuses(t *testing.T, p *Pool, l *ledger, msg *wire.MsgTx, cause string) Kind {
+func refuses(t *testing.T, p *Pool, l *coinChain, msg *wire.MsgTx, cause string) Kind {
 	t.Helper()
 	return refusesAll(t, p, l, cause, msg)
 }
 
-func refusesAll(t *testing.T, p *Pool, l *ledger, cause string, msgs ...*wire.MsgTx) Kind {
+func refusesAll(t *testing.T, p *Pool, l *coinChain, cause string, msgs ...*wire.MsgTx) Kind {
 	t.Helper()
 	before, sequence := p.Stats(), p.Snapshot().Sequence
 	step, err := offer(p, l, msgs...)

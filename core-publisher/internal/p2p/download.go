@@ -228,7 +228,7 @@ func (s *syncer) reject(hash chainhash.Hash, sender *peer, rejection *node.Rejec
 		return
 	}
 	// The node remembers those that it has stored, and reconsiderblock must be able to clear them.
-	if _, _, unknown := s.node.Locate(hash); unknown != nil && !rejection.Circumstantial() {
+	if _, _, notFound := s.node.Locate(hash); notFound != nil && !rejection.Circumstantial() {
 		s.tree.Condemn(hash)
 	}
 	for _, p := range s.peers() {

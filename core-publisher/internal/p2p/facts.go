@@ -18,7 +18,7 @@ func (n *Network) Facts() insync.Facts {
 
 // hear notes that a peer has shown all that it has beyond the plan. Anyone can be an inbound peer.
 func (s *syncer) hear(p *peer) {
-	s.heard = s.heard || p.kind != Inbound
+	s.heardPeer = s.heardPeer || p.kind != Inbound
 	s.noteFacts()
 }
 
@@ -26,9 +26,9 @@ func (s *syncer) hear(p *peer) {
 func (s *syncer) noteFacts() {
 	plan, peers, old := s.tree.Plan(), s.peers(), s.facts.Load()
 	if old.Lacking > 0 && len(peers) == 0 {
-		s.heard = false // the plan has gone with the last peer, and not because it was carried out
+		s.heardPeer = false // the plan has gone with the last peer, and not because it was carried out
 	}
-	facts := insync.Facts{Lacking: uint32(len(plan)), Heard: s.heard}
+	facts := insync.Facts{Lacking: uint32(len(plan)), Heard: s.heardPeer}
 	allPruned := !slices.ContainsFunc(peers, func(p *peer) bool { return p.offers(wire.SFNodeNetwork) })
 	if len(plan) > 0 && len(peers) > 0 && allPruned && s.supplier(plan[0], nil) == nil {
 		facts.Unserved = fmt.Errorf("no peer can send block %d, since each is pruned and serves only its last %d: connect to one that is not pruned",

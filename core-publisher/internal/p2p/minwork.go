@@ -76,8 +76,8 @@ func (s *syncer) judgeWork(p *peer, last *headers.Header) {
 	case s.enough(last) || s.node.HasMinimumWork():
 	case p.kind == Automatic:
 		p.drop(otherChain, errLittleWork)
-	case !p.chain.weak:
-		p.chain.weak = true
+	case !p.chain.lowWorkLogged:
+		p.chain.lowWorkLogged = true
 		p.log.Log(p.alive, p.logLevel(), "fetching no blocks from a peer", "error", errLittleWork, "height", last.Height(),
 			"work", last.Work().Text(16), "minimumchainwork", s.node.Rules().MinimumWork.Text(16))
 	}

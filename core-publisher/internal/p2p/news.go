@@ -8,58 +8,58 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
-// maxNews bounds each list of a digest and of a batch. Past it, every orphan is tried again, and
+// maxNews bounds each list of a summary and of a batch. Past it, every orphan is tried again, and
 // transactions go unannounced.
 const maxNews = 50_000
 
-// digest is what the relay needs of the node's latest steps.
-type digest struct {
+// summary is what the relay needs of the node's latest steps.
+type summary struct {
 	entered      []chainhash.Hash
 	confirmed    []chainhash.Hash
-	moved        bool // the tip has
+	tipMoved     bool
 	disconnected bool
 	overflowed   bool
 }
 
-// news gathers a digest under the node's writer lock, for the relay to take in its own time.
+// news gathers a summary under the node's writer lock, for the relay to take in its own time.
 type news struct {
 	mu     sync.Mutex
-	digest digest
+	latest summary
 }
 
 func (n *news) add(step source.Step) (moved bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	d := &n.digest
+	s := &n.latest
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Entered:
-			d.entered = appendNews(d, d.entered, c.Tx.ID)
+			s.entered = appendNews(s, s.entered, c.Tx.ID)
 		case source.Connected:
 			moved = true
 			for _, tx := range c.Block.Txs {
-				d.confirmed = appendNews(d, d.confirmed, tx.ID)
+				s.confirmed = appendNews(s, s.confirmed, tx.ID)
 			}
 		case source.Disconnected:
 			// What that block confirmed may be wanted again.
-			moved, d.disconnected, d.confirmed = true, true, nil
+			moved, s.disconnected, s.confirmed = true, true, nil
 		}
 	}
-	d.moved = d.moved || moved
+	s.tipMoved = s.tipMoved || moved
 	return moved
 }
 
-func appendNews(d *digest, list []chainhash.Hash, item chainhash.Hash) []chainhash.Hash {
+func appendNews(s *summary, list []chainhash.Hash, item chainhash.Hash) []chainhash.Hash {
 	if len(list) == maxNews {
-		d.overflowed = true
+		s.overflowed = true
 		return list
 	}
 	return append(list, item)
 }
 
-func (n *news) take() (d digest) {
+func (n *news) take() (s summary) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	d, n.digest = n.digest, digest{}
-	return d
+	s, n.latest = n.latest, summary{}
+	return s
 }

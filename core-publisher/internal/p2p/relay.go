@@ -110,25 +110,25 @@ func txidsOf(list []*wire.InvVect) (txids []chainhash.Hash) {
 }
 
 // absorb forgets what the node's steps have made stale, and tries the orphans that they may help.
-func (r *relay) absorb(d digest) {
-	if d.moved {
+func (r *relay) absorb(latest summary) {
+	if latest.tipMoved {
 		r.rejected.Clear() // a lock time may have passed
 	}
-	if d.disconnected {
+	if latest.disconnected {
 		r.confirmed.Clear()
 	}
-	arrived := make(map[chainhash.Hash]bool, len(d.entered)+len(d.confirmed))
-	for _, txid := range d.entered {
+	arrived := make(map[chainhash.Hash]bool, len(latest.entered)+len(latest.confirmed))
+	for _, txid := range latest.entered {
 		arrived[txid] = true
 	}
-	for _, txid := range d.confirmed {
+	for _, txid := range latest.confirmed {
 		arrived[txid] = true
 		r.confirmed.Add(txid)
 	}
 	for txid := range arrived {
 		r.forget(txid)
 	}
-	if all := d.disconnected || d.overflowed; all || len(arrived) > 0 {
+	if all := latest.disconnected || latest.overflowed; all || len(arrived) > 0 {
 		r.retryHeld(arrived, all)
 	}
 }

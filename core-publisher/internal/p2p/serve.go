@@ -17,7 +17,7 @@ func (n *Network) serveHeaders(p *peer, ask *wire.MsgGetHeaders) (err error) {
 	var hashes []chainhash.Hash
 	if len(ask.BlockLocatorHashes) > 0 {
 		hashes, err = n.node.HashesAfter(ask.BlockLocatorHashes, ask.HashStop, wire.MaxBlockHeadersPerMsg)
-	} else if _, _, unknown := n.node.Locate(ask.HashStop); unknown == nil {
+	} else if _, _, notFound := n.node.Locate(ask.HashStop); notFound == nil {
 		hashes = append(hashes, ask.HashStop)
 	}
 	if err != nil {

@@ -56,7 +56,7 @@ type syncer struct {
 	tree      *headers.Tree
 	proven    int32           // the height up to which the plan leads to the minimum work
 	survey    *headers.Survey // of what follows the plan, or nil
-	heard     bool            // see insync.Facts
+	heardPeer bool            // see insync.Facts
 	slots     map[chainhash.Hash]*slot
 	inFlight  int
 	buffered  int             // bytes of the blocks in slots
@@ -67,13 +67,13 @@ type syncer struct {
 
 // peerChain is what is known of a peer's chain.
 type peerChain struct {
-	best        *headers.Header // nil until it shows one
-	survey      *headers.Survey // of what follows best, or nil
-	weak        bool            // its want of work has been logged
-	shared      int32           // the height of the last planned block that it has, or zero
-	asked       time.Time       // for headers
-	unconnected int
-	inFlight    int
+	best          *headers.Header // nil until it shows one
+	survey        *headers.Survey // of what follows best, or nil
+	lowWorkLogged bool
+	shared        int32     // the height of the last planned block that it has, or zero
+	asked         time.Time // for headers
+	unconnected   int
+	inFlight      int
 }
 
 func newSyncer(n *Network) (*syncer, error) {

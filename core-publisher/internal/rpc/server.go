@@ -48,7 +48,7 @@ type Server struct {
 	methods  Methods
 	log      *slog.Logger
 	listener net.Listener
-	// credential is a digest, so that the time a comparison takes does not give away its length.
+	// credential is a hash, so that the time a comparison takes does not give away its length.
 	credential [sha256.Size]byte
 	workers    *semaphore.Weighted
 	close      func() error

@@ -13,8 +13,8 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
-	"github.com/satcast/satcast/integration/internal/ledger"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/integration/internal/replica"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -45,12 +45,12 @@ func NewKeepers(t testing.TB, seed uint64, start *pb.Cursor, fence, last chainha
 
 // Add starts a client that moves among the gateways. It has no limit on silence, so a stream
 // that stays stuck after the faults fails the test.
-func (all *Keepers) Add(c probe.Client, w *ledger.Watches, restless bool, gateways ...*Gateway) {
+func (all *Keepers) Add(c probe.Client, w *replica.Watches, restless bool, gateways ...*Gateway) {
 	n := len(all.clients)
 	k := &keeper{
 		Client: c, all: all, restless: restless,
 		rover:     rover{gateways, rand.New(rand.NewPCG(all.seed, uint64(1000+n)))},
-		recording: ledger.Recording{Client: fmt.Sprintf("assured client %d (%s with %s)", n, c, w.Name), Watches: w},
+		recording: replica.Recording{Client: fmt.Sprintf("assured client %d (%s with %s)", n, c, w.Name), Watches: w},
 	}
 	all.clients = append(all.clients, k)
 	ctx, finish := context.WithCancelCause(all.ctx)
@@ -74,7 +74,7 @@ func (all *Keepers) AwaitFence(t testing.TB) {
 }
 
 // Await waits until every client is live with the last transaction, and returns what they read.
-func (all *Keepers) Await(t testing.TB) (recordings []ledger.Recording) {
+func (all *Keepers) Await(t testing.TB) (recordings []replica.Recording) {
 	t.Helper()
 	defer time.AfterFunc(probe.Patience, all.stop).Stop()
 	all.wg.Wait()
@@ -87,9 +87,9 @@ func (all *Keepers) Await(t testing.TB) (recordings []ledger.Recording) {
 	return recordings
 }
 
-var errComplete = errors.New("the ledger is complete")
+var errComplete = errors.New("the replica is complete")
 
-// keeper keeps a ledger, and knows no other way to recover than its last Checkpoint's cursor.
+// keeper keeps a replica, and knows no other way to recover than its last Checkpoint's cursor.
 type keeper struct {
 	probe.Client
 	rover
@@ -97,8 +97,8 @@ type keeper struct {
 	restless bool
 	finish   context.CancelCauseFunc
 
-	ledger         ledger.Ledger
-	recording      ledger.Recording
+	replica        replica.Replica
+	recording      replica.Recording
 	ended, outcome error
 }
 
@@ -129,7 +129,7 @@ func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 			return err
 		}
 	}
-	_ = s.Send(&pb.Assure{Cursor: cmp.Or(k.ledger.Cursor, k.all.start)})
+	_ = s.Send(&pb.Assure{Cursor: cmp.Or(k.replica.Cursor, k.all.start)})
 	e, err := answer(s)
 
 	// Short stays cut a catch-up anywhere, and long ones let it finish however much it has to tell.
@@ -139,11 +139,11 @@ func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 			return errors.New("an assured stream was lagged")
 		}
 		k.recording.Add(e)
-		if k.ledger.Read(e) {
-			if k.ledger.Awaits(k.all.fence) {
+		if k.replica.Read(e) {
+			if k.replica.Awaits(k.all.fence) {
 				k.all.fenced.Store(true)
 			}
-			if k.ledger.Live && k.ledger.Awaits(k.all.last) {
+			if k.replica.Live && k.replica.Awaits(k.all.last) {
 				return errComplete
 			}
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/satcast/satcast/integration/internal/audit"
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/integration/internal/ledger"
+	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/regtest"
 )
@@ -39,7 +39,7 @@ type Workload struct {
 	// Funds has a coin to spare for Include's deposits. It is of no use once the faults begin.
 	Funds *cluster.Chain
 	// History is all that it has done. Read it only once the workload has stopped.
-	History *ledger.History
+	History *replica.History
 	// Crashes counts what those of Core put to the test.
 	Crashes audit.Tally
 
@@ -87,7 +87,7 @@ func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) 
 func (w *Workload) Include(t testing.TB, deposits []*regtest.Tx) {
 	t.Helper()
 	w.deposits, w.Base = deposits, w.Funds.Tip(t)
-	w.History = ledger.NewHistory(w.Base)
+	w.History = replica.NewHistory(w.Base)
 	check(t, w.cluster.flush(t.Context()))
 	w.cluster.awaitPublished(t, w.Base)
 }

@@ -76,8 +76,8 @@ func sign(msg *wire.MsgTx, coins []Coin, keyless ...regtest.Coin) {
 		i += len(keyless)
 		switch in := msg.TxIn[i]; c.kind {
 		case P2TR:
-			digest := must(txscript.CalcTaprootSignatureHash(hashes, txscript.SigHashDefault, msg, i, prevouts))
-			in.Witness = wire.TxWitness{must(schnorr.Sign(c.key, digest)).Serialize()}
+			sighash := must(txscript.CalcTaprootSignatureHash(hashes, txscript.SigHashDefault, msg, i, prevouts))
+			in.Witness = wire.TxWitness{must(schnorr.Sign(c.key, sighash)).Serialize()}
 		case P2PKH:
 			in.SignatureScript = must(txscript.SignatureScript(msg, i, c.Output.PkScript, txscript.SigHashAll, c.key, true))
 		case NestedP2WPKH:

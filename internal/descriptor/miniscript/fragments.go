@@ -164,15 +164,15 @@ func (c *compiler) hash(n *syntax.Node, opcode byte, size int) error {
 		return err
 	}
 	arg := n.Args[0]
-	digest, err := hex.DecodeString(arg.Text)
-	if arg.Kind != syntax.Word || err != nil || len(digest) != size {
+	image, err := hex.DecodeString(arg.Text)
+	if arg.Kind != syntax.Word || err != nil || len(image) != size {
 		return arg.Errorf("expected a hash of %d hex digits", 2*size)
 	}
 	const preimageSize = 32
 	c.op(txscript.OP_SIZE)
 	c.number(preimageSize)
 	c.op(txscript.OP_EQUALVERIFY, opcode)
-	c.data(digest)
+	c.data(image)
 	c.op(txscript.OP_EQUAL)
 	return nil
 }

@@ -35,7 +35,7 @@ type link struct {
 	}
 	pending      clusterv1.Report
 	pendingBytes int
-	owed         bool // a report is due even without news
+	reportDue    bool // a report is due even without news
 }
 
 func newLink(gateway string, epoch uint64) *link {

@@ -48,19 +48,19 @@ func New(cfg Config, start record.Position) *Matcher {
 }
 
 // Append matches the next record.
-func (m *Matcher) Append(d Digest) {
-	m.window.append(d)
-	m.scan(&d, func(index.Watcher) bool { return true })
+func (m *Matcher) Append(rec RecordKeys) {
+	m.window.append(rec)
+	m.scan(&rec, func(index.Watcher) bool { return true })
 }
 
-func (m *Matcher) scan(d *Digest, wanted func(index.Watcher) bool) {
+func (m *Matcher) scan(rec *RecordKeys, wanted func(index.Watcher) bool) {
 	var tx uint32
-	m.index.Match(d.keys, func(key int, w index.Watcher) {
-		for int(d.txEnds[tx]) <= key {
+	m.index.Match(rec.keys, func(key int, w index.Watcher) {
+		for int(rec.txEnds[tx]) <= key {
 			tx++
 		}
 		if wanted(w) {
-			m.hit(w, d.end, tx)
+			m.hit(w, rec.end, tx)
 		}
 	})
 }
@@ -85,7 +85,7 @@ func (m *Matcher) Register(reg *clusterv1.Registration, now time.Time) {
 		l = newLink(reg.GatewayId, reg.Epoch)
 		m.links[l.gateway] = l
 	}
-	l.heard, l.owed = now, true
+	l.heard, l.reportDue = now, true
 	if reg.Number == l.applied+1 && m.readBack(reg.Changes) {
 		m.apply(l, reg.Changes)
 		l.applied++
@@ -122,7 +122,7 @@ func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
 func (m *Matcher) extendWindow(from record.Seq) error {
 	older := window{start: from, end: from, limit: m.window.limit - m.window.size}
 	err := m.cfg.ReadLog(record.Position{Instance: m.instance, Seq: from}, func(r *record.Record) bool {
-		older.append(NewDigest(r))
+		older.append(KeysOf(r))
 		return older.end < m.window.start
 	})
 	if err == nil {
@@ -162,10 +162,10 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 		}
 	}
 	// This also repeats hits on the watchers' older keys, which the gateway merges.
-	for _, d := range m.window.after(earliest) {
-		m.scan(&d, func(w index.Watcher) bool {
+	for _, rec := range m.window.after(earliest) {
+		m.scan(&rec, func(w index.Watcher) bool {
 			after, ok := behind[m.watchers[w].id]
-			return ok && m.watchers[w].link == l && d.end > after
+			return ok && m.watchers[w].link == l && rec.end > after
 		})
 	}
 }
@@ -173,8 +173,8 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 // Flush tells each gateway what is new since the last Flush.
 func (m *Matcher) Flush() {
 	for _, l := range m.links {
-		if l.owed || l.sent.through != m.window.end {
-			l.owed, l.sent.applied, l.sent.through = false, l.applied, m.window.end
+		if l.reportDue || l.sent.through != m.window.end {
+			l.reportDue, l.sent.applied, l.sent.through = false, l.applied, m.window.end
 			m.report(l)
 		}
 	}

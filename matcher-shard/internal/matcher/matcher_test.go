@@ -47,7 +47,7 @@ func (r *rig) want(gateway, want string) {
 
 func TestRegistrationIsAnsweredFromItsOwnStart(t *testing.T) {
 	r := newRig(t, roomy, []int{5}, []int{6, 5})
-	r.Append(NewDigest(r.write(5)))
+	r.Append(KeysOf(r.write(5)))
 	r.register("g", 1, 1, add(1, 2, 5), add(2, 6, 5))
 	r.want("g", "applied 1 through 6 1@4[1] 1@6[0]")
 	r.register("h", 1, 1, add(1, 4, 6), add(1, 0, 5), add(1, 4, 7))
@@ -62,10 +62,10 @@ func TestRegistrationsApplyOnceAndInOrder(t *testing.T) {
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.register("g", 1, 3, add(1, 0, 6))
-	r.Append(NewDigest(r.write(5, 6)))
+	r.Append(KeysOf(r.write(5, 6)))
 	r.want("g", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 2, remove(1, 5))
-	r.Append(NewDigest(r.write(5, 6)))
+	r.Append(KeysOf(r.write(5, 6)))
 	r.want("g", "applied 2 through 4")
 	r.register("g", 1, 0)
 	r.want("g", "applied 2 through 4")
@@ -74,10 +74,10 @@ func TestRegistrationsApplyOnceAndInOrder(t *testing.T) {
 func TestSharedFingerprintOutlivesOneRemoval(t *testing.T) {
 	r := newRig(t, roomy)
 	r.register("g", 1, 1, add(1, 0, 5, 5), remove(1, 5), remove(1, 6))
-	r.Append(NewDigest(r.write(5)))
+	r.Append(KeysOf(r.write(5)))
 	r.want("g", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 2, remove(1, 5), add(2, 2, 6))
-	r.Append(NewDigest(r.write(5, 6)))
+	r.Append(KeysOf(r.write(5, 6)))
 	r.want("g", "applied 2 through 4 2@4[1]")
 }
 
@@ -88,7 +88,7 @@ func TestOnlyTheNewestEpochOfThisRunCounts(t *testing.T) {
 	r.register("g", 2, 1, add(1, 0, 6))
 	r.register("g", 1, 2, add(1, 0, 7))
 	r.Register(&clusterv1.Registration{GatewayId: "g", Epoch: 3, InstanceId: run + 1, Number: 1}, r.now)
-	r.Append(NewDigest(r.write(5, 6, 7)))
+	r.Append(KeysOf(r.write(5, 6, 7)))
 	r.want("g", "applied 1 through 2 1@2[1]")
 	r.want("h", "applied 1 through 2 1@2[0]")
 }
@@ -102,7 +102,7 @@ func TestSilentGatewayIsForgottenAndToldSo(t *testing.T) {
 	r.now = r.now.Add(bus.LinkLease)
 	r.register("h", 1, 0)
 	r.Expire(r.now.Add(time.Second))
-	r.Append(NewDigest(r.write(5)))
+	r.Append(KeysOf(r.write(5)))
 	r.want("h", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 0)
 	r.want("g", "no session")
@@ -131,8 +131,8 @@ func TestFallingOffTheLogCostsOnlyThatWatcher(t *testing.T) {
 
 func TestFallingOutOfTheWindowIsALoss(t *testing.T) {
 	r := newRig(t, 1)
-	r.Append(NewDigest(r.write(5)))
-	r.Append(NewDigest(r.write(5)))
+	r.Append(KeysOf(r.write(5)))
+	r.Append(KeysOf(r.write(5)))
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.want("g", "applied 1 through 4 1 lost through 2 1@4[0]")
 }

@@ -116,7 +116,7 @@ func TestProgressNeverPassesAMissedHit(t *testing.T) {
 			deliver(g, rapid.IntRange(0, len(g.sent)).Draw(t, "from"), len(g.sent))
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"record":     func(t *rapid.T) { r.Append(NewDigest(r.write(anyTxs.Draw(t, "txs")...))) },
+			"record":     func(t *rapid.T) { r.Append(KeysOf(r.write(anyTxs.Draw(t, "txs")...))) },
 			"edit":       edit,
 			"edit again": edit,
 			"flush":      flush,

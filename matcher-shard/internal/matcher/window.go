@@ -7,48 +7,48 @@ import (
 	"github.com/satcast/satcast/internal/record"
 )
 
-// Digest is a record reduced to its fingerprints.
-type Digest struct {
+// RecordKeys is a record reduced to its fingerprints.
+type RecordKeys struct {
 	start, end record.Seq
 	keys       []record.Fingerprint
 	txEnds     []uint32 // where each transaction's keys end
 }
 
-// NewDigest reduces a record.
-func NewDigest(r *record.Record) Digest {
+// KeysOf reduces a record.
+func KeysOf(r *record.Record) RecordKeys {
 	keys := 0
 	for i := range r.Txs {
 		keys += 1 + 2*len(r.Txs[i].Outpoints) + len(r.Txs[i].Outputs)
 	}
-	d := Digest{start: r.Start(), end: r.End.Seq, keys: make([]record.Fingerprint, 0, keys), txEnds: make([]uint32, len(r.Txs))}
+	rec := RecordKeys{start: r.Start(), end: r.End.Seq, keys: make([]record.Fingerprint, 0, keys), txEnds: make([]uint32, len(r.Txs))}
 	for i := range r.Txs {
-		d.keys = r.Txs[i].AppendFingerprints(d.keys)
-		d.txEnds[i] = uint32(len(d.keys))
+		rec.keys = r.Txs[i].AppendFingerprints(rec.keys)
+		rec.txEnds[i] = uint32(len(rec.keys))
 	}
-	return d
+	return rec
 }
 
-func (d *Digest) size() int { return 64 + 8*cap(d.keys) + 4*len(d.txEnds) }
+func (rec *RecordKeys) size() int { return 64 + 8*cap(rec.keys) + 4*len(rec.txEnds) }
 
-// window holds the digests of the newest records, without a gap, for registrations that start
+// window holds the keys of the newest records, without a gap, for registrations that start
 // behind the shard. Past its limit the oldest go.
 type window struct {
 	start, end record.Seq
-	digests    []Digest
+	records    []RecordKeys
 	size       int
 	limit      int
 	// sealed means that the window has been full, and has no room for what came before start.
 	sealed bool
 }
 
-func (w *window) append(d Digest) {
-	w.digests = append(w.digests, d)
-	w.end = d.end
-	for w.size += d.size(); w.size > w.limit && len(w.digests) > 1; {
-		w.start, w.sealed = w.digests[0].end, true
-		w.size -= w.digests[0].size()
-		w.digests[0] = Digest{}
-		w.digests = w.digests[1:]
+func (w *window) append(rec RecordKeys) {
+	w.records = append(w.records, rec)
+	w.end = rec.end
+	for w.size += rec.size(); w.size > w.limit && len(w.records) > 1; {
+		w.start, w.sealed = w.records[0].end, true
+		w.size -= w.records[0].size()
+		w.records[0] = RecordKeys{}
+		w.records = w.records[1:]
 	}
 }
 
@@ -56,10 +56,10 @@ func (w *window) append(d Digest) {
 func (w *window) prepend(older *window) {
 	w.start, w.sealed = older.start, older.sealed
 	w.size += older.size
-	w.digests = slices.Concat(older.digests, w.digests)
+	w.records = slices.Concat(older.records, w.records)
 }
 
-// after returns the digests of the records that end after seq.
-func (w *window) after(seq record.Seq) []Digest {
-	return w.digests[sort.Search(len(w.digests), func(i int) bool { return w.digests[i].end > seq }):]
+// after returns the keys of the records that end after seq.
+func (w *window) after(seq record.Seq) []RecordKeys {
+	return w.records[sort.Search(len(w.records), func(i int) bool { return w.records[i].end > seq }):]
 }

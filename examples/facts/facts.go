@@ -1,5 +1,5 @@
-// Package ledger keeps, in memory, what an assured stream says is true.
-package ledger
+// Package facts keeps, in memory, what an assured stream says is true.
+package facts
 
 import (
 	"fmt"
@@ -9,31 +9,31 @@ import (
 	"github.com/satcast/satcast/client"
 )
 
-// Ledger says where each fact, such as a payment, is now. A fact must name its transaction, and be
+// Set says where each fact, such as a payment, is now. A fact must name its transaction, and be
 // equal in the mempool and in a block: storing a confirmed match then replaces its pending twin,
 // and a repeat changes nothing.
-type Ledger[Fact comparable] map[Fact]client.Match
+type Set[Fact comparable] map[Fact]client.Match
 
 // Undo forgets what an event takes back, if anything.
-func (l Ledger[Fact]) Undo(event client.Event) {
+func (s Set[Fact]) Undo(event client.Event) {
 	switch e := event.(type) {
 	case *client.Rewound:
-		maps.DeleteFunc(l, func(_ Fact, m client.Match) bool { return !m.Confirmed || m.Height > e.Height })
+		maps.DeleteFunc(s, func(_ Fact, m client.Match) bool { return !m.Confirmed || m.Height > e.Height })
 	case *client.Retracted:
-		maps.DeleteFunc(l, func(_ Fact, m client.Match) bool { return !m.Confirmed && m.Txid == e.Txid })
+		maps.DeleteFunc(s, func(_ Fact, m client.Match) bool { return !m.Confirmed && m.Txid == e.Txid })
 	}
 }
 
-// PrintChanges prints how the ledger differs from shown, and makes that equal to it. Call it only
+// PrintChanges prints how the set differs from shown, and makes that equal to it. Call it only
 // once the stream has caught up, since each reconnect takes back much that is then sent again.
-func (l Ledger[Fact]) PrintChanges(shown Ledger[Fact]) {
+func (s Set[Fact]) PrintChanges(shown Set[Fact]) {
 	var lines []string
 	for fact := range shown {
-		if _, holds := l[fact]; !holds {
+		if _, holds := s[fact]; !holds {
 			lines = append(lines, fmt.Sprintf("withdrawn: %v", fact))
 		}
 	}
-	for fact, m := range l {
+	for fact, m := range s {
 		switch {
 		case m == shown[fact]:
 		case m.Confirmed:
@@ -47,5 +47,5 @@ func (l Ledger[Fact]) PrintChanges(shown Ledger[Fact]) {
 		fmt.Println(line)
 	}
 	clear(shown)
-	maps.Copy(shown, l)
+	maps.Copy(shown, s)
 }

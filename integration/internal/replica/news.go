@@ -1,4 +1,4 @@
-package ledger
+package replica
 
 import (
 	"fmt"
@@ -35,7 +35,7 @@ func headline(e *pb.NodeEvent) string {
 	return ""
 }
 
-// Tail shows the last events that bear on a ledger, to explain a failure.
+// Tail shows the last events that bear on a replica, to explain a failure.
 func Tail(events []*pb.NodeEvent) (text string) {
 	const lines = 40
 	events = slices.DeleteFunc(slices.Clone(events), probe.IsFirehose)

@@ -1,4 +1,4 @@
-package ledger
+package replica
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// Truth works out from a node's blocks and mempool what ledgers should hold. It keeps all that it
+// Truth works out from a node's blocks and mempool what replicas should hold. It keeps all that it
 // has read, and one goroutine at a time may use it.
 type Truth struct {
 	node    *regtest.Client
@@ -36,15 +36,15 @@ type block struct {
 	chain.BlockRef
 	parent *block
 	txs    []*transaction
-	// ledgers has the confirmed entries of the chain that ends here.
-	ledgers map[*Watches]entries
+	// replicas has the confirmed entries of the chain that ends here.
+	replicas map[*Watches]entries
 }
 
 // NewTruth returns the truth according to a node alone, which is enough for Check.
 func NewTruth(node *regtest.Client) *Truth { return new(History).Truth(node) }
 
 // Truth returns the truth according to a node and what was done to it, as Audit needs. Check then
-// also notices the transactions that a ledger awaits in vain.
+// also notices the transactions that a replica awaits in vain.
 func (h *History) Truth(node *regtest.Client) *Truth {
 	return &Truth{node, h, map[chainhash.Hash]*block{}, map[chainhash.Hash]*transaction{}}
 }
@@ -58,7 +58,7 @@ func (t *Truth) block(ctx context.Context, id chainhash.Hash) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &block{BlockRef: chain.BlockRef{Hash: id}, ledgers: map[*Watches]entries{}}
+	b := &block{BlockRef: chain.BlockRef{Hash: id}, replicas: map[*Watches]entries{}}
 	if parent := msg.Header.PrevBlock; parent != (chainhash.Hash{}) {
 		if b.parent, err = t.block(ctx, parent); err != nil {
 			return nil, err
@@ -112,11 +112,11 @@ func (b *block) confirmed(w *Watches) entries {
 	if b == nil {
 		return entries{}
 	}
-	if b.ledgers[w] == nil {
-		b.ledgers[w] = maps.Clone(b.parent.confirmed(w))
-		b.ledgers[w].add(w, b.BlockRef, b.txs...)
+	if b.replicas[w] == nil {
+		b.replicas[w] = maps.Clone(b.parent.confirmed(w))
+		b.replicas[w].add(w, b.BlockRef, b.txs...)
 	}
-	return b.ledgers[w]
+	return b.replicas[w]
 }
 
 func (s entries) add(w *Watches, in chain.BlockRef, txs ...*transaction) {

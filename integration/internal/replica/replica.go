@@ -1,6 +1,6 @@
-// Package ledger keeps a ledger by the four rules of assured delivery, and checks it against the
+// Package replica keeps a replica by the four rules of assured delivery, and checks it against the
 // node. It shares no matching code with the server.
-package ledger
+package replica
 
 import (
 	"maps"
@@ -11,8 +11,8 @@ import (
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-// Ledger is what an assured client has stored. The zero value is empty.
-type Ledger struct {
+// Replica is what an assured client has stored. The zero value is empty.
+type Replica struct {
 	// Cursor and Live are those of the last Checkpoint.
 	Cursor *pb.Cursor
 	Live   bool
@@ -22,9 +22,9 @@ type Ledger struct {
 	pending []*pb.NodeEvent
 }
 
-// Replay returns the ledger of a client that has read these events.
-func Replay(events []*pb.NodeEvent) *Ledger {
-	l := new(Ledger)
+// Replay returns the replica of a client that has read these events.
+func Replay(events []*pb.NodeEvent) *Replica {
+	l := new(Replica)
 	for _, e := range events {
 		l.Read(e)
 	}
@@ -32,7 +32,7 @@ func Replay(events []*pb.NodeEvent) *Ledger {
 }
 
 // Read takes the next event of any of the client's streams, and reports whether it was a Checkpoint.
-func (l *Ledger) Read(e *pb.NodeEvent) bool {
+func (l *Replica) Read(e *pb.NodeEvent) bool {
 	switch {
 	case e.GetSetCursorResult().GetAccepted() != nil:
 		l.pending = nil // That is from a stream that ended, or from before this one was assured.
@@ -46,7 +46,7 @@ func (l *Ledger) Read(e *pb.NodeEvent) bool {
 	return false
 }
 
-func (l *Ledger) commit() {
+func (l *Replica) commit() {
 	if l.confirmed == nil {
 		l.confirmed, l.unconfirmed = entries{}, entries{}
 	}
@@ -67,8 +67,8 @@ func (l *Ledger) commit() {
 	l.pending = nil
 }
 
-// Awaits reports whether the ledger has an unconfirmed match of a transaction.
-func (l *Ledger) Awaits(tx chainhash.Hash) bool {
+// Awaits reports whether the replica has an unconfirmed match of a transaction.
+func (l *Replica) Awaits(tx chainhash.Hash) bool {
 	for x := range l.unconfirmed {
 		if x.tx == tx {
 			return true

@@ -1,4 +1,4 @@
-package ledger
+package replica
 
 import (
 	"context"
@@ -23,8 +23,8 @@ var (
 // block, a deed that had begun by then must have removed it. So a later rival excuses no earlier
 // loss. A deed explains one loss of each thing, so an old reorg does not excuse a new one either.
 type alarms struct {
-	truth  *Truth
-	ledger Ledger
+	truth   *Truth
+	replica Replica
 	// held is the matches that were committed, confirmed or not, and have not been lost since.
 	// One may be absent for as long as Checkpoints are not live.
 	held map[match]bool
@@ -46,13 +46,13 @@ func (t *Truth) noFalseAlarm(ctx context.Context, r Recording) error {
 }
 
 func (a *alarms) read(ctx context.Context, e *pb.NodeEvent, when time.Time) error {
-	switch a.ledger.Read(e); {
+	switch a.replica.Read(e); {
 	case e.GetSetCursorResult().GetAccepted() != nil:
 		clear(a.losing)
 	case e.GetMatchRetracted() != nil:
 		id := hash(e.GetMatchRetracted().Txid)
 		return a.lose(id, when, errRetracted, id)
-	case isRewound(e) && a.ledger.Cursor != nil:
+	case isRewound(e) && a.replica.Cursor != nil:
 		return a.rewind(ctx, e.Cursor.GetHeight(), when)
 	case isCheckpoint(e):
 		return a.commit(when)
@@ -61,7 +61,7 @@ func (a *alarms) read(ctx context.Context, e *pb.NodeEvent, when time.Time) erro
 }
 
 func (a *alarms) rewind(ctx context.Context, height uint32, when time.Time) error {
-	b, err := a.truth.block(ctx, blockOf(a.ledger.Cursor).Hash)
+	b, err := a.truth.block(ctx, blockOf(a.replica.Cursor).Hash)
 	for ; err == nil && b.Height > height; b = b.parent {
 		err = a.lose(b.Hash, when, errRewound, b.BlockRef)
 	}
@@ -70,13 +70,13 @@ func (a *alarms) rewind(ctx context.Context, height uint32, when time.Time) erro
 
 func (a *alarms) commit(when time.Time) error {
 	has := map[match]bool{}
-	for _, side := range []entries{a.ledger.confirmed, a.ledger.unconfirmed} {
+	for _, side := range []entries{a.replica.confirmed, a.replica.unconfirmed} {
 		for x := range side {
 			has[x.match] = true
 		}
 	}
 	for m := range a.held {
-		if has[m] || !a.ledger.Live && !a.losing[m.tx] {
+		if has[m] || !a.replica.Live && !a.losing[m.tx] {
 			continue
 		}
 		if err := a.lose(m.tx, when, errVanished, m); err != nil {

@@ -1,4 +1,4 @@
-package ledger
+package replica
 
 import (
 	"context"
@@ -17,15 +17,15 @@ import (
 
 // The objections.
 var (
-	errMissing  = errors.New("the ledger lacks a match")
-	errFalse    = errors.New("the ledger holds a false match")
-	errOutdated = errors.New("the ledger awaits a transaction that cannot confirm")
+	errMissing  = errors.New("the replica lacks a match")
+	errFalse    = errors.New("the replica holds a false match")
+	errOutdated = errors.New("the replica awaits a transaction that cannot confirm")
 	errCursor   = errors.New("the Checkpoint's cursor is wrong")
-	errBehind   = errors.New("the ledger is not live at the tip")
+	errBehind   = errors.New("the replica is not live at the tip")
 )
 
-// Check judges a ledger at a Checkpoint, whose block may since have left the chain.
-func (t *Truth) Check(ctx context.Context, w *Watches, l *Ledger) error {
+// Check judges a replica at a Checkpoint, whose block may since have left the chain.
+func (t *Truth) Check(ctx context.Context, w *Watches, l *Replica) error {
 	at := blockOf(l.Cursor)
 	b, err := t.block(ctx, at.Hash)
 	if err != nil {
@@ -42,7 +42,7 @@ func (t *Truth) Check(ctx context.Context, w *Watches, l *Ledger) error {
 
 // checkSpends does what can be done without the mempool of that moment, which the node has not
 // kept: no unconfirmed transaction may be a confirmed one too, or spend the same coin as another.
-func (t *Truth) checkSpends(l *Ledger) error {
+func (t *Truth) checkSpends(l *Replica) error {
 	spenders := map[wire.OutPoint]chainhash.Hash{}
 	for x := range l.unconfirmed {
 		for _, in := range t.history.inputs(x.tx) {
@@ -64,8 +64,8 @@ func (t *Truth) checkSpends(l *Ledger) error {
 	return nil
 }
 
-// Check judges a ledger that should have caught up with the state.
-func (s State) Check(w *Watches, l *Ledger) error {
+// Check judges a replica that should have caught up with the state.
+func (s State) Check(w *Watches, l *Replica) error {
 	if at := blockOf(l.Cursor); at != s.tip.BlockRef || !l.Live {
 		return fmt.Errorf("%w, %s: it is at %s with live=%t", errBehind, s.tip.BlockRef, at, l.Live)
 	}
@@ -107,18 +107,18 @@ func (r Recording) objection(i int, err error) error {
 	return fmt.Errorf("%s, event %d at %s: %w\n%s", r.Client, i, r.Times[i].Format(time.StampMilli), err, Tail(r.Events[:i+1]))
 }
 
-// Audit checks that a client's ledger was always exact, and that it had no false alarm.
+// Audit checks that a client's replica was always exact, and that it had no false alarm.
 func (t *Truth) Audit(ctx context.Context, r Recording) error {
 	return errors.Join(t.exact(ctx, r), t.noFalseAlarm(ctx, r))
 }
 
-// exact judges a client's ledger at every Checkpoint, and its last one against the node's state.
+// exact judges a client's replica at every Checkpoint, and its last one against the node's state.
 func (t *Truth) exact(ctx context.Context, r Recording) error {
 	now, err := t.Now(ctx)
 	if err != nil {
 		return err
 	}
-	l := new(Ledger)
+	l := new(Replica)
 	for i, e := range r.Events {
 		if !l.Read(e) {
 			continue

@@ -1,4 +1,4 @@
-package ledger
+package replica
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ type match struct {
 
 func (m match) String() string { return fmt.Sprintf("%s, in %s", m.says, m.tx) }
 
-// entry is a line of a ledger. An unconfirmed one has no block.
+// entry is a line of a replica. An unconfirmed one has no block.
 type entry struct {
 	match
 	block chain.BlockRef
