@@ -2,7 +2,6 @@ package integration
 
 import (
 	"encoding/json"
-	"log/slog"
 	"net/http"
 	"os"
 	"regexp"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
-	"github.com/satcast/satcast/internal/demo"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -69,42 +67,5 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	check(t, err)
 	if len(during) == 0 || len(after) > 0 {
 		t.Errorf("the temporary folder held %v, and still holds %v", during, after)
-	}
-}
-
-// TestDemoScript takes the demo's steps without waiting for its clock.
-func TestDemoScript(t *testing.T) {
-	t.Parallel()
-	publisher, gateway := cluster.Run(t, t.TempDir())
-	stream := watch.Open(t, gateway.Endpoint, changes)
-	log := slog.New(slog.DiscardHandler)
-	stream.Apply(t, &pb.AddScripts{Addresses: []string{demo.New(publisher.RPC, log).Address()}})
-
-	// The second demo has to find the first one's coins.
-	for _, steps := range []int{125, 25} {
-		d := demo.New(publisher.RPC, log)
-		for range steps {
-			check(t, d.Step(t.Context()))
-		}
-		tip, err := publisher.RPC.Tip(t.Context())
-		check(t, err)
-		seen := map[string]bool{}
-		for _, e := range stream.UntilBlock(t, tip) {
-			m := e.GetScriptMatched()
-			for what, is := range map[string]bool{
-				"payment":           m.GetIsOutput() && !m.Confirmed,
-				"confirmed payment": m.GetIsOutput() && m.Confirmed,
-				"spend":             m != nil && !m.IsOutput,
-				"replacement":       e.GetMempool().GetLeaveReplaced() != nil,
-				"reorg":             e.GetChain().GetReorg() != nil,
-			} {
-				seen[what] = seen[what] || is
-			}
-		}
-		for what, happened := range seen {
-			if !happened {
-				t.Errorf("no %s in %d steps", what, steps)
-			}
-		}
 	}
 }

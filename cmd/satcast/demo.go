@@ -11,10 +11,10 @@ import (
 	"text/template"
 	"time"
 
+	"github.com/satcast/satcast/cmd/satcast/internal/demo"
 	publisher "github.com/satcast/satcast/core-publisher"
 	gateway "github.com/satcast/satcast/edge-gateway"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/demo"
 	"github.com/satcast/satcast/internal/regtest"
 )
 

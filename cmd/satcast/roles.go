@@ -30,23 +30,28 @@ func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
 				return err
 			}
 		}
-		pub, err := p.openPublisher(ctx, c.Publisher, func(cli *commandLine) publisher.Config { return cli.Run.Publisher })
-		if err != nil {
-			return err
-		}
-		if err := p.openShard(pub.Connect); err != nil {
-			return err
-		}
-		gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
-		if err != nil {
-			return err
-		}
-		pub.AwaitReader(gw.Await)
-		if c.Demo {
+		pub, gw, err := c.openRoles(ctx, p)
+		if err == nil && c.Demo {
 			p.tasks = append(p.tasks, func(ctx context.Context) error { return runDemo(ctx, p, c, pub, gw) })
 		}
-		return nil
+		return err
 	})
+}
+
+func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publisher, *gateway.Gateway, error) {
+	pub, err := p.openPublisher(ctx, c.Publisher, func(cli *commandLine) publisher.Config { return cli.Run.Publisher })
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := p.openShard(pub.Connect); err != nil {
+		return nil, nil, err
+	}
+	gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
+	if err != nil {
+		return nil, nil, err
+	}
+	pub.AwaitReader(gw.Await)
+	return pub, gw, nil
 }
 
 type publisherCommand struct {
