@@ -95,7 +95,13 @@ func (g *Gateway) GRPCAddr() net.Addr { return g.grpc.listener.Addr() }
 func (g *Gateway) HTTPAddr() net.Addr { return g.http.listener.Addr() }
 
 // Ready says why the gateway cannot serve every kind of stream, or returns nil.
-func (g *Gateway) Ready() error { return g.engine.Ready() }
+func (g *Gateway) Ready() error {
+	err := g.engine.Ready()
+	if ignored := g.conn.IgnoredShard(); err != nil && ignored != nil && g.conn.Ready() == nil {
+		return fmt.Errorf("%w; %w", err, ignored)
+	}
+	return err
+}
 
 // Await returns once the gateway has read the log up to a position, or ctx ends.
 func (g *Gateway) Await(ctx context.Context, at record.Position) error {

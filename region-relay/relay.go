@@ -105,7 +105,7 @@ func (r *Relay) Run(ctx context.Context) error {
 
 // Ready says why the region is not getting the log, or returns nil.
 func (r *Relay) Ready() error {
-	if err := cmp.Or(r.server.UpstreamReady(), r.server.StoreReady()); err != nil {
+	if err := cmp.Or(r.server.UpstreamReady(), r.conn.Ready(), r.server.StoreReady()); err != nil {
 		return err
 	}
 	if r.copied.Load() == 0 || r.meter.Silence() > silenceLimit {

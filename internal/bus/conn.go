@@ -3,6 +3,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,7 @@ import (
 )
 
 const (
-	// subjectRoot carries the version of everything on the bus. Roles of different versions do not
-	// hear each other, rather than misread each other.
+	// subjectRoot is the same in every release, so that two can tell each other that they differ.
 	subjectRoot = "satcast.v1."
 	// regionRoot starts the subjects that never leave the server on which they are published.
 	regionRoot = subjectRoot + "region."
@@ -42,6 +42,8 @@ type Conn struct {
 	nats *nats.Conn
 	js   jetstream.JetStream
 	log  *slog.Logger
+
+	releases releaseCheck
 
 	// With several servers to choose from, a goroutine watches them all.
 	candidates   []*candidate
@@ -99,6 +101,7 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 
 func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
 	c := &Conn{log: log, stopChoosing: func() {}}
+	c.releases.log, c.releases.complain.Interval = log, complainEvery
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 	var err error
 	c.nats, c.js, err = connect(server, log, append(slices.Clip(options), nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -166,8 +169,10 @@ func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.Ca
 	return ctx, func() { stop(); cancel(nil) }
 }
 
-// Ready says why the bus cannot be reached, or returns nil.
-func (c *Conn) Ready() error {
+// Ready says why the bus cannot be reached, or its publisher is of another release, or returns nil.
+func (c *Conn) Ready() error { return cmp.Or(c.connected(), c.releases.publisher.recent()) }
+
+func (c *Conn) connected() error {
 	if c.nats.IsConnected() {
 		return nil
 	}

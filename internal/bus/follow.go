@@ -52,7 +52,9 @@ func (c *Conn) Follow(ctx context.Context, reader Reader, meter *Meter) {
 func (c *Conn) persist(ctx context.Context, read func() error) {
 	complained := time.Now().Add(time.Second - complainEvery) // a start-up race deserves no warning
 	for {
-		if err := read(); ctx.Err() == nil && time.Since(complained) > complainEvery {
+		err := read()
+		logged := errors.Is(err, errMixedReleases)
+		if ctx.Err() == nil && !logged && time.Since(complained) > complainEvery {
 			complained = time.Now()
 			c.log.Warn("waiting for the log", "error", err)
 		}

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -75,29 +74,6 @@ func (s *Server) remoteOptions(p *proof) (*server.RemoteLeafOpts, error) {
 		TLSConfig: secure, TLSHandshakeFirst: secure != nil,
 		TLSTimeout: leafTimeout.Seconds(), DialTimeout: leafTimeout, FirstInfoTimeout: leafTimeout,
 	}, err
-}
-
-// refusal is why a relay's last handshake with the hub led to no link.
-type refusal struct {
-	mu    sync.Mutex
-	cause error
-	at    time.Time
-}
-
-func (r *refusal) note(cause error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.cause, r.at = cause, time.Now()
-}
-
-// recent returns nil once attempts no longer get as far as a handshake.
-func (r *refusal) recent() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.at) > 2*leafTimeout {
-		return nil
-	}
-	return r.cause
 }
 
 // LeafAddr returns where relays connect, or nil.

@@ -10,7 +10,7 @@ import (
 	"github.com/satcast/satcast/internal/record"
 )
 
-// Role labels the metrics that every role has, since one process may run several.
+// Role names a message's sender, and labels the metrics that every role has, since one process may run several.
 type Role string
 
 // The roles.
@@ -57,7 +57,7 @@ func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
 	}, func() float64 { return m.Silence().Seconds() })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "satcast_bus_connected", Help: "1 while the role is connected to the bus.",
-	}, func() float64 { return Indicator(c.Ready()) })
+	}, func() float64 { return Indicator(c.connected()) })
 	return m
 }
 

@@ -78,7 +78,7 @@ func (c *Conn) request(ctx context.Context, subject string, req proto.Message) (
 	defer cancel()
 	ctx, cancelTimeout := context.WithTimeout(ctx, requestTimeout)
 	defer cancelTimeout()
-	if err := c.Ready(); err != nil {
+	if err := c.connected(); err != nil {
 		return nil, err
 	}
 	data, err := proto.Marshal(req)
@@ -90,14 +90,20 @@ func (c *Conn) request(ctx context.Context, subject string, req proto.Message) (
 		return nil, err
 	}
 	defer unsubscribe(inbox)
-	if err := c.nats.PublishRequest(subject, inbox.Subject, data); err != nil {
+	question := newMsg(subject, data)
+	question.Reply = inbox.Subject
+	if err := c.nats.PublishMsg(question); err != nil {
 		return nil, err
 	}
 	return join(0, func() (chunk, error) {
 		msg, err := inbox.NextMsgWithContext(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return chunk{}, cmp.Or(context.Cause(ctx), err)
+		}
+		if err := c.releases.admit(Publisher, msg); err != nil {
+			return chunk{}, err
+		}
+		switch {
 		case msg.Header.Get(notFoundHeader) != "":
 			return chunk{}, ErrNotFound
 		case msg.Header.Get(damagedHeader) != "":
@@ -119,8 +125,11 @@ func (m Method[Request, Reply]) Serve(ctx context.Context, c *Conn, workers int,
 	defer unsubscribe(sub)
 
 	damageLog := rate.Sometimes{Interval: time.Minute}
-	answer := func(data []byte) ([]byte, error) {
-		req, err := decode[Request](data)
+	answer := func(msg *nats.Msg) ([]byte, error) {
+		if c.releases.admit("", msg) != nil {
+			return nil, mixedReleases(Publisher, release, msg.Header.Get(releaseHeader))
+		}
+		req, err := decode[Request](msg.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -141,7 +150,7 @@ func (m Method[Request, Reply]) Serve(ctx context.Context, c *Conn, workers int,
 				case <-ctx.Done():
 					return
 				case msg := <-requests:
-					data, err := answer(msg.Data)
+					data, err := answer(msg)
 					if err := respond(msg, data, err); err != nil {
 						c.log.Debug("reply not sent", "method", m.name, "error", err)
 					}
@@ -161,10 +170,12 @@ func respond(req *nats.Msg, data []byte, failure error) error {
 		} else if errors.Is(failure, disk.ErrDamaged) {
 			header = damagedHeader
 		}
-		return req.RespondMsg(&nats.Msg{Header: nats.Header{header: {"1"}}, Data: []byte(failure.Error())})
+		reply := newMsg(req.Reply, []byte(failure.Error()))
+		reply.Header.Set(header, "1")
+		return req.RespondMsg(reply)
 	}
 	for part := range split(0, data) {
-		if err := req.Respond(part); err != nil {
+		if err := req.RespondMsg(newMsg(req.Reply, part)); err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,7 @@ func TestTopicKeepsOrderAndSkipsRubbish(t *testing.T) {
 	nc, err := nats.Connect(b.Server.Addr().String())
 	bustest.Check(t, err)
 	defer nc.Close()
-	bustest.Check(t, nc.Publish("satcast.v1.region.gateway.a", []byte{0xff}))
+	bustest.Check(t, nc.PublishMsg(bus.NewMsg("satcast.v1.region.gateway.a", []byte{0xff})))
 	bustest.Check(t, nc.Flush())
 	exchange()
 }

@@ -47,7 +47,7 @@ type Server struct {
 	cfg     ServerConfig
 	opts    *server.Options
 	nats    *server.Server
-	refusal refusal
+	refusal refusal // of a relay's last handshake with the hub
 	store   storeHealth
 
 	stopReloading context.CancelFunc

@@ -15,11 +15,12 @@ import (
 	"github.com/satcast/satcast/internal/version"
 )
 
+// UserAgent is what the node calls itself.
+var UserAgent = agentPrefix + version.Satcast + "/"
+
 const (
 	// Services is what the node offers: every block, with witnesses.
-	Services = wire.SFNodeNetwork | wire.SFNodeWitness
-	// UserAgent is what it calls itself.
-	UserAgent   = agentPrefix + version.Satcast + "/"
+	Services    = wire.SFNodeNetwork | wire.SFNodeWitness
 	agentPrefix = "/satcast:"
 
 	// minVersion has sendheaders and feefilter. Every node that knows segwit is past it.

@@ -1259,7 +1259,7 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\xeb\x02\n" +
+	"\vHeadRequest\"\xe5\x02\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
@@ -1269,7 +1269,7 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\vtweak_index\x18\a \x01(\bR\n" +
 	"tweakIndex\x12#\n" +
 	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x1a\n" +
-	"\bunsynced\x18\t \x01(\tR\bunsyncedJ\x04\b\x05\x10\x06\"}\n" +
+	"\bunsynced\x18\t \x01(\tR\bunsynced\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +

@@ -1,0 +1,4 @@
+package bus
+
+// NewMsg lets a test send what no role would, as a role of this release.
+var NewMsg = newMsg
