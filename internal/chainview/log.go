@@ -70,12 +70,7 @@ type logReader struct {
 
 func (l logReader) Begin(start bus.Start) {
 	v := l.view
-	params, err := start.Network.Params()
-	if err != nil {
-		// Only a later release can name such a network. Everything but addresses and keys works.
-		v.cfg.Log.Error("the publisher's network is not known to this release", "error", err)
-		params = &chaincfg.Params{Name: string(start.Network)}
-	}
+	params, _ := start.Network.Params() // the publisher is of this release, and runs on that network
 	v.network.Store(&Network{start.Network, params, start.TweakIndex, start.Network.TaprootHeight()})
 	place := record.Place{Era: v.Head().Era + 1, Point: start.Point, Standing: start.Standing}
 	v.mempool.Begin(place)

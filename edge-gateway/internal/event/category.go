@@ -22,7 +22,7 @@ func Requested(mask uint32) Categories {
 	return Categories(mask)
 }
 
-// CategoryOf returns a firehose message's category, or 0 for a body that this release does not know.
+// CategoryOf returns a firehose message's category.
 func CategoryOf(msg *eventsv1.NodeEvent) Categories {
 	switch msg.Body.(type) {
 	case *eventsv1.NodeEvent_Mempool:

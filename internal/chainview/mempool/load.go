@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
@@ -25,12 +26,13 @@ const (
 // It calls loaded after each load.
 func (m *Mirror) Run(ctx context.Context, conn *bus.Conn, log *slog.Logger, loaded func()) {
 	var retry <-chan time.Time
-	for wait := firstRetry; ; {
+	waits := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: lastRetry}
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-m.begun:
-			wait = firstRetry
+			waits.Reset()
 		case <-retry:
 		}
 		start, needed := m.startLoad()
@@ -43,7 +45,7 @@ func (m *Mirror) Run(ctx context.Context, conn *bus.Conn, log *slog.Logger, load
 			loaded()
 		} else if ctx.Err() == nil {
 			log.Warn("cannot load the mempool, so assured streams cannot go live", "error", err)
-			retry, wait = time.After(wait), min(2*wait, lastRetry)
+			retry = time.After(waits.NextBackOff())
 		}
 	}
 }
