@@ -114,7 +114,7 @@ func TestBusRecordingShowsNothing(t *testing.T) {
 	}
 }
 
-// It follows docs/deploying.md. After each single restart, a payment must cross the whole cluster.
+// It follows docs/guides/deploying.md. After each single restart, a payment must cross the whole cluster.
 func TestBusTokenChangesInARunningCluster(t *testing.T) {
 	t.Parallel()
 	old, fresh, dir := rand.Text(), rand.Text(), t.TempDir()

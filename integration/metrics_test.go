@@ -50,7 +50,7 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 			`satcast_gateway_refused_controls_total{control="rescan",reason="invalid_range"}`: 1,
 		},
 	}
-	manual, err := os.ReadFile("../docs/metrics.md")
+	manual, err := os.ReadFile("../docs/reference/metrics.md")
 	check(t, err)
 	for p, series := range wants {
 		p.AwaitMetric(t, "satcast_ready", 1)

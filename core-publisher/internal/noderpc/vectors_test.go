@@ -140,7 +140,7 @@ func isServed(e coreExchange) bool {
 	return call.Method != "getnetworkinfo" && (served || call.Method == "" || call.Method == "nosuchmethod")
 }
 
-// The members that docs/node.md lists as left out, and those that describe one implementation.
+// The members that docs/reference/rpc.md lists as left out, and those that describe one implementation.
 var (
 	omitted = strings.Fields("desc chunk chunkweight unbroadcast unbroadcastcount permitbaremultisig maxdatacarriersize optimal")
 	private = strings.Fields("verificationprogress size_on_disk usage warnings")

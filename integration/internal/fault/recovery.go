@@ -29,7 +29,7 @@ const (
 	following
 )
 
-// recovery does what docs/protocol.md tells a client to: resume from the last cursor, add the
+// recovery does what docs/reference/protocol.md tells a client to: resume from the last cursor, add the
 // watches, wait for the Ack, and rescan.
 type recovery struct {
 	cursor *pb.Cursor
