@@ -2,7 +2,8 @@ package integration
 
 import (
 	"fmt"
-	"os"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +24,7 @@ var demoShop = regtest.NamedAddress("satcast demo shop")
 func TestManualExamplesAreTrue(t *testing.T) {
 	t.Parallel()
 	walks := map[string]func(*testing.T, *reader){
+		"docs/assured.md":                   readAssured,
 		"docs/guides/exchange.md":           readExchangeGuide,
 		"docs/guides/wallet.md":             readWalletGuide,
 		"docs/guides/server.md":             readServerGuide,
@@ -105,7 +107,7 @@ func readExchangeGuide(t *testing.T, r *reader) {
 	// The same cursor, as a server sees it that never had its block.
 	c.Mine(t)
 	reconnect()
-	r.write(regexp.MustCompile(`[0-9a-f]{64}|@B1@`).ReplaceAllString(resume, strings.Repeat("ab", 32)))
+	r.write(regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAllString(resume, strings.Repeat("ab", 32)))
 	r.expect("set_cursor_result")
 	r.send()
 	if rewound, match := r.until("rewound"), r.until("script_matched"); rewound.Cursor.Height != 101 || match.Cursor.Height != 201 {
@@ -159,9 +161,9 @@ func readServerGuide(t *testing.T, r *reader) {
 	r.runOptions()
 	secret := strings.TrimSpace(r.run(r.next("sh")))
 	cert := newCertificate(t, "gateway", nil)
-	check(t, os.Link(cert.certFile, filepath.Join(r.dir, "cert.pem")))
-	check(t, os.Link(cert.keyFile, filepath.Join(r.dir, "key.pem")))
-	check(t, os.WriteFile(filepath.Join(r.dir, "satcast.toml"), []byte(r.next("toml")), 0o600))
+	for name, content := range map[string]string{"cert.pem": cert.certPEM, "key.pem": cert.keyPEM, "satcast.toml": r.next("toml")} {
+		replaceFile(t, filepath.Join(r.dir, name), content)
+	}
 	r.use(cluster.AsGateway(t, r.start("satcast "+strings.Join(cluster.Args("run", "--config", "satcast.toml"), " "))))
 	readOneTranscript(t, r)
 
@@ -198,6 +200,38 @@ func readProtocol(t *testing.T, r *reader) {
 	r.expect("rescan_complete")
 }
 
+func readAssured(t *testing.T, r *reader) {
+	r.serve()
+	c := r.chain()
+	c.Pay(t, demoShop.Output(7000))
+	c.Mine(t)
+	c.Pay(t, demoShop.Output(8000))
+	r.dial("categories=32", "")
+	r.write(`{"type":"add_scripts","request_id":1,"addresses":["` + demoShop.String() + `"]}`)
+	r.expectApplied()
+	r.write(`{"type":"assure","cursor":{"height":200}}`)
+
+	var got strings.Builder
+	for live := false; !live; {
+		e := r.until("set_cursor_result", "rewound", "script_matched", "checkpoint")
+		detail := fmt.Sprint("height ", e.Cursor.Height)
+		switch live = e.Body.Live; {
+		case e.Body.Outcome != "":
+			detail = e.Body.Outcome
+		case e.Body.Confirmed:
+			detail += ", confirmed"
+		case e.Body.Category == "script_matched":
+			detail = "unconfirmed"
+		case live:
+			detail += ", live"
+		case e.Body.Category == "checkpoint":
+			detail += ", not live"
+		}
+		fmt.Fprintf(&got, "%-19s %s\n", e.Body.Category, detail)
+	}
+	r.expectOutput(r.next(""), got.String())
+}
+
 func readCommands(t *testing.T, r *reader) {
 	r.serve()
 	c := r.chain()
@@ -222,13 +256,9 @@ func readCommands(t *testing.T, r *reader) {
 	r.expectOutput(shown, text.Stdout())
 	r.expectJSON(strings.Split(asJSON.Stdout(), "\n")[4])
 
-	text.Stop(t)
-	asJSON.Stop(t)
-	const streams = `satcast_gateway_streams{transport="grpc"}`
-	r.gateway.AwaitMetric(t, streams, 0)
 	command, shown = r.transcript()
 	tail := r.start(command)
-	r.gateway.AwaitMetric(t, streams, 1)
+	tail.AwaitLog(t, "connected to")
 	c.Pay(t, regtest.NewAddress().Output(7000))
 	c.Mine(t)
 	awaitLines(3, tail)
@@ -236,7 +266,9 @@ func readCommands(t *testing.T, r *reader) {
 }
 
 func readAlerts(t *testing.T, r *reader) {
-	hooks := tempFile(t, "hooks.toml", strings.ReplaceAll(r.next("toml"), "alerts.example", cluster.FreeAddr(t)))
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	hooks := tempFile(t, "hooks.toml", regexp.MustCompile(`https?://[^/]+`).ReplaceAllString(r.next("toml"), receiver.URL))
 	r.serve("--alertreorgdepth", "3", "--alertdiskfreemb", "0", "--alertfile", hooks)
 	c := r.chain()
 	r.dial("categories=16", "")

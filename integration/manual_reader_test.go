@@ -174,9 +174,9 @@ type jsonEvent struct {
 	text   string
 	Cursor struct{ Height int }
 	Body   struct {
-		Category, Kind, Reason string
-		Applied, Live          bool
-		Skipped                int
+		Category, Kind, Outcome  string
+		Applied, Confirmed, Live bool
+		Skipped                  int
 	}
 }
 
@@ -232,7 +232,7 @@ func (r *reader) expectJSON(got string) {
 }
 
 var (
-	hashOrID     = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{64}|\d{8,20}|@\w+@)$`)
+	hashOrID     = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{64}|\d{8,20})$`)
 	variesInJSON = regexp.MustCompile(`^\.stamp\.(?:seq|\w+_ns)$|\.(?:mempool_seq|time|fee|vsize|fee_rate_sat_per_kvb)$`)
 )
 
@@ -276,7 +276,6 @@ func (r *reader) compare(path string, shown, real any) error {
 				return fmt.Errorf("%s repeats a value, and should not", path)
 			}
 			r.real[shown] = real
-			fmt.Println("BIND", r.t.Name(), shown, real)
 			return nil
 		}
 	}
