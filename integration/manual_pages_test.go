@@ -167,7 +167,7 @@ func readServerGuide(t *testing.T, r *reader) {
 	r.use(cluster.AsGateway(t, r.start("satcast "+strings.Join(cluster.Args("run", "--config", "satcast.toml"), " "))))
 	readOneTranscript(t, r)
 
-	r.real["satcast.example:7350"] = r.gateway.GRPC
+	r.actual["satcast.example:7350"] = r.gateway.GRPC
 	tail := r.start(r.next("sh"), "SECRET="+secret, "SATCAST_TLS_CA=cert.pem", "SATCAST_CATEGORIES=heartbeat")
 	awaitLine(t, tail, "heartbeat")
 }

@@ -25,8 +25,8 @@ type reader struct {
 	text   string
 	blocks map[string][]string
 	dir    string // where its commands run
-	// real has what this run gave in place of the page's hashes, ids and ports.
-	real map[string]string
+	// actual has what this run gave in place of the page's hashes, ids and ports.
+	actual map[string]string
 
 	publisher *cluster.Publisher
 	gateway   *cluster.Gateway
@@ -34,7 +34,7 @@ type reader struct {
 }
 
 func newReader(t *testing.T, text string) *reader {
-	r := &reader{t: t, text: text, blocks: map[string][]string{}, dir: t.TempDir(), real: map[string]string{}}
+	r := &reader{t: t, text: text, blocks: map[string][]string{}, dir: t.TempDir(), actual: map[string]string{}}
 	for _, m := range fence.FindAllStringSubmatch(text, -1) {
 		r.blocks[m[1]] = append(r.blocks[m[1]], m[2])
 	}
@@ -54,8 +54,8 @@ func (r *reader) next(language string) string {
 // localise puts this run's values in place of the page's.
 func (r *reader) localise(text string) string {
 	var pairs []string
-	for shown, real := range r.real {
-		pairs = append(pairs, shown, real)
+	for shown, actual := range r.actual {
+		pairs = append(pairs, shown, actual)
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
 }
@@ -63,12 +63,12 @@ func (r *reader) localise(text string) string {
 // serve is `satcast run` on free ports.
 func (r *reader) serve(options ...string) {
 	r.publisher, r.gateway = cluster.Run(r.t, filepath.Join(r.dir, "data"), options...)
-	r.real["127.0.0.1:7352"] = r.publisher.Addr(r.t, "rpc")
+	r.actual["127.0.0.1:7352"] = r.publisher.Addr(r.t, "rpc")
 	r.use(r.gateway)
 }
 
 func (r *reader) use(g *cluster.Gateway) {
-	r.gateway, r.real["127.0.0.1:7351"], r.real["127.0.0.1:7353"] = g, g.HTTP, g.Addr(r.t, "metrics")
+	r.gateway, r.actual["127.0.0.1:7351"], r.actual["127.0.0.1:7353"] = g, g.HTTP, g.Addr(r.t, "metrics")
 }
 
 // runOptions returns the options of the page's next command, which must be `satcast run`.
@@ -153,6 +153,7 @@ func (r *reader) dial(query, token string) {
 	ws, _, err := websocket.Dial(r.t.Context(), r.localise(url), options) //nolint:bodyclose // Dial closes it.
 	check(r.t, err)
 	r.t.Cleanup(func() { _ = ws.CloseNow() }) // It fails only if already closed.
+	ws.SetReadLimit(-1)
 	r.ws = ws
 }
 
@@ -223,10 +224,10 @@ func (r *reader) expect(category string) {
 func (r *reader) expectJSON(got string) {
 	r.t.Helper()
 	text := r.next("json")
-	var shown, real any
+	var shown, actual any
 	r.decode(text, &shown)
-	r.decode(got, &real)
-	if err := r.compare("", shown, real); err != nil {
+	r.decode(got, &actual)
+	if err := r.compare("", shown, actual); err != nil {
 		r.t.Fatalf("%v: the page shows\n%sbut satcast sent\n%s", err, text, got)
 	}
 }
@@ -238,48 +239,48 @@ var (
 
 // compare requires the same keys and values. Clocks, counters and fees may differ. So may a hash or an id,
 // but one that the page repeats must stand for the same value each time.
-func (r *reader) compare(path string, shown, real any) error {
+func (r *reader) compare(path string, shown, actual any) error {
 	switch shown := shown.(type) {
 	case map[string]any:
-		real, _ := real.(map[string]any)
+		actual, _ := actual.(map[string]any)
 		keys := slices.Sorted(maps.Keys(shown))
-		if !slices.Equal(keys, slices.Sorted(maps.Keys(real))) {
+		if !slices.Equal(keys, slices.Sorted(maps.Keys(actual))) {
 			return fmt.Errorf("the keys of %q differ", path)
 		}
 		for _, key := range keys {
-			if err := r.compare(path+"."+key, shown[key], real[key]); err != nil {
+			if err := r.compare(path+"."+key, shown[key], actual[key]); err != nil {
 				return err
 			}
 		}
 		return nil
 	case []any:
-		real, ok := real.([]any)
-		if !ok || len(real) != len(shown) {
+		actual, ok := actual.([]any)
+		if !ok || len(actual) != len(shown) {
 			return fmt.Errorf("the list %s differs", path)
 		}
 		for i := range shown {
-			if err := r.compare(path, shown[i], real[i]); err != nil {
+			if err := r.compare(path, shown[i], actual[i]); err != nil {
 				return err
 			}
 		}
 		return nil
 	case json.Number:
-		if real, ok := real.(json.Number); ok && variesInJSON.MatchString(path) {
+		if actual, ok := actual.(json.Number); ok && variesInJSON.MatchString(path) {
 			if strings.HasSuffix(path, ".mempool_seq") { // The page sends its last cursor back.
-				r.real[`"mempool_seq":`+shown.String()+","] = `"mempool_seq":` + real.String() + ","
+				r.actual[`"mempool_seq":`+shown.String()+","] = `"mempool_seq":` + actual.String() + ","
 			}
 			return nil
 		}
 	case string:
-		if real, ok := real.(string); ok && hashOrID.MatchString(shown) && hashOrID.MatchString(real) {
-			if earlier, seen := r.real[shown]; seen && earlier != real {
-				return fmt.Errorf("%s repeats a value, and should not", path)
+		if actual, ok := actual.(string); ok && hashOrID.MatchString(shown) && hashOrID.MatchString(actual) {
+			if earlier, seen := r.actual[shown]; seen && earlier != actual {
+				return fmt.Errorf("the page repeats a value at %s, and satcast does not", path)
 			}
-			r.real[shown] = real
+			r.actual[shown] = actual
 			return nil
 		}
 	}
-	if shown != real {
+	if shown != actual {
 		return fmt.Errorf("%s differs", path)
 	}
 	return nil
