@@ -105,7 +105,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	p.settleChanges(p.source.methods)
 
 	p.rpc, err = rpc.Listen(rpc.Config{
-		Addr: cfg.RPC, User: cfg.RPCUser, Password: cfg.RPCPassword, CookiePath: p.CookiePath(), Log: cfg.Log,
+		Addr: cfg.RPC, User: cfg.RPCUser, Password: cfg.RPCPassword, CookiePath: p.CookiePath(), Log: cfg.Log, Metrics: cfg.Metrics,
 	}, p.source.methods)
 	if err != nil {
 		return fmt.Errorf("--rpc: %w", err)

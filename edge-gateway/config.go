@@ -13,6 +13,7 @@ import (
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
 // Config is a gateway's options. The tags give each one's flag and default.
@@ -34,12 +35,15 @@ type Config struct {
 	MinPrefixBits uint8  `name:"streamprefixminbits" default:"8" help:"Shortest prefix watch."`
 	MaxPrefixBits uint8  `name:"streamprefixmaxbits" default:"32" help:"Longest prefix watch."`
 
-	HTTPMaxStreams uint32 `name:"streamwsmaxconns" default:"256" help:"Most /ws and /sse streams. For this and the limits below, 0 is none."`
-	HTTPMaxSockets uint32 `name:"streamwsmaxsockets" default:"1024" help:"Most connections to --http."`
-	HTTPMaxEntries uint64 `name:"streamwsmaxsubscriptions" default:"256" help:"Most watches on one WebSocket."`
+	ClientMemory uint32 `name:"client-memory" placeholder:"MB" help:"Memory for all clients' streams, watches and messages, in megabytes (default: half of the machine's, or of the container's limit)."`
+	MaxRescans   uint32 `default:"64" help:"Most rescans at once. For this and the limits below, 0 is no limit of its own."`
+
+	HTTPMaxStreams uint32 `name:"streamwsmaxconns" default:"0" help:"Most /ws and /sse streams."`
+	HTTPMaxSockets uint32 `name:"streamwsmaxsockets" default:"0" help:"Most connections to --http."`
+	HTTPMaxEntries uint64 `name:"streamwsmaxsubscriptions" default:"0" help:"Most watches on one WebSocket, beside the token's quota."`
 	HTTPMaxMessage uint32 `name:"streamwsmaxmessagebytes" default:"262144" help:"Largest WebSocket control message."`
-	GRPCMaxConns   uint32 `name:"eventsgrpcmaxconns" default:"64" help:"Most connections to --grpc."`
-	GRPCMaxStreams uint32 `name:"eventsgrpcmaxsubscriptions" default:"256" help:"Most Subscribe and Watch streams."`
+	GRPCMaxConns   uint32 `name:"eventsgrpcmaxconns" default:"0" help:"Most connections to --grpc."`
+	GRPCMaxStreams uint32 `name:"eventsgrpcmaxsubscriptions" default:"0" help:"Most Subscribe and Watch streams."`
 	GRPCMaxEntries uint64 `name:"eventsgrpcmaxwatches" default:"0" help:"Most watches on one Watch stream, beside the token's quota."`
 
 	GRPCCert        string   `name:"eventsgrpctlscert" type:"path" placeholder:"FILE" help:"Certificate for TLS on --grpc."`
@@ -56,6 +60,8 @@ type Config struct {
 	Metrics              prometheus.Registerer `kong:"-"`
 	// Curve does the process's silent-payment work.
 	Curve *bip352.Pool `kong:"-"`
+	// Scheduler shares the process's processors.
+	Scheduler *schedule.Scheduler `kong:"-"`
 }
 
 // minSilenceLimit is two heartbeats.

@@ -14,7 +14,6 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
-	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
@@ -22,7 +21,6 @@ import (
 	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
-	"github.com/satcast/satcast/internal/workpool"
 )
 
 // Gateway is an open gateway.
@@ -65,8 +63,13 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
+	limits, err := cfg.limits()
+	if err != nil {
+		return err
+	}
+	cfg.Log.Info("room for clients", "client-memory", limits.Memory/1_000_000, "streams", limits.Files)
 	g.engine = stream.NewEngine(stream.Config{
-		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Derivers: workpool.Half(), Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
+		Bus: conn, Tenants: g.tenants, Curve: cfg.Curve, Scheduler: cfg.Scheduler, Limits: limits, Log: cfg.Log, Metrics: cfg.Metrics, SilenceLimit: cfg.SilenceLimit,
 		Stamper:    &event.Stamper{Node: record.NewNodeID(cfg.Region, g.GRPCAddr().String(), g.HTTPAddr().String()), Region: cfg.Region, Started: time.Now()},
 		RingEvents: int(cfg.RingEvents), DigestBytes: int(cfg.DigestCache) * 1_000_000,
 		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
@@ -144,8 +147,8 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
-			Engine: g.engine, TLS: g.grpc.certs, MaxStreams: cfg.GRPCMaxStreams, MaxEntries: cfg.GRPCMaxEntries,
-			Connections: limit.Connections{Max: cfg.GRPCMaxConns, Option: "eventsgrpcmaxconns", Log: cfg.Log, Metrics: cfg.Metrics},
+			Engine: g.engine, TLS: g.grpc.certs, MaxEntries: cfg.GRPCMaxEntries,
+			Gate: cfg.gate("--grpc", cfg.GRPCMaxConns, "--eventsgrpcmaxconns", cfg.AuthFile != "" || cfg.GRPCMutualTLS),
 		})
 	})
 	var httpTLS *tls.Config
@@ -155,8 +158,8 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
 			Engine: g.engine, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
-			Connections: limit.Connections{Max: cfg.HTTPMaxSockets, Option: "streamwsmaxsockets", Log: cfg.Log, Metrics: cfg.Metrics},
-			MaxStreams:  cfg.HTTPMaxStreams, MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
+			Gate:            cfg.gate("--http", cfg.HTTPMaxSockets, "--streamwsmaxsockets", cfg.AuthFile != ""),
+			MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})
 	})
 	return group.Wait()

@@ -63,8 +63,8 @@ func TestSocketLimits(t *testing.T) {
 			_, err := c.held.Dial(t, gateway.Endpoint, matchesOnly)
 			return probe.Full.Is(err) && strings.Contains(err.Error(), "--"+option)
 		})
-		gateway.AwaitLog(t, `refusing connections.*--`+option)
-		if n := gateway.Metric(t, `satcast_gateway_connections_refused_total{option="`+option+`"}`); n < 2 {
+		gateway.AwaitLog(t, `refusing clients.*--`+option)
+		if n := gateway.Metric(t, `satcast_over_limit_total{option="--`+option+`"}`); n < 2 {
 			t.Errorf("--%s: %v refusals are counted", option, n)
 		}
 		// This is shorter than the time that an admitted connection has to send its request.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -19,7 +20,9 @@ import (
 
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
 // commonOptions are those of every role.
@@ -47,10 +50,11 @@ type role interface {
 
 // process holds what the roles of one process share, and their order of closing.
 type process struct {
-	options *commonOptions
-	log     *slog.Logger
-	metrics *prometheus.Registry
-	curve   *bip352.Pool
+	options   *commonOptions
+	log       *slog.Logger
+	metrics   *prometheus.Registry
+	curve     *bip352.Pool
+	scheduler *schedule.Scheduler
 
 	roles     []role
 	opened    atomic.Bool // roles is complete
@@ -64,7 +68,7 @@ type process struct {
 func serve(ctx context.Context, options *commonOptions, reparse reparser, open func(context.Context, *process) error) error {
 	p := &process{
 		options: options, log: options.logger(), metrics: prometheus.NewRegistry(), curve: bip352.NewPool(),
-		drain: func(context.Context) {},
+		scheduler: schedule.New(runtime.GOMAXPROCS(0)), drain: func(context.Context) {},
 	}
 	p.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -78,6 +82,8 @@ func serve(ctx context.Context, options *commonOptions, reparse reparser, open f
 	// Every role goes on through a drain, since the gateway's streams need the others.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	// The process's own computing, such as building an index, takes turns like one more tenant.
+	running = p.scheduler.Join(limit.Owner{Tenant: "satcast itself"}).Context(running)
 	g, running := errgroup.WithContext(running)
 	var probes net.Listener
 	if addr := options.Metrics; addr != nil && *addr != "" {
@@ -85,6 +91,7 @@ func serve(ctx context.Context, options *commonOptions, reparse reparser, open f
 		if probes, err = net.Listen("tcp", *addr); err != nil {
 			return fmt.Errorf("--metrics: %w", err)
 		}
+		probes = limit.Gate{Lobby: limit.Lobby(limit.OperatorLobby), LobbyOption: "--metrics", Reporter: limit.Reporter{Log: p.log, Metrics: p.metrics}}.Listener(probes)
 		// Served before the roles open, which can take long, so that the process is seen to be alive.
 		g.Go(func() error { return listen.ServeHTTP(running, p.probeServer(), probes) })
 	}

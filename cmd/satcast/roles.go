@@ -175,7 +175,7 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, pick func(*comman
 	}
 	p.atExit(conn.Close)
 	cfg.AllowUnauthenticated, cfg.Log, cfg.Metrics = p.options.AllowUnauthenticated, p.log, p.metrics
-	cfg.Curve = p.curve
+	cfg.Curve, cfg.Scheduler = p.curve, p.scheduler
 	gw, err := gateway.Open(cfg, conn)
 	if err != nil {
 		return nil, err

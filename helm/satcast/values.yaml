@@ -157,16 +157,9 @@ gateway:
     type: ClusterIP
     annotations: {}
     loadBalancerSourceRanges: []
-  # The binary's own limits suit one wallet. These are for each gateway, and 0 is no limit.
-  options:
-    # gRPC connections, and streams.
-    eventsgrpcmaxconns: 20000
-    eventsgrpcmaxsubscriptions: 20000
-    # HTTP connections, and the WebSocket and SSE streams among them.
-    streamwsmaxsockets: 25000
-    streamwsmaxconns: 20000
-    # Watches on one WebSocket, beside its token's quota.
-    streamwsmaxsubscriptions: 10000
+  # Clients may take half of the container's memory limit, or of the node's memory if it has none.
+  # Set client-memory, in megabytes, to change that.
+  options: {}
   # On mainnet, ask for 1Gi or more: each gateway holds the mempool and recent blocks.
   resources:
     requests: {cpu: 500m, memory: 256Mi}

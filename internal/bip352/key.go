@@ -74,8 +74,8 @@ func (p *Pool) derive(ctx context.Context, m *material, secret, spendPubkey []by
 	if err != nil {
 		return KeyID{}, err
 	}
-	t := turn{workers: p.workers}
-	defer t.end()
+	var t turn
+	defer t.End()
 	if err := t.spend(ctx, multiplyCost*(1+len(labels))); err != nil {
 		return KeyID{}, err
 	}

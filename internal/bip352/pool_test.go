@@ -9,15 +9,26 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
 // These tests run in a bubble, where a call that waits for a worker it cannot have fails at once.
 
+// turnCost is more than one turn's work.
+const turnCost = 128
+
+// scheduled returns a context whose client has that many workers.
+func scheduled(t *testing.T, workers int) context.Context {
+	return schedule.New(2 * workers).Join(limit.Owner{}).Context(t.Context())
+}
+
 // occupy waits for a worker, and keeps it until release is called.
-func occupy(t *testing.T, p *Pool) (release func()) {
-	must(0, p.workers.Acquire(t.Context(), 1))
-	return func() { p.workers.Release(1) }
+func occupy(ctx context.Context) (release func()) {
+	var turn schedule.Turn
+	must(0, turn.Take(ctx, 0))
+	return turn.End
 }
 
 type call struct {
@@ -46,12 +57,13 @@ func TestPoolLeavesHalfTheProcessors(t *testing.T) {
 
 func TestCurveWorkWaitsForAWorkerUntilCancelled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		client := scheduled(t, 2)
 		pool, w := newPool(2, 100), newWallet("shop")
 		txs, _ := eligible(3)
 		key := w.key(t, pool)
-		defer occupy(t, pool)()
-		defer occupy(t, pool)()
-		ctx, cancel := context.WithCancel(t.Context())
+		defer occupy(client)()
+		defer occupy(client)()
+		ctx, cancel := context.WithCancel(client)
 		errs := make(chan error, 4)
 		report := func(_ any, err error) { errs <- err }
 		go func() { report(pool.Entries(ctx, txs[:2])) }()
@@ -71,13 +83,14 @@ func TestCurveWorkWaitsForAWorkerUntilCancelled(t *testing.T) {
 
 func TestRememberedTransactionsNeedNoWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		client := scheduled(t, 1)
 		pool := newPool(1, 100)
 		txs, want := eligible(3)
 		txs = append(txs, newTx([]input{spending(nil, nil)}, taproot([32]byte{})))
-		must(pool.Entries(t.Context(), txs))
-		defer occupy(t, pool)()
-		equal(t, "entries", must(pool.Entries(t.Context(), txs)), want)
-		equal(t, "entries, once", must(pool.EntriesOnce(t.Context(), txs)), want)
+		must(pool.Entries(client, txs))
+		defer occupy(client)()
+		equal(t, "entries", must(pool.Entries(client, txs)), want)
+		equal(t, "entries, once", must(pool.EntriesOnce(client, txs)), want)
 	})
 }
 
@@ -93,15 +106,16 @@ func TestEntriesOnceAddsNothing(t *testing.T) {
 
 func TestCacheIsBoundedAndKeepsTheNewest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		client := scheduled(t, 1)
 		const generation = 4
 		pool := newPool(1, generation)
 		txs, want := eligible(5*generation + 1)
-		equal(t, "entries", must(pool.Entries(t.Context(), append(txs, txs[0]))), append(want, want[0]))
+		equal(t, "entries", must(pool.Entries(client, append(txs, txs[0]))), append(want, want[0]))
 		if n := len(pool.cache.young) + len(pool.cache.old) + len(pool.cache.claims); n > 2*generation {
 			t.Errorf("the cache holds %d transactions", n)
 		}
-		defer occupy(t, pool)()
-		must(pool.Entries(t.Context(), txs[len(txs)-generation:]))
+		defer occupy(client)()
+		must(pool.Entries(client, txs[len(txs)-generation:]))
 	})
 }
 
@@ -118,14 +132,15 @@ func TestFalseWitnessDoesNotDecideTheMinedTweak(t *testing.T) {
 // The worker is free for one turn only. A second computation would have to queue for another.
 func TestConcurrentCallersShareOneComputation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		client := scheduled(t, 1)
 		pool := newPool(1, 100)
 		txs, want := eligible(5)
-		release := occupy(t, pool)
-		calls := []*call{start(t.Context(), pool, txs)}
-		go occupy(t, pool)
+		release := occupy(client)
+		calls := []*call{start(client, pool, txs)}
+		go occupy(client)
 		synctest.Wait()
 		for range 50 {
-			calls = append(calls, start(t.Context(), pool, txs))
+			calls = append(calls, start(client, pool, txs))
 		}
 		release()
 		synctest.Wait()
@@ -137,12 +152,13 @@ func TestConcurrentCallersShareOneComputation(t *testing.T) {
 
 func TestOneCallersCancellationFailsNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		client := scheduled(t, 1)
 		pool := newPool(1, 100)
 		txs, want := eligible(5)
-		release := occupy(t, pool)
-		ownerCtx, cancelOwner := context.WithCancel(t.Context())
-		waiterCtx, cancelWaiter := context.WithCancel(t.Context())
-		owner, waiter, patient := start(ownerCtx, pool, txs), start(waiterCtx, pool, txs), start(t.Context(), pool, txs)
+		release := occupy(client)
+		ownerCtx, cancelOwner := context.WithCancel(client)
+		waiterCtx, cancelWaiter := context.WithCancel(client)
+		owner, waiter, patient := start(ownerCtx, pool, txs), start(waiterCtx, pool, txs), start(client, pool, txs)
 		cancelWaiter()
 		synctest.Wait()
 		equal(t, "errors", []error{owner.err, waiter.err}, []error{nil, context.Canceled})
@@ -169,12 +185,13 @@ func TestBigJobGivesWayAfterOneTurn(t *testing.T) {
 		"many matches":      func(ctx context.Context, p *Pool) { must(p.Scan(ctx, []Target{paid}, keys)) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
+			client := scheduled(t, 1)
 			pool, done := newPool(1, 1000), make(chan bool, 1)
-			release := occupy(t, pool)
-			go func() { job(t.Context(), pool); done <- true }()
+			release := occupy(client)
+			go func() { job(client, pool); done <- true }()
 			synctest.Wait()
 			release()
-			release = occupy(t, pool)
+			release = occupy(client)
 			if synctest.Wait(); len(done) > 0 {
 				t.Errorf("%s: the job kept its worker to the end", name)
 			}

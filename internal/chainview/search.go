@@ -2,16 +2,23 @@ package chainview
 
 import (
 	"context"
+	"time"
 
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview/digest"
 	"github.com/satcast/satcast/internal/chainview/mempool"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
-// SearchBlock gives match those of a block's transactions that the query finds, without their raw
-// bytes. Match runs in the search's turn on the pool, so it must only compute.
-func (v *View) SearchBlock(ctx context.Context, block chain.BlockRef, q digest.Query, match func([]record.Tx)) error {
+// What it takes to search a block's digest, or one part of the mempool, and how much each key adds.
+const (
+	stepCost = 5 * time.Microsecond
+	keyCost  = 50 * time.Nanosecond
+)
+
+// SearchBlock returns those of a block's transactions that the query finds, without their raw bytes.
+func (v *View) SearchBlock(ctx context.Context, block chain.BlockRef, q digest.Query) ([]record.Tx, error) {
 	d, err := v.digests.get(ctx, block.Hash, func() (*digest.Block, error) {
 		txs, err := v.Block(ctx, block)
 		if err != nil {
@@ -20,13 +27,14 @@ func (v *View) SearchBlock(ctx context.Context, block chain.BlockRef, q digest.Q
 		return digest.NewBlock(txs)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return v.searches.Do(ctx, func() error {
-		found, err := d.Find(q)
-		match(found)
-		return err
-	})
+	var turn schedule.Turn
+	defer turn.End()
+	if err := turn.Take(ctx, stepCost); err != nil {
+		return nil, err
+	}
+	return d.Find(q)
 }
 
 // DigestBytes returns the size of the digests that are kept.
@@ -45,16 +53,20 @@ func (v *View) SearchMempool(ctx context.Context, at record.Offset, q digest.Que
 	if !v.mempool.Holds(at) {
 		return false, nil
 	}
+	var turn schedule.Turn
+	defer turn.End()
 	for search := (mempool.Search{At: at, Query: q}); !search.Done(); {
-		var txs []*record.Pooled
-		var held bool
-		err := v.searches.Do(ctx, func() error {
-			txs, held = v.mempool.Next(&search)
-			return nil
-		})
-		if err != nil || !held {
+		if err := turn.Take(ctx, stepCost+time.Duration(q.Len())*keyCost); err != nil {
 			return false, err
 		}
+		txs, held := v.mempool.Next(&search)
+		if !held {
+			return false, nil
+		}
+		if len(txs) == 0 {
+			continue
+		}
+		turn.End()
 		if err := visit(txs); err != nil {
 			return false, err
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/satcast/satcast/internal/chainview/digest"
 	"github.com/satcast/satcast/internal/chainview/mempool"
 	"github.com/satcast/satcast/internal/record"
-	"github.com/satcast/satcast/internal/workpool"
 )
 
 const (
@@ -43,10 +42,9 @@ type View struct {
 	cfg Config
 
 	// From the log.
-	network  atomic.Pointer[Network] // nil until the log is reached
-	head     atomic.Pointer[head]
-	mempool  *mempool.Mirror
-	searches *workpool.Pool
+	network atomic.Pointer[Network] // nil until the log is reached
+	head    atomic.Pointer[head]
+	mempool *mempool.Mirror
 
 	// From the publisher, on request.
 	questions, txSearches *semaphore.Weighted
@@ -65,7 +63,6 @@ func New(cfg Config) *View {
 	v := &View{
 		cfg:        cfg,
 		mempool:    mempool.New(),
-		searches:   workpool.Half(),
 		questions:  semaphore.NewWeighted(maxInFlight),
 		txSearches: semaphore.NewWeighted(maxInFlight),
 		reads:      turns{free: maxInFlight},

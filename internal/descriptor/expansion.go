@@ -32,6 +32,17 @@ func (d *Descriptor) Begin(start, count uint32) (*Expansion, error) {
 	}, nil
 }
 
+// Scripts returns how many the whole window has.
+func (e *Expansion) Scripts() int {
+	return int(e.count) * e.descriptor.Branches() * len(e.descriptor.outputs)
+}
+
+// Work returns what the whole window takes, in the units of [MaxWork].
+func (e *Expansion) Work() int {
+	perBranch, perIndex := e.descriptor.work()
+	return (perBranch + int(e.count)*perIndex) * e.descriptor.Branches()
+}
+
 // Done reports whether the whole window has been derived.
 func (e *Expansion) Done() bool { return int(e.branch) == e.descriptor.Branches() }
 

@@ -17,9 +17,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/satcast/satcast/internal/atomicfile"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -41,6 +43,7 @@ type Config struct {
 	User, Password string
 	CookiePath     string
 	Log            *slog.Logger
+	Metrics        prometheus.Registerer // may be nil
 }
 
 // Server is a bound JSON-RPC listener.
@@ -60,6 +63,8 @@ func Listen(cfg Config, methods Methods) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	gate := limit.Gate{Lobby: limit.Lobby(limit.OperatorLobby), LobbyOption: "--rpc", Reporter: limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}}
+	listener = gate.Listener(listener)
 	s := &Server{methods: methods, log: cfg.Log, listener: listener, workers: semaphore.NewWeighted(workers)}
 	credential, useCookie := cfg.User+":"+cfg.Password, cfg.Password == ""
 	if useCookie {
@@ -118,6 +123,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
+	defer limit.Claim(limit.LocalAddr(r))()
 	if s.workers.Acquire(r.Context(), 1) != nil {
 		http.Error(w, "Request rejected due to shutdown", http.StatusServiceUnavailable)
 		return

@@ -16,6 +16,7 @@ import (
 
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/zmq/zmtp"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
 )
 
@@ -32,6 +33,7 @@ type Config struct {
 type Publisher struct {
 	initial       func() bool
 	log           *slog.Logger
+	metrics       prometheus.Registerer
 	core, native  *feed
 	sockets       []*socket
 	notifications []notification
@@ -51,7 +53,7 @@ type notification struct {
 
 // Open binds the sockets. The caller must Close it.
 func Open(cfg Config) (*Publisher, error) {
-	p := &Publisher{initial: cfg.Initial, log: cfg.Log, core: newFeed(), native: newFeed(), notifications: []notification{}}
+	p := &Publisher{initial: cfg.Initial, log: cfg.Log, metrics: cfg.Metrics, core: newFeed(), native: newFeed(), notifications: []notification{}}
 	err := p.bindCore(&cfg.Options)
 	if err == nil {
 		err = p.bindNative(&cfg.Options)
@@ -118,6 +120,9 @@ func (p *Publisher) bind(option, address string, limits zmtp.Limits, f *feed) (*
 	if exposed(l.Addr()) {
 		p.log.Warn("ZMQ has no credentials: anyone who can reach this address can subscribe", "name", option, "addr", l.Addr().String())
 	}
+	// The peer is told nothing. ZMTP has an ERROR command, but after one libzmq never connects again.
+	full := limit.Reporter{Log: p.log, Metrics: p.metrics}.Complaint("--"+option, fmt.Sprint(limits.Peers, " ZMQ peers"))
+	limits.Full = func() { _ = full.Raise() }
 	s := &socket{zmtp.NewPub(l, limits, &f.stats, p.log), []string{option}}
 	p.sockets = append(p.sockets, s)
 	return s, nil

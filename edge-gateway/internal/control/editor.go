@@ -5,13 +5,15 @@ package control
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bip352"
-	"github.com/satcast/satcast/internal/workpool"
+	"github.com/satcast/satcast/internal/limit"
+	"github.com/satcast/satcast/internal/schedule"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -24,8 +26,6 @@ type Rules struct {
 	// Params returns the network's, for addresses and keys.
 	Params func() *chaincfg.Params
 	Curve  *bip352.Pool
-	// Derivers is where descriptors are expanded.
-	Derivers *workpool.Pool
 }
 
 // Cap limits the entries of one watch-set.
@@ -34,23 +34,37 @@ type Cap struct {
 	Entries uint64
 	// Soft lets a set that is under the cap take any one add, as satd does on WebSocket.
 	Soft bool
+	// Reached explains a refusal.
+	Reached *limit.Complaint
 }
 
 // Registrar must run a change to the set, and pass on the keys that it adds and removes.
 type Registrar func(change func() watchset.Delta)
 
+// Client is whose watches an editor changes.
+type Client struct {
+	Cap      Cap
+	Session  *tenant.Session
+	Memory   *limit.Account
+	Register Registrar
+}
+
 // Editor is the one way to change a client's watch-set. It is not safe for concurrent use.
+//
+// It checks what is cheap first, and takes units and memory before it changes or derives anything. Once a
+// message is done, it gives back what the set does not need.
 type Editor struct {
-	rules    *Rules
-	limit    Cap
-	session  *tenant.Session
-	register Registrar
-	set      *watchset.Set
+	rules  *Rules
+	client Client
+	set    *watchset.Set
+	bytes  int64 // taken from client.Memory
+	// turn is for a large message. It is ended before anything that may wait.
+	turn schedule.Turn
 }
 
 // NewEditor returns the editor of an empty set, which the caller must wipe in the end.
-func NewEditor(rules *Rules, limit Cap, session *tenant.Session, register Registrar) *Editor {
-	return &Editor{rules: rules, limit: limit, session: session, register: register, set: watchset.New(rules.MaxPrefixBits)}
+func NewEditor(rules *Rules, client Client) *Editor {
+	return &Editor{rules: rules, client: client, set: watchset.New(rules.MaxPrefixBits)}
 }
 
 // Set returns the watch-set.
@@ -58,7 +72,8 @@ func (e *Editor) Set() *watchset.Set { return e.set }
 
 // Apply carries out a change to the watches. A refusal is an outcome; an error must end the stream.
 func (e *Editor) Apply(ctx context.Context, c *eventsv1.SubscribeControl) (Outcome, error) {
-	p := e.parser()
+	defer e.settle(ctx)
+	p := e.parser(ctx)
 	switch m := c.Msg.(type) {
 	case *eventsv1.SubscribeControl_AddScripts:
 		return e.add(ctx, p.scripts(m.AddScripts.GetScripthashes(), m.AddScripts.GetAddresses(), m.AddScripts.GetMinValues()))
@@ -91,18 +106,38 @@ func (e *Editor) Apply(ctx context.Context, c *eventsv1.SubscribeControl) (Outco
 	return Outcome{Refused: ErrUnknown}, nil
 }
 
-// Derives reports whether a message has descriptors, which may take long to apply.
-func Derives(c *eventsv1.SubscribeControl) bool {
-	return c.GetAddDescriptor() != nil || len(c.GetSetWatchSet().GetDescriptors()) > 0
-}
-
 // Remove stops watching items.
 func (e *Editor) Remove(ctx context.Context, items watchset.Items) {
-	e.commit(ctx, func() watchset.Delta { return e.set.Remove(items) })
+	defer e.settle(ctx)
+	e.change(ctx, items, e.set.Remove)
 }
 
-// commit makes a change whose units are held already, and then returns those that are spare.
-func (e *Editor) commit(ctx context.Context, change func() watchset.Delta) {
-	e.register(change)
-	_ = e.session.Hold(ctx, e.set.Size().Units) // lowering fails only if the stream has ended
+// What a step takes for each item, roughly. A large change is made in parts, between which others get a turn.
+const (
+	lookUpCost  = 100 * time.Nanosecond
+	changeCost  = 400 * time.Nanosecond
+	addressCost = time.Microsecond
+	partItems   = 2048
+)
+
+// change adds or removes items.
+func (e *Editor) change(ctx context.Context, items watchset.Items, apply func(watchset.Items) watchset.Delta) {
+	for part := range items.Parts(partItems) {
+		e.commit(ctx, part.Len(), func() watchset.Delta { return apply(part) })
+	}
+}
+
+// commit makes a change to that many items, whose units and memory are held already.
+func (e *Editor) commit(ctx context.Context, items int, change func() watchset.Delta) {
+	e.turn.Spend(ctx, time.Duration(items)*changeCost)
+	e.client.Register(change)
+}
+
+// settle leaves the client holding just what its set needs.
+func (e *Editor) settle(ctx context.Context) {
+	e.turn.End()
+	_ = e.client.Session.Hold(ctx, e.set.Size().Units) // lowering fails only if the stream has ended
+	needed := e.set.Bytes()
+	e.client.Memory.Release(e.bytes - needed)
+	e.bytes = needed
 }

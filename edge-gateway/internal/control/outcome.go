@@ -2,6 +2,8 @@ package control
 
 import (
 	"cmp"
+	"iter"
+	"slices"
 
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -9,8 +11,9 @@ import (
 
 // Outcome is what a control came to.
 type Outcome struct {
-	// Answers go to the client whether or not it asked for an Ack, and before that.
-	Answers []*eventsv1.NodeEvent
+	// Answers go to the client whether or not it asked for an Ack, and before that. It may be nil. They are
+	// made one at a time, since a large refusal has many parts.
+	Answers iter.Seq[*eventsv1.NodeEvent]
 	// Refused is nil if the control was applied.
 	Refused error
 	Skips
@@ -84,8 +87,8 @@ func CursorRefused(reason eventsv1.CursorRejected_Reason, cause error, head *eve
 	return Outcome{Refused: cause, Answers: cursorResult(&eventsv1.SetCursorResult{Outcome: &eventsv1.SetCursorResult_Rejected{Rejected: rejected}})}
 }
 
-func cursorResult(result *eventsv1.SetCursorResult) []*eventsv1.NodeEvent {
-	return []*eventsv1.NodeEvent{{Body: &eventsv1.NodeEvent_SetCursorResult{SetCursorResult: result}}}
+func cursorResult(result *eventsv1.SetCursorResult) iter.Seq[*eventsv1.NodeEvent] {
+	return one(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_SetCursorResult{SetCursorResult: result}})
 }
 
 // RescanAccepted is the outcome of a RescanBlocks that goes ahead.
@@ -99,6 +102,10 @@ func RescanRefused(reason eventsv1.RescanRejected_Reason, cause error, tip uint3
 	return Outcome{Refused: cause, Answers: rescanResult(&eventsv1.RescanResult{Outcome: &eventsv1.RescanResult_Rejected{Rejected: rejected}})}
 }
 
-func rescanResult(result *eventsv1.RescanResult) []*eventsv1.NodeEvent {
-	return []*eventsv1.NodeEvent{{Body: &eventsv1.NodeEvent_RescanResult{RescanResult: result}}}
+func rescanResult(result *eventsv1.RescanResult) iter.Seq[*eventsv1.NodeEvent] {
+	return one(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_RescanResult{RescanResult: result}})
+}
+
+func one(msg *eventsv1.NodeEvent) iter.Seq[*eventsv1.NodeEvent] {
+	return slices.Values([]*eventsv1.NodeEvent{msg})
 }

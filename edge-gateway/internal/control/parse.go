@@ -1,8 +1,10 @@
 package control
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -21,6 +23,7 @@ const maxAlarms = 65_536
 type parsed struct {
 	params           *chaincfg.Params
 	minBits, maxBits uint32
+	spend            func(time.Duration) // before each item
 
 	kind  eventsv1.WatchAddRejected_Kind
 	items watchset.Items
@@ -31,8 +34,11 @@ type parsed struct {
 	floorsUnreadable bool
 }
 
-func (e *Editor) parser() *parsed {
-	return &parsed{params: e.rules.Params(), minBits: uint32(e.rules.MinPrefixBits), maxBits: uint32(e.rules.MaxPrefixBits)}
+func (e *Editor) parser(ctx context.Context) *parsed {
+	return &parsed{
+		params: e.rules.Params(), minBits: uint32(e.rules.MinPrefixBits), maxBits: uint32(e.rules.MaxPrefixBits),
+		spend: func(cost time.Duration) { e.turn.Spend(ctx, cost) },
+	}
 }
 
 func (p *parsed) skip(list string, index int, problem string) {
@@ -43,6 +49,7 @@ func (p *parsed) skip(list string, index int, problem string) {
 }
 
 func (p *parsed) hash(list string, index int, b []byte) (chainhash.Hash, bool) {
+	p.spend(lookUpCost)
 	if len(b) != chainhash.HashSize {
 		p.skip(list, index, "is not a 32-byte hash")
 		return chainhash.Hash{}, false
@@ -56,6 +63,7 @@ func (p *parsed) scripts(hashes [][]byte, addresses []string, floors []uint64) *
 		p.malformed = fmt.Errorf("min_values has %d values for %d scripts", len(floors), count)
 		p.floorsUnreadable, floors = true, nil
 	}
+	p.items.Scripts = make([]watchset.Script, 0, len(hashes)+len(addresses))
 	add := func(hash chain.ScriptHash, index int) {
 		script := watchset.Script{Hash: hash}
 		if len(floors) > 0 {
@@ -69,6 +77,7 @@ func (p *parsed) scripts(hashes [][]byte, addresses []string, floors []uint64) *
 		}
 	}
 	for i, address := range addresses {
+		p.spend(addressCost)
 		script, err := descriptor.AddressScript(address, p.params)
 		if err == nil {
 			add(chain.HashScript(script), len(hashes)+i)
@@ -91,6 +100,7 @@ func (p *parsed) outpoints(list []*eventsv1.Outpoint) *parsed {
 
 // transactions reads alarms if any depth is above 0, and otherwise lifecycles.
 func (p *parsed) transactions(txids [][]byte, depths []uint32, autoClose uint32) *parsed {
+	p.spend(time.Duration(len(depths)) * lookUpCost)
 	depths = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(depths))), func(d uint32) bool { return d == 0 })
 	p.kind = eventsv1.WatchAddRejected_TRANSACTIONS
 	if len(depths) > 0 {
@@ -119,6 +129,7 @@ func (p *parsed) prefixes(list []*eventsv1.ScriptPrefix) *parsed {
 	p.kind = eventsv1.WatchAddRejected_SCRIPT_PREFIXES
 	outOfRange := fmt.Sprintf("does not have %d to %d bits", p.minBits, p.maxBits)
 	for i, prefix := range list {
+		p.spend(lookUpCost)
 		switch bits := prefix.GetBits(); {
 		case bits < p.minBits || bits > p.maxBits:
 			p.skip("prefixes", i, outOfRange)

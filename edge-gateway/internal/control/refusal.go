@@ -3,7 +3,6 @@ package control
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -67,45 +66,39 @@ func (r *refusal) message(kind eventsv1.WatchAddRejected_Kind) *eventsv1.WatchAd
 
 // ofAdd tells the client that items, all of one kind, are not watched.
 func (r *refusal) ofAdd(kind eventsv1.WatchAddRejected_Kind, items watchset.Items) Outcome {
-	var parts []*eventsv1.WatchAddRejected
-	part := func() *eventsv1.WatchAddRejected {
-		parts = append(parts, r.message(kind))
-		return parts[len(parts)-1]
-	}
-	for some := range slices.Chunk(items.Scripts, maxRefusedHashes) {
-		part().Scripthashes = each(some, func(i *watchset.Script) []byte { return i.Hash[:] })
-	}
-	for some := range slices.Chunk(items.Lifecycles, maxRefusedHashes) {
-		part().Txids = each(some, func(i *watchset.Lifecycle) []byte { return i.Txid[:] })
-	}
-	for some := range slices.Chunk(items.Outpoints, maxRefusedPairs) {
-		part().Outpoints = each(some, func(i *wire.OutPoint) *eventsv1.Outpoint {
-			return &eventsv1.Outpoint{Txid: i.Hash[:], Vout: i.Index}
-		})
-	}
-	for some := range slices.Chunk(items.Alarms, maxRefusedPairs) {
-		part().DepthAlarms = each(some, func(i *watchset.Alarm) *eventsv1.WatchDepthAlarm {
-			return &eventsv1.WatchDepthAlarm{Txid: i.Txid[:], Depth: i.Depth}
-		})
-	}
-	for some := range slices.Chunk(items.Prefixes, maxRefusedHashes) {
-		part().Prefixes = each(some, func(p *watchset.Prefix) *eventsv1.ScriptPrefix { return render.Prefix(*p) })
-	}
-	if len(items.ScanKeys) > 0 {
-		part().ScanPubkeys = each(items.ScanKeys, func(key **bip352.ScanKey) []byte { id := (*key).ID(); return id[:] })
-	}
-	if len(parts) == 0 {
-		part()
-	}
-	return r.answeredBy(parts...)
+	return Outcome{Refused: r.cause, Answers: func(yield func(*eventsv1.NodeEvent) bool) {
+		if items.Len() == 0 {
+			yield(addRejected(r.message(kind)))
+		}
+		perPart := maxRefusedHashes
+		if len(items.Outpoints)+len(items.Alarms) > 0 {
+			perPart = maxRefusedPairs
+		}
+		for part := range items.Parts(perPart) {
+			if !yield(addRejected(listing(r.message(kind), part))) {
+				return
+			}
+		}
+	}}
 }
 
-func (r *refusal) answeredBy(parts ...*eventsv1.WatchAddRejected) Outcome {
-	o := Outcome{Refused: r.cause}
-	for _, msg := range parts {
-		o.Answers = append(o.Answers, &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_WatchAddRejected{WatchAddRejected: msg}})
-	}
-	return o
+// listing names items in a refusal.
+func listing(msg *eventsv1.WatchAddRejected, items watchset.Items) *eventsv1.WatchAddRejected {
+	msg.Scripthashes = each(items.Scripts, func(i *watchset.Script) []byte { return i.Hash[:] })
+	msg.Txids = each(items.Lifecycles, func(i *watchset.Lifecycle) []byte { return i.Txid[:] })
+	msg.Outpoints = each(items.Outpoints, func(i *wire.OutPoint) *eventsv1.Outpoint {
+		return &eventsv1.Outpoint{Txid: i.Hash[:], Vout: i.Index}
+	})
+	msg.DepthAlarms = each(items.Alarms, func(i *watchset.Alarm) *eventsv1.WatchDepthAlarm {
+		return &eventsv1.WatchDepthAlarm{Txid: i.Txid[:], Depth: i.Depth}
+	})
+	msg.Prefixes = each(items.Prefixes, func(p *watchset.Prefix) *eventsv1.ScriptPrefix { return render.Prefix(*p) })
+	msg.ScanPubkeys = each(items.ScanKeys, func(key **bip352.ScanKey) []byte { id := (*key).ID(); return id[:] })
+	return msg
+}
+
+func addRejected(msg *eventsv1.WatchAddRejected) *eventsv1.NodeEvent {
+	return &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_WatchAddRejected{WatchAddRejected: msg}}
 }
 
 func each[Item, Field any](items []Item, convert func(*Item) Field) []Field {

@@ -4,9 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+const (
+	// longList is how many items are worth counting before they are parsed or put in a set.
+	longList   = 1000
+	maxOverlap = 4
 )
 
 var replaceReasons = map[eventsv1.WatchAddRejected_Reason]eventsv1.WatchSetRejected_Reason{
@@ -31,7 +39,7 @@ func (e *Editor) replace(ctx context.Context, m *eventsv1.SetWatchSet) (Outcome,
 	}
 
 	before, after, unchanged := e.set.Size(), target.Size(), uint64(0)
-	e.commit(ctx, func() (d watchset.Delta) {
+	e.commit(ctx, int(before.Entries+after.Entries), func() (d watchset.Delta) {
 		d, unchanged = e.set.Become(target)
 		return d
 	})
@@ -45,16 +53,26 @@ func (e *Editor) replace(ctx context.Context, m *eventsv1.SetWatchSet) (Outcome,
 }
 
 func (e *Editor) admitReplace(ctx context.Context, target *watchset.Set) (*refusal, error) {
-	size := target.Size()
-	if r := cmp.Or(checkScanKeys(len(target.ScanKeys())), e.checkEntries(size.Entries)); r != nil || size.Units <= e.set.Size().Units {
+	if r := checkScanKeys(len(target.ScanKeys())); r != nil {
 		return r, nil
 	}
-	return e.hold(ctx, size.Units, size.Units)
+	return e.admitSize(ctx, target.Size(), target.Size())
+}
+
+// admitSize takes the units for a set of at least that size, or refuses, naming required.
+func (e *Editor) admitSize(ctx context.Context, atLeast, required watchset.Size) (*refusal, error) {
+	if r := e.checkEntries(atLeast.Entries, required.Entries); r != nil {
+		return r, nil
+	}
+	return e.hold(ctx, atLeast.Units, required.Units)
 }
 
 // fill puts all of a SetWatchSet into target, or says why not. Nothing in it may be skipped.
 func (e *Editor) fill(ctx context.Context, target *watchset.Set, m *eventsv1.SetWatchSet) (*refusal, error) {
-	p := e.parser().watchSet(m)
+	if r, err := e.admitAddresses(ctx, m); r != nil || err != nil {
+		return r, err
+	}
+	p := e.parser(ctx).watchSet(m)
 	defer func() { p.items.Wipe() }()
 	if r, err := e.parseTargets(ctx, p, "silent_payments", m.GetSilentPayments()); r != nil || err != nil {
 		return r, err
@@ -62,30 +80,90 @@ func (e *Editor) fill(ctx context.Context, target *watchset.Set, m *eventsv1.Set
 	if problem := cmp.Or(p.malformed, p.FirstSkip); problem != nil {
 		return malformed(problem), nil
 	}
-	// Of two windows for one descriptor the later stands, as it would with adds.
+	windows, r := e.planAll(ctx, m.GetDescriptors())
+	if r != nil {
+		return r, nil
+	}
+	fresh, _ := target.Split(p.items, func() { e.turn.Spend(ctx, lookUpCost) })
+	if r, err := e.admitPlan(ctx, target.Cost(fresh), fresh.Bytes(), windows); r != nil || err != nil {
+		return r, err
+	}
+
+	for part := range p.items.Parts(partItems) {
+		e.turn.Spend(ctx, time.Duration(part.Len())*changeCost)
+		target.Add(part)
+	}
+	for _, w := range windows {
+		if r, err := e.derive(ctx, w); r != nil || err != nil {
+			return r, err
+		}
+		e.turn.Spend(ctx, time.Duration(w.scripts())*changeCost)
+		target.SetWindow(w.window.Descriptor, w.window)
+	}
+	return nil, nil
+}
+
+// admitAddresses refuses a long list that is far too long before it is decoded. An address has two
+// spellings at most, in upper and in lower case.
+func (e *Editor) admitAddresses(ctx context.Context, m *eventsv1.SetWatchSet) (*refusal, error) {
+	if len(m.GetAddresses()) < longList {
+		return nil, nil
+	}
+	distinct := make(map[string]struct{}, len(m.Addresses))
+	for _, address := range m.Addresses {
+		e.turn.Spend(ctx, lookUpCost)
+		distinct[address] = struct{}{}
+	}
+	atLeast := uint64(len(distinct)) / 2
+	listed := uint64(len(distinct) + len(m.Scripthashes) + len(m.Outpoints) + len(m.Prefixes) + len(m.Lifecycles) + len(m.DepthAlarms))
+	return e.admitSize(ctx, watchset.Size{Entries: atLeast, Units: atLeast}, watchset.Size{Entries: listed, Units: listed})
+}
+
+// planAll parses the windows. Of two for one descriptor the later stands, as it would with adds.
+func (e *Editor) planAll(ctx context.Context, list []*eventsv1.AddDescriptor) (windows []plannedWindow, _ *refusal) {
 	last := map[string]int{}
-	for i, d := range m.GetDescriptors() {
+	for i, d := range list {
+		e.turn.Spend(ctx, lookUpCost)
 		last[d.GetDescriptor_()] = i
 	}
 	if len(last) > maxDescriptors {
-		return overCap("descriptors", uint64(len(last)), maxDescriptors), nil
+		return nil, overCap("descriptors", uint64(len(last)), maxDescriptors)
 	}
-
-	target.Add(p.items)
-	for i, d := range m.GetDescriptors() {
+	text := 0
+	for i, d := range list {
 		if last[d.GetDescriptor_()] != i {
 			continue
 		}
-		w, r, err := e.expand(ctx, d)
-		if r != nil {
+		w, r := e.plan(ctx, d)
+		text += len(d.GetDescriptor_())
+		if r = cmp.Or(r, checkText(text)); r != nil {
 			r.cause = fmt.Errorf("descriptors[%d]: %w", i, r.cause)
+			return nil, r
 		}
-		if w == nil {
+		windows = append(windows, w)
+	}
+	return windows, nil
+}
+
+// admitPlan takes the memory for a new set, and refuses one that is too large before it is built. How
+// far windows overlap is known only once they are derived, so costly ones are taken to do so fourfold at most.
+func (e *Editor) admitPlan(ctx context.Context, plain watchset.Size, bytes int64, windows []plannedWindow) (*refusal, error) {
+	var work int
+	var scripts, largest uint64
+	for _, w := range windows {
+		work, bytes = work+w.work(), bytes+watchset.WindowBytes(w.window.Descriptor, w.scripts())
+		scripts, largest = scripts+uint64(w.scripts()), max(largest, uint64(w.scripts()))
+	}
+	required := watchset.Size{Entries: plain.Entries + scripts, Units: plain.Units + scripts}
+	if work > costlyWork || plain.Entries >= longList {
+		derived := max(largest, scripts/maxOverlap)
+		atLeast := watchset.Size{Entries: max(plain.Entries, derived), Units: max(plain.Units, derived)}
+		if r, err := e.admitSize(ctx, atLeast, required); r != nil || err != nil {
 			return r, err
 		}
-		target.SetWindow(w.Descriptor, w)
 	}
-	return nil, nil
+	// The old set goes as soon as the new one is whole, and a client at its limit can still send the same again.
+	return e.reserve(max(0, bytes-e.bytes), required.Entries), nil
 }
 
 // ofReplace tells the client that its set is unchanged.
@@ -94,6 +172,6 @@ func (r *refusal) ofReplace() Outcome {
 	return Outcome{Refused: r.cause, Answers: watchSetResult(&eventsv1.WatchSetResult{Outcome: &eventsv1.WatchSetResult_Rejected{Rejected: rejected}})}
 }
 
-func watchSetResult(result *eventsv1.WatchSetResult) []*eventsv1.NodeEvent {
-	return []*eventsv1.NodeEvent{{Body: &eventsv1.NodeEvent_SetWatchSetResult{SetWatchSetResult: result}}}
+func watchSetResult(result *eventsv1.WatchSetResult) iter.Seq[*eventsv1.NodeEvent] {
+	return one(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_SetWatchSetResult{SetWatchSetResult: result}})
 }

@@ -21,6 +21,7 @@ func (e *Editor) parseTargets(ctx context.Context, p *parsed, list string, targe
 	if len(targets) > maxTargets {
 		return overCap("scan keys", uint64(len(targets)), maxScanKeys), nil
 	}
+	e.turn.End() // the curve takes its own
 	for i, t := range targets {
 		key, err := e.rules.Curve.NewScanKey(ctx, t.GetScanSecret(), t.GetSpendPubkey(), t.GetLabels())
 		switch {
@@ -45,7 +46,7 @@ func WipeSecrets(c *eventsv1.SubscribeControl) {
 }
 
 func (e *Editor) addScanKeys(ctx context.Context, m *eventsv1.AddSilentPayments) (Outcome, error) {
-	p := e.parser()
+	p := e.parser(ctx)
 	p.kind = eventsv1.WatchAddRejected_SILENT_PAYMENTS
 	defer func() { p.items.Wipe() }()
 	r, err := e.parseTargets(ctx, p, "targets", m.GetTargets())
@@ -59,8 +60,8 @@ func (e *Editor) addScanKeys(ctx context.Context, m *eventsv1.AddSilentPayments)
 }
 
 func (e *Editor) removeScanKeys(ctx context.Context, ids [][]byte) Outcome {
-	p := e.parser()
-	e.commit(ctx, func() (noShardHasThem watchset.Delta) {
+	p := e.parser(ctx)
+	e.commit(ctx, len(ids), func() (noShardHasThem watchset.Delta) {
 		for i, id := range ids {
 			if len(id) == len(bip352.KeyID{}) {
 				e.set.RemoveScanKey(bip352.KeyID(id))

@@ -1,6 +1,7 @@
 package grpcserver
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/grpc"
@@ -13,15 +14,16 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // maxItems caps the elements of all of a message's lists. An empty one takes two bytes on the
 // wire and about a hundred once decoded, so the limit on bytes alone would not bound memory.
 const maxItems = 4_000_000
 
-// rawMessage is a message that is received undecoded. gRPC would answer a decoding error with
-// INTERNAL, and without the cause.
-type rawMessage []byte
+// What a control takes while it is read, decoded and applied: so much for each byte, and for each item.
+const controlBytesPerByte, controlBytesPerItem = 2, 250
 
 // codec sends each event's shared encoding, and leaves the side services to the usual codec.
 type codec struct{ encoding.CodecV2 }
@@ -35,33 +37,48 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	return mem.BufferSlice{mem.SliceBuffer(b)}, err
 }
 
-func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	raw, ok := v.(*rawMessage)
-	if !ok {
-		return c.CodecV2.Unmarshal(data, v)
+// receiveControl reads the next control, once the stream has the memory for it.
+func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control, err error) {
+	raw, err := readMessage(rpc, maxControlBytes, func(size int) error { return sub.Reserve(controlBytesPerByte * int64(size)) })
+	if err != nil {
+		return c, err
 	}
-	*raw = data.Materialize()
+	defer clear(raw) // it may hold a scan secret
+	c.Msg, c.Size = &eventsv1.SubscribeControl{}, len(raw)
+	var items int
+	if err := sub.Decode(c.Size, func() { items = countItems(raw, c.Msg.ProtoReflect().Descriptor()) }); err != nil {
+		return c, err
+	}
+	if items > maxItems {
+		return c, undecodable(c.Msg, fmt.Errorf("it has %d items, and the limit is %d", items, maxItems))
+	}
+	if err := sub.Reserve(controlBytesPerByte*int64(c.Size) + controlBytesPerItem*int64(items)); err != nil {
+		return c, err
+	}
+	var problem error
+	err = sub.Decode(c.Size, func() { problem = decode(raw, c.Msg) })
+	return c, cmp.Or(err, problem)
+}
+
+// receiveSmall reads any message but a control.
+func receiveSmall(rpc grpc.ServerStream, m proto.Message) error {
+	raw, err := readMessage(rpc, maxRequestBytes, func(int) error { return nil })
+	if err != nil {
+		return err
+	}
+	return decode(raw, m)
+}
+
+// decode names the cause of a failure, which gRPC's own decoding would answer with INTERNAL.
+func decode(raw []byte, m proto.Message) error {
+	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(raw, m); err != nil {
+		return undecodable(m, err)
+	}
 	return nil
 }
 
-// receive reads the next message into m, and returns its size.
-func receive(stream grpc.ServerStream, m proto.Message) (int, error) {
-	var raw rawMessage
-	if err := stream.RecvMsg(&raw); err != nil {
-		return 0, err
-	}
-	defer clear(raw) // it may hold a scan secret
-	if err := decode(raw, m); err != nil {
-		return 0, status.Errorf(codes.InvalidArgument, "cannot decode the %s: %v", m.ProtoReflect().Descriptor().Name(), err)
-	}
-	return len(raw), nil
-}
-
-func decode(raw []byte, m proto.Message) error {
-	if n := countItems(raw, m.ProtoReflect().Descriptor()); n > maxItems {
-		return fmt.Errorf("it has %d items, and the limit is %d", n, maxItems)
-	}
-	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(raw, m)
+func undecodable(m proto.Message, cause error) error {
+	return status.Errorf(codes.InvalidArgument, "cannot decode the %s: %v", m.ProtoReflect().Descriptor().Name(), cause)
 }
 
 // countItems counts list elements, up to the first thing that the decoder will refuse. Our

@@ -2,7 +2,6 @@ package grpcserver
 
 import (
 	"bytes"
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -16,14 +15,13 @@ func field(number protowire.Number, body []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), body)
 }
 
-func TestTooManyItemsAreRefusedBeforeDecoding(t *testing.T) {
+func TestItemsThatCostNothingOnTheWireAreCounted(t *testing.T) {
 	for name, raw := range map[string][]byte{
-		"outpoints": field(5, bytes.Repeat(field(1, nil), maxItems+1)),
-		"floors":    field(3, field(2, make([]byte, maxItems+1))),
+		"outpoints": field(5, bytes.Repeat(field(1, nil), 1000)),
+		"floors":    field(3, field(2, make([]byte, 1000))),
 	} {
-		msg := &eventsv1.SubscribeControl{}
-		if err := decode(raw, msg); err == nil || !strings.Contains(err.Error(), "limit") || msg.Msg != nil {
-			t.Errorf("%s: got %v", name, err)
+		if n := countItems(raw, (&eventsv1.SubscribeControl{}).ProtoReflect().Descriptor()); n != 1000 {
+			t.Errorf("%s: counted %d", name, n)
 		}
 	}
 }

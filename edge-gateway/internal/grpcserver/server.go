@@ -20,41 +20,40 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
-	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/internal/certs"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 const (
-	maxMessageBytes = 64 << 20
-	// maxSideCalls caps the health and reflection calls in progress, which need no token.
-	maxSideCalls = 128
+	// streamWindow is how much a client may send on a stream that is not being read. Left to itself, gRPC
+	// would let that grow to 16 MiB.
+	streamWindow, connWindow = 64 << 10, 1 << 20
 	// shutdownGrace is how long clients get to read their streams' last status.
 	shutdownGrace = 2 * time.Second
 )
 
-// Config is what a server works with. A limit of 0 is none.
+// Config is what a server works with.
 type Config struct {
 	Engine *stream.Engine
 	TLS    *certs.Store // nil serves plaintext
-
-	Connections limit.Connections
-	MaxStreams  uint32
-	MaxEntries  uint64
+	Gate   limit.Gate
+	// MaxEntries is 0 for no cap of its own.
+	MaxEntries uint64
 }
 
 type server struct {
-	cfg                Config
-	streams, sideCalls limit.Counter
+	cfg       Config
+	sideCalls *sideCalls
 	// workers outlive their handlers: a blocked Send or Recv returns only after its handler has.
 	workers sync.WaitGroup
 }
 
 // Serve serves until ctx ends, or the engine has closed and its last stream is over.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
-	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}, sideCalls: limit.Counter{Max: maxSideCalls}}
+	s := &server{cfg: cfg, sideCalls: newSideCalls(cfg.Gate.Reporter)}
 	defer s.workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -68,8 +67,8 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	}
 	g.RegisterService(&service, s)
 	health := newHealth(cfg.Engine.Ready)
-	grpc_health_v1.RegisterHealthServer(g, health)
-	reflection.Register(g)
+	grpc_health_v1.RegisterHealthServer(sideServices{g}, health)
+	reflection.Register(sideServices{g})
 
 	stopped := make(chan struct{})
 	var helpers sync.WaitGroup
@@ -91,7 +90,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		// Its GOAWAY makes a client whose stream is drained dial again, and so reach another gateway.
 		g.GracefulStop()
 	})
-	if l = cfg.Connections.Listener(l); cfg.TLS != nil {
+	if l = cfg.Gate.Listener(l); cfg.TLS != nil {
 		l = cfg.TLS.Listener(l)
 	}
 	err := g.Serve(l)
@@ -105,7 +104,8 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 func (s *server) options() []grpc.ServerOption {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connWindow),
 		grpc.MaxHeaderListSize(16 << 10),
 		grpc.ConnectionTimeout(listen.HeaderTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),
@@ -120,7 +120,7 @@ func (s *server) options() []grpc.ServerOption {
 	return options
 }
 
-// capCalls refuses every call on a connection that is over its cap, and side calls that are over theirs.
+// capCalls refuses every call on a connection that is over its cap, and counts side calls.
 func (s *server) capCalls(ctx context.Context, call *tap.Info) (context.Context, error) {
 	if client, ok := peer.FromContext(ctx); ok {
 		if err := limit.Refusal(client.LocalAddr); err != nil {
@@ -131,9 +131,5 @@ func (s *server) capCalls(ctx context.Context, call *tap.Info) (context.Context,
 	case eventsv1.NodeEventStream_Subscribe_FullMethodName, eventsv1.NodeEventStream_Watch_FullMethodName:
 		return ctx, nil
 	}
-	if !s.sideCalls.Take() {
-		return nil, status.Error(codes.ResourceExhausted, "too many health and reflection calls")
-	}
-	context.AfterFunc(ctx, s.sideCalls.Release)
-	return ctx, nil
+	return s.sideCalls.begin(ctx), nil
 }

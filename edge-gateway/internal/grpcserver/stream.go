@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
@@ -19,6 +20,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/disk"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -33,7 +35,11 @@ type call struct {
 	sub *stream.Stream
 }
 
-func (c call) Send(e *event.Event) error { return c.SendMsg(e) }
+func (c call) Send(e *event.Event) error {
+	c.sub.Writes().Begin()
+	defer c.sub.Writes().End()
+	return c.SendMsg(e)
+}
 
 // Flush has nothing to do: gRPC's own writer gathers what is queued.
 func (call) Flush() error { return nil }
@@ -42,18 +48,16 @@ func (call) Flush() error { return nil }
 // handler, so that the stream can be ended while the method waits for the client.
 func (s *server) handler(method func(call) error) grpc.StreamHandler {
 	return func(_ any, rpc grpc.ServerStream) error {
-		if !s.streams.Take() {
-			return statusOf(s.cfg.Engine.RefuseFull(s.streams.Max))
-		}
 		var header string
 		if values := metadata.ValueFromIncomingContext(rpc.Context(), "authorization"); len(values) > 0 {
 			header = values[0]
 		}
 		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, stream.Bearer(header))
 		if err != nil {
-			s.streams.Release()
 			return statusOf(err)
 		}
+		client, _ := peer.FromContext(rpc.Context())
+		release := limit.Claim(client.LocalAddr)
 
 		var running sync.WaitGroup
 		running.Go(func() {
@@ -65,7 +69,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 		s.workers.Go(func() {
 			running.Wait()
 			sub.Close()
-			s.streams.Release()
+			release()
 		})
 		return statusOf(context.Cause(sub.Context()))
 	}
@@ -73,7 +77,9 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 
 func (s *server) subscribe(c call) error {
 	req := &eventsv1.SubscribeRequest{}
-	if _, err := receive(c, req); err != nil {
+	if err := receiveSmall(c, req); errors.Is(err, io.EOF) {
+		return status.Error(codes.InvalidArgument, "Subscribe needs a request")
+	} else if err != nil {
 		return err
 	}
 	start := stream.Request{Categories: req.Categories, SinceSeq: record.Seq(req.GetSinceSeq()), From: req.FromCursor}
@@ -91,8 +97,8 @@ func (s *server) subscribe(c call) error {
 func (s *server) watch(c call) error {
 	err := s.start(c, stream.Request{MaxEntries: s.cfg.MaxEntries, MaxBacklog: maxBacklog})
 	for err == nil {
-		control := stream.Control{Msg: &eventsv1.SubscribeControl{}}
-		if control.Size, err = receive(c, control.Msg); errors.Is(err, io.EOF) {
+		var control stream.Control
+		if control, err = receiveControl(c, c.sub); errors.Is(err, io.EOF) {
 			return nil // a client with no more to say keeps its stream and its watches
 		} else if err == nil {
 			err = c.sub.Submit(control)
@@ -131,7 +137,7 @@ func statusOf(cause error) error {
 		code = codes.Unauthenticated
 	case errors.Is(cause, tenant.ErrPermissionDenied):
 		code = codes.PermissionDenied
-	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, stream.ErrFull):
+	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, limit.ErrFull):
 		code = codes.ResourceExhausted
 	case errors.Is(cause, chainview.ErrUnknownBlock), errors.Is(cause, tweaks.ErrNoIndex), errors.Is(cause, chainview.ErrIndexIncomplete):
 		code = codes.FailedPrecondition

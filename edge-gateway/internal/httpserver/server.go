@@ -14,11 +14,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/disk"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -32,7 +32,7 @@ const (
 	farewellTimeout = time.Second
 )
 
-// Config is what a server works with. A limit of 0 is none.
+// Config is what a server works with.
 type Config struct {
 	Engine *stream.Engine
 	TLS    *tls.Config // nil serves plaintext
@@ -40,15 +40,15 @@ type Config struct {
 	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
 	Origins []string
 
-	Connections     limit.Connections
-	MaxStreams      uint32
+	Gate limit.Gate
+	// These are 0 for no limit of their own.
 	MaxMessageBytes uint32
 	MaxEntries      uint64
 }
 
 type server struct {
-	cfg     Config
-	streams limit.Counter
+	cfg      Config
+	tooLarge *limit.Complaint
 
 	// open counts the streams. Neither an upgraded one nor one cut off at shutdown is waited for by net/http.
 	open    sync.WaitGroup
@@ -58,14 +58,14 @@ type server struct {
 
 // Serve serves until ctx ends and the engine has ended its streams.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
-	s := &server{cfg: cfg, streams: limit.Counter{Max: cfg.MaxStreams}}
+	s := &server{cfg: cfg, tooLarge: cfg.Gate.Complaint("--streamwsmaxmessagebytes", fmt.Sprint(cfg.MaxMessageBytes, " bytes in a message"))}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", pageHandler())
 	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
 	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
 	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))
 
-	if l = cfg.Connections.Listener(l); cfg.TLS != nil {
+	if l = cfg.Gate.Listener(l); cfg.TLS != nil {
 		l = tls.NewListener(l, cfg.TLS)
 	}
 	err := listen.ServeHTTP(ctx, &http.Server{
@@ -85,8 +85,7 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 // withinCap refuses every request on a connection that is over the cap.
 func withinCap(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-		if err := limit.Refusal(local); err != nil {
+		if err := limit.Refusal(limit.LocalAddr(r)); err != nil {
 			w.Header().Set("Connection", "close")
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
@@ -101,52 +100,51 @@ func preflight(w http.ResponseWriter, _ *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
+// admitted is an open stream, and the cursor at its place.
+type admitted struct {
+	*stream.Stream
+	head    *eventsv1.Cursor
+	release func()
+}
+
 // admit opens a stream, which the caller must release, or answers the request and returns nil.
-func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport stream.Transport, req stream.Request) (*stream.Stream, *eventsv1.Cursor) {
-	if err := s.takeSlot(); err != nil {
+func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport stream.Transport, req stream.Request) *admitted {
+	if err := s.countStream(); err != nil {
 		refuse(w, err)
-		return nil, nil
+		return nil
 	}
 	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), r.URL.Query().Get("access_token"))
 	sub, err := s.cfg.Engine.Admit(ctx, transport, token)
 	if err != nil {
-		s.releaseSlot()
+		s.open.Done()
 		refuse(w, err)
-		return nil, nil
+		return nil
 	}
-	head, err := sub.Open(req)
-	if err != nil {
-		s.release(sub)
+	unclaim := limit.Claim(limit.LocalAddr(r))
+	a := &admitted{Stream: sub, release: func() {
+		sub.Close()
+		unclaim()
+		s.open.Done()
+	}}
+	if a.head, err = sub.Open(req); err != nil {
+		a.release()
 		refuse(w, err)
-		return nil, nil
+		return nil
 	}
 	w.Header().Set("Satd-Version", version.Satd)
 	w.Header().Set("Satd-Events-Schema", fmt.Sprint(version.Schema))
 	w.Header().Set("Satcast-Version", version.Satcast)
-	return sub, head
+	return a
 }
 
-func (s *server) takeSlot() error {
+func (s *server) countStream() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {
 		return stream.ErrShutdown
 	}
-	if !s.streams.Take() {
-		return s.cfg.Engine.RefuseFull(s.streams.Max)
-	}
 	s.open.Add(1)
 	return nil
-}
-
-func (s *server) releaseSlot() {
-	s.streams.Release()
-	s.open.Done()
-}
-
-func (s *server) release(sub *stream.Stream) {
-	sub.Close()
-	s.releaseSlot()
 }
 
 func refuse(w http.ResponseWriter, cause error) {

@@ -17,7 +17,7 @@ import (
 
 const (
 	pingInterval = 30 * time.Second
-	// maxUnansweredPings drops a client that has sent nothing, not even a pong, for 90 seconds.
+	// maxUnansweredPings drops a client that has sent nothing, not even a pong, for 120 seconds.
 	maxUnansweredPings = 3
 	// libraryBuffer replaces net/http's two 4 KB buffers. It holds any control frame whole.
 	libraryBuffer = 256

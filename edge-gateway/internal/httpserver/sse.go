@@ -29,11 +29,11 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	sub, head := s.admit(r.Context(), w, r, stream.SSE, req)
+	sub := s.admit(r.Context(), w, r, stream.SSE, req)
 	if sub == nil {
 		return
 	}
-	defer s.release(sub)
+	defer sub.release()
 
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
@@ -43,9 +43,10 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	sink := newSSEStream(sub.Context(), w)
+	sink.writes = sub.Writes()
 	var greeting []byte
 	if req.From == nil { // so that a browser that is cut off before the first block can resume
-		greeting = append(appendID(nil, head), '\n')
+		greeting = append(appendID(nil, sub.head), '\n')
 	}
 	if sink.write(greeting) != nil {
 		return

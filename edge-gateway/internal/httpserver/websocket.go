@@ -3,6 +3,7 @@ package httpserver
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,6 +20,8 @@ import (
 const (
 	// maxBacklog is how many bytes of a stream's controls are read ahead of those being applied.
 	maxBacklog = 1 << 20
+	// controlBytesPerByte is what a control takes while it is read, decoded and applied.
+	controlBytesPerByte = 8
 	// maxCloseReason is what fits in a close frame.
 	maxCloseReason = 123
 
@@ -39,12 +42,12 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req.MaxEntries, req.MaxBacklog = s.cfg.MaxEntries, maxBacklog
-	sub, _ := s.admit(context.Background(), w, r, stream.WebSocket, req)
+	sub := s.admit(context.Background(), w, r, stream.WebSocket, req)
 	if sub == nil {
 		return
 	}
 
-	sock := &socket{pingInterval: pingInterval}
+	sock := &socket{pingInterval: pingInterval, gatherer: gatherer{writes: sub.Writes()}}
 	conn, err := websocket.Accept(upgrader{w, sock}, r, &websocket.AcceptOptions{
 		Subprotocols:       []string{subprotocol},
 		InsecureSkipVerify: true, // allowOrigin has checked
@@ -54,7 +57,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		},
 	})
 	if err != nil { // Accept has answered
-		s.release(sub)
+		sub.release()
 		return
 	}
 	conn.SetReadLimit(-1)
@@ -63,16 +66,16 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	sub.Attach(sock, func() { _ = sock.control(opPing, nil) })
 
-	// The handler returns, which frees net/http's buffers. The stream's slot stands for this
-	// goroutine, and Serve waits for it.
+	// The handler returns, which frees net/http's buffers. Serve waits for this goroutine, through
+	// the count of open streams.
 	go func() {
-		defer s.release(sub)
+		defer sub.release()
 		closed := make(chan struct{})
 		context.AfterFunc(sub.Context(), func() {
 			defer close(closed)
 			_ = conn.Close(closeStatus(context.Cause(sub.Context()))) // it closes the socket whatever fails
 		})
-		sub.End(readControls(conn, sub))
+		sub.End(s.readControls(conn, sub.Stream))
 		<-closed
 	}()
 }
@@ -91,16 +94,47 @@ func protocolToken(header http.Header) string {
 	return ""
 }
 
-func readControls(conn *websocket.Conn, sub *stream.Stream) error {
+func (s *server) readControls(conn *websocket.Conn, sub *stream.Stream) error {
 	for {
-		kind, frame, err := conn.Read(context.Background())
+		kind, message, err := conn.Reader(context.Background())
+		if err != nil {
+			return err
+		}
+		frame, err := readFrame(message, sub)
+		var control stream.Control
 		if err == nil {
-			control := parseFrame(kind, frame)
-			clear(frame) // it may hold a scan secret
+			err = sub.Decode(len(frame), func() { control = parseFrame(kind, frame) })
+		}
+		clear(frame) // it may hold a scan secret
+		if err == nil {
 			err = sub.Submit(control)
+		} else if errors.Is(err, websocket.ErrMessageTooBig) {
+			err = s.tooLarge.Raise()
 		}
 		if err != nil {
 			return err
+		}
+	}
+}
+
+// readFrame reads a message, and has the stream set memory aside for it as it grows.
+func readFrame(message io.Reader, sub *stream.Stream) (frame []byte, _ error) {
+	for {
+		if len(frame) == cap(frame) {
+			size := max(512, 2*len(frame))
+			if err := sub.Reserve(int64(size + controlBytesPerByte*len(frame))); err != nil {
+				return frame, err
+			}
+			larger := append(make([]byte, 0, size), frame...)
+			clear(frame)
+			frame = larger
+		}
+		n, err := message.Read(frame[len(frame):cap(frame)])
+		frame = frame[:len(frame)+n]
+		if err == io.EOF { //nolint:errorlint // one that is wrapped is the end of the connection, not of the message
+			return frame, sub.Reserve(int64(controlBytesPerByte * len(frame)))
+		} else if err != nil {
+			return frame, err
 		}
 	}
 }

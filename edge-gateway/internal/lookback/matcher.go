@@ -4,6 +4,7 @@ package lookback
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/tracker"
@@ -12,7 +13,11 @@ import (
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/chainview/digest"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 )
+
+// What it takes to match a transaction against a set, and what each match adds.
+const txCost, matchCost = 300 * time.Nanosecond, 500 * time.Nanosecond
 
 // Source is where a gateway's matchers read and scan.
 type Source struct {
@@ -41,8 +46,8 @@ func (s Source) Matcher(set *watchset.Set, options render.Options, tip chain.Blo
 
 // Match returns what a block holds for the set. It is cheapest in rising order.
 func (m *Matcher) Match(ctx context.Context, ref chain.BlockRef) (tracker.Block, error) {
-	block := tracker.Block{Ref: ref}
-	err := m.View.SearchBlock(ctx, ref, m.query, func(txs []record.Tx) { block.Candidates, block.Matches = txs, m.match(txs) })
+	found, err := m.View.SearchBlock(ctx, ref, m.query)
+	block := tracker.Block{Ref: ref, Candidates: found, Matches: m.match(ctx, found)}
 	needsRaw := slices.ContainsFunc(block.Matches, m.options.NeedsRawTx)
 	scans := len(m.set.ScanKeys()) > 0 && ref.Height >= m.View.Network().TaprootHeight
 	if err != nil || !needsRaw && !scans {
@@ -54,7 +59,7 @@ func (m *Matcher) Match(ctx context.Context, ref chain.BlockRef) (tracker.Block,
 		return block, err
 	}
 	if needsRaw {
-		block.Matches = m.match(whole)
+		block.Matches = m.match(ctx, whole)
 	}
 	if scans {
 		var silent []watchset.Match
@@ -64,12 +69,18 @@ func (m *Matcher) Match(ctx context.Context, ref chain.BlockRef) (tracker.Block,
 	return block, err
 }
 
-func (m *Matcher) match(txs []record.Tx) (matches []watchset.Match) {
+func (m *Matcher) match(ctx context.Context, txs []record.Tx) (matches []watchset.Match) {
+	var turn schedule.Turn
+	defer turn.End()
+	turn.Spend(ctx, time.Duration(len(txs))*txCost)
 	pointers := make([]*record.Tx, len(txs))
 	for i := range txs {
 		pointers[i] = &txs[i]
 	}
-	m.set.Match(pointers, watchset.AmountsTold, func(match watchset.Match) { matches = append(matches, match) })
+	m.set.Match(pointers, watchset.AmountsTold, func(match watchset.Match) {
+		turn.Spend(ctx, matchCost)
+		matches = append(matches, match)
+	})
 	return matches
 }
 

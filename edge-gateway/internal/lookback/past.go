@@ -25,7 +25,9 @@ type Past struct {
 	Source
 	// Options returns how the client's matches are rendered now.
 	Options func() render.Options
-	Log     *slog.Logger
+	// WhileBusy runs work that may take long, and sends nothing.
+	WhileBusy func(work func())
+	Log       *slog.Logger
 }
 
 // Fork implements tracker.Past.
@@ -49,7 +51,7 @@ func (p *Past) Blocks(ctx context.Context, set *watchset.Set, tip chain.BlockRef
 		for ref, err := range p.View.Chain(ctx, tip, from, tip.Height) {
 			var block tracker.Block
 			if err == nil {
-				block, err = p.matchOnChain(ctx, matcher, ref)
+				p.WhileBusy(func() { block, err = p.matchOnChain(ctx, matcher, ref) })
 			}
 			if errors.Is(err, errReorged) || !yield(block, err) || err != nil {
 				return

@@ -20,6 +20,8 @@ type Entry struct {
 
 	categories event.Categories
 	size       int
+	// txs counts the transactions of the entry, and txsThrough all that the ring has had up to its end.
+	txs, txsThrough int
 }
 
 // Item is one of an entry's firehose events.
@@ -36,7 +38,7 @@ type Item struct {
 func NewEntry(r *record.Record, end record.Place, stamper *event.Stamper) *Entry {
 	e := &Entry{
 		End: end, Events: make([]Item, 0, len(r.Events)), Arrived: time.Now(), Reorg: r.Reorgs(),
-		size: eventBytes*len(r.Events) + record.HeapSize(r.Txs),
+		txs: len(r.Txs), size: eventBytes*len(r.Events) + record.HeapSize(r.Txs),
 	}
 	for change := range r.Changes() {
 		item := Item{Change: change, Event: stamper.Live(change.Msg, change.Seq, e.Arrived), Category: event.CategoryOf(change.Msg)}

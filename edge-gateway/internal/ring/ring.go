@@ -3,6 +3,7 @@
 package ring
 
 import (
+	"math"
 	"math/bits"
 	"sort"
 	"sync"
@@ -59,6 +60,7 @@ type Ring struct {
 	sparse  []*Entry // those with more than mempool events, for readers that skip the mempool
 	evicted marks
 	size    int
+	txs     int // ever appended
 }
 
 // New returns a ring whose head is in era 0 until Begin.
@@ -91,7 +93,8 @@ func (r *Ring) Append(e *Entry) {
 	for len(r.entries) > 0 && (int(start-r.entries[0].End.Seq) >= r.cfg.Events || r.size > r.cfg.Bytes) {
 		r.evict()
 	}
-	r.entries = append(r.entries, e)
+	r.txs += e.txs
+	e.txsThrough, r.entries = r.txs, append(r.entries, e)
 	if e.categories != event.Mempool {
 		r.sparse = append(r.sparse, e)
 	}
@@ -122,6 +125,21 @@ func (r *Ring) Tail() record.Place {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.tail
+}
+
+// Behind returns the head, and how many transactions there are between an offset and it. If the ring no
+// longer has them all, that is math.MaxInt.
+func (r *Ring) Behind(at record.Offset) (head record.Offset, txs int) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	head = r.Head().Offset()
+	if at.Compare(r.tail.Offset()) < 0 {
+		return head, math.MaxInt
+	}
+	if later := after(r.entries, at.Seq); len(later) > 0 {
+		txs = r.txs - later[0].txsThrough + later[0].txs
+	}
+	return head, txs
 }
 
 // maxBatchBytes bounds what a stalled reader keeps alive, beyond one entry, after the ring has

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// maxHits bounds an inbox to about 4 MB, which is the transactions of over 200 full blocks.
+	// maxHits bounds an inbox to about 256 KB, which is the transactions of as many full blocks as a ring holds.
 	// Past it the oldest hits are dropped and reported as lost. A record counts as recordHits more.
-	maxHits    = 1 << 20
+	maxHits    = 1 << 16
 	recordHits = 8
 )
 

@@ -48,8 +48,9 @@ func (r *Router) Watch(keys iter.Seq[record.Fingerprint]) *Watcher {
 	return w
 }
 
-// Edit runs edit, which changes the keys and says how. Added keys are answered for from at.
-func (w *Watcher) Edit(at record.Offset, edit func() (added, removed []record.Fingerprint)) {
+// Edit runs edit, which changes the keys and says how. Added keys are answered for from at. If ahead is
+// set, the stream has yet to read up to there, and Next reports the stretch before it as lost.
+func (w *Watcher) Edit(at record.Offset, ahead bool, edit func() (added, removed []record.Fingerprint)) {
 	w.keysMu.Lock()
 	defer w.keysMu.Unlock()
 	w.follow(w.router.routes.Load())
@@ -57,6 +58,9 @@ func (w *Watcher) Edit(at record.Offset, edit func() (added, removed []record.Fi
 		at = w.routes.start.Offset() // where the stream will go on, once it has sent Lagged
 	}
 	added, removed := edit()
+	if ahead && len(added) > 0 {
+		w.lose(at.Seq)
+	}
 	c := changes{}
 	for _, key := range added {
 		c.add(w.routes, key)

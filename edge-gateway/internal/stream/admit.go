@@ -1,10 +1,13 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/limit"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
 // Bearer returns the token of an Authorization header, or "" if it has none.
@@ -20,7 +23,9 @@ func (e *Engine) Admit(ctx context.Context, transport Transport, token string) (
 	s := &Stream{engine: e, transport: transport}
 	s.out, s.firehose = outbox{engine: e, life: &s.life}, firehose{out: &s.out}
 	err := s.life.begin(ctx, e.cfg.Tenants, token)
-	if err == nil {
+	if err != nil {
+		err = cmp.Or(e.caps.streams[transport].Check(), err) // as in satd, the cap comes first
+	} else if err = s.life.takeShare(e, transport); err == nil {
 		err = e.streams.join(s)
 	}
 	if err != nil {
@@ -40,6 +45,11 @@ type life struct {
 	// over ends later, with the same cause, once the quota is back. A client that hears of the end may
 	// add its watches on another gateway at once, so transports go by this one.
 	over context.Context
+
+	// The stream's share of the gateway, once its owner is known.
+	client *schedule.Client
+	memory *limit.Account
+	places [2]*limit.Place
 }
 
 func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string) (err error) {
@@ -50,17 +60,39 @@ func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string
 	}
 	var tell context.CancelCauseFunc
 	l.over, tell = context.WithCancelCause(context.Background())
-	context.AfterFunc(l.ctx, func() { // finish waits for it
+	work := l.ctx
+	context.AfterFunc(work, func() { // finish waits for it
 		l.session.Close()
-		tell(context.Cause(l.ctx))
+		tell(context.Cause(work))
 	})
 	return nil
 }
 
-// finish ends the work, if nothing else has, and waits until the quota is back.
+func (l *life) takeShare(e *Engine, transport Transport) (err error) {
+	owner := l.session.Owner()
+	l.client, l.memory = e.cfg.Scheduler.Join(owner), e.caps.memory.Open(owner)
+	l.ctx = l.client.Context(l.ctx)
+	if err := l.memory.Keep(streamBytes); err != nil {
+		return err
+	}
+	for i, places := range []*limit.Places{e.caps.streams[transport], e.caps.files} {
+		if l.places[i], err = places.Take(owner, l.end); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish ends the work, if nothing else has, waits until the quota is back, and gives up the share.
 func (l *life) finish(cause error) {
 	l.end(cause)
 	<-l.over.Done()
+	if l.client != nil {
+		l.places[0].Release()
+		l.places[1].Release()
+		l.memory.Close()
+		l.client.Close()
+	}
 }
 
 func (l *life) ended() bool { return l.ctx.Err() != nil }

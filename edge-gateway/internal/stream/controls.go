@@ -28,7 +28,7 @@ func (s *Stream) apply(c *queued) error {
 	case *eventsv1.SubscribeControl_SetCursor, *eventsv1.SubscribeControl_Assure:
 		return s.startMove(c)
 	default:
-		return s.editWatches(c.Msg)
+		return s.editWatches(c.Control)
 	}
 	s.out.conclude(c.Msg.RequestId, o)
 	s.firehose.tellStanding(s.place)
@@ -36,15 +36,26 @@ func (s *Stream) apply(c *queued) error {
 }
 
 // editWatches has the editor change the set, and the tracker follow that up after the Ack.
-func (s *Stream) editWatches(msg *eventsv1.SubscribeControl) error {
-	ctx, w := s.life.ctx, s.watching()
-	if control.Derives(msg) {
+func (s *Stream) editWatches(c Control) (err error) {
+	ctx, w, msg := s.life.ctx, s.watching(), c.Msg
+	if c.Size > smallControl || msg.GetAddDescriptor() != nil || msg.GetSetWatchSet() != nil {
 		s.out.flush()
 	}
-	o, err := w.editor.Apply(ctx, msg)
+	var o control.Outcome
+	s.firehose.whileBusy(func() { o, err = w.editor.Apply(ctx, msg) })
 	if err != nil {
 		return err
 	}
+	// A client would take the items that an add has left out to be watched. Only a WebSocket is told of
+	// them unasked: JSON is where items are typed by hand.
+	needsAck := msg.RequestId != 0 || s.transport == WebSocket && control.IsAdd(msg) && o.Skipped > 0
+	replaced, categories := msg.GetSetWatchSet() != nil && o.Refused == nil, msg.GetSetWatchSet().GetCategories()
+	// The answers may wait for the client, and a large message must not wait with them.
+	if c.Size > smallControl {
+		control.WipeSecrets(msg)
+		msg.Msg = nil
+	}
+
 	s.out.answer(o)
 	if o.Revision != nil {
 		unplaced, err := w.tracker.LookUp(ctx, o.Revision.Txids)
@@ -53,13 +64,11 @@ func (s *Stream) editWatches(msg *eventsv1.SubscribeControl) error {
 		}
 		o.Unplaced = unplacedNotice(unplaced)
 	}
-	// A client would take the items that an add has left out to be watched. Only a WebSocket is told of
-	// them unasked: JSON is where items are typed by hand.
-	if msg.RequestId != 0 || s.transport == WebSocket && control.IsAdd(msg) && o.Skipped > 0 {
+	if needsAck {
 		s.out.emit(o.Ack(msg.RequestId))
 	}
-	if m := msg.GetSetWatchSet(); m != nil && o.Refused == nil {
-		s.firehose.setCategories(m.GetCategories())
+	if replaced {
+		s.firehose.setCategories(categories)
 		s.firehose.tellStanding(s.place)
 	}
 	if o.Revision == nil {

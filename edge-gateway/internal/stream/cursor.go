@@ -84,7 +84,10 @@ func (s *Stream) finishMove(m *move) error {
 
 	// Each event is held back by one, so that a client that has the last may send its next SetCursor.
 	o := control.CursorAccepted(&eventsv1.CursorAccepted{From: m.cursor, Clamped: plan.Clamped, EarliestReplayed: plan.Earliest})
-	held := s.out.stamp(o.Answers[0])
+	var held *event.Event
+	for msg := range o.Answers { // there is one
+		held = s.out.stamp(msg)
+	}
 	send := func(e *event.Event) {
 		s.out.send(held)
 		held = e

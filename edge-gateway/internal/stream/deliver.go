@@ -47,6 +47,7 @@ func (s *Stream) advance(limit record.Place) error {
 		if entry.Reorg && s.phase().CatchingUp() {
 			break
 		}
+		s.out.pace()
 	}
 	return nil
 }

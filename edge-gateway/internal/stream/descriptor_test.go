@@ -1,10 +1,8 @@
 package stream_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
@@ -14,16 +12,10 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-func TestDescriptorThatWaitsForThePoolStallsNobodyAndMissesNothing(t *testing.T) {
+func TestDescriptorThatWaitsForATurnStallsNobodyAndMissesNothing(t *testing.T) {
 	g, script := newGateway(t, 100), newScript()
 	waiting, other := g.watcher("free"), g.watcher("free")
-	taken, free := make(chan struct{}), make(chan struct{})
-	release := sync.OnceFunc(func() { close(free) })
-	g.start(func(ctx context.Context) error {
-		return g.derivers.Do(ctx, func() error { close(taken); <-free; return nil })
-	})
-	defer release()
-	<-taken
+	release := g.takeTurn()
 
 	waiting.send(control(rawDescriptor(script)))
 	other.ask(addScripts(script))
@@ -31,7 +23,7 @@ func TestDescriptorThatWaitsForThePoolStallsNobodyAndMissesNothing(t *testing.T)
 	// Not expect, whose own control would wake the stream.
 	other.until(func(e *eventsv1.NodeEvent) bool { return e.GetScriptMatched() != nil })
 	if watched := g.gauge("satcast_gateway_watches"); watched != 1 {
-		t.Errorf("%v items are watched, so the descriptor was expanded outside the pool", watched)
+		t.Errorf("%v items are watched, so the descriptor was expanded without a turn", watched)
 	}
 
 	release()

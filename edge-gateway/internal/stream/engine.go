@@ -16,7 +16,6 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
-	"github.com/satcast/satcast/edge-gateway/internal/limit"
 	"github.com/satcast/satcast/edge-gateway/internal/lookback"
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
@@ -27,29 +26,27 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
-	"github.com/satcast/satcast/internal/workpool"
+	"github.com/satcast/satcast/internal/schedule"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 const ringBytes = 256 << 20
 
-// The causes for which a stream is refused or ended are these, and those in streamReasons. Any other
-// may pass, and the client should try again.
-var (
-	ErrShutdown = errors.New("the gateway is shutting down")
-	ErrFull     = errors.New("the gateway has its limit of streams")
-)
+// ErrShutdown refuses and ends streams. The other causes that transports tell apart are in streamReasons.
+var ErrShutdown = errors.New("the gateway is shutting down")
 
 // Config is what an Engine works with.
 type Config struct {
-	Bus     *bus.Conn
-	Tenants *tenant.Registry
-	Stamper *event.Stamper
-	Curve   *bip352.Pool
-	// Derivers is where descriptors are expanded.
-	Derivers *workpool.Pool
-	Log      *slog.Logger
-	Metrics  prometheus.Registerer // may be nil
+	Bus       *bus.Conn
+	Tenants   *tenant.Registry
+	Stamper   *event.Stamper
+	Curve     *bip352.Pool
+	Scheduler *schedule.Scheduler
+	Limits    Limits
+	Log       *slog.Logger
+	Metrics   prometheus.Registerer // may be nil
 
 	// SilenceLimit is how long streams may wait for the log or for a shard. 0 is for ever.
 	SilenceLimit                 time.Duration
@@ -60,7 +57,8 @@ type Config struct {
 
 // Engine joins the parts that a gateway has one of.
 //
-// Lock order: the roster's lock is held alone; Stream.mu comes before the router's locks and the view's.
+// Lock order: the roster's lock is held alone; Stream.mu comes before the scheduler's lock, the
+// router's and the view's.
 type Engine struct {
 	cfg     Config
 	view    *chainview.View
@@ -70,11 +68,13 @@ type Engine struct {
 	meter   *bus.Meter
 	metrics *metrics
 
-	rules    control.Rules
-	past     lookback.Source
-	rescans  limit.Counter
-	prevouts atomic.Pointer[render.PrevoutMeta]
-	draining atomic.Bool
+	rules control.Rules
+	past  lookback.Source
+	caps  caps
+	// heartbeat is the log's latest.
+	heartbeat atomic.Pointer[eventsv1.Heartbeat]
+	prevouts  atomic.Pointer[render.PrevoutMeta]
+	draining  atomic.Bool
 }
 
 // NewEngine returns an engine that refuses streams until Run has reached the log.
@@ -85,13 +85,13 @@ func NewEngine(cfg Config) *Engine {
 		streams: newRoster(),
 		meter:   cfg.Bus.NewMeter(cfg.Metrics, bus.Gateway),
 		metrics: newMetrics(cfg.Metrics),
-		rescans: limit.Counter{Max: maxRescans},
+		caps:    newCaps(cfg.Limits, limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}),
 	}
 	e.view = chainview.New(chainview.Config{Bus: cfg.Bus, Meter: e.meter, Log: cfg.Log, DigestBytes: cfg.DigestBytes, Changed: e.streams.poke})
 	e.router = router.New(router.Config{Bus: cfg.Bus, Log: cfg.Log, Metrics: cfg.Metrics, Progress: e.streams.poke})
 	e.past = lookback.Source{View: e.view, Scanner: watchset.Scanner{Curve: cfg.Curve}}
 	e.rules = control.Rules{
-		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits, Curve: cfg.Curve, Derivers: cfg.Derivers,
+		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits, Curve: cfg.Curve,
 		Params: func() *chaincfg.Params { return e.view.Network().Params },
 	}
 	e.measureSizes(cfg.Metrics)
@@ -109,7 +109,7 @@ func (e *Engine) SetPrevouts(meta render.PrevoutMeta) { e.prevouts.Store(&meta) 
 func (e *Engine) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return e.router.Run(ctx) })
-	g.Go(func() error { e.view.Run(ctx, ringFeed{e.ring, e.router, e.cfg.Stamper}); return nil })
+	g.Go(func() error { e.view.Run(ctx, ringFeed{e}); return nil })
 	g.Go(func() error { e.watchdog(ctx); return nil })
 	e.streams.dispatch(ctx)
 	e.Drain(ctx, 0, 0)
@@ -117,19 +117,19 @@ func (e *Engine) Run(ctx context.Context) error {
 }
 
 // ringFeed puts the log where streams read it.
-type ringFeed struct {
-	ring    *ring.Ring
-	router  *router.Router
-	stamper *event.Stamper
-}
+type ringFeed struct{ engine *Engine }
 
 func (f ringFeed) Begin(start record.Place) {
-	f.router.Begin(start)
-	f.ring.Begin(start)
+	f.engine.router.Begin(start)
+	f.engine.ring.Begin(start)
 }
 
 func (f ringFeed) Append(r *record.Record, end record.Place) {
-	f.ring.Append(ring.NewEntry(r, end, f.stamper))
+	e := f.engine
+	if beat := r.Events[0].Msg.GetHeartbeat(); beat != nil {
+		e.heartbeat.Store(beat)
+	}
+	e.ring.Append(ring.NewEntry(r, end, e.cfg.Stamper))
 }
 
-func (f ringFeed) Oldest() record.Seq { return f.ring.Tail().Seq }
+func (f ringFeed) Oldest() record.Seq { return f.engine.ring.Tail().Seq }

@@ -6,6 +6,8 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+	"sync"
+	"time"
 )
 
 // firehose sends a client the events of its categories, which owe nothing to its watches.
@@ -93,4 +95,37 @@ func (f *firehose) lagged(reason lagReason, dropped record.Seq) *event.Event {
 	return f.out.stamp(&eventsv1.NodeEvent{Cursor: f.out.resume, Body: &eventsv1.NodeEvent_Lagged{
 		Lagged: &eventsv1.Lagged{DroppedCount: uint64(max(dropped, 1)), ResumeCursor: f.out.resume},
 	}})
+}
+
+// busyHeartbeat is how often a stream that is busy repeats the log's heartbeat.
+const busyHeartbeat = time.Second
+
+// whileBusy runs work that may take long, and that sends nothing. The stream's own heartbeats wait behind
+// it, so it repeats the newest meanwhile. Otherwise the client would reconnect, and the work start again.
+func (f *firehose) whileBusy(work func()) {
+	if f.mask&event.Heartbeat == 0 {
+		work()
+		return
+	}
+	var sending sync.Mutex // lends the outbox to the timer
+	var timer *time.Timer
+	done := false
+	sending.Lock()
+	timer = time.AfterFunc(busyHeartbeat, func() {
+		sending.Lock()
+		defer sending.Unlock()
+		if done {
+			return
+		}
+		beat := &eventsv1.Heartbeat{UptimeNs: f.out.engine.heartbeat.Load().GetUptimeNs()}
+		f.out.send(f.out.stamp(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: beat}}))
+		f.out.flush()
+		timer.Reset(busyHeartbeat)
+	})
+	sending.Unlock()
+	work()
+	sending.Lock()
+	defer sending.Unlock()
+	done = true
+	timer.Stop()
 }

@@ -24,9 +24,9 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/bip352"
+	"github.com/satcast/satcast/internal/schedule"
 	"github.com/satcast/satcast/internal/testkit/bustest"
 	"github.com/satcast/satcast/internal/token"
-	"github.com/satcast/satcast/internal/workpool"
 	shard "github.com/satcast/satcast/matcher-shard"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -77,7 +77,7 @@ type gateway struct {
 	*world
 	engine     *stream.Engine
 	tenants    *tenant.Registry
-	derivers   *workpool.Pool
+	scheduler  *schedule.Scheduler
 	metrics    *prometheus.Registry
 	tokens     map[string]string
 	stopShard  func()
@@ -91,7 +91,7 @@ func newGateway(t *testing.T, ringEvents int) *gateway {
 
 func gatewayOf(w *world, ringEvents int) *gateway {
 	t := w.t
-	g := &gateway{world: w, derivers: workpool.New(1), metrics: prometheus.NewRegistry(), tokens: map[string]string{}}
+	g := &gateway{world: w, scheduler: schedule.New(2), metrics: prometheus.NewRegistry(), tokens: map[string]string{}}
 	both := []string{"stream:subscribe", "stream:watch"}
 	file := "version = 1\n"
 	for _, spec := range []token.Spec{
@@ -112,7 +112,7 @@ func gatewayOf(w *world, ringEvents int) *gateway {
 	must(t, err)
 
 	g.engine = stream.NewEngine(stream.Config{
-		Bus: g.connect(), Tenants: g.tenants, Derivers: g.derivers, Metrics: g.metrics, Stamper: &event.Stamper{}, Curve: bip352.NewPool(), Log: bustest.Quiet,
+		Bus: g.connect(), Tenants: g.tenants, Scheduler: g.scheduler, Limits: w.limits, Metrics: g.metrics, Stamper: &event.Stamper{}, Curve: bip352.NewPool(), Log: bustest.Quiet,
 		RingEvents: ringEvents, DigestBytes: w.digestBytes, MinPrefixBits: 8, MaxPrefixBits: 32, Prevouts: render.PrevoutAmount,
 	})
 	g.startShard()
@@ -199,6 +199,8 @@ func (g *gateway) watcher(tokenID string) *client {
 }
 
 func (c *client) Send(e *event.Event) error {
+	c.sub.Writes().Begin()
+	defer c.sub.Writes().End()
 	c.sending.Store(true)
 	defer c.sending.Store(false)
 	c.reading.Lock()

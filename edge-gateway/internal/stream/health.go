@@ -70,6 +70,9 @@ func (e *Engine) watchdog(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		for _, s := range e.streams.list(nil) {
+			s.chargeStalls()
+		}
 		if e.router.Shards() > 0 {
 			hadShards = time.Now()
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/disk"
+	"github.com/satcast/satcast/internal/limit"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -42,7 +43,7 @@ var streamReasons = []struct {
 	label string
 }{
 	{ErrShutdown, "shutdown"},
-	{ErrFull, "full"},
+	{limit.ErrFull, "full"},
 	{errNoLog, "no_log"},
 	{errNoShard, "no_shard"},
 	{rescan.ErrReorged, "rescan_reorged"},
@@ -123,15 +124,15 @@ func (e *Engine) measureSizes(registerer prometheus.Registerer) {
 		}
 		return total
 	})
+	gauge("satcast_gateway_client_memory_bytes", "What clients' streams, watches, controls and rescans have taken of --client-memory.",
+		func() int { return int(e.caps.memory.Used()) })
+	gauge("satcast_gateway_client_memory_limit_bytes", "The value of --client-memory.", func() int { return int(e.caps.memory.Size()) })
+	gauge("satcast_gateway_waiting_jobs", "Streams that have work, and are waiting for a processor.",
+		func() int { jobs, _ := e.cfg.Scheduler.Waiting(); return jobs })
+	gauge("satcast_gateway_waiting_turns", "Derivations, scans, searches and large controls that are waiting for a processor.",
+		func() int { _, turns := e.cfg.Scheduler.Waiting(); return turns })
 	gauge("satcast_gateway_mempool_transactions", "Transactions in the gateway's view of the mempool.", e.view.MempoolLen)
 	gauge("satcast_gateway_digest_cache_bytes", "The size of the cached digests of past blocks.", e.view.DigestBytes)
-}
-
-// RefuseFull counts a stream that is over its transport's cap, and returns the cause.
-func (e *Engine) RefuseFull(limit uint32) error {
-	cause := fmt.Errorf("%w, which is %d", ErrFull, limit)
-	e.metrics.countRefusal(cause)
-	return cause
 }
 
 func (m *metrics) countRefusal(cause error) { m.refused.WithLabelValues(streamReason(cause)).Inc() }

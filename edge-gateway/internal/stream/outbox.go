@@ -52,11 +52,25 @@ func (o *outbox) stamp(msg *eventsv1.NodeEvent) *event.Event {
 }
 
 // emit sends a message of the gateway's own.
-func (o *outbox) emit(msg *eventsv1.NodeEvent) { o.send(o.stamp(msg)) }
+func (o *outbox) emit(msg *eventsv1.NodeEvent) {
+	o.send(o.stamp(msg))
+	o.pace()
+}
+
+// pace lets other streams go first, if this one has had its time.
+func (o *outbox) pace() {
+	if o.life.client.Overdue() && !o.life.ended() {
+		o.flush()
+		o.life.client.Requeue(o.life.ctx)
+	}
+}
 
 // answer sends a control's answers, but not its Ack.
 func (o *outbox) answer(outcome control.Outcome) {
-	for _, msg := range outcome.Answers {
+	if outcome.Answers == nil {
+		return
+	}
+	for msg := range outcome.Answers {
 		o.engine.metrics.countAnswer(msg)
 		o.emit(msg)
 	}

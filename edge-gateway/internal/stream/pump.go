@@ -12,39 +12,42 @@ const batchSize = 64
 func (s *Stream) wake() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.wakeLocked()
+}
+
+func (s *Stream) wakeLocked() {
 	if s.out.sink != nil && !s.pumping && !s.life.ended() && s.dueLocked() {
 		s.pumping = true
-		s.workers.Go(s.pump)
+		s.workers.Add(1)
+		s.life.client.Go(s.pump)
 	}
 }
 
 // pump works until there is nothing to do.
 func (s *Stream) pump() {
+	defer s.workers.Done()
 	for !s.life.ended() {
 		if err := s.step(); err != nil {
 			s.End(err)
 		}
-		if s.busy() {
-			continue
+		if !s.busy() {
+			break
 		}
-		s.out.flush()
-		if s.rest() {
-			return
-		}
+		s.out.pace()
 	}
+	s.out.flush()
+	s.life.client.EndJob()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pumping = false
+	s.wakeLocked()
 }
 
 func (s *Stream) busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.dueLocked()
-}
-
-func (s *Stream) rest() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pumping = s.dueLocked()
-	return !s.pumping
 }
 
 // dueLocked reports whether a step would get anywhere.

@@ -3,12 +3,21 @@ package stream
 import (
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+	"time"
 )
 
-// minControlCost is what the smallest control counts for in the backlog.
-const minControlCost = 256
+const (
+	// minControlCost is what the smallest control counts for in the backlog, and minControlBytes in memory.
+	minControlCost  = 256
+	minControlBytes = 1 << 10
+	// smallControl is the size up to which one is decoded and applied in no time worth sharing.
+	smallControl = 8 << 10
+	// byteCost is about what decoding takes.
+	byteCost = 5 * time.Nanosecond
+)
 
 // Control is a message from the client.
 type Control struct {
@@ -31,6 +40,8 @@ type queued struct {
 	at record.Place
 	// concurrent marks a SetCursor or Assure that was read before the last one's replay was over.
 	concurrent bool
+	// bytes is the memory that is set aside for it, until it has been answered.
+	bytes int64
 }
 
 func (q *queued) cost() int { return max(q.Size, minControlCost) }
@@ -40,6 +51,8 @@ type queue struct {
 	items          []*queued
 	backlog, limit int           // in bytes
 	room           chan struct{} // signalled when the backlog shrinks; nil until Submit first waits
+	// reserved is the memory for the control that is being read. It is the reader's own.
+	reserved int64
 }
 
 func (q *queue) first() *queued {
@@ -49,9 +62,40 @@ func (q *queue) first() *queued {
 	return q.items[0]
 }
 
-// Submit queues a control, and returns when there is room for the next. One goroutine calls it.
+// Reserve sets aside that much memory in all for the next control: to read it, decode it and apply it. A
+// transport calls it before it needs the memory, and waits meanwhile, so that its client does too. One
+// goroutine calls Reserve, Decode and Submit.
+func (s *Stream) Reserve(bytes int64) error {
+	more := bytes - s.controls.reserved
+	if more <= 0 {
+		return nil
+	}
+	if err := s.life.memory.Wait(s.life.ctx, more); err != nil {
+		return err
+	}
+	s.controls.reserved = bytes
+	return nil
+}
+
+// Decode runs work on a control of that size, in a turn of the stream's if it is large.
+func (s *Stream) Decode(size int, work func()) error {
+	var turn schedule.Turn
+	defer turn.End()
+	if size > smallControl && turn.Take(s.life.ctx, time.Duration(size)*byteCost) != nil {
+		return s.life.cause()
+	}
+	work()
+	return nil
+}
+
+// Submit queues a control, and returns when there is room for the next.
 func (s *Stream) Submit(c Control) error {
-	item := &queued{Control: c}
+	if err := s.Reserve(minControlBytes); err != nil {
+		control.WipeSecrets(c.Msg)
+		return err
+	}
+	item := &queued{Control: c, bytes: s.controls.reserved}
+	s.controls.reserved = 0
 	if c.moves() {
 		item.concurrent = s.cursors.moving.Swap(true)
 	}
@@ -94,6 +138,7 @@ func (s *Stream) dequeue() {
 	q := &s.controls
 	control.WipeSecrets(q.items[0].Msg)
 	q.backlog -= q.items[0].cost()
+	s.life.memory.Release(q.items[0].bytes)
 	q.items[0], q.items = nil, q.items[1:]
 	wake.Up(q.room)
 }

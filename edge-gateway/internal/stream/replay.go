@@ -20,7 +20,10 @@ type replay struct {
 // replay passes send the missed reorgs, the blocks with their tweaks, and then the mempool's events.
 func (f *firehose) replay(r *replay, send func(*event.Event)) error {
 	ctx := f.out.life.ctx
-	emit := func(msg *eventsv1.NodeEvent) { send(f.out.stamp(msg)) }
+	emit := func(msg *eventsv1.NodeEvent) {
+		send(f.out.stamp(msg))
+		f.out.pace()
+	}
 	var missedTweaks *tweaks.Replay
 	if r.mask&event.Tweaks != 0 {
 		missedTweaks = f.tweaks.Replay(r.plan, r.from, r.to.Tip, r.mask)
@@ -65,6 +68,7 @@ func (f *firehose) replayMempool(after record.Seq, to record.Offset, send func(*
 				}
 			}
 			at.Seq = entry.End.Seq
+			f.out.pace()
 		}
 	}
 }

@@ -15,9 +15,6 @@ import (
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-// maxRescans caps a gateway's rescans. Each keeps a block and a copy of a watch-set.
-const maxRescans = 64
-
 // runningRescan is the pump's side of a rescan.
 type runningRescan struct {
 	job     *rescan.Job
@@ -43,6 +40,11 @@ func (s *Stream) startRescan(m *eventsv1.RescanBlocks, requestID uint64) error {
 		s.out.conclude(requestID, control.RescanRefused(reason, cause, tip.Height))
 		return nil
 	}
+	release, err := s.takeRescanShare()
+	if err != nil {
+		s.out.conclude(requestID, control.RescanRefused(eventsv1.RescanRejected_RATE_LIMITED, err, tip.Height))
+		return nil
+	}
 	s.out.conclude(requestID, control.RescanAccepted(&eventsv1.RescanAccepted{FromHeight: from, ToHeight: to, Clamped: to < m.GetToHeight()}))
 
 	set, options := s.watches.editor.Set().Snapshot(), s.out.options()
@@ -52,7 +54,7 @@ func (s *Stream) startRescan(m *eventsv1.RescanBlocks, requestID uint64) error {
 	})
 	s.watches.rescan = &runningRescan{job, options, s.tipPosition(), &eventsv1.RescanComplete{FromHeight: from, ToHeight: to}}
 	s.workers.Go(func() {
-		defer e.rescans.Release()
+		defer release()
 		defer set.Wipe()
 		if err := job.Run(s.life.ctx); err != nil {
 			s.End(fmt.Errorf("rescan: %w", err))
@@ -71,7 +73,7 @@ func (s *Stream) tipPosition() record.Position {
 	return at
 }
 
-// admitRescan takes one of the gateway's places for a rescan, or says why not.
+// admitRescan says why a rescan cannot be done, if it cannot.
 func (s *Stream) admitRescan(from, to, oldest uint32) (eventsv1.RescanRejected_Reason, error) {
 	switch w := s.watches; {
 	case s.life.session.Spend(s.life.ctx) > 0:
@@ -86,10 +88,25 @@ func (s *Stream) admitRescan(from, to, oldest uint32) (eventsv1.RescanRejected_R
 		return eventsv1.RescanRejected_RANGE_TOO_LARGE, fmt.Errorf("a rescan covers at most %d blocks", chainview.MaxBlocks)
 	case from < oldest:
 		return eventsv1.RescanRejected_NO_SOURCE, fmt.Errorf("the node has pruned the blocks below height %d", oldest)
-	case !s.engine.rescans.Take():
-		return eventsv1.RescanRejected_RATE_LIMITED, fmt.Errorf("the gateway is running its limit of %d rescans", maxRescans)
 	}
 	return eventsv1.RescanRejected_REASON_UNSPECIFIED, nil
+}
+
+// takeRescanShare takes the memory and the place for a rescan. If another tenant needs the place, the stream ends.
+func (s *Stream) takeRescanShare() (release func(), _ error) {
+	memory, bytes := s.life.memory, rescanBytes+s.watches.editor.Set().Bytes()
+	if err := memory.Borrow(bytes); err != nil {
+		return nil, err
+	}
+	place, err := s.engine.caps.rescans.Take(s.life.session.Owner(), s.life.end)
+	if err != nil {
+		memory.Release(bytes)
+		return nil, err
+	}
+	return func() {
+		place.Release()
+		memory.Release(bytes)
+	}, nil
 }
 
 // sendRescanned sends a batch of what the rescan, if there is one, has found.

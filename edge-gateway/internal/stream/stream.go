@@ -32,8 +32,8 @@ type Request struct {
 
 // Stream is one client's. A transport calls Admit, Open, Attach and Close, in that order.
 //
-// Its work is done by a pump: a goroutine that runs only while there is some, so that an idle
-// stream has none.
+// Its work is done by a pump: a job of the scheduler's that runs only while there is some, so that
+// an idle stream has no goroutine.
 type Stream struct {
 	engine    *Engine
 	slot      int // in the roster, under its lock
@@ -43,6 +43,7 @@ type Stream struct {
 	// entries is the size of the watch-set, for those who are not the pump.
 	entries    atomic.Uint64
 	maxEntries uint64
+	writes     Writes
 
 	mu       sync.Mutex
 	pumping  bool
@@ -123,12 +124,10 @@ func (s *Stream) Attach(sink Sink, replayed func()) {
 	defer s.mu.Unlock()
 	s.out.sink, s.pumping = sink, true
 	s.engine.metrics.streams.WithLabelValues(string(s.transport)).Inc()
-	s.workers.Go(func() {
+	s.workers.Add(1)
+	s.life.client.Go(func() {
 		s.sendOpening()
-		if s.life.ended() {
-			return
-		}
-		if replayed != nil {
+		if replayed != nil && !s.life.ended() {
 			replayed()
 		}
 		s.firehose.tellStanding(s.place)

@@ -14,6 +14,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/router"
 	"github.com/satcast/satcast/edge-gateway/internal/tracker"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
+	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -36,24 +37,39 @@ func (s *Stream) watching() *watches {
 		return s.watches
 	}
 	e, w := s.engine, &watches{}
-	limit := control.Cap{Entries: s.maxEntries, Soft: s.transport == WebSocket}
-	w.editor = control.NewEditor(&e.rules, limit, s.life.session, func(change func() watchset.Delta) {
-		w.watcher.Edit(s.read, func() (added, removed []record.Fingerprint) {
-			d := change()
-			return d.Added, d.Removed
-		})
-		s.entries.Store(w.editor.Set().Size().Entries)
+	w.editor = control.NewEditor(&e.rules, control.Client{
+		Cap:     control.Cap{Entries: s.maxEntries, Soft: s.transport == WebSocket, Reached: e.caps.watchesReached[s.transport]},
+		Session: s.life.session, Memory: s.life.memory, Register: s.register,
 	})
 	w.watcher = e.router.Watch(w.editor.Set().Keys())
 	w.tracker = tracker.New(tracker.Ports{
 		Watches: w.editor,
-		Past:    &lookback.Past{Source: e.past, Options: s.out.options, Log: e.cfg.Log},
+		Past:    &lookback.Past{Source: e.past, Options: s.out.options, WhileBusy: s.firehose.whileBusy, Log: e.cfg.Log},
 		Mempool: e.view,
-		Scanner: e.past.Scanner,
+		Scanner: busyScanner{&s.firehose, e.past.Scanner},
 		Out:     trackerOutput{&s.out, w},
 	}, s.place)
 	s.watches = w
 	return w
+}
+
+// maxShardLookBack is how many past transactions a shard is asked to match for an add.
+const maxShardLookBack = 256
+
+// register runs a change to the set, and tells the shards. A stream that is far behind registers from
+// the head, and matches what lies between by itself. So a slow client's adds cost the shards no more
+// than anyone's.
+func (s *Stream) register(change func() watchset.Delta) {
+	from := s.read
+	head, behind := s.engine.ring.Behind(from)
+	if behind > maxShardLookBack {
+		from = head
+	}
+	s.watches.watcher.Edit(from, from != s.read, func() (added, removed []record.Fingerprint) {
+		d := change()
+		return d.Added, d.Removed
+	})
+	s.entries.Store(s.watches.editor.Set().Size().Entries)
 }
 
 // phase returns the tracker's, or Plain for a stream that has none.
@@ -109,6 +125,17 @@ func (w *watches) track(ctx context.Context, item *ring.Item, hits []uint32) err
 		}
 	}
 	return w.tracker.Apply(ctx, e)
+}
+
+// busyScanner keeps the heartbeats going while it scans.
+type busyScanner struct {
+	firehose *firehose
+	scanner  watchset.Scanner
+}
+
+func (b busyScanner) Scan(ctx context.Context, txs []record.Tx, keys []*bip352.ScanKey) (matches []watchset.Match, err error) {
+	b.firehose.whileBusy(func() { matches, err = b.scanner.Scan(ctx, txs, keys) })
+	return matches, err
 }
 
 // trackerOutput renders what the tracker has to say, and sends it.

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
@@ -36,8 +37,9 @@ type world struct {
 	conn   *bus.Conn
 	log    *bus.LogWriter
 	dial   func() (*bus.Conn, error)
-	// digestBytes is for the gateways that are started.
+	// These are for the gateways that are started.
 	digestBytes int
+	limits      stream.Limits
 
 	mu         sync.Mutex
 	at         record.Point
@@ -73,6 +75,7 @@ func newWorld(t testing.TB) *world {
 	genesis := &block{ref: chain.BlockRef{Hash: randomHash()}}
 	w := &world{t: t, server: b.Server, conn: b.Conn, dial: b.Server.Connect, blocks: map[chainhash.Hash]*block{genesis.ref.Hash: genesis}}
 	w.at.Tip, w.pageTxs, w.digestBytes = genesis.ref, 2, 1<<20
+	w.limits = stream.Limits{Memory: 1 << 32, Rescans: maxRescans}
 	w.newRun()
 	serve(w, bus.Head, w.head)
 	serve(w, bus.Hashes, w.hashes)
@@ -136,9 +139,9 @@ func (w *world) purgeLog() {
 	js, err := jetstream.New(conn)
 	must(w.t, err)
 	for name := range js.StreamNames(w.t.Context()).Name() {
-		stream, err := js.Stream(w.t.Context(), name)
+		log, err := js.Stream(w.t.Context(), name)
 		must(w.t, err)
-		must(w.t, stream.Purge(w.t.Context()))
+		must(w.t, log.Purge(w.t.Context()))
 	}
 }
 

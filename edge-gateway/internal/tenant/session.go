@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/quota"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/token"
 )
 
@@ -30,6 +31,11 @@ type Session struct {
 	closed  bool
 	// units is written under both locks, since reloads read it under registry.mu.
 	units uint64
+}
+
+// Owner says whose share of the gateway the session uses.
+func (s *Session) Owner() limit.Owner {
+	return limit.Owner{Tenant: s.credential.ID, Subject: s.credential.Subject}
 }
 
 // CanWatch reports whether the token has stream:watch.

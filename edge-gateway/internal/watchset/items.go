@@ -2,6 +2,9 @@ package watchset
 
 import (
 	"encoding/binary"
+	"hash/maphash"
+	"iter"
+	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -36,6 +39,33 @@ func (items Items) Keys() (keys []record.Fingerprint) {
 		keys = append(keys, p.fingerprint())
 	}
 	return keys
+}
+
+// Len counts the items, repeats included.
+func (items Items) Len() int {
+	return len(items.Scripts) + len(items.Outpoints) + len(items.Lifecycles) + len(items.Alarms) + len(items.Prefixes) + len(items.ScanKeys)
+}
+
+// Parts yields the items in order, at most n at a time.
+func (items Items) Parts(n int) iter.Seq[Items] {
+	return func(yield func(Items) bool) {
+		for rest := items; rest.Len() > 0; {
+			room := n
+			part := Items{
+				Scripts: take(&rest.Scripts, &room), Outpoints: take(&rest.Outpoints, &room), Lifecycles: take(&rest.Lifecycles, &room),
+				Alarms: take(&rest.Alarms, &room), Prefixes: take(&rest.Prefixes, &room), ScanKeys: take(&rest.ScanKeys, &room),
+			}
+			if !yield(part) {
+				return
+			}
+		}
+	}
+}
+
+func take[T any](list *[]T, room *int) []T {
+	taken := (*list)[:min(len(*list), *room)]
+	*list, *room = (*list)[len(taken):], *room-len(taken)
+	return taken
 }
 
 // Txids returns the transactions that the items name.
@@ -95,6 +125,14 @@ type Window struct {
 	Scripts         []Derived
 }
 
+// Len returns how many scripts the window has. It may be nil.
+func (w *Window) Len() int {
+	if w == nil {
+		return 0
+	}
+	return len(w.Scripts)
+}
+
 // Keys returns the fingerprints of the window's scripts, but for those at indexes that another window,
 // of the same descriptor, has too. Either may be nil.
 func (w *Window) Keys(but *Window) (keys []record.Fingerprint) {
@@ -144,13 +182,14 @@ func (s *Set) Cost(items Items) Size {
 }
 
 // Split separates the items that would be new, each once, from those that are already watched.
-func (s *Set) Split(items Items) (fresh, held Items) {
-	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.scripts.has)
-	fresh.Outpoints, held.Outpoints = split(items.Outpoints, itself, s.outpoints.has)
-	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.HasLifecycle)
-	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm)
-	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has)
-	fresh.ScanKeys, held.ScanKeys = split(items.ScanKeys, (*bip352.ScanKey).ID, s.hasScanKey)
+// It calls step before each item. Fresh may share memory with items.
+func (s *Set) Split(items Items, step func()) (fresh, held Items) {
+	fresh.Scripts, held.Scripts = split(items.Scripts, func(i Script) chain.ScriptHash { return i.Hash }, s.scripts.has, step)
+	fresh.Outpoints, held.Outpoints = split(items.Outpoints, itself, s.outpoints.has, step)
+	fresh.Lifecycles, held.Lifecycles = split(items.Lifecycles, func(i Lifecycle) chainhash.Hash { return i.Txid }, s.HasLifecycle, step)
+	fresh.Alarms, held.Alarms = split(items.Alarms, itself, s.hasAlarm, step)
+	fresh.Prefixes, held.Prefixes = split(items.Prefixes, itself, s.prefixes.has, step)
+	fresh.ScanKeys, held.ScanKeys = split(items.ScanKeys, (*bip352.ScanKey).ID, s.hasScanKey, step)
 	return fresh, held
 }
 
@@ -164,12 +203,27 @@ func (s *Set) Raising(items Items) (keys []record.Fingerprint) {
 	return keys
 }
 
-func split[Item any, Key comparable](items []Item, key func(Item) Key, has func(Key) bool) (fresh, held []Item) {
-	seen := make(members[Key], len(items))
-	for _, item := range items {
-		if k := key(item); has(k) {
+// split runs before an add is known to be allowed, so it takes 8 bytes an item where a map would take 70.
+func split[Item any, Key comparable](items []Item, key func(Item) Key, has func(Key) bool, step func()) (fresh, held []Item) {
+	seen, seed := make([]uint32, 2*len(items)), maphash.MakeSeed() // an open table of indexes into items, from 1
+	for i, item := range items {
+		step()
+		k := key(item)
+		if has(k) {
 			held = append(held, item)
-		} else if seen.add(k) {
+			continue
+		}
+		slot := maphash.Comparable(seed, k) % uint64(len(seen))
+		for seen[slot] != 0 && key(items[seen[slot]-1]) != k {
+			slot = (slot + 1) % uint64(len(seen))
+		}
+		if seen[slot] != 0 {
+			continue
+		}
+		seen[slot] = uint32(i) + 1
+		if len(fresh) == i {
+			fresh = slices.Clip(items[:i+1])
+		} else {
 			fresh = append(fresh, item)
 		}
 	}

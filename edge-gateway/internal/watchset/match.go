@@ -1,8 +1,6 @@
 package watchset
 
 import (
-	"slices"
-
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -121,12 +119,15 @@ func (m *matcher) outpoints(tx *record.Tx) {
 }
 
 func (m *matcher) outputs(tx *record.Tx) {
-	var reported []Prefix
+	var reported members[Prefix]
 	for i := range tx.Outputs {
 		m.script(ScriptMatch{Tx: tx, IsOutput: true, Index: uint32(i)})
 		for _, bits := range m.prefixLengths {
-			if p := NewPrefix(tx.Outputs[i].ScriptHash, bits); m.set.prefixes.has(p) && !slices.Contains(reported, p) {
-				reported = append(reported, p)
+			if p := NewPrefix(tx.Outputs[i].ScriptHash, bits); m.set.prefixes.has(p) && !reported.has(p) {
+				if reported == nil {
+					reported = members[Prefix]{}
+				}
+				reported.add(p)
 				m.found(PrefixMatch{Tx: tx, Prefix: p})
 			}
 		}

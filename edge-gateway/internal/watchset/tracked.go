@@ -196,7 +196,7 @@ func (s *Set) Unplaced(txids []chainhash.Hash) []chainhash.Hash {
 	unplaced, _ := split(txids, itself, func(txid chainhash.Hash) bool {
 		_, placed := s.confirmed[txid]
 		return placed || s.txs[txid] == nil || !s.txs[txid].waitsForDepth() && !s.owed.has(txid)
-	})
+	}, func() {})
 	return unplaced
 }
 

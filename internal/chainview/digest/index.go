@@ -39,6 +39,9 @@ func NewQuery(keys iter.Seq[record.Fingerprint]) (q Query) {
 	return q
 }
 
+// Len returns how many keys the query lists.
+func (q Query) Len() int { return len(q.keys) }
+
 // Index maps the keys of some transactions to their numbers, in 8 bytes a key. It never changes.
 type Index struct {
 	entries []uint64 // sorted

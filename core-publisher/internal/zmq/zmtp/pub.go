@@ -30,6 +30,8 @@ type Limits struct {
 	Subscriptions int
 	// Peers is how many connections there may be.
 	Peers int
+	// Full, if set, is called for each connection that comes when there are that many.
+	Full func()
 }
 
 // DefaultLimits has libzmq's high-water mark, and room in a queue for several full blocks.
@@ -111,6 +113,9 @@ func (p *Pub) admit(s *subscriber) bool {
 	defer p.mu.Unlock()
 	if len(p.peers) >= p.limits.Peers {
 		p.stats.Refused.Add(1)
+		if p.limits.Full != nil {
+			p.limits.Full()
+		}
 		i := slices.IndexFunc(p.peers, func(s *subscriber) bool { return !s.greeted.Load() })
 		if i < 0 {
 			return false

@@ -1,0 +1,210 @@
+package limit
+
+import (
+	"container/list"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/satcast/satcast/internal/wake"
+)
+
+const (
+	// Up to maxRefusals connections over the cap stay open, for refusalTime, to be told why they get
+	// nothing. Any more are closed at once, so that their clients do not wait in the kernel's queue.
+	maxRefusals = 32
+	refusalTime = 3 * time.Second
+
+	// lobbyGrace is how long a new connection has to authenticate before it can lose its place.
+	lobbyGrace = 2 * time.Second
+)
+
+// Gate limits a listener's connections.
+//
+// A connection is in the lobby until its server has claimed it for a client that has authenticated, and
+// again after that. Anyone can fill the lobby, so a newcomer takes the place of whoever has been there
+// longest. If all of them are new, it waits.
+type Gate struct {
+	// Lobby is how many connections may be unclaimed, and LobbyOption the flag of the listener.
+	Lobby       int
+	LobbyOption string
+	// Max caps all the connections, unless it is 0. MaxOption is its flag.
+	Max       int
+	MaxOption string
+	// Authenticates says that clients need credentials. Unclaimed connections then give way at Max too.
+	Authenticates bool
+	Reporter
+}
+
+// Listener applies the gate. If it has a Max, its server must ask Refusal before it serves anything on a connection.
+func (g Gate) Listener(l net.Listener) net.Listener {
+	gated := &listener{Listener: l, gate: g, closed: make(chan struct{}), left: make(chan struct{}, 1)}
+	gated.crowded = g.Complaint(g.LobbyOption, fmt.Sprintf("%d connections that have not authenticated, or are idle", g.Lobby))
+	if g.Max != 0 {
+		gated.full = g.Complaint(g.MaxOption, fmt.Sprintf("%d connections", g.Max))
+	}
+	return gated
+}
+
+// localAddr names a connection. The address is what reaches a handler through TLS, net/http and gRPC alike.
+type localAddr struct {
+	net.Addr
+	conn *conn
+}
+
+// LocalAddr returns that of a request's connection.
+func LocalAddr(r *http.Request) net.Addr {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return local
+}
+
+// Refusal says why the connection with this local address must not be served, or returns nil.
+func Refusal(local net.Addr) error {
+	if a, ok := local.(localAddr); ok {
+		return a.conn.refusal
+	}
+	return nil
+}
+
+// Claim takes the connection with this local address out of the lobby, until the result is called.
+func Claim(local net.Addr) (release func()) {
+	a, ok := local.(localAddr)
+	if !ok {
+		return func() {}
+	}
+	a.conn.addClaims(1)
+	return func() { a.conn.addClaims(-1) }
+}
+
+type listener struct {
+	net.Listener
+	gate          Gate
+	full, crowded *Complaint
+	closed        chan struct{}
+	closing       sync.Once
+	left          chan struct{} // signals that the lobby has shrunk
+
+	mu               sync.Mutex
+	served, refusing int
+	lobby            list.List // of *conn, the longest there first
+}
+
+func (l *listener) Close() error {
+	l.closing.Do(func() { close(l.closed) })
+	return l.Listener.Close()
+}
+
+// Accept is for one goroutine.
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		raw, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		boundBuffers(raw)
+		l.makeRoom()
+		if c := l.admit(raw); c != nil {
+			return c, nil
+		}
+		_ = raw.Close() // nothing was written, so nothing can be lost
+	}
+}
+
+// makeRoom returns once the lobby has a place, or the listener is closed.
+func (l *listener) makeRoom() {
+	for {
+		l.mu.Lock()
+		crowded, full := l.lobby.Len() >= l.gate.Lobby, l.gate.Authenticates && l.gate.Max != 0 && l.served >= l.gate.Max
+		var oldest *conn
+		var wait time.Duration
+		if first := l.lobby.Front(); first != nil && (crowded || full) {
+			oldest = first.Value.(*conn)
+			wait = lobbyGrace - time.Since(oldest.since)
+		}
+		l.mu.Unlock()
+		if oldest == nil {
+			return
+		}
+		if wait <= 0 {
+			_ = l.crowded.Raise() // there is nobody to tell: it has asked for nothing
+			_ = oldest.Close()    // its server may have closed it
+			continue
+		}
+		select {
+		case <-l.left:
+		case <-time.After(wait):
+		case <-l.closed:
+			return
+		}
+	}
+}
+
+// admit returns nil for a connection that there is no room even to refuse.
+func (l *listener) admit(raw net.Conn) *conn {
+	c := &conn{Conn: raw, listener: l}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.gate.Max == 0 || l.served < l.gate.Max {
+		l.served++
+		c.updateLobby()
+		return c
+	}
+	c.refusal = l.full.Raise()
+	if l.refusing == maxRefusals {
+		return nil
+	}
+	l.refusing++
+	time.AfterFunc(refusalTime, func() { _ = c.Close() }) // its server may have closed it
+	return c
+}
+
+type conn struct {
+	net.Conn
+	listener *listener
+	refusal  error
+
+	// These are guarded by listener.mu.
+	claims  int
+	closed  bool
+	inLobby *list.Element
+	since   time.Time // when it entered the lobby
+}
+
+func (c *conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }
+
+func (c *conn) addClaims(n int) {
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	c.claims += n
+	c.updateLobby()
+}
+
+func (c *conn) updateLobby() {
+	l := c.listener
+	switch belongs := c.claims == 0 && !c.closed && c.refusal == nil; {
+	case belongs && c.inLobby == nil:
+		c.inLobby, c.since = l.lobby.PushBack(c), time.Now()
+	case !belongs && c.inLobby != nil:
+		l.lobby.Remove(c.inLobby)
+		c.inLobby = nil
+		wake.Up(l.left)
+	}
+}
+
+func (c *conn) Close() error {
+	l := c.listener
+	l.mu.Lock()
+	switch {
+	case c.closed:
+	case c.refusal != nil:
+		l.refusing--
+	default:
+		l.served--
+	}
+	c.closed = true
+	c.updateLobby()
+	l.mu.Unlock()
+	return c.Conn.Close()
+}
