@@ -38,6 +38,7 @@ func (t *Turn) Take(ctx context.Context, cost time.Duration) error {
 	}
 	c, _ := ctx.Value(clientKey{}).(*Client)
 	if c == nil {
+		t.spent = 0
 		return ctx.Err()
 	}
 	if err := c.scheduler.await(ctx, &c.scheduler.turns, &c.turns); err != nil {
