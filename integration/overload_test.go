@@ -67,12 +67,15 @@ func TestOneClientCannotTakeEveryPlace(t *testing.T) {
 
 	t.Run("connections and health calls, with no token", func(t *testing.T) {
 		holdIdle(t, gateway.GRPC, 8)
-		conn, err := watch.Connect(gateway.GRPC)
-		check(t, err)
-		defer conn.Close()
-		health := grpc_health_v1.NewHealthClient(conn)
+		var health grpc_health_v1.HealthClient
 		var first grpc_health_v1.Health_WatchClient
-		for range 128 {
+		for i := range 128 {
+			if i%64 == 0 {
+				conn, err := watch.Connect(gateway.GRPC)
+				check(t, err)
+				defer conn.Close()
+				health = grpc_health_v1.NewHealthClient(conn)
+			}
 			call, err := health.Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{})
 			check(t, err)
 			_, err = call.Recv()
@@ -81,12 +84,21 @@ func TestOneClientCannotTakeEveryPlace(t *testing.T) {
 				first = call
 			}
 		}
-		_, err = health.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+		_, err := health.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
 		check(t, err)
 		if _, err := first.Recv(); status.Code(err) != codes.Canceled {
 			t.Errorf("the oldest call got %v", err)
 		}
 		other.open(t, gateway.Endpoint, watch)
+
+		for range 128 {
+			if _, err = health.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{}); err != nil {
+				break
+			}
+		}
+		if status.Code(err) != codes.Unavailable {
+			t.Errorf("replies that gRPC might be holding are not limited: %v", err)
+		}
 	})
 }
 

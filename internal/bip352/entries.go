@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/schedule"
 )
 
 // Entries returns the entries of the eligible transactions, in order, and remembers them. It waits
@@ -64,7 +65,9 @@ func (p *Pool) entries(ctx context.Context, txs []record.Tx, remember bool) ([]E
 // waits thus holds no claim and no worker, and calls cannot wait for each other.
 func (p *Pool) answer(ctx context.Context, questions []question, remember bool) error {
 	mine, theirs := p.cache.claim(questions, remember)
-	err := p.each(ctx, len(mine.questions), func(ctx context.Context, t *turn, i int) (err error) {
+	shared, done := schedule.Shared(ctx)
+	defer done()
+	err := p.each(shared, len(mine.questions), func(ctx context.Context, t *turn, i int) (err error) {
 		q := mine.questions[i]
 		q.verdict, err = judge(ctx, t, q.tx)
 		q.answered = err == nil
@@ -76,9 +79,9 @@ func (p *Pool) answer(ctx context.Context, questions []question, remember bool) 
 	if err != nil {
 		return err
 	}
-	for done := range theirs {
+	for settled := range theirs {
 		select {
-		case <-done:
+		case <-settled:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -281,6 +281,17 @@ func TestPartsCostNoMoreThanTheWhole(t *testing.T) {
 	}
 }
 
+func TestLongPathsAreFollowedOneKeyAtATime(t *testing.T) {
+	path := strings.Repeat("/0", 100)
+	e, parts := must(parse(t, "wsh(multi(1,XPUB1"+path+",XPUB2"+path+"))").Begin(0, 1)), 0
+	for ; !e.Done(); parts++ {
+		must(e.Next(t.Context(), 25))
+	}
+	if parts != 3 {
+		t.Errorf("two paths and a script took %d parts", parts)
+	}
+}
+
 func TestExpandStopsWithItsContext(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()

@@ -13,6 +13,7 @@ type Expansion struct {
 
 	branch, offset uint32        // the next place to derive
 	parents        []extendedKey // each key at the end of its fixed path, in this branch
+	followed       int           // how many of parents are known
 	keys           keySet
 }
 
@@ -49,54 +50,54 @@ func (e *Expansion) Done() bool { return int(e.branch) == e.descriptor.Branches(
 // Next derives further indexes until it has done that much work, in the units of [MaxWork], or the
 // window ends.
 func (e *Expansion) Next(ctx context.Context, work int) (scripts []Derived, err error) {
-	perBranch, perIndex := e.descriptor.work()
-	for ; work > 0 && !e.Done(); work -= perIndex {
+	_, perIndex := e.descriptor.work()
+	for work > 0 && !e.Done() {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if e.offset == 0 {
-			if err := e.followPaths(ctx); err != nil {
+		if e.followed < len(e.parents) {
+			if err := e.followPath(e.followed); err != nil {
 				return nil, err
 			}
-			work -= perBranch
+			k := e.descriptor.keys[e.followed]
+			work -= len(k.path)
+			if !k.rangedParticipants {
+				work -= workPerParticipant * len(k.participants)
+			}
+			e.followed++
+			continue
 		}
+		work -= perIndex
 		index := e.start + e.offset
 		if scripts, err = e.appendScripts(scripts, index); err != nil {
 			return nil, fmt.Errorf("index %d: %w", index, err)
 		}
 		if e.offset++; e.offset == e.count {
-			e.branch, e.offset = e.branch+1, 0
+			e.branch, e.offset, e.followed = e.branch+1, 0, 0
 		}
 	}
 	return scripts, nil
 }
 
-// followPaths derives what all indexes of the branch share.
-func (e *Expansion) followPaths(ctx context.Context) (err error) {
-	for i, k := range e.descriptor.keys {
-		if k.rangedParticipants {
-			continue
-		}
-		parent := k.root
-		if k.form == aggregated {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if parent, err = k.aggregate(e.keys.points); err != nil {
-				return err
-			}
-		}
-		for _, s := range k.path {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if parent, err = parent.child(s[e.branch]); err != nil {
-				return err
-			}
-		}
-		e.parents[i] = parent
-		e.setKey(i, parent.point)
+// followPath derives what all indexes of the branch share, for one key.
+func (e *Expansion) followPath(i int) (err error) {
+	k := e.descriptor.keys[i]
+	if k.rangedParticipants {
+		return nil
 	}
+	parent := k.root
+	if k.form == aggregated {
+		if parent, err = k.aggregate(e.keys.points); err != nil {
+			return err
+		}
+	}
+	for _, s := range k.path {
+		if parent, err = parent.child(s[e.branch]); err != nil {
+			return err
+		}
+	}
+	e.parents[i] = parent
+	e.setKey(i, parent.point)
 	return nil
 }
 

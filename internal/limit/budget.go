@@ -2,21 +2,32 @@ package limit
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 )
 
-// Whoever takes memory must leave some free, in proportion to what it then holds. So nobody can take it
-// all, however many try, and one who needs little finds room. Alone, a subject can keep three quarters of
-// the budget, and a tenant's subjects together eight ninths.
+// Whoever takes memory must leave some free, in proportion to what it then holds. Alone, a subject can
+// keep three quarters of the budget, and a tenant's subjects together eight ninths.
 const (
 	subjectRatio = 3
 	tenantRatio  = 8
-	// passingFactor lets a client that can keep no more still send the message that frees some.
-	passingFactor = 2
+	// What is borrowed may go further, so that a client which can keep no more can still send the message
+	// that frees some. What is kept may go further again beside that, so that the messages that wait
+	// leave room to apply the first.
+	borrowFactor, beyondBorrowedFactor = 2, 4
+
+	// The last sixteenth is only for subjects that hold little, however many others there are.
+	reserveDivisor = 16
+	smallHolding   = 1 << 20
+
 	// budgetPatience is how long Wait does.
 	budgetPatience = 20 * time.Second
 )
+
+// ErrBorrowed is wrapped by a Keep that may work once borrowed memory has been returned.
+var ErrBorrowed = errors.New("messages are taking the memory")
 
 // Budget is the memory that all of a process's clients may make it hold, in bytes. It is safe for
 // concurrent use, and so are its accounts.
@@ -25,16 +36,19 @@ type Budget struct {
 	full *Complaint
 
 	mu       sync.Mutex
-	used     int64
+	all      holding
 	tenants  map[string]*holding
 	subjects map[Owner]*holding
-	freed    chan struct{} // closed when memory is released; nil while nobody waits
+	freed    chan struct{} // closed when memory is given back; nil while nobody waits
 }
 
 type holding struct {
-	bytes    int64
-	accounts int
+	kept, borrowed int64
+	accounts       int
 }
+
+func kept(h *holding) int64  { return h.kept }
+func total(h *holding) int64 { return h.kept + h.borrowed }
 
 // NewBudget returns one of that size.
 func NewBudget(bytes int64, full *Complaint) *Budget {
@@ -48,15 +62,15 @@ func (b *Budget) Size() int64 { return b.size }
 func (b *Budget) Used() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.used
+	return total(&b.all)
 }
 
 // Account is what one client holds.
 type Account struct {
 	budget          *Budget
 	owner           Owner
+	own             holding
 	tenant, subject *holding
-	bytes           int64
 	closed          bool
 }
 
@@ -89,43 +103,60 @@ func leave[K comparable](holdings map[K]*holding, key K) {
 }
 
 // Keep takes memory for something that lasts, such as watches, or fails at once.
-func (a *Account) Keep(bytes int64) error { return a.try(bytes, 1) }
+func (a *Account) Keep(bytes int64) error {
+	b := a.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !a.fits(bytes, kept, 1) {
+		return b.full.Raise()
+	}
+	if !a.fits(bytes, total, beyondBorrowedFactor) {
+		return fmt.Errorf("%w: %w", b.full.Raise(), ErrBorrowed)
+	}
+	a.add(bytes, 0)
+	return nil
+}
 
-// Borrow takes memory for something that passes, or fails at once.
-func (a *Account) Borrow(bytes int64) error { return a.try(bytes, passingFactor) }
-
-func (a *Account) try(bytes, factor int64) error {
+// Free gives back memory that was kept.
+func (a *Account) Free(bytes int64) {
 	a.budget.mu.Lock()
-	ok := a.take(bytes, factor)
-	a.budget.mu.Unlock()
-	if !ok {
+	defer a.budget.mu.Unlock()
+	a.add(-bytes, 0)
+}
+
+// Borrow takes memory for something that passes, such as a message, or fails at once.
+func (a *Account) Borrow(bytes int64) error {
+	if a.tryBorrow(bytes) != nil {
 		return a.budget.full.Raise()
 	}
 	return nil
 }
 
-// Wait is Borrow, but waits for others to give memory back. It fails if that takes too long, or could
-// not be enough.
-func (a *Account) Wait(ctx context.Context, bytes int64) error {
+// tryBorrow returns nil, or what to wait on before trying again.
+func (a *Account) tryBorrow(bytes int64) (freed <-chan struct{}) {
 	b := a.budget
-	var timeout <-chan time.Time
-	for {
-		b.mu.Lock()
-		if a.take(bytes, passingFactor) {
-			b.mu.Unlock()
-			return nil
-		}
-		if b.freed == nil {
-			b.freed = make(chan struct{})
-		}
-		freed := b.freed
-		b.mu.Unlock()
-		if !fits(bytes, b.size-bytes, passingFactor*subjectRatio) {
-			return b.full.Raise()
-		}
-		if timeout == nil {
-			timeout = time.After(budgetPatience)
-		}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if a.fits(bytes, total, borrowFactor) {
+		a.add(0, bytes)
+		return nil
+	}
+	if b.freed == nil {
+		b.freed = make(chan struct{})
+	}
+	return b.freed
+}
+
+// Wait is Borrow, but waits for memory to be given back. It fails if that takes too long, or could not be enough.
+func (a *Account) Wait(ctx context.Context, bytes int64) error {
+	b, freed := a.budget, a.tryBorrow(bytes)
+	if freed == nil {
+		return nil
+	}
+	if bytes > (b.size-bytes)*borrowFactor*subjectRatio {
+		return b.full.Raise()
+	}
+	for timeout := time.After(budgetPatience); freed != nil; freed = a.tryBorrow(bytes) {
 		select {
 		case <-freed:
 		case <-timeout:
@@ -134,36 +165,36 @@ func (a *Account) Wait(ctx context.Context, bytes int64) error {
 			return context.Cause(ctx)
 		}
 	}
+	return nil
 }
 
-func fits(held, free, ratio int64) bool { return free >= 0 && held <= free*ratio }
-
-func (a *Account) take(bytes, factor int64) bool {
-	free := a.budget.size - a.budget.used - bytes
-	if bytes > 0 && (!fits(a.subject.bytes+bytes, free, factor*subjectRatio) || !fits(a.tenant.bytes+bytes, free, factor*tenantRatio)) {
-		return false
-	}
-	a.add(bytes)
-	return true
+// Return gives back memory that was borrowed.
+func (a *Account) Return(bytes int64) {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.add(0, -bytes)
 }
 
-func (a *Account) add(bytes int64) {
+// fits reports whether the account may take more, going by one measure of what is held.
+func (a *Account) fits(bytes int64, held func(*holding) int64, factor int64) bool {
+	b := a.budget
+	free, subject, tenant := b.size-held(&b.all)-bytes, held(a.subject)+bytes, held(a.tenant)+bytes
+	return bytes == 0 || subject <= free*factor*subjectRatio && tenant <= free*factor*tenantRatio &&
+		(subject <= smallHolding || free >= b.size/reserveDivisor/factor)
+}
+
+func (a *Account) add(kept, borrowed int64) {
 	if a.closed {
 		return // its work is ending, and Close has settled for it
 	}
 	b := a.budget
-	a.bytes, a.subject.bytes, a.tenant.bytes, b.used = a.bytes+bytes, a.subject.bytes+bytes, a.tenant.bytes+bytes, b.used+bytes
-	if bytes < 0 && b.freed != nil {
+	for _, h := range [...]*holding{&a.own, a.subject, a.tenant, &b.all} {
+		h.kept, h.borrowed = h.kept+kept, h.borrowed+borrowed
+	}
+	if kept+borrowed < 0 && b.freed != nil {
 		close(b.freed)
 		b.freed = nil
 	}
-}
-
-// Release gives memory back.
-func (a *Account) Release(bytes int64) {
-	a.budget.mu.Lock()
-	defer a.budget.mu.Unlock()
-	a.add(-bytes)
 }
 
 // Close gives back all that the account holds.
@@ -171,7 +202,7 @@ func (a *Account) Close() {
 	b := a.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	a.add(-a.bytes)
+	a.add(-a.own.kept, -a.own.borrowed)
 	a.closed = true
 	leave(b.tenants, a.owner.Tenant)
 	leave(b.subjects, a.owner)

@@ -116,11 +116,37 @@ func TestNoNumberOfGreedyClientsTakesTheWholeBudget(t *testing.T) {
 		}
 		for _, a := range append(accounts, wallet) {
 			a.Close()
-			a.Release(step) // late, from work that is ending
+			a.Return(step) // late, from work that is ending
 		}
 		if b.Used() != 0 || len(b.tenants)+len(b.subjects) != 0 {
 			t.Errorf("%s: %d bytes and %d holders are left", name, b.Used(), len(b.tenants)+len(b.subjects))
 		}
+	}
+}
+
+func TestClientsThatComeOneByOneLeaveRoomForSmallOnes(t *testing.T) {
+	b := NewBudget(1<<30, quiet.Complaint("", ""))
+	for range 20 {
+		a := b.Open(Owner{})
+		for size := int64(1 << 30); size > 0; size /= 2 {
+			_ = a.Borrow(size) // as much as it can
+		}
+	}
+	if err := b.Open(Owner{}).Keep(smallHolding); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAClientsOwnMessagesDoNotKeepItsWatchesOut(t *testing.T) {
+	a := NewBudget(100<<20, quiet.Complaint("", "")).Open(Owner{Tenant: "a"})
+	for a.Borrow(3<<20) == nil {
+		continue
+	}
+	if err := a.Keep(1 << 20); err != nil {
+		t.Errorf("the first message's watches get %v", err)
+	}
+	if passing, lasting := a.Keep(50<<20), a.Keep(80<<20); !errors.Is(passing, ErrBorrowed) || lasting == nil || errors.Is(lasting, ErrBorrowed) {
+		t.Errorf("what would fit later gets %v, and what would not gets %v", passing, lasting)
 	}
 }
 
@@ -139,7 +165,7 @@ func TestAMessageWaitsForMemoryButNotForEver(t *testing.T) {
 		if synctest.Wait(); len(done) > 0 {
 			t.Fatal("the second did not wait")
 		}
-		first.Release(600)
+		first.Return(600)
 		if err := <-done; err != nil {
 			t.Fatal(err)
 		}

@@ -19,6 +19,8 @@ const (
 
 	// lobbyGrace is how long a new connection has to authenticate before it can lose its place.
 	lobbyGrace = 2 * time.Second
+	// lobbyBytes is how much an unclaimed connection may be charged.
+	lobbyBytes = 256 << 10
 )
 
 // Gate limits a listener's connections.
@@ -76,6 +78,29 @@ func Claim(local net.Addr) (release func()) {
 	}
 	a.conn.addClaims(1)
 	return func() { a.conn.addClaims(-1) }
+}
+
+// Charge counts memory that a server may have to hold for the connection with this local address, and
+// whose end it cannot see. It reports false if the connection has used up what it may have while it is
+// unclaimed. Such a connection is closed soon after, and a client that meant no harm connects again.
+func Charge(local net.Addr, bytes int) bool {
+	a, ok := local.(localAddr)
+	if !ok {
+		return true
+	}
+	c := a.conn
+	c.listener.mu.Lock()
+	defer c.listener.mu.Unlock()
+	if c.charged > lobbyBytes {
+		return false
+	}
+	if c.claims == 0 {
+		c.charged += bytes
+	}
+	if c.charged > lobbyBytes {
+		time.AfterFunc(lobbyGrace, func() { _ = c.Close() }) // its server may have closed it
+	}
+	return true
 }
 
 type listener struct {
@@ -166,10 +191,10 @@ type conn struct {
 	refusal  error
 
 	// These are guarded by listener.mu.
-	claims  int
-	closed  bool
-	inLobby *list.Element
-	since   time.Time // when it entered the lobby
+	claims, charged int
+	closed          bool
+	inLobby         *list.Element
+	since           time.Time // when it entered the lobby
 }
 
 func (c *conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }

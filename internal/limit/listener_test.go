@@ -79,6 +79,26 @@ func TestAtTheCapOnlyAConnectionWithoutCredentialsGivesWay(t *testing.T) {
 	}
 }
 
+func TestAnUnclaimedConnectionCanBeChargedOnlySoMuch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := Gate{Lobby: 2, Reporter: quiet}.Listener(pipes{})
+		claimed, unclaimed := accept(t, l), accept(t, l)
+		Claim(claimed.LocalAddr())
+		allowed := map[net.Conn]int{}
+		for range 10 {
+			for _, c := range []net.Conn{claimed, unclaimed} {
+				if Charge(c.LocalAddr(), lobbyBytes/2) {
+					allowed[c]++
+				}
+			}
+		}
+		time.Sleep(2 * lobbyGrace)
+		if allowed[claimed] != 10 || allowed[unclaimed] != 3 || open(claimed, unclaimed) != "ox" {
+			t.Errorf("they were allowed %d and %d, and are %s", allowed[claimed], allowed[unclaimed], open(claimed, unclaimed))
+		}
+	})
+}
+
 func TestTheKernelHoldsLittleForAClientThatDoesNotRead(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		return // it takes a whole write, whatever the buffer

@@ -33,7 +33,10 @@ func newRace(t *testing.T) *race {
 }
 
 func (r *race) work(name string, owner limit.Owner, turns int) {
-	ctx := r.s.Join(owner).Context(r.t.Context())
+	r.workIn(r.s.Join(owner).Context(r.t.Context()), name, turns)
+}
+
+func (r *race) workIn(ctx context.Context, name string, turns int) {
 	r.workers.Go(func() {
 		for range turns {
 			var turn Turn
@@ -100,6 +103,21 @@ func TestTimeThatWasNotUsedIsNotSavedUp(t *testing.T) {
 		})
 		if order := r.run(); strings.Contains(order, "bbbb") {
 			t.Errorf("the order was %s", order)
+		}
+	})
+}
+
+func TestSharedWorkDoesNotWaitForItsOwnTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, owner := newRace(t), limit.Owner{Tenant: "a"}
+		for range 100 {
+			r.work("m", owner, 1)
+		}
+		ctx, done := Shared(r.s.Join(owner).Context(t.Context()))
+		defer done()
+		r.workIn(ctx, "S", 1)
+		if at := strings.Index(r.run(), "S"); at > 1 {
+			t.Errorf("it was served at turn %d", at)
 		}
 	})
 }

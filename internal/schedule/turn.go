@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"time"
+
+	"github.com/satcast/satcast/internal/limit"
 )
 
 // slight is how much work Spend allows without a processor.
@@ -14,6 +16,17 @@ type clientKey struct{}
 // Context returns a ctx in which turns are the client's. Under a ctx that has no client, they never wait.
 func (c *Client) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, clientKey{}, c)
+}
+
+// Shared returns a ctx for work that other tenants will wait for, so that it does not queue behind its
+// own tenant's. All such work is one tenant. The caller must call done.
+func Shared(ctx context.Context) (_ context.Context, done func()) {
+	c, _ := ctx.Value(clientKey{}).(*Client)
+	if c == nil {
+		return ctx, func() {}
+	}
+	shared := c.scheduler.Join(limit.Owner{Tenant: "shared work", Subject: c.owner.Tenant})
+	return shared.Context(ctx), shared.Close
 }
 
 // Turn is a goroutine's hold on a processor, for work that only computes. The zero Turn holds none.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/limit"
 )
 
 // charge makes an add's checks, in the protocol's order, and takes its units and its memory. The add
@@ -20,7 +21,7 @@ func (e *Editor) charge(ctx context.Context, entries, units uint64, bytes int64)
 	if r, err := e.hold(ctx, e.set.Size().Units+units, units); r != nil || err != nil {
 		return r, err
 	}
-	return e.reserve(bytes, entries), nil
+	return e.reserve(e.set.Bytes()+bytes, entries)
 }
 
 // checkAddedEntries is checkEntries for an add.
@@ -67,14 +68,18 @@ func (e *Editor) hold(ctx context.Context, total, required uint64) (*refusal, er
 	return nil, err
 }
 
-// reserve takes more memory, for a change that would bring the set to that many entries. If there is
-// none, the set's present size is its cap.
-func (e *Editor) reserve(bytes int64, entries uint64) *refusal {
-	if err := e.client.Memory.Keep(bytes); err != nil {
+// reserve takes the memory for a set of that many bytes and entries. If there is none to be had, the
+// set's present size is its cap. If there may be later, the stream ends, and its client tries again.
+func (e *Editor) reserve(bytes int64, entries uint64) (*refusal, error) {
+	more := max(0, bytes-e.bytes)
+	switch err := e.client.Memory.Keep(more); {
+	case errors.Is(err, limit.ErrBorrowed):
+		return nil, err
+	case err != nil:
 		r := overCap("entries", entries, e.set.Size().Entries)
 		r.cause = err
-		return r
+		return r, nil
 	}
-	e.bytes += bytes
-	return nil
+	e.bytes += more
+	return nil, nil
 }

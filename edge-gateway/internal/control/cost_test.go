@@ -172,6 +172,20 @@ func TestWatchesAreRefusedBeyondTheClientsShareOfMemory(t *testing.T) {
 	e.accept(&eventsv1.SetWatchSet{})
 }
 
+func TestRemovedWatchesCountUntilTheSetIsReplaced(t *testing.T) {
+	e, add := newEditor(t, 1<<30, 1_000_000), hashes(7000)
+	e.accept(add)
+	held := e.budget.Used()
+	must(e.Apply(t.Context(), &eventsv1.SubscribeControl{Msg: &eventsv1.SubscribeControl_RemoveScripts{
+		RemoveScripts: &eventsv1.RemoveScripts{Scripthashes: add.Scripthashes},
+	}}))
+	if e.budget.Used() != held {
+		t.Errorf("%d of %d bytes still count", e.budget.Used(), held)
+	}
+	e.accept(hashes(7000)) // in the same room
+	e.accept(&eventsv1.SetWatchSet{})
+}
+
 func TestASetsEstimateCoversItsHeap(t *testing.T) {
 	const n = 20_000
 	set := &eventsv1.SetWatchSet{}

@@ -105,7 +105,7 @@ func (e *Editor) admitUnderived(ctx context.Context, p plannedWindow, old *watch
 	if r, err := e.hold(ctx, scripts, gained); r != nil || err != nil {
 		return r, err
 	}
-	return e.reserve(watchset.WindowBytes(p.window.Descriptor, p.scripts()), entries), nil
+	return e.reserve(e.set.Bytes()+watchset.WindowBytes(p.window.Descriptor, p.scripts()), entries)
 }
 
 func checkText(length int) *refusal {

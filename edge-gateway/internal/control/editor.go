@@ -57,7 +57,9 @@ type Editor struct {
 	rules  *Rules
 	client Client
 	set    *watchset.Set
-	bytes  int64 // taken from client.Memory
+	// bytes is what it has taken of client.Memory. Between messages that is peak: the set's greatest size
+	// since it was replaced, as maps do not shrink.
+	bytes, peak int64
 	// turn is for a large message. It is ended before anything that may wait.
 	turn schedule.Turn
 }
@@ -137,7 +139,7 @@ func (e *Editor) commit(ctx context.Context, items int, change func() watchset.D
 func (e *Editor) settle(ctx context.Context) {
 	e.turn.End()
 	_ = e.client.Session.Hold(ctx, e.set.Size().Units) // lowering fails only if the stream has ended
-	needed := e.set.Bytes()
-	e.client.Memory.Release(e.bytes - needed)
-	e.bytes = needed
+	e.peak = max(e.peak, e.set.Bytes())
+	e.client.Memory.Free(e.bytes - e.peak)
+	e.bytes = e.peak
 }

@@ -19,6 +19,16 @@ import (
 // maxAlarms caps txids × distinct depths in one message.
 const maxAlarms = 65_536
 
+// alarmBytes is what each takes while it is parsed, and then refused in JSON.
+const alarmBytes = 300
+
+// Expansion returns the memory that a message takes beyond what its length suggests.
+func Expansion(c *eventsv1.SubscribeControl) int64 {
+	add, remove := c.GetAddTransactions(), c.GetRemoveTransactions()
+	txids, depths := len(add.GetTxids())+len(remove.GetTxids()), len(add.GetMinDepths())+len(remove.GetMinDepths())
+	return alarmBytes * min(int64(txids)*int64(depths), maxAlarms)
+}
+
 // parsed collects the items of a control message. Its errors give indexes, never values.
 type parsed struct {
 	params           *chaincfg.Params

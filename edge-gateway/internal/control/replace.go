@@ -43,6 +43,7 @@ func (e *Editor) replace(ctx context.Context, m *eventsv1.SetWatchSet) (Outcome,
 		d, unchanged = e.set.Become(target)
 		return d
 	})
+	e.peak = 0
 	accepted := &eventsv1.WatchSetAccepted{
 		Added: uint32(after.Entries - unchanged), Removed: uint32(before.Entries - unchanged), Unchanged: uint32(unchanged),
 	}
@@ -163,7 +164,7 @@ func (e *Editor) admitPlan(ctx context.Context, plain watchset.Size, bytes int64
 		}
 	}
 	// The old set goes as soon as the new one is whole, and a client at its limit can still send the same again.
-	return e.reserve(max(0, bytes-e.bytes), required.Entries), nil
+	return e.reserve(bytes, required.Entries)
 }
 
 // ofReplace tells the client that its set is unchanged.

@@ -44,6 +44,7 @@ func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control
 		return c, err
 	}
 	defer clear(raw) // it may hold a scan secret
+	sub.Received()
 	c.Msg, c.Size = &eventsv1.SubscribeControl{}, len(raw)
 	var items int
 	if err := sub.Decode(c.Size, func() { items = countItems(raw, c.Msg.ProtoReflect().Descriptor()) }); err != nil {

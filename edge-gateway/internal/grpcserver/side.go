@@ -7,6 +7,9 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/limit"
@@ -63,7 +66,7 @@ func (s sideServices) RegisterService(desc *grpc.ServiceDesc, impl any) {
 			if err != nil {
 				return err
 			}
-			return rpc.SendMsg(reply)
+			return smallMessages{rpc}.SendMsg(reply)
 		}})
 	}
 	s.Server.RegisterService(&bounded, impl)
@@ -72,3 +75,15 @@ func (s sideServices) RegisterService(desc *grpc.ServiceDesc, impl any) {
 type smallMessages struct{ grpc.ServerStream }
 
 func (s smallMessages) RecvMsg(m any) error { return receiveSmall(s.ServerStream, m.(proto.Message)) }
+
+// callBytes is what gRPC holds for a call, beside its messages.
+const callBytes = 2 << 10
+
+// SendMsg charges the connection, since gRPC keeps a reply that the client does not take even after its
+// call has ended.
+func (s smallMessages) SendMsg(m any) error {
+	if client, _ := peer.FromContext(s.Context()); !limit.Charge(client.LocalAddr, callBytes+proto.Size(m.(proto.Message))) {
+		return status.Error(codes.Unavailable, "this connection has had its limit of health and reflection replies: connect again")
+	}
+	return s.ServerStream.SendMsg(m)
+}

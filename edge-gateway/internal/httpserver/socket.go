@@ -21,6 +21,7 @@ const (
 	maxUnansweredPings = 3
 	// libraryBuffer replaces net/http's two 4 KB buffers. It holds any control frame whole.
 	libraryBuffer = 256
+	readsPerTurn  = 32
 )
 
 // opcode is the first byte of an unfragmented frame (RFC 6455, section 5.2).
@@ -54,6 +55,8 @@ type socket struct {
 	early        []byte // what net/http had read past the request
 	pingInterval time.Duration
 	unanswered   int
+	reads        int
+	yield        func() // called every readsPerTurn, if it is set
 
 	mu      sync.Mutex // held over a write
 	closing bool       // the close frame has been written, and nothing may follow it
@@ -88,6 +91,10 @@ func (s *socket) Read(p []byte) (int, error) {
 		n, err := s.Conn.Read(p)
 		if n > 0 {
 			s.unanswered = 0
+			s.reads++
+			if s.reads%readsPerTurn == 0 && s.yield != nil {
+				s.yield()
+			}
 			return n, nil
 		}
 		if !errors.Is(err, os.ErrDeadlineExceeded) || s.unanswered == maxUnansweredPings {

@@ -47,7 +47,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	sock := &socket{pingInterval: pingInterval, gatherer: gatherer{writes: sub.Writes()}}
+	sock := &socket{pingInterval: pingInterval, yield: sub.Yield, gatherer: gatherer{writes: sub.Writes()}}
 	conn, err := websocket.Accept(upgrader{w, sock}, r, &websocket.AcceptOptions{
 		Subprotocols:       []string{subprotocol},
 		InsecureSkipVerify: true, // allowOrigin has checked
@@ -132,6 +132,7 @@ func readFrame(message io.Reader, sub *stream.Stream) (frame []byte, _ error) {
 		n, err := message.Read(frame[len(frame):cap(frame)])
 		frame = frame[:len(frame)+n]
 		if err == io.EOF { //nolint:errorlint // one that is wrapped is the end of the connection, not of the message
+			sub.Received()
 			return frame, sub.Reserve(int64(controlBytesPerByte * len(frame)))
 		} else if err != nil {
 			return frame, err

@@ -231,3 +231,22 @@ func TestAControlKeepsItsMemoryUntilItIsAnswered(t *testing.T) {
 	resume()
 	must(t, bustest.Receive(t, reserved))
 }
+
+func TestAnAddAppliesFromWhereItWasReadThoughItIsDecodedLater(t *testing.T) {
+	g, script := newGateway(t, 100), newScript()
+	c, other := g.open("free", stream.Request{Categories: chainOnly}), g.open("free", stream.Request{Categories: chainOnly})
+	c.sub.Received()
+	g.mine(payment(script, 1))
+	other.expect("connected 1")
+	c.ask(addScripts(script), "connected 1", "script 1")
+}
+
+func TestAFewBytesOfAlarmsCountForWhatTheyBecome(t *testing.T) {
+	g, add := limitedGateway(t, func(l *stream.Limits) { l.Memory = 10_000_000 }), alarmsAt(1, someTxs(256)...)
+	for depth := range uint32(255) {
+		add.MinDepths = append(add.MinDepths, depth+2)
+	}
+	if err := g.watcher("limited").sub.Submit(stream.Control{Msg: control(add)}); !errors.Is(err, limit.ErrFull) {
+		t.Errorf("got %v", err)
+	}
+}

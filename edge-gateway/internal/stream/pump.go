@@ -57,7 +57,7 @@ func (s *Stream) dueLocked() bool {
 	case w != nil && w.due(), move != nil && s.reached(move.at):
 		return true
 	case next != nil && s.reached(next.at):
-		return !s.engine.router.Busy()
+		return !next.decoding && !s.engine.router.Busy()
 	case head.Era != s.read.Era:
 		return true
 	case head.Seq == s.read.Seq:
@@ -86,6 +86,7 @@ func (s *Stream) step() error {
 	// Read together, so that no control can turn up with a place before this head.
 	s.mu.Lock()
 	limit, next := s.engine.ring.Head().Place, s.controls.first()
+	decoding := next != nil && next.decoding
 	s.mu.Unlock()
 
 	if move := s.cursors.waiting; move != nil {
@@ -97,7 +98,7 @@ func (s *Stream) step() error {
 	}
 	if next != nil {
 		if s.reached(next.at) {
-			if s.engine.router.Busy() {
+			if decoding || s.engine.router.Busy() {
 				return nil
 			}
 			defer s.dequeue()

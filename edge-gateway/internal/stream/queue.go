@@ -42,6 +42,8 @@ type queued struct {
 	concurrent bool
 	// bytes is the memory that is set aside for it, until it has been answered.
 	bytes int64
+	// decoding says that it has only its place so far. The stream waits there.
+	decoding bool
 }
 
 func (q *queued) cost() int { return max(q.Size, minControlCost) }
@@ -53,6 +55,8 @@ type queue struct {
 	room           chan struct{} // signalled when the backlog shrinks; nil until Submit first waits
 	// reserved is the memory for the control that is being read. It is the reader's own.
 	reserved int64
+	// received is the last of items, from Received until Submit. It is the reader's own too.
+	received *queued
 }
 
 func (q *queue) first() *queued {
@@ -64,7 +68,7 @@ func (q *queue) first() *queued {
 
 // Reserve sets aside that much memory in all for the next control: to read it, decode it and apply it. A
 // transport calls it before it needs the memory, and waits meanwhile, so that its client does too. One
-// goroutine calls Reserve, Decode and Submit.
+// goroutine calls Reserve, Received, Decode and Submit.
 func (s *Stream) Reserve(bytes int64) error {
 	more := bytes - s.controls.reserved
 	if more <= 0 {
@@ -75,6 +79,26 @@ func (s *Stream) Reserve(bytes int64) error {
 	}
 	s.controls.reserved = bytes
 	return nil
+}
+
+// Received says that the next control's last byte has been read. It applies from here, however long it
+// then waits for memory or a processor.
+func (s *Stream) Received() {
+	if s.controls.received != nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.controls.received = &queued{at: s.engine.ring.Head().Place, decoding: true}
+	s.controls.items = append(s.controls.items, s.controls.received)
+}
+
+// Yield is for a transport that has read a lot, and makes it wait for a turn. What never becomes a
+// control, such as pings, would otherwise run outside the scheduler.
+func (s *Stream) Yield() {
+	var turn schedule.Turn
+	_ = turn.Take(s.life.ctx, smallControl*byteCost) // an ended stream is about to be closed
+	turn.End()
 }
 
 // Decode runs work on a control of that size, in a turn of the stream's if it is large.
@@ -90,21 +114,19 @@ func (s *Stream) Decode(size int, work func()) error {
 
 // Submit queues a control, and returns when there is room for the next.
 func (s *Stream) Submit(c Control) error {
-	if err := s.Reserve(minControlBytes); err != nil {
+	s.Received()
+	if err := s.Reserve(max(s.controls.reserved, minControlBytes) + control.Expansion(c.Msg)); err != nil {
 		control.WipeSecrets(c.Msg)
 		return err
 	}
-	item := &queued{Control: c, bytes: s.controls.reserved}
-	s.controls.reserved = 0
-	if c.moves() {
-		item.concurrent = s.cursors.moving.Swap(true)
-	}
+	concurrent := c.moves() && s.cursors.moving.Swap(true)
 	s.mu.Lock()
 	if s.life.ended() {
 		control.WipeSecrets(c.Msg) // Close may have been through the queue
 	}
-	item.at = s.engine.ring.Head().Place
-	s.controls.items = append(s.controls.items, item)
+	item := s.controls.received
+	item.Control, item.concurrent, item.bytes, item.decoding = c, concurrent, s.controls.reserved, false
+	s.controls.received, s.controls.reserved = nil, 0
 	s.controls.backlog += item.cost()
 	s.mu.Unlock()
 	s.wake()
@@ -138,7 +160,7 @@ func (s *Stream) dequeue() {
 	q := &s.controls
 	control.WipeSecrets(q.items[0].Msg)
 	q.backlog -= q.items[0].cost()
-	s.life.memory.Release(q.items[0].bytes)
+	s.life.memory.Return(q.items[0].bytes)
 	q.items[0], q.items = nil, q.items[1:]
 	wake.Up(q.room)
 }

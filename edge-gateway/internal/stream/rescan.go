@@ -100,12 +100,12 @@ func (s *Stream) takeRescanShare() (release func(), _ error) {
 	}
 	place, err := s.engine.caps.rescans.Take(s.life.session.Owner(), s.life.end)
 	if err != nil {
-		memory.Release(bytes)
+		memory.Return(bytes)
 		return nil, err
 	}
 	return func() {
 		place.Release()
-		memory.Release(bytes)
+		memory.Return(bytes)
 	}, nil
 }
 

@@ -39,7 +39,7 @@ func (s *Stream) chargeStalls() {
 	case stalled == w.stalled || s.life.ended():
 		return
 	case !stalled:
-		s.life.memory.Release(stalledBytes)
+		s.life.memory.Return(stalledBytes)
 	default:
 		if err := s.life.memory.Borrow(stalledBytes); err != nil {
 			s.End(fmt.Errorf("the client is not reading, and %w", err))

@@ -35,7 +35,7 @@ func (t *Tracker) Apply(ctx context.Context, e Event) error {
 		t.set.Disconnect(block)
 	}
 	for _, tx := range e.Hits {
-		if t.set.HasLifecycle(tx.ID) {
+		if t.set.HasLifecycle(tx.ID) && e.Msg.GetMempool().GetLeaveConfirmed() == nil {
 			t.ports.Out.Departed(tx.ID, e.Msg)
 		}
 	}
