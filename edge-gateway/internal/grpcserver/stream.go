@@ -49,7 +49,10 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 		if values := metadata.ValueFromIncomingContext(rpc.Context(), "authorization"); len(values) > 0 {
 			header = values[0]
 		}
-		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, stream.Bearer(header))
+		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, stream.Bearer(header), tenant.Name{
+			Session: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session"),
+			Attempt: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session-attempt"),
+		})
 		if err != nil {
 			s.streams.Release()
 			return statusOf(err)
@@ -131,6 +134,10 @@ func statusOf(cause error) error {
 		code = codes.Unauthenticated
 	case errors.Is(cause, tenant.ErrPermissionDenied):
 		code = codes.PermissionDenied
+	case errors.Is(cause, tenant.ErrReplaced):
+		code = codes.AlreadyExists // satd's SDKs would retry ABORTED, and take the name back
+	case errors.Is(cause, tenant.ErrBadName):
+		code = codes.InvalidArgument
 	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, stream.ErrFull):
 		code = codes.ResourceExhausted
 	case errors.Is(cause, chainview.ErrUnknownBlock), errors.Is(cause, tweaks.ErrNoIndex), errors.Is(cause, chainview.ErrIndexIncomplete):

@@ -107,8 +107,9 @@ func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		refuse(w, err)
 		return nil, nil
 	}
-	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), r.URL.Query().Get("access_token"))
-	sub, err := s.cfg.Engine.Admit(ctx, transport, token)
+	query := r.URL.Query()
+	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), query.Get("access_token"))
+	sub, err := s.cfg.Engine.Admit(ctx, transport, token, tenant.Name{Session: query["session"], Attempt: query["session_attempt"]})
 	if err != nil {
 		s.releaseSlot()
 		refuse(w, err)
@@ -159,7 +160,9 @@ func refuse(w http.ResponseWriter, cause error) {
 		code = http.StatusForbidden
 	case errors.Is(cause, tenant.ErrRateLimited):
 		code = http.StatusTooManyRequests
-	case errors.Is(cause, chainview.ErrUnknownBlock):
+	case errors.Is(cause, tenant.ErrBadName):
+		code = http.StatusBadRequest
+	case errors.Is(cause, chainview.ErrUnknownBlock), errors.Is(cause, tenant.ErrReplaced):
 		code = http.StatusConflict
 	case errors.Is(cause, disk.ErrDamaged):
 		code = http.StatusInternalServerError

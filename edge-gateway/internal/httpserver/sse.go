@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync"
@@ -10,11 +11,16 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/cursor"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // sseKeepalive is the silence after which a comment is sent, so that proxies keep the stream.
 const sseKeepalive = 15 * time.Second
+
+// sseReplaced begins the last event of a stream whose name was taken. An EventSource would reconnect and
+// take the name back, so it is told to wait for as long as a timer can: 24 days.
+const sseReplaced = "retry: 2147483647\nevent: replaced\ndata: "
 
 func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	req, err := parseQuery(r.URL.RawQuery)
@@ -58,7 +64,11 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	// SSE has no close code. A comment tells whoever is looking, if they are still reading.
 	_ = sink.control.SetWriteDeadline(time.Now().Add(farewellTimeout))
 	cause := strings.Join(strings.Fields(context.Cause(sub.Context()).Error()), " ")
-	_ = sink.write([]byte(": " + cause + "\n\n"))
+	farewell := ": "
+	if errors.Is(context.Cause(sub.Context()), tenant.ErrReplaced) {
+		farewell = sseReplaced
+	}
+	_ = sink.write([]byte(farewell + cause + "\n\n"))
 }
 
 type sseStream struct {

@@ -21,6 +21,8 @@ const (
 	maxBacklog = 1 << 20
 	// maxCloseReason is what fits in a close frame.
 	maxCloseReason = 123
+	// statusReplaced is HTTP's 409, among the close codes that are left to applications.
+	statusReplaced websocket.StatusCode = 4409
 
 	// A browser can set no header on a WebSocket but its subprotocols. It offers its token as one, and
 	// subprotocol beside it, since it insists that one be selected, and that is sent back.
@@ -136,6 +138,8 @@ func closeStatus(cause error) (websocket.StatusCode, string) {
 		code = websocket.StatusServiceRestart
 	case errors.Is(cause, tenant.ErrUnauthenticated), errors.Is(cause, tenant.ErrPermissionDenied):
 		code = websocket.StatusPolicyViolation
+	case errors.Is(cause, tenant.ErrReplaced):
+		code = statusReplaced
 	case errors.Is(cause, disk.ErrDamaged):
 		code = websocket.StatusInternalError
 	}

@@ -13,6 +13,7 @@ const maxUnits = 1 << 48
 type Account struct {
 	Token   string
 	Subject string // Empty if there is none.
+	Claim   *Claim // Nil for a stream without a name.
 }
 
 // Limit bounds one token or subject. The zero value bounds nothing.

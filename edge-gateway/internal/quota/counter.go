@@ -4,6 +4,8 @@
 // counts under a lease, and decides every charge that has a limit against the sum of those copies.
 // Whenever the copy is in doubt the gateway writes it anew, and while Redis cannot be reached the
 // gateway applies the same rules to its own counts alone.
+//
+// A stream may have a name, by which a later one ends it and frees its units. See Claim.
 package quota
 
 import (
@@ -49,15 +51,16 @@ type Counter struct {
 	mu      sync.Mutex
 	held    tally
 	buckets buckets
+	claims  claims
 	shared  bool       // Whether Redis decides.
-	unsent  tally      // The changes to held that Redis has yet to be told.
+	unsent  tally      // The changes to held that Redis has yet to be told, but for those of claims.
 	queue   []*request // Empty unless shared. Each caller blocks, so it has at most one request here.
 	settled time.Time  // Until then, Redis may lack other gateways' counts.
 }
 
 // New returns a Counter. It does not contact Redis, so only a bad URL is an error.
 func New(cfg Config) (*Counter, error) {
-	c := &Counter{log: cfg.Log, settle: settleTime, turn: make(chan struct{}, 1), held: tally{}, unsent: tally{}}
+	c := &Counter{log: cfg.Log, settle: settleTime, turn: make(chan struct{}, 1), held: tally{}, unsent: tally{}, claims: newClaims()}
 	if c.log == nil {
 		c.log = slog.New(slog.DiscardHandler)
 	}
@@ -112,20 +115,22 @@ func (c *Counter) Spend(ctx context.Context, account Account, limits Limits) (re
 }
 
 // Acquire charges the account for more units, all or none. It returns an *ExceededError if they
-// do not fit, or ctx's error.
+// do not fit, ErrReplaced if the account's claim has ended, or ctx's error.
 //
 // Units that another gateway holds count towards a refusal only once that gateway has shown itself
 // alive since the call began. Until it has, or its lease has run out, Acquire waits: the caller
 // may be that gateway's own client, moving its watches here after a crash.
 func (c *Counter) Acquire(ctx context.Context, account Account, limits Limits, units uint64) error {
-	req := &request{kind: acquire, levels: account.levels(limits), units: capped(units, maxUnits+1), began: time.Now()}
+	req := &request{kind: acquire, claim: account.Claim, levels: account.levels(limits), units: capped(units, maxUnits+1), began: time.Now()}
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstPause, Multiplier: 2, MaxInterval: longestPause}
 	for ctx.Err() == nil {
 		answer := c.submit(ctx, req, limits.hasQuota())
-		if answer.refusal != nil {
+		switch {
+		case answer.replaced:
+			return ErrReplaced
+		case answer.refusal != nil:
 			return answer.refusal
-		}
-		if !answer.undecided {
+		case !answer.undecided:
 			return nil
 		}
 		req.since = answer.since
@@ -138,7 +143,8 @@ func (c *Counter) Acquire(ctx context.Context, account Account, limits Limits, u
 }
 
 // Release gives back units that Acquire granted. If the account has a quota, other gateways can
-// use them once it returns. It finishes even if ctx has ended.
+// use them once it returns. It finishes even if ctx has ended. A claim that has ended has none left to give.
 func (c *Counter) Release(ctx context.Context, account Account, limits Limits, units uint64) {
-	c.submit(ctx, &request{kind: release, levels: account.levels(limits), units: -capped(units, maxUnits)}, limits.hasQuota())
+	req := &request{kind: release, claim: account.Claim, levels: account.levels(limits), units: -capped(units, maxUnits)}
+	c.submit(ctx, req, limits.hasQuota())
 }

@@ -59,12 +59,12 @@ func TestQuota(t *testing.T) {
 func TestSubjectsShareTheirTenantsCeiling(t *testing.T) {
 	everywhere(t, func(_ *testing.T, a, b *gateway) {
 		limits := Limits{Token: quotaOf(10).Token, Subject: quotaOf(6).Token}
-		first, second := Account{"fleet", "x:1"}, Account{"fleet", "x:2"}
+		first, second := Account{Token: "fleet", Subject: "x:1"}, Account{Token: "fleet", Subject: "x:2"}
 		a.wantGranted(first, limits, 6)
 		a.wantRefused(first, limits, 1, ExceededError{Held: 6, Quota: 6})
 		b.wantRefused(second, limits, 5, ExceededError{Held: 6, Quota: 10})
 		b.wantGranted(second, limits, 4)
-		b.wantGranted(Account{"fleet:x", "1"}, limits, 6)
+		b.wantGranted(Account{Token: "fleet:x", Subject: "1"}, limits, 6)
 		a.Release(context.Background(), first, limits, 2)
 		b.wantGranted(second, limits, 2)
 	})
@@ -167,15 +167,15 @@ func TestRatesOfSubjects(t *testing.T) {
 		ctx, both := t.Context(), []*gateway{a, b}
 		limits := Limits{Token: Limit{Rate: 5}, Subject: Limit{Rate: 2}}
 		drain(t, 5, func(n int) time.Duration {
-			return both[n%2].Spend(ctx, Account{"many", strings.Repeat("x", n+1)}, limits)
+			return both[n%2].Spend(ctx, Account{Token: "many", Subject: strings.Repeat("x", n+1)}, limits)
 		})
 
-		greedy := Account{"fleet", "greedy"}
+		greedy := Account{Token: "fleet", Subject: "greedy"}
 		drain(t, 2, func(n int) time.Duration { return both[n%2].Spend(ctx, greedy, limits) })
 		for n := range 10 {
 			both[n%2].Spend(ctx, greedy, limits)
 		}
-		if wait := a.Spend(ctx, Account{"fleet", "modest"}, limits); wait != 0 {
+		if wait := a.Spend(ctx, Account{Token: "fleet", Subject: "modest"}, limits); wait != 0 {
 			t.Errorf("one subject's refused calls cost another a wait of %v", wait)
 		}
 	})
@@ -209,7 +209,7 @@ func TestIdleAccountsTakeNoMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGateway(t, "")
 		stop := g.run()
-		account, limits := Account{"fleet", "phone"}, Limits{Subject: Limit{Rate: 1}}
+		account, limits := Account{Token: "fleet", Subject: "phone"}, Limits{Subject: Limit{Rate: 1}}
 		g.Spend(t.Context(), account, limits)
 		g.wantGranted(account, limits, 3)
 		g.Release(t.Context(), account, limits, 3)

@@ -29,7 +29,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		}),
 		alone: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "satcast_quota_unshared_decisions_total",
-			Help: "Quota (acquire) and rate (spend) decisions made without Redis because it was unavailable.",
+			Help: "Quota (acquire), rate (spend) and session (announce) decisions made without Redis because it was unavailable.",
 		}, []string{"kind"}),
 	}
 }

@@ -12,10 +12,13 @@ const (
 	spend   kind = "spend"
 	acquire kind = "acquire"
 	release kind = "release"
+	// announce changes nothing. It is answered once Redis has heard of its claim.
+	announce kind = "announce"
 )
 
 type request struct {
 	kind   kind
+	claim  *Claim // Nil for a spend, and for a stream without a name.
 	levels []level
 	units  int64     // The change in units held.
 	began  time.Time // When an acquire began.
@@ -27,6 +30,7 @@ type request struct {
 type answer struct {
 	retryAfter time.Duration
 	refusal    *ExceededError
+	replaced   bool // The request's claim has ended.
 	undecided  bool // Ask again, passing since.
 	since      redisTime
 }
@@ -66,17 +70,22 @@ func (c *Counter) decideLocked(req *request, limited bool) answer {
 	if limited && c.store != nil && req.kind != release {
 		c.metrics.alone.WithLabelValues(string(req.kind)).Inc()
 	}
+	if req.claim != nil && req.claim.ended {
+		return answer{replaced: true}
+	}
 	var a answer
 	switch req.kind {
 	case spend:
 		a.retryAfter = c.buckets.wait(req.levels, time.Now())
 	case acquire:
 		a.refusal = c.held.refusal(req.levels, req.units)
-	case release:
+	case release, announce:
 	}
 	if a == (answer{}) {
 		c.recordLocked(req)
-		if c.store != nil {
+		if req.claim != nil {
+			c.changedLocked(req.claim)
+		} else if c.store != nil {
 			c.unsent.add(req.levels, req.units)
 		}
 	}
@@ -89,5 +98,8 @@ func (c *Counter) recordLocked(req *request) {
 		c.buckets.take(req.levels, time.Now())
 	} else {
 		c.held.add(req.levels, req.units)
+	}
+	if req.claim != nil {
+		req.claim.units += req.units
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// maxBatch bounds the requests, and the unsent changes of other accounts, in one script, during
+// maxBatch bounds the requests, and the unsent changes and claims of others, in one script, during
 // which Redis serves nobody else. The rest go in the next.
 const maxBatch = 256
 
@@ -17,7 +17,7 @@ func (c *Counter) renew(ctx context.Context) {
 	defer func() { <-c.turn }()
 
 	c.mu.Lock()
-	shared, rounds := c.shared, 1+len(c.unsent)/maxBatch
+	shared, rounds := c.shared, 1+max(len(c.unsent), len(c.claims.unsent))/maxBatch
 	c.mu.Unlock()
 	if shared {
 		for range rounds {
@@ -80,10 +80,10 @@ func (c *Counter) sendBatch(ctx context.Context) error {
 	c.mu.Lock()
 	c.deferUnsettledLocked()
 	batch := slices.Clone(c.queue[:min(len(c.queue), maxBatch)])
-	changes := c.takeUnsentLocked(batch)
+	changes, claims := c.takeUnsentLocked(batch), c.claims.takeUnsent(batch)
 	c.mu.Unlock()
 
-	answers, err := c.store.exchange(ctx, changes, batch)
+	answers, replaced, err := c.store.exchange(ctx, changes, claims, batch)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,14 @@ func (c *Counter) sendBatch(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queue = slices.Delete(c.queue, 0, len(batch))
+	for _, id := range replaced {
+		c.loseLocked(id)
+	}
 	for i, req := range batch {
+		// What Redis has granted to a claim that ended here meanwhile goes back when it hears of that.
+		if req.claim != nil && req.claim.ended {
+			answers[i] = answer{replaced: true}
+		}
 		if answers[i] == (answer{}) {
 			c.recordLocked(req)
 		}
@@ -147,11 +154,11 @@ func (c *Counter) rebuild(ctx context.Context) error {
 	}
 	c.mu.Lock()
 	first = first && c.shared
-	held := maps.Clone(c.held)
+	held, claims := maps.Clone(c.held), c.claims.takeAll()
 	c.unsent = tally{}
 	c.mu.Unlock()
 
-	if err := c.store.join(ctx, held); err != nil {
+	if err := c.store.join(ctx, held, claims); err != nil {
 		return err
 	}
 	if !first {
@@ -159,6 +166,12 @@ func (c *Counter) rebuild(ctx context.Context) error {
 		c.mu.Lock()
 		c.settled = time.Now().Add(c.settle)
 		c.mu.Unlock()
+	}
+	// A stream that was replaced meanwhile counts again until its claim is sent. The caller sends the last batch.
+	for range len(claims) / maxBatch {
+		if err := c.sendBatch(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +26,11 @@ const (
 	// is why a renewal costs the same however many there are. The field "serial" numbers the last
 	// script applied, which exposes a copy that was lost or rolled back, and voids a late script.
 	heldPrefix = keyPrefix + "held:"
+	// In that hash, holderField and a claim's key hold its id and rank, and unitsField and the key its units.
+	holderField, unitsField = "n:", "u:"
+	// replacedPrefix and a gateway name a set of its claims' ids, which other gateways have ended
+	// since its last renewal.
+	replacedPrefix = keyPrefix + "replaced:"
 	// ratePrefix and a key name a token bucket.
 	ratePrefix = keyPrefix + "rate:"
 )
@@ -65,8 +69,8 @@ type store interface {
 	joined() bool
 	connect(ctx context.Context) error
 	disconnect()
-	join(ctx context.Context, held tally) error
-	exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error)
+	join(ctx context.Context, held tally, claims []claimState) error
+	exchange(ctx context.Context, changes tally, claims []claimState, batch []*request) (answers []answer, replaced []int64, err error)
 	leave(ctx context.Context) error
 }
 
@@ -113,16 +117,19 @@ func (s *redisStore) disconnect() {
 	}
 }
 
-// join takes the lease with the given counts. They are written aside and swapped in whole, so
+// join takes the lease with the given counts and claims. They are written aside and swapped in whole, so
 // other gateways never see a part of them.
-func (s *redisStore) join(ctx context.Context, held tally) error {
+func (s *redisStore) join(ctx context.Context, held tally, claims []claimState) error {
 	s.serial++
 	draft := heldPrefix + s.gateway + ":" + strconv.FormatInt(s.serial, 10)
-	for keys := range slices.Chunk(slices.Collect(maps.Keys(held)), joinChunk) {
-		fields := make([]any, 0, 2*len(keys))
-		for _, k := range keys {
-			fields = append(fields, string(k), held[k])
-		}
+	var pairs []any
+	for k, units := range held {
+		pairs = append(pairs, string(k), units)
+	}
+	for _, claim := range claims {
+		pairs = append(pairs, holderField+string(claim.key), claim.holder(), unitsField+string(claim.key), claim.units)
+	}
+	for fields := range slices.Chunk(pairs, 2*joinChunk) {
 		if _, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 			tx.HSet(ctx, draft, fields...)
 			tx.PExpire(ctx, draft, s.lease)
@@ -132,7 +139,20 @@ func (s *redisStore) join(ctx context.Context, held tally) error {
 		}
 	}
 	return s.client.Eval(ctx, joinSource, []string{leasesKey, heldPrefix + s.gateway, draft},
-		s.gateway, s.lease.Milliseconds(), s.serial, len(held)).Err()
+		s.gateway, s.lease.Milliseconds(), s.serial, len(pairs)/2).Err()
+}
+
+// holder returns the value of the claim's holderField.
+func (c claimState) holder() string {
+	return fmt.Sprintf("%d %s %d %d", c.id, c.rank.client, c.rank.age.Milliseconds(), c.rank.started.UnixMicro())
+}
+
+func appendLevels(args []any, levels []level) []any {
+	args = append(args, len(levels))
+	for _, l := range levels {
+		args = append(args, string(l.key), l.quota, l.rate)
+	}
+	return args
 }
 
 // The verdicts of exchange.lua. Each comes with two numbers.
@@ -145,29 +165,37 @@ const (
 	answerWidth = 3
 )
 
-// exchange renews the lease, applies the changes and then decides each request in order.
-func (s *redisStore) exchange(ctx context.Context, changes tally, batch []*request) ([]answer, error) {
+// exchange renews the lease, applies the changes and the claims, and then decides each request in
+// order. It also returns the ids of the claims that have lost their names, whose requests it has not applied.
+func (s *redisStore) exchange(ctx context.Context, changes tally, claims []claimState, batch []*request) ([]answer, []int64, error) {
 	s.serial++
-	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, heldPrefix, ratePrefix, lastWords.Microseconds(), len(changes)}
+	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, heldPrefix, ratePrefix, lastWords.Microseconds(),
+		replacedPrefix, holderField, unitsField, len(changes)}
 	for k, units := range changes {
 		args = append(args, string(k), units)
 	}
+	args = append(args, len(claims))
+	for _, claim := range claims {
+		args = appendLevels(append(args, string(claim.key), claim.holder(), claim.rank.first, claim.ended, claim.units), claim.levels)
+	}
 	for _, req := range batch {
-		args = append(args, string(req.kind), req.units, int64(req.since), len(req.levels))
-		for _, l := range req.levels {
-			args = append(args, string(l.key), l.quota, l.rate)
+		name, id := key(""), int64(0)
+		if req.claim != nil {
+			name, id = req.claim.key, req.claim.id
 		}
+		args = appendLevels(append(args, string(req.kind), req.units, int64(req.since), string(name), id), req.levels)
 	}
 	reply, err := s.exchangeScript.Run(ctx, s.client, []string{leasesKey, heldPrefix + s.gateway}, args...).Int64Slice()
 	switch {
 	case errors.Is(err, redis.Nil):
-		return nil, errLeaseLost
+		return nil, nil, errLeaseLost
 	case err != nil:
-		return nil, err
-	case len(reply) != answerWidth*len(batch):
-		return nil, fmt.Errorf("got %d numbers for %d requests", len(reply), len(batch))
+		return nil, nil, err
+	case len(reply) < answerWidth*len(batch):
+		return nil, nil, fmt.Errorf("got %d numbers for %d requests", len(reply), len(batch))
 	}
 
+	reply, replaced := reply[:answerWidth*len(batch)], reply[answerWidth*len(batch):]
 	answers := make([]answer, 0, len(batch))
 	for numbers := range slices.Chunk(reply, answerWidth) {
 		var a answer
@@ -182,13 +210,13 @@ func (s *redisStore) exchange(ctx context.Context, changes tally, batch []*reque
 		}
 		answers = append(answers, a)
 	}
-	return answers, nil
+	return answers, replaced, nil
 }
 
 func (s *redisStore) leave(ctx context.Context) error {
 	_, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 		tx.ZRem(ctx, leasesKey, s.gateway)
-		tx.Unlink(ctx, heldPrefix+s.gateway)
+		tx.Unlink(ctx, heldPrefix+s.gateway, replacedPrefix+s.gateway)
 		return nil
 	})
 	return err

@@ -16,10 +16,10 @@ func Bearer(header string) string {
 }
 
 // Admit checks a token and returns a stream, which the caller must Close.
-func (e *Engine) Admit(ctx context.Context, transport Transport, token string) (*Stream, error) {
+func (e *Engine) Admit(ctx context.Context, transport Transport, token string, name tenant.Name) (*Stream, error) {
 	s := &Stream{engine: e, transport: transport}
 	s.out, s.firehose = outbox{engine: e, life: &s.life}, firehose{out: &s.out}
-	err := s.life.begin(ctx, e.cfg.Tenants, token)
+	err := s.life.begin(ctx, e.cfg.Tenants, token, name)
 	if err == nil {
 		err = e.streams.join(s)
 	}
@@ -42,10 +42,10 @@ type life struct {
 	over context.Context
 }
 
-func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string) (err error) {
+func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string, name tenant.Name) (err error) {
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.over = l.ctx
-	if l.session, err = tenants.Admit(ctx, token, l.end); err != nil {
+	if l.session, err = tenants.Admit(ctx, token, name, l.end); err != nil {
 		return err
 	}
 	var tell context.CancelCauseFunc

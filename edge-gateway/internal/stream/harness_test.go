@@ -154,7 +154,7 @@ func (g *gateway) gauge(name string) float64 {
 
 // held returns the units that the token "limited" holds.
 func (g *gateway) held() uint64 {
-	session, err := g.tenants.Admit(g.t.Context(), g.tokens["limited"], func(error) {})
+	session, err := g.tenants.Admit(g.t.Context(), g.tokens["limited"], tenant.Name{}, func(error) {})
 	must(g.t, err)
 	defer session.Close()
 	over, _ := errors.AsType[*tenant.QuotaError](session.Hold(g.t.Context(), math.MaxInt32))
@@ -182,7 +182,7 @@ func (g *gateway) open(tokenID string, req stream.Request) *client {
 
 func (g *gateway) openOn(transport stream.Transport, tokenID string, req stream.Request) *client {
 	g.settle()
-	sub, err := g.engine.Admit(g.t.Context(), transport, g.tokens[tokenID])
+	sub, err := g.engine.Admit(g.t.Context(), transport, g.tokens[tokenID], tenant.Name{})
 	must(g.t, err)
 	c := &client{t: g.t, g: g, sub: sub, close: sync.OnceFunc(sub.Close)}
 	g.t.Cleanup(c.close)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/testkit/bustest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -28,7 +29,7 @@ func TestQuotaIsBackBeforeTheTransportHearsOfTheEnd(t *testing.T) {
 	if cause := context.Cause(c.sub.Context()); !errors.Is(cause, stream.ErrShutdown) {
 		t.Errorf("the stream ended with %v", cause)
 	}
-	if _, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"]); !errors.Is(err, stream.ErrShutdown) {
+	if _, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{}); !errors.Is(err, stream.ErrShutdown) {
 		t.Errorf("a new stream got %v", err)
 	}
 }

@@ -49,6 +49,8 @@ var streamReasons = []struct {
 	{tenant.ErrUnauthenticated, "unauthenticated"},
 	{tenant.ErrPermissionDenied, "permission_denied"},
 	{tenant.ErrRateLimited, "rate_limited"},
+	{tenant.ErrReplaced, "replaced"},
+	{tenant.ErrBadName, "bad_session"},
 	{chainview.ErrUnknownBlock, "unknown_block"},
 	{tweaks.ErrNoIndex, "no_index"},
 	{chainview.ErrIndexIncomplete, "no_index"},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -128,7 +129,7 @@ func TestSetCursorRefusals(t *testing.T) {
 
 	g.watcher("slow").untilRefused("no replay RATE_LIMITED", func(int) proto.Message { return setCursor(from) })
 
-	sub, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"])
+	sub, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
 	must(t, err)
 	defer sub.Close()
 	if _, err := sub.Open(stream.Request{From: foreign}); !errors.Is(err, chainview.ErrUnknownBlock) {

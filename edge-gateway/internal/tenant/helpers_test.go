@@ -134,9 +134,11 @@ type stream struct {
 	ctx context.Context
 }
 
-func (g *gateway) try(text string) (stream, error) {
+func (g *gateway) try(text string) (stream, error) { return g.tryNamed(text, Name{}) }
+
+func (g *gateway) tryNamed(text string, name Name) (stream, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	session, err := g.Admit(g.t.Context(), text, func(cause error) {
+	session, err := g.Admit(g.t.Context(), text, name, func(cause error) {
 		if ctx.Err() != nil {
 			g.t.Error("a session was ended twice")
 		}

@@ -100,21 +100,25 @@ func (r *Registry) Run(ctx context.Context) error {
 	}
 }
 
-// Admit authenticates a token, checks that it may subscribe, and spends one rate token. Its errors
-// wrap one of the package's sentinels and never hold the token. The caller must Close the session.
+// Admit authenticates a token, checks that it may subscribe, and spends one rate token. Only then does
+// it take the name, if there is one. Its errors wrap one of the package's sentinels and never hold the
+// token. The caller must Close the session.
 //
 // end is called at most once, from any goroutine, if the session must not go on: with
-// ErrUnauthenticated when the token is revoked or expires, and with ErrPermissionDenied when it
-// loses stream:subscribe, or loses stream:watch while holding units. It must not block.
-func (r *Registry) Admit(ctx context.Context, text string, end func(error)) (*Session, error) {
+// ErrUnauthenticated when the token is revoked or expires, with ErrPermissionDenied when it loses
+// stream:subscribe, or loses stream:watch while holding units, and with ErrReplaced when another
+// session takes its name. It must not block.
+func (r *Registry) Admit(ctx context.Context, text string, name Name, end func(error)) (*Session, error) {
 	s := &Session{registry: r, end: end}
 	table := r.table.Load()
 	if table == nil {
 		s.entry.Store(&token.Entry{Capabilities: []token.Capability{token.Subscribe, token.Watch, token.ReadStatus}})
-		return s, nil
-	}
-	if err := r.admit(ctx, s, table, text); err != nil {
+	} else if err := r.admit(ctx, s, table, text); err != nil {
 		r.metrics.refused.WithLabelValues(reason(err)).Inc()
+		return nil, err
+	}
+	if err := s.takeName(ctx, name); err != nil {
+		s.Close()
 		return nil, err
 	}
 	return s, nil

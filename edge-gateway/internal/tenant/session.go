@@ -24,6 +24,8 @@ type Session struct {
 	end        func(error)
 	credential token.Credential // Zero without a token file.
 	entry      atomic.Pointer[token.Entry]
+	claim      *quota.Claim // Nil without a name.
+	ending     sync.Once
 
 	// holding is held over a change of units, which may wait for Redis. It is taken before registry.mu.
 	holding sync.Mutex
@@ -45,9 +47,9 @@ func (s *Session) Spend(ctx context.Context) (retryAfter time.Duration) {
 
 // Hold sets the total units that the session holds, all or nothing.
 //
-// Lowering always succeeds. Raising returns a *QuotaError if the units do not fit, or ctx's error;
-// a token without stream:watch has a quota of 0. Raising can take seconds, when the units in its
-// way belong to a gateway that may have died.
+// Lowering always succeeds. Raising returns a *QuotaError if the units do not fit, ErrReplaced, or ctx's
+// error; a token without stream:watch has a quota of 0. Raising can take seconds, when the units in
+// its way belong to a gateway that may have died.
 func (s *Session) Hold(ctx context.Context, units uint64) error {
 	s.holding.Lock()
 	defer s.holding.Unlock()
@@ -91,7 +93,7 @@ func (s *Session) setUnits(units uint64) {
 	}
 }
 
-// Close returns the session's units, once a Hold in progress is over. It may be called more than once.
+// Close returns the session's units and its name, once a Hold in progress is over. It may be called more than once.
 func (s *Session) Close() {
 	s.holding.Lock()
 	defer s.holding.Unlock()
@@ -100,10 +102,13 @@ func (s *Session) Close() {
 	delete(s.registry.sessions, s)
 	s.registry.mu.Unlock()
 	_ = s.holdLocked(context.Background(), 0) // Lowering cannot fail.
+	if s.claim != nil {
+		s.registry.counter.Drop(s.claim)
+	}
 }
 
 func (s *Session) account() quota.Account {
-	return quota.Account{Token: s.credential.ID, Subject: s.credential.Subject}
+	return quota.Account{Token: s.credential.ID, Subject: s.credential.Subject, Claim: s.claim}
 }
 
 func (s *Session) limits() quota.Limits {
@@ -128,6 +133,8 @@ func (s *Session) refreshLocked(now time.Time) error {
 }
 
 func (s *Session) terminate(cause error) {
-	s.registry.metrics.ended.WithLabelValues(reason(cause)).Inc()
-	s.end(cause)
+	s.ending.Do(func() {
+		s.registry.metrics.ended.WithLabelValues(reason(cause)).Inc()
+		s.end(cause)
+	})
 }
