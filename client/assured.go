@@ -26,6 +26,11 @@ type AssureOptions struct {
 	// index that is older is missed. Zero means back to when the wallet was first watched, which
 	// misses none, but takes longer as the wallet ages, and no batch comes meanwhile.
 	MaxLookback uint32
+	// Session names the stream, so that a restarted program has its quota at once, even if the old
+	// process is frozen. The earlier stream of the same token, subject and name ends with [ErrReplaced].
+	// A name is up to 128 printable ASCII characters, without spaces. Empty means a random one, which
+	// does the same for this stream's own reconnects.
+	Session string
 }
 
 // Checkpoint is all that an [Assured] needs to resume. Store it whole, for instance as JSON.
@@ -273,7 +278,7 @@ func (a *Assured) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 		if a.invalid != nil {
 			return a.invalid
 		}
-		return a.client.persist(ctx, func(l *link) error {
+		return a.client.persist(ctx, a.options.Session, func(l *link) error {
 			r := &assuredRun{a: a, yield: yield, planned: never, acked: never}
 			r.session = session{link: l, set: a.set, handle: r.receive}
 			return r.follow()

@@ -144,11 +144,15 @@ func classify(err error) error {
 }
 
 // persist runs use, which never returns nil, on one connection after another until an error is final.
-func (c *Client) persist(ctx context.Context, use func(*link) error) error {
+func (c *Client) persist(ctx context.Context, sessionName string, use func(*link) error) error {
+	name, err := newNaming(sessionName)
+	if err != nil {
+		return err
+	}
 	servers := c.cfg.Servers
 	pace := redials{len(servers), c.newBackoff()}
 	for turn, failures := 0, 0; ; turn++ {
-		l := c.newLink(ctx, servers[turn%len(servers)])
+		l := c.newLink(ctx, name, servers[turn%len(servers)])
 		err := l.run(use)
 		if failures++; l.gotEvent {
 			failures = 0

@@ -56,6 +56,7 @@ func TestBackoffDoublesToItsCapWithJitter(t *testing.T) {
 func TestOnlySomeCodesAreRetried(t *testing.T) {
 	retried := map[codes.Code]bool{
 		codes.OK: true, codes.Unavailable: true, codes.DeadlineExceeded: true, codes.Aborted: true, codes.Canceled: true, codes.ResourceExhausted: true,
+		codes.AlreadyExists: true, // unless the caller has named the session
 	}
 	for code := range codes.Unauthenticated + 1 {
 		for _, live := range []bool{false, true} {

@@ -56,13 +56,13 @@ func newFeed(shown Categories, from *Cursor, store CursorStore) *feed {
 }
 
 // events runs use on one link after another.
-func (f *feed) events(ctx context.Context, c *Client, use func(*link) error) iter.Seq2[Event, error] {
+func (f *feed) events(ctx context.Context, c *Client, sessionName string, use func(*link) error) iter.Seq2[Event, error] {
 	return once(&f.used, func(yield func(Event) error) error {
 		f.yield = yield
 		if err := f.load(ctx); err != nil {
 			return err
 		}
-		return c.persist(ctx, use)
+		return c.persist(ctx, sessionName, use)
 	})
 }
 

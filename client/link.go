@@ -29,6 +29,7 @@ var (
 // its socket too. It belongs to one goroutine.
 type link struct {
 	client  *Client
+	name    *naming
 	address string
 	// ctx ends with the reason why the link has.
 	ctx context.Context
@@ -45,12 +46,12 @@ type link struct {
 	gotEvent bool    // something other than an answer has come
 }
 
-func (c *Client) newLink(ctx context.Context, address string) *link {
-	l := &link{client: c, address: address, inbox: make(chan *pb.NodeEvent)}
+func (c *Client) newLink(ctx context.Context, name *naming, address string) *link {
+	l := &link{client: c, name: name, address: address, inbox: make(chan *pb.NodeEvent)}
 	if c.cfg.Token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.cfg.Token)
 	}
-	l.ctx, l.end = context.WithCancelCause(ctx)
+	l.ctx, l.end = context.WithCancelCause(name.attempt(ctx))
 	return l
 }
 
@@ -85,7 +86,7 @@ func (l *link) fail(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = errEnded
 	}
-	l.end(classify(err))
+	l.end(l.name.classify(classify(err)))
 	return context.Cause(l.ctx)
 }
 

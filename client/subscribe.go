@@ -26,6 +26,8 @@ type SubscribeOptions struct {
 	ReportLag bool
 	// Tweaks applies to CategoryTweaks.
 	Tweaks TweakOptions
+	// Session is as in [AssureOptions].
+	Session string
 }
 
 // TweakOptions shape the silent-payment tweaks of a [Subscription].
@@ -53,7 +55,7 @@ func (c *Client) Subscribe(options SubscribeOptions) *Subscription {
 // Events reads the stream, and can be ranged over once. An error is final, and is ctx's if that
 // has ended. Delivery is at least once: a reconnect repeats what came after the last cursor.
 func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
-	return s.events(ctx, s.client, func(l *link) error {
+	return s.events(ctx, s.client, s.options.Session, func(l *link) error {
 		err := l.open(func(rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
 			return rpc.Subscribe(l.ctx, s.request())
 		})

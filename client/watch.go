@@ -20,6 +20,8 @@ type WatchOptions struct {
 	// at each [Watch.Reload], except for those that are added or removed while it runs. If it fails
 	// before a connection, that is retried. A [ScanKey] that may not be sent then ends the stream.
 	Load func(context.Context) ([]Item, error)
+	// Session is as in [AssureOptions].
+	Session string
 }
 
 // Watch is a stream of matches that keeps its watch-set across connections. It does not recover
@@ -143,7 +145,7 @@ func (w *Watch) Rescan(from, to uint32) (err error) {
 // Events reads the stream, and can be ranged over once. An error is final, and is ctx's if that
 // has ended.
 func (w *Watch) Events(ctx context.Context) iter.Seq2[Event, error] {
-	return w.events(ctx, w.client, func(l *link) error {
+	return w.events(ctx, w.client, w.options.Session, func(l *link) error {
 		r := &watchRun{w: w, caller: ctx}
 		r.session = session{link: l, set: w.set, handle: r.receive}
 		err := r.follow()

@@ -35,7 +35,11 @@ func follow(ctx context.Context, db *sql.DB, c *client.Client) error {
 		from = nil
 	}
 
-	stream := c.Assure(client.AssureOptions{From: from})
+	session, err := sessionName(db)
+	if err != nil {
+		return err
+	}
+	stream := c.Assure(client.AssureOptions{From: from, Session: session})
 	if err := watch(stream, db, `SELECT address FROM addresses`); err != nil {
 		return err
 	}
@@ -111,6 +115,8 @@ func warnOfDeepReorg(events []client.Event, height uint32) {
 func advise(err error, height uint32) error {
 	refusal, ok := errors.AsType[*client.Refusal](err)
 	switch {
+	case errors.Is(err, client.ErrReplaced):
+		return errTakenOver
 	case !ok:
 	case refusal.Reason == client.ReasonTooOld:
 		return fmt.Errorf("%w\nKeep the database, and run once with -rescan %d: that finds what was missed, and credits nothing twice",

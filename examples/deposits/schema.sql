@@ -40,3 +40,10 @@ CREATE TABLE IF NOT EXISTS follower (
   checkpoint TEXT NOT NULL     -- as JSON, and null at first
 ) STRICT;
 INSERT OR IGNORE INTO follower VALUES (1, 0, 'null');
+
+-- Tells this database's stream from those of others that use the same token.
+CREATE TABLE IF NOT EXISTS session (
+  id   INTEGER PRIMARY KEY CHECK (id = 1),
+  seed TEXT NOT NULL
+) STRICT;
+INSERT OR IGNORE INTO session VALUES (1, hex(randomblob(16)));

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	_ "embed"
 	"encoding/json"
@@ -24,6 +25,8 @@ const options = "?_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous
 
 // lockWait is how long another process may keep the database to itself.
 const lockWait = time.Minute
+
+var errTakenOver = errors.New("another follower has taken over the database")
 
 func open(ctx context.Context, path string) (*sql.DB, error) {
 	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(path)+fmt.Sprintf(options, lockWait.Milliseconds()))
@@ -72,6 +75,14 @@ func claim(db *sql.DB) (s store, last *client.Checkpoint, err error) {
 	return s, last, err
 }
 
+// sessionName is the same for every follower of a database, so that a new one has the quota at once,
+// even if the last is frozen. The path keeps the follower of a copy from ending this one.
+func sessionName(db *sql.DB) (string, error) {
+	var seed, file string
+	err := db.QueryRow(`SELECT seed, file FROM session, pragma_database_list WHERE name = 'main'`).Scan(&seed, &file)
+	return fmt.Sprintf("deposits-%.16x", sha256.Sum256([]byte(seed+file))), err
+}
+
 // transact commits all that change does, or nothing.
 func (s store) transact(change func(*sql.Tx) error) error {
 	tx, err := s.db.Begin()
@@ -84,7 +95,7 @@ func (s store) transact(change func(*sql.Tx) error) error {
 		return err
 	}
 	if latest != s.run {
-		return errors.New("another follower has taken over the database")
+		return errTakenOver
 	}
 	if err := change(tx); err != nil {
 		return err

@@ -26,6 +26,7 @@ type Watch struct {
 	From          *uint32  `placeholder:"HEIGHT" help:"Also read the past blocks from this one on."`
 	State         string   `placeholder:"FILE" help:"Keep the watch's place in this file, and resume from it."`
 	Forget        bool     `help:"Stop following the items of --state that are no longer given."`
+	Session       string   `placeholder:"NAME" help:"Take over from the watch of this name and token, which ends (default: a name that goes with --state)."`
 	Options       `embed:""`
 }
 
@@ -47,6 +48,7 @@ type watcher struct {
 	book    *payment.Book
 	state   state
 	file    *stateFile // nil without --state
+	session string
 	// indexes is how many of each branch of a wallet are watched from the start.
 	indexes uint32
 	phase   phase
@@ -70,6 +72,9 @@ func (o *Watch) Follow(ctx context.Context, out Output) error {
 		}
 		defer w.file.close()
 	}
+	if w.session, err = w.nameSession(); err != nil {
+		return fmt.Errorf("--state %s: %w", o.State, err)
+	}
 	// Only with the state's lock: a watch that is running may be in the middle of a line.
 	if w.out, err = out.withWholeLines(); err != nil {
 		return err
@@ -77,7 +82,7 @@ func (o *Watch) Follow(ctx context.Context, out Output) error {
 	for _, note := range list.Notes {
 		w.out.note("%s", note)
 	}
-	return outcome(ctx, w.run(ctx))
+	return outcome(ctx, w.explainReplaced(w.run(ctx)))
 }
 
 func (w *watcher) run(ctx context.Context) error {
@@ -157,7 +162,7 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 }
 
 func (w *watcher) assure(c *client.Client, from *client.Checkpoint) (*client.Assured, error) {
-	options := client.AssureOptions{From: from, FindMined: true}
+	options := client.AssureOptions{From: from, FindMined: true, Session: w.session}
 	if w.From == nil { // with it, a wallet that grows has to be read from that block, however old
 		options.MaxLookback = payment.Memory
 	}

@@ -126,6 +126,8 @@ function drawMempool() {
 
 let wallet;
 let watched = { address: "" };
+// Each wallet takes over the last one's quota. The name is not stored, since a copied tab would share it.
+const walletSession = randomName();
 
 function watch(address, token) {
   wallet?.close();
@@ -139,6 +141,7 @@ function watch(address, token) {
   wallet = new Wallet({
     url: gatewayURL,
     token,
+    session: walletSession,
     addresses: [address],
     saved: watched.ledger,
     onState(state, cause) {

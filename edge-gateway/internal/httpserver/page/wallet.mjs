@@ -7,7 +7,12 @@ export const MEMPOOL = 1, CHAIN = 2, HEARTBEAT = 4;
 export const CANNOT_RESUME = "cannot resume from the last block seen";
 
 const FIRST_BACKOFF_MS = 500, LONGEST_BACKOFF_MS = 30_000;
-const FINAL_STATUSES = [400, 401, 403], FINAL_CLOSE_CODES = [1008, 1009];
+const FINAL_STATUSES = [400, 401, 403, 409], FINAL_CLOSE_CODES = [1008, 1009, 4409];
+
+/** Returns a session's name that nobody else has. Unlike crypto.randomUUID, it works without HTTPS. */
+export function randomName() {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
 
 /**
  * Wallet keeps a ledger of its addresses' payments and spends, across reconnections and reorgs.
@@ -67,7 +72,7 @@ export class Wallet {
         this.#rejection = null;
         if (body.applied) this.#assure();
         else if (reason === "rate_limited") this.#stream.after(retry_after_secs * 1000, () => this.#add());
-        // The quota may be held by our last connection, if the gateway has yet to notice its end.
+        // The token's other streams may give some of it back.
         else if (reason === "quota_exceeded") this.#stream.retry(body.error);
         else this.#stream.giveUp(body.error);
         break;
@@ -140,6 +145,8 @@ export function balance(ledger, confirmations) {
  *
  *   url                    is the gateway's HTTP address, with any path prefix.
  *   token                  is its secret or JWT, if it needs one. It is never put in a URL, which proxies log.
+ *   session                is a name by which this stream ends an earlier one, and has its quota at once.
+ *                          Without one, it does that only to its own earlier connections.
  *   categories             is the mask. It must have HEARTBEAT, or a quiet spell passes for a dead link.
  *   silenceMs              is how long nothing may come. Heartbeats are due every second.
  *   onState(state, cause)  gets "connecting", "catching up", "live", "retrying" or, last, "refused".
@@ -148,6 +155,9 @@ export function balance(ledger, confirmations) {
 export class Stream {
   #options;
   #token; // in UTF-8, with a character for each byte, as a header takes it
+  #id = randomName();
+  #started; // when the first attempt to connect was made
+  #age = -1; // of the latest, in milliseconds since then
   #socket;
   #inquiry; // aborts the request that asks why the socket did not open
   #silenceTimer;
@@ -206,9 +216,13 @@ export class Stream {
     this.#options.onState(state, cause);
   }
 
-  #url(path) {
-    const { url, categories } = this.#options;
-    return `${url.replace(/\/$/, "")}/${path}?${new URLSearchParams({ categories })}`;
+  // The age rises with each attempt, so that the gateway can refuse one that a later one has overtaken.
+  #nextURL(path) {
+    const { url, categories, session } = this.#options;
+    const now = Date.now();
+    this.#age = Math.max(this.#age + 1, now - (this.#started ??= now));
+    const query = new URLSearchParams({ categories, session: session || this.#id, session_attempt: `${this.#id}:${this.#age}` });
+    return `${url.replace(/\/$/, "")}/${path}?${query}`;
   }
 
   // Subprotocols are the only header that a browser lets a WebSocket set. They take few characters.
@@ -218,7 +232,7 @@ export class Stream {
   }
 
   #connect() {
-    const socket = (this.#socket = new WebSocket(this.#url("ws").replace(/^http/, "ws"), this.#subprotocols()));
+    const socket = (this.#socket = new WebSocket(this.#nextURL("ws").replace(/^http/, "ws"), this.#subprotocols()));
     this.#resetSilence();
     socket.onerror = () => this.#askWhy();
     socket.onopen = () => {
@@ -249,7 +263,7 @@ export class Stream {
     let final = false;
     try {
       const headers = this.#token ? { Authorization: `Bearer ${this.#token}` } : {};
-      const response = await fetch(this.#url("sse"), { headers, signal, cache: "no-store" });
+      const response = await fetch(this.#nextURL("sse"), { headers, signal, cache: "no-store" });
       final = FINAL_STATUSES.includes(response.status);
       if (response.ok) cause = "the gateway answers, but no WebSocket opens; a proxy must pass on Upgrade, Host and Sec-WebSocket-Protocol";
       else if (response.headers.get("Content-Type")?.startsWith("text/plain")) cause = (await response.text()).trim();
