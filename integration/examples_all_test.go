@@ -16,14 +16,16 @@ import (
 type examples struct {
 	scene
 	dir, token string
+	tightToken string // with a quota of 1
 	config     string // the node's
 }
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
 	operator := watchToken(t, "operator", "--capability", "rpc:read")
-	x := examples{dir: cluster.BuildPrograms(t, "examples", "./..."), token: operator.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
-	x.scene = runScene(t, withIndex, "--config", x.config, "--authfile", tempFile(t, "tokens.toml", tokenFile(operator)))
+	tight := watchToken(t, "tight", "--watch-quota", "1")
+	x := examples{dir: cluster.BuildPrograms(t, "examples", "./..."), token: operator.secret, tightToken: tight.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
+	x.scene = runScene(t, withIndex, "--config", x.config, "--authfile", tempFile(t, "tokens.toml", tokenFile(operator, tight)))
 
 	t.Run("wallet", x.wallet)
 	t.Run("watchtower", x.watchtower)
@@ -32,6 +34,7 @@ func TestExamples(t *testing.T) {
 	t.Run("health", x.health)
 	t.Run("deposits", x.deposits)
 	t.Run("deposits through kills", x.depositsThroughKills)
+	t.Run("deposits after a freeze", x.depositsAfterAFreeze)
 	t.Run("deposit addresses", x.depositAddresses)
 	t.Run("a deposit address with no follower", x.depositAddressWithNoFollower)
 	if os.Getenv("SATCAST_LONG") != "" { // It mines 10,000 blocks.

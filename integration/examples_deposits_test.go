@@ -148,6 +148,25 @@ func (x examples) depositsThroughKills(t *testing.T) {
 	}
 }
 
+func (x examples) depositsAfterAFreeze(t *testing.T) {
+	e := x.newBank(t)
+	alice := e.newAddress(t, "alice")
+	e.follower.Stop(t)
+	link := cluster.StartProxy(t, x.gateway.GRPC)
+	e.follow(t, "-server", link.Addr, "-token", x.tightToken)
+	e.gains(t)
+
+	// Its link freezes, and not the process, which might have the database locked.
+	link.Stall()
+	old := e.follower
+	e.follow(t, "-token", x.tightToken, "-confirmations", "1")
+	e.gains(t)
+	old.fails(t, "another follower has taken over")
+	paid := x.Pay(t, alice.Output(1000))
+	x.Mine(t)
+	e.gains(t, journalEntry("alice", 1000, outputOf(paid, 0)))
+}
+
 func (x examples) depositAddresses(t *testing.T) {
 	e := x.newBank(t)
 	a := regtest.NewAddress()

@@ -24,7 +24,7 @@ const openWallet = `import("./wallet.mjs").then(({ Wallet, balance }) => {
 		}
 	};
 	window.wallet = new Wallet({
-		url: %q, token: %q, addresses: [%q, %q], silenceMs: %d,
+		url: %q, token: %q, addresses: [%q, %q], silenceMs: %d, session: window.session,
 		saved: JSON.parse(localStorage.ledger ?? "null") ?? undefined,
 		onState: (state, cause) => states.push(cause ? state + ": " + cause : state),
 		onCheckpoint(ledger, live) {
@@ -88,6 +88,36 @@ func TestJavaScriptWallet(t *testing.T) {
 	open(slow, 60_000)
 	balances("51000,51000,71000")
 	tab.Await(t, "states", "connecting,(catching up,)?live")
+
+	// Its reconnect takes over the quota of a connection that the gateway still holds.
+	open(small, 1500)
+	balances("51000,51000,71000")
+	tab.Eval(t, "states.length = 0")
+	link.Stall()
+	tab.Await(t, "states", "retrying: the gateway has gone silent,(.*,)?live")
+	if got := tab.Eval(t, "states"); strings.Contains(got, "do not fit") {
+		t.Errorf("the wallet waited for its own quota: %s", got)
+	}
+
+	// It gives way to a newer stream of its name, whether it is told so or finds out by reconnecting.
+	named := small.named("wallet", watch)
+	for _, told := range []bool{true, false} {
+		tab.Eval(t, `window.session = "wallet"`)
+		open(small, 60_000)
+		balances("51000,51000,71000")
+		if !told {
+			// An hour passes. Otherwise the browser's delay of a reconnect could outweigh the wallet's age.
+			tab.Eval(t, `(Date.now = ((now) => () => now() + 3_600_000)(Date.now), null)`)
+			link.Cut()
+		}
+		newer := named.Open(t, s.gateway.Endpoint, matchesOnly)
+		link.Release()
+		tab.Await(t, "states.at(-1)", "refused: session replaced.*")
+		if got := tab.Eval(t, "states"); told && !strings.Contains(got, "live,refused") {
+			t.Errorf("the wallet tried again: %s", got)
+		}
+		newer.Apply(t, addScripts(a, b))
+	}
 
 	// A ledger from another chain is refused, rather than continued from now.
 	tab.Eval(t, `(wallet.close(), localStorage.ledger = JSON.stringify({ cursor: { height: 1, block_hash: "ab".repeat(32) }, matches: [] }))`)

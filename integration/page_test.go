@@ -27,7 +27,10 @@ func frontDoor(t *testing.T, gateway string) string {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: gateway})
 	proxy.ModifyResponse = func(r *http.Response) error {
 		query := r.Request.URL.Query()
-		if query.Del("categories"); len(query) > 0 || strings.Contains(fmt.Sprint(r.Header), "bearer.") {
+		for _, harmless := range []string{"categories", "session", "session_attempt"} {
+			query.Del(harmless)
+		}
+		if len(query) > 0 || strings.Contains(fmt.Sprint(r.Header), "bearer.") {
 			t.Errorf("%s was answered with the headers %v", r.Request.URL, r.Header)
 		}
 		return nil

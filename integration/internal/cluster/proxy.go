@@ -30,6 +30,7 @@ type Proxy struct {
 	target   string
 	held     Direction
 	slowed   Direction
+	stalls   int
 	passed   [Both]int // bytes, by direction
 	// link ends at a Cut, and with it every connection. Release replaces it.
 	link context.Context
@@ -79,6 +80,14 @@ func (p *Proxy) Hold(d Direction) {
 	p.released.Broadcast()
 }
 
+// Stall stops the connections that are open now, for good. Neither end hears any more of the other,
+// not even that it has closed. Later connections pass.
+func (p *Proxy) Stall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stalls++
+}
+
 // Slow delays whatever is sent in a direction, and nothing in the other.
 func (p *Proxy) Slow(d Direction) {
 	p.mu.Lock()
@@ -114,7 +123,7 @@ func (p *Proxy) Release() {
 func (p *Proxy) forward(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
-	ctx, target := p.link, p.target
+	ctx, target, stalls := p.link, p.target, p.stalls
 	p.mu.Unlock()
 	if ctx.Err() != nil {
 		return
@@ -128,19 +137,30 @@ func (p *Proxy) forward(client net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var wg sync.WaitGroup
-	wg.Go(func() { p.copy(server, client, Outbound); cancel() })
-	wg.Go(func() { p.copy(client, server, Inbound); cancel() })
+	stalled := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.stalls != stalls
+	}
+	pass := func(to, from net.Conn, d Direction) {
+		p.copy(to, from, d, stalled)
+		if !stalled() {
+			cancel()
+		}
+	}
+	wg.Go(func() { pass(server, client, Outbound) })
+	wg.Go(func() { pass(client, server, Inbound) })
 	<-ctx.Done()
 	client.Close()
 	server.Close()
 	wg.Wait()
 }
 
-func (p *Proxy) copy(to, from net.Conn, d Direction) {
+func (p *Proxy) copy(to, from net.Conn, d Direction, stalled func() bool) {
 	buf := make([]byte, 256<<10)
 	for {
 		n, err := from.Read(buf)
-		if err != nil {
+		if err != nil || stalled() {
 			return
 		}
 		p.mu.Lock()

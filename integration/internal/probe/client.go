@@ -50,8 +50,10 @@ type Client struct {
 	// Narrow keeps the buffers on the way small, so that the gateway soon notices when it stops reading.
 	Narrow bool
 	Token  string
-	TLS    *tls.Config
-	Header http.Header // For WebSocket and SSE.
+	// Session and Attempt name the stream, unless they are empty.
+	Session, Attempt string
+	TLS              *tls.Config
+	Header           http.Header // For WebSocket and SSE.
 }
 
 // Request says what to stream.

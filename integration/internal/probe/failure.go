@@ -26,6 +26,8 @@ var (
 	Full            = Refusal{codes.ResourceExhausted, http.StatusServiceUnavailable}
 	Unavailable     = Refusal{codes.Unavailable, http.StatusServiceUnavailable}
 	UnknownBlock    = Refusal{codes.FailedPrecondition, http.StatusConflict}
+	Replaced        = Refusal{codes.AlreadyExists, http.StatusConflict}
+	BadSession      = Refusal{codes.InvalidArgument, http.StatusBadRequest}
 )
 
 // Is reports whether an error from Dial is this refusal.

@@ -49,6 +49,9 @@ func (c Client) dialGRPC(ctx context.Context, addr string, req Request) (conn, e
 	if c.Token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.Token)
 	}
+	if c.Session+c.Attempt != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "satcast-session", c.Session, "satcast-session-attempt", c.Attempt)
+	}
 	g, service := &grpcConn{cc: cc}, pb.NewNodeEventStreamClient(cc)
 	if c.Transport == Watch {
 		g.stream, err = service.Watch(ctx)

@@ -52,6 +52,9 @@ func (c Client) url(addr, path string, req Request) string {
 	} else if from != nil {
 		query = append(query, "from_cursor="+CursorText(from))
 	}
+	if c.Session+c.Attempt != "" {
+		query = append(query, url.Values{"session": {c.Session}, "session_attempt": {c.Attempt}}.Encode())
+	}
 	if req.Query != "" {
 		query = append(query, req.Query)
 	}
