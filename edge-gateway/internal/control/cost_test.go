@@ -43,7 +43,7 @@ func newEditor(t *testing.T, quota uint64, memory int64) editor {
 	path := filepath.Join(t.TempDir(), "tokens.toml")
 	must(0, err)
 	must(0, os.WriteFile(path, []byte("version = 1\n"+entry), 0o600))
-	session := must(must(tenant.Open(tenant.Config{AuthFile: path})).Admit(t.Context(), secret, func(error) {}))
+	session := must(must(tenant.Open(tenant.Config{AuthFile: path})).Admit(t.Context(), secret, tenant.Name{}, func(error) {}))
 	budget := limit.NewBudget(memory, limit.Reporter{Log: slog.New(slog.DiscardHandler)}.Complaint("--client-memory", ""))
 	rules := &control.Rules{MinPrefixBits: 8, MaxPrefixBits: 32, Params: func() *chaincfg.Params { return &chaincfg.RegressionNetParams }}
 	return editor{control.NewEditor(rules, control.Client{
