@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/satcast/satcast/internal/awake"
 )
 
 const (
@@ -24,7 +26,8 @@ type candidate struct {
 	url   *url.URL
 	nats  *nats.Conn
 	js    jetstream.JetStream
-	moved atomic.Pointer[time.Time] // when its log was last seen to grow
+	clock *awake.Clock
+	moved atomic.Pointer[awake.Time] // when its log was last seen to grow
 }
 
 // choose keeps the connection on the first server whose log is moving, until ctx ends.
@@ -62,7 +65,7 @@ func (c *Conn) choose(ctx context.Context, candidates []*candidate) {
 
 func (s *candidate) live() bool {
 	moved := s.moved.Load()
-	return moved != nil && time.Since(*moved) < silenceLimit && s.nats.IsConnected()
+	return moved != nil && s.clock.Since(*moved) < silenceLimit && s.nats.IsConnected()
 }
 
 func (s *candidate) watch(ctx context.Context) {
@@ -78,7 +81,7 @@ func (s *candidate) watch(ctx context.Context) {
 		for info := range s.js.ListStreams(ctx).Info() {
 			if now := (end{info.Config.Name, info.State.LastSeq}); now != last {
 				if last.stream != "" {
-					s.moved.Store(new(time.Now()))
+					s.moved.Store(new(s.clock.Now()))
 				}
 				last = now
 			}

@@ -16,9 +16,9 @@ const (
 
 var errBrokenChunks = errors.New("a part of a message is missing")
 
-// chunk is part of a record or a reply.
+// chunk is part of a record.
 type chunk struct {
-	start       record.Seq // where the record starts; 0 in a reply
+	start       record.Seq // where the record starts
 	part, parts uint32
 	data        []byte
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"slices"
 	"sync"
@@ -16,6 +17,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"github.com/satcast/satcast/internal/awake"
 )
 
 const (
@@ -29,9 +32,13 @@ const (
 
 const (
 	reconnectWait = 250 * time.Millisecond
-	// A silently dead link is noticed after maxMissedPings of these.
-	pingInterval   = time.Second
-	maxMissedPings = 3
+	// pingInterval is how often a link is given something to carry.
+	pingInterval = time.Second
+	// deadLink is how long a link may carry nothing at all. Pings cannot tell that, since their answers
+	// wait behind whatever else it is carrying.
+	deadLink = 4 * pingInterval
+	// maxMissedPings ends a link that works in one direction only, and clears a dead relay from its hub.
+	maxMissedPings = 30
 )
 
 // errDisconnected keeps a broken connection from passing for the caller's own cancellation.
@@ -45,10 +52,15 @@ type Conn struct {
 
 	releases releaseCheck
 
-	// With several servers to choose from, a goroutine watches them all.
-	candidates   []*candidate
-	stopChoosing context.CancelFunc
-	chooser      sync.WaitGroup
+	clock awake.Clock
+	pace  pace
+
+	candidates []*candidate // with several servers to choose from
+
+	// The tasks run the clock and watch the candidates, until open ends.
+	tasks     sync.WaitGroup
+	open      context.Context
+	stopTasks context.CancelFunc
 
 	mu sync.Mutex
 	// unbroken ends when the way to the publisher next breaks, so that nobody waits out a timeout.
@@ -76,7 +88,7 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []nats.Option{nats.RetryOnFailedConnect(true)}
+	options := []nats.Option{nats.RetryOnFailedConnect(true), nats.SetCustomDialer(dialer{})}
 	if secure != nil {
 		options = append(options, nats.Secure(secure))
 	}
@@ -86,21 +98,30 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 	}
 
 	for _, u := range urls {
-		server := &candidate{url: u}
+		server := &candidate{url: u, clock: &c.clock}
 		if server.nats, server.js, err = connect(u.String(), log, options); err != nil {
 			c.Close()
 			return nil, err
 		}
 		c.candidates = append(c.candidates, server)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	c.stopChoosing = stop
-	c.chooser.Go(func() { c.choose(ctx, c.candidates) })
+	c.tasks.Go(func() { c.choose(c.open, c.candidates) })
 	return c, nil
 }
 
+// dialer makes connections that break when they have carried nothing for deadLink.
+type dialer struct{}
+
+func (dialer) Dial(network, address string) (net.Conn, error) {
+	conn, err := net.DialTimeout(network, address, nats.DefaultTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return awake.Conn(conn, deadLink), nil
+}
+
 func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
-	c := &Conn{log: log, stopChoosing: func() {}}
+	c := &Conn{log: log}
 	c.releases.log, c.releases.complain.Interval = log, complainEvery
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 	var err error
@@ -111,6 +132,8 @@ func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error
 	if err != nil {
 		return nil, err
 	}
+	c.open, c.stopTasks = context.WithCancel(context.Background())
+	c.tasks.Go(func() { c.clock.Run(c.open) })
 	if _, err := c.nats.Subscribe(cutSubject, func(*nats.Msg) { c.interrupt() }); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("bus: %w", err)
@@ -132,8 +155,6 @@ func connect(server string, log *slog.Logger, options []nats.Option) (*nats.Conn
 		nats.ReconnectJitter(nats.DefaultReconnectJitter, nats.DefaultReconnectJitter), // the default for TLS is a second
 		nats.PingInterval(pingInterval),
 		nats.MaxPingsOutstanding(maxMissedPings),
-		// A blocked write holds the lock that pings need.
-		nats.FlusherTimeout((maxMissedPings + 1) * pingInterval),
 		nats.ReconnectOnFlusherError(),
 		// Every sender retries by itself, and a message kept over an outage would only be stale.
 		nats.ReconnectBufSize(-1),
@@ -169,6 +190,9 @@ func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.Ca
 	return ctx, func() { stop(); cancel(nil) }
 }
 
+// Clock counts the time that this process has been running. Silence is measured by it.
+func (c *Conn) Clock() *awake.Clock { return &c.clock }
+
 // Ready says why the bus cannot be reached, or its publisher is of another release, or returns nil.
 func (c *Conn) Ready() error { return cmp.Or(c.connected(), c.releases.publisher.recent()) }
 
@@ -184,8 +208,8 @@ func (c *Conn) connected() error {
 
 // Close sends what is buffered and closes the connection.
 func (c *Conn) Close() {
-	c.stopChoosing()
-	c.chooser.Wait()
+	c.stopTasks()
+	c.tasks.Wait()
 	for _, server := range c.candidates {
 		server.nats.Close()
 	}

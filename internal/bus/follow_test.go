@@ -71,12 +71,12 @@ func TestFollowLosesNothingOverBrokenConnections(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t, 64*megabyte)
 	log := b.StartLog(t)
-	conn, cut := dialFragile(t, b)
+	conn, link := dialThroughProxy(t, b)
 	f := follow(t, conn)
 	f.wantBegin(t, log.End)
 	for range 3 {
 		inFlight := log.Append(bigTx(megabyte))
-		cut()
+		link.cut()
 		f.wantRecords(t, inFlight, log.Append(), log.Append())
 	}
 }

@@ -36,6 +36,7 @@ var errNotAdmitted = errors.New("it has not admitted this relay, which needs a -
 func (s *Server) setLeafOptions(p *proof) (err error) {
 	leaf := &s.opts.LeafNode
 	leaf.PingInterval, leaf.MaxPingsOut = pingInterval, maxMissedPings
+	leaf.Compression = leafCompression()
 	switch {
 	case s.cfg.Upstream != "":
 		remote, err := s.remoteOptions(p)
@@ -56,6 +57,12 @@ func (s *Server) setLeafOptions(p *proof) (err error) {
 	return nil
 }
 
+// leafCompression halves a mainnet block. By default the server would answer a long round trip, as on a
+// full link, with a level that takes 70 times the CPU to save another 5%.
+func leafCompression() server.CompressionOpts {
+	return server.CompressionOpts{Mode: server.CompressionS2Fast}
+}
+
 func (s *Server) remoteOptions(p *proof) (*server.RemoteLeafOpts, error) {
 	hub, err := parseURL("--upstream", s.cfg.Upstream)
 	if err != nil {
@@ -71,7 +78,8 @@ func (s *Server) remoteOptions(p *proof) (*server.RemoteLeafOpts, error) {
 	regional := []string{regionRoot + ">"}
 	return &server.RemoteLeafOpts{
 		URLs: []*url.URL{hub}, IgnoreDiscoveredServers: true, DenyImports: regional, DenyExports: regional,
-		TLSConfig: secure, TLSHandshakeFirst: secure != nil,
+		Compression: leafCompression(),
+		TLSConfig:   secure, TLSHandshakeFirst: secure != nil,
 		TLSTimeout: leafTimeout.Seconds(), DialTimeout: leafTimeout, FirstInfoTimeout: leafTimeout,
 	}, err
 }
@@ -99,11 +107,17 @@ func (s *Server) UpstreamReady() error {
 	return errors.New("not connected to the hub")
 }
 
-// WatchUpstream tells the region whenever the link to the hub breaks, until ctx ends. Its roles
-// cannot see that for themselves, and would wait for answers that were lost.
+// WatchUpstream drops the link to the hub when it has carried nothing for deadLink, and tells the
+// region whenever it breaks, until ctx ends. Its roles cannot see that for themselves, and would wait
+// for answers that were lost.
 func (s *Server) WatchUpstream(ctx context.Context, c *Conn) {
-	linked := false
+	linked, last, heard := false, upstreamSigns{}, c.clock.Now()
 	every(ctx, upstreamPoll, func() {
+		if signs := s.upstreamSigns(); signs != last {
+			last, heard = signs, c.clock.Now()
+		} else if linked && c.clock.Since(heard) > deadLink {
+			_ = s.nats.DisconnectClientByID(signs.link) // it fails if the link has just closed
+		}
 		was := linked
 		if linked = s.UpstreamReady() == nil; linked && !was {
 			c.log.Info("connected to the hub")
@@ -112,4 +126,20 @@ func (s *Server) WatchUpstream(ctx context.Context, c *Conn) {
 			_ = c.nats.Publish(cutSubject, nil) // without it, timeouts do the same more slowly
 		}
 	})
+}
+
+// upstreamSigns changes whenever something comes from the hub.
+type upstreamSigns struct {
+	link      uint64
+	messages  int64
+	roundTrip string // measured anew by each answer to a ping, which is no message
+}
+
+func (s *Server) upstreamSigns() upstreamSigns {
+	state, err := s.nats.Leafz(nil)
+	if err != nil || len(state.Leafs) == 0 {
+		return upstreamSigns{}
+	}
+	hub := state.Leafs[0]
+	return upstreamSigns{hub.ID, hub.InMsgs, hub.RTT}
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -54,7 +56,7 @@ func (c *Conn) readOnce(ctx context.Context, at record.Position, handle func(*re
 	defer context.AfterFunc(ctx, msgs.Stop)()
 
 	for {
-		data, err := join(at.Seq, func() (chunk, error) { return nextChunk(msgs, at.Seq) })
+		data, err := join(at.Seq, func() (chunk, error) { return c.nextChunk(msgs, at.Seq) })
 		if errors.Is(err, errBrokenChunks) {
 			return at, ErrGap
 		}
@@ -72,14 +74,24 @@ func (c *Conn) readOnce(ctx context.Context, at record.Position, handle func(*re
 }
 
 // nextChunk skips the chunks of records that start before start.
-func nextChunk(msgs jetstream.MessagesContext, start record.Seq) (chunk, error) {
+func (c *Conn) nextChunk(msgs jetstream.MessagesContext, start record.Seq) (chunk, error) {
 	for {
-		msg, err := msgs.Next(jetstream.NextMaxWait(silenceLimit))
+		msg, err := c.next(msgs)
 		if err != nil {
 			return chunk{}, err
 		}
-		if c, err := parseChunk(msg.Data()); err != nil || c.start >= start {
-			return c, err
+		if part, err := parseChunk(msg.Data()); err != nil || part.start >= start {
+			return part, err
+		}
+	}
+}
+
+// next returns a consumer's next message, and fails after silenceLimit without one.
+func (c *Conn) next(msgs jetstream.MessagesContext) (jetstream.Msg, error) {
+	for began := c.clock.Now(); ; {
+		msg, err := msgs.Next(jetstream.NextMaxWait(awake.TickInterval))
+		if !errors.Is(err, nats.ErrTimeout) || c.clock.Since(began) >= silenceLimit {
+			return msg, err
 		}
 	}
 }

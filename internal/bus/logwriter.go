@@ -96,17 +96,24 @@ func (w *LogWriter) put(ctx context.Context, chunk []byte) error {
 
 func (w *LogWriter) await(ctx context.Context) error {
 	for _, ack := range w.pending {
-		select {
-		case <-ack.Ok():
-		case err := <-ack.Err():
+		if err := w.awaitOne(ctx, ack); err != nil {
 			return err
-		case <-time.After(writeTimeout):
-			return errors.New("the log's store does not answer")
-		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
 	w.pending, w.since = nil, cmp.Or(w.since, time.Now())
 	w.store.acknowledged(w.since)
 	return nil
+}
+
+func (w *LogWriter) awaitOne(ctx context.Context, ack jetstream.PubAckFuture) error {
+	wait, cancel := w.conn.clock.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	select {
+	case <-ack.Ok():
+		return nil
+	case err := <-ack.Err():
+		return err
+	case <-wait.Done():
+		return cmp.Or(ctx.Err(), errors.New("the log's store does not answer"))
+	}
 }

@@ -1,10 +1,7 @@
 package bus_test
 
 import (
-	"context"
-	"io"
 	"net"
-	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -25,39 +22,10 @@ func dial(t *testing.T, addr net.Addr, token string) *bus.Conn {
 	return conn
 }
 
-// dialFragile connects through a proxy. Calling cut breaks the connection, which may be made again.
-func dialFragile(t *testing.T, b *bustest.Bus) (conn *bus.Conn, cut func()) {
+func dialThroughProxy(t *testing.T, b *bustest.Bus) (*bus.Conn, *proxy) {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	bustest.Check(t, err)
-	cuts := make(chan struct{})
-	bustest.Go(t, func(ctx context.Context) {
-		context.AfterFunc(ctx, func() { l.Close() })
-		for {
-			client, err := l.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", b.Server.Addr().String())
-			if err != nil {
-				t.Error(err)
-				return
-			}
-			var copies sync.WaitGroup
-			ended := make(chan struct{}, 2)
-			copies.Go(func() { _, _ = io.Copy(client, server); ended <- struct{}{} })
-			copies.Go(func() { _, _ = io.Copy(server, client); ended <- struct{}{} })
-			select {
-			case <-cuts:
-			case <-ended:
-			case <-ctx.Done():
-			}
-			client.Close()
-			server.Close()
-			copies.Wait()
-		}
-	})
-	conn = dial(t, l.Addr(), "")
+	link := startProxy(t, b.Server.Addr())
+	conn := dial(t, link.addr, "")
 	bustest.Await(t, "the connection", func() bool { return conn.Ready() == nil })
-	return conn, func() { cuts <- struct{}{} }
+	return conn, link
 }

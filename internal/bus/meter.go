@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -29,7 +30,8 @@ type Meter struct {
 	gaps       prometheus.Counter
 
 	run   record.Instance
-	heard atomic.Pointer[time.Time]
+	clock *awake.Clock
+	heard atomic.Pointer[awake.Time]
 }
 
 // NewMeter registers a role's metrics of the log and of this connection. Registerer may be nil.
@@ -40,6 +42,7 @@ func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
 		Help: "Times that the log did not continue: the publisher began a new run, or records were gone.",
 	}, []string{"reason"})
 	m := &Meter{
+		clock: &c.clock,
 		seq: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "satcast_log_seq", Help: "The position reached in the publisher's current run.",
 		}),
@@ -51,7 +54,7 @@ func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
 		}),
 		newRuns: breaks.WithLabelValues("new_run"), gaps: breaks.WithLabelValues("gap"),
 	}
-	m.heard.Store(new(time.Now()))
+	m.heard.Store(new(m.clock.Now()))
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "satcast_log_silence_seconds", Help: "Time since the last record. The publisher writes one every second.",
 	}, func() float64 { return m.Silence().Seconds() })
@@ -73,7 +76,7 @@ func Indicator(problem error) float64 {
 func (m *Meter) Begin(at record.Position) {
 	switch m.run {
 	case 0:
-		m.heard.Store(new(time.Now()))
+		m.heard.Store(new(m.clock.Now()))
 	case at.Instance:
 		m.gaps.Inc()
 	default:
@@ -90,13 +93,13 @@ func (m *Meter) Record(r *record.Record) {
 }
 
 func (m *Meter) reach(seq record.Seq, written time.Time) {
-	now := time.Now()
-	m.heard.Store(&now)
+	m.heard.Store(new(m.clock.Now()))
 	m.seq.Set(float64(seq))
 	if !written.IsZero() {
-		m.delay.Set(now.Sub(written).Seconds())
+		m.delay.Set(time.Since(written).Seconds())
 	}
 }
 
 // Silence returns the time since the last record or, before any, since the log was first reached.
-func (m *Meter) Silence() time.Duration { return time.Since(*m.heard.Load()) }
+// It leaves out the time during which this process did not run.
+func (m *Meter) Silence() time.Duration { return m.clock.Since(*m.heard.Load()) }

@@ -15,7 +15,7 @@ const (
 	// backfill is how much of the past a new copy starts with, so that the region's readers can go
 	// on from where they were when their relay restarted.
 	backfill = 5 * time.Minute
-	// mirrorAhead is small enough that pings behind it still cross a slow link in time.
+	// mirrorAhead is small enough that history's replies behind it still cross a slow link in time.
 	mirrorAhead = 2 << 20
 )
 
@@ -61,7 +61,7 @@ func (m *mirror) copy(ctx context.Context) error {
 	defer context.AfterFunc(link, msgs.Stop)()
 
 	for first := true; ; first = false {
-		msg, err := msgs.Next(jetstream.NextMaxWait(silenceLimit))
+		msg, err := m.conn.next(msgs)
 		if err != nil {
 			return fmt.Errorf("reading the hub's log: %w", errors.Join(context.Cause(link), err))
 		}

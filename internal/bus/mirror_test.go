@@ -3,6 +3,7 @@ package bus_test
 import (
 	"context"
 	"errors"
+	"net"
 	"os"
 	"testing"
 
@@ -18,7 +19,11 @@ func startHub(t *testing.T, logBytes int64) *bustest.Bus {
 
 // startRelay calls copied, on the mirror's goroutine, after each chunk.
 func startRelay(t *testing.T, hub *bustest.Bus, cfg bus.ServerConfig, copied func(int)) *bustest.Bus {
-	cfg.Upstream = hub.Server.LeafAddr().String()
+	return startRelayOf(t, hub.Server.LeafAddr(), cfg, copied)
+}
+
+func startRelayOf(t *testing.T, upstream net.Addr, cfg bus.ServerConfig, copied func(int)) *bustest.Bus {
+	cfg.Upstream = upstream.String()
 	relay := bustest.StartWith(t, cfg)
 	bustest.Go(t, func(ctx context.Context) { relay.Server.WatchUpstream(ctx, relay.Conn) })
 	bustest.Go(t, func(ctx context.Context) {

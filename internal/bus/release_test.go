@@ -53,9 +53,8 @@ func wantMismatch(t *testing.T, got any, parts ...string) {
 
 func TestAPublisherOfAnotherReleaseIsNotBelieved(t *testing.T) {
 	forOtherReleases(t, func(t *testing.T, b *bustest.Bus, other otherRelease) {
-		emptyReply := []byte{15: 1} // the first of one chunk
 		sub, err := other.Subscribe("satcast.v1.history.hashes", func(msg *nats.Msg) {
-			_ = msg.RespondMsg(&nats.Msg{Header: other.header, Data: emptyReply}) // a failure shows in the call
+			_ = msg.RespondMsg(&nats.Msg{Header: other.header}) // a failure shows in the call
 		})
 		bustest.Check(t, errors.Join(err, other.Flush()))
 		var log logtest.Log

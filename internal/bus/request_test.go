@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -89,15 +90,87 @@ func TestFailureIsNeverAnEmptyReply(t *testing.T) {
 func TestBrokenConnectionIsNoCancellation(t *testing.T) {
 	t.Parallel()
 	b := bustest.Start(t, megabyte)
-	conn, cut := dialFragile(t, b)
+	conn, link := dialThroughProxy(t, b)
 	serve(t, b, func(ctx context.Context, _ uint32) ([]byte, error) {
-		cut()
+		link.cut()
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
 	_, err := ask(t, conn, 0)
 	if err == nil || errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "broke") {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestRequestsThatNobodyWaitsForAreDropped(t *testing.T) {
+	t.Parallel()
+	const blocker, late, cancelled, wanted = 0, 1, 2, 3
+	b := bustest.Start(t, megabyte)
+	begun, unblock := make(chan uint32, 10), make(chan struct{})
+	serve(t, b, func(ctx context.Context, n uint32) ([]byte, error) {
+		begun <- n
+		select {
+		case <-unblock:
+		case <-ctx.Done():
+		}
+		return nil, nil
+	})
+	var calls sync.WaitGroup
+	for range testWorkers {
+		calls.Go(func() { _, _ = ask(t, b.Conn, blocker) })
+		bustest.Receive(t, begun)
+	}
+
+	// This caller's link breaks before its deadline, so it cannot say that it has left.
+	conn, link := dialThroughProxy(t, b)
+	nc, err := nats.Connect(b.Server.Addr().String())
+	bustest.Check(t, err)
+	defer nc.Close()
+	sent, err := nc.SubscribeSync("satcast.v1.history.hashes")
+	bustest.Check(t, errors.Join(err, nc.Flush()))
+	send := func(ctx context.Context, conn *bus.Conn, n uint32) {
+		calls.Go(func() { _, _ = bus.Hashes.Call(ctx, conn, &clusterv1.HashesRequest{FromHeight: n}) })
+		_, err := sent.NextMsgWithContext(t.Context())
+		bustest.Check(t, err)
+	}
+	deadline, stop := context.WithTimeout(t.Context(), time.Second)
+	defer stop()
+	send(deadline, conn, late)
+	pastDeadline := time.After(2 * time.Second)
+	link.silent.Store(true)
+	link.cut()
+	leaving, leave := context.WithCancel(t.Context())
+	send(leaving, b.Conn, cancelled)
+	leave()
+	<-pastDeadline
+
+	close(unblock)
+	calls.Wait()
+	_, err = ask(t, b.Conn, wanted)
+	bustest.Check(t, err)
+	if n := <-begun; n != wanted || len(begun) > 0 {
+		t.Errorf("request %d was worked on, and %d more", n, len(begun))
+	}
+}
+
+func TestAbandonedCallsLeaveTheLinkToOthers(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, megabyte)
+	block := make([]byte, 2*megabyte)
+	serve(t, b, func(context.Context, uint32) ([]byte, error) { return block, nil })
+	conn, link := dialThroughProxy(t, b)
+	link.bytesPerSecond.Store(50 * megabit)
+	for range 4 {
+		ctx, cancel := context.WithCancel(t.Context())
+		var call sync.WaitGroup
+		before := link.carried.Load()
+		call.Go(func() { _, _ = bus.Hashes.Call(ctx, conn, &clusterv1.HashesRequest{}) })
+		bustest.Await(t, "a part of the reply", func() bool { return link.carried.Load() > before+megabyte/2 })
+		cancel()
+		call.Wait()
+	}
+	if got, err := ask(t, conn, 0); err != nil || len(got) != len(block) {
+		t.Errorf("got %d bytes: %v", len(got), err)
 	}
 }
 

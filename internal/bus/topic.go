@@ -2,6 +2,8 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -9,6 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+
+	"github.com/satcast/satcast/internal/awake"
 )
 
 const (
@@ -78,20 +82,50 @@ func (t Topic[M]) Listen(c *Conn) (*Listener[M], error) {
 // Run calls handle for each message, in order, until ctx ends. Then it unsubscribes.
 func (l *Listener[M]) Run(ctx context.Context, handle func(M)) {
 	defer unsubscribe(l.sub)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case msg := <-l.msgs:
-			if l.conn.releases.admit(l.sender, msg) != nil {
-				continue
-			}
-			m, err := decode[M](msg.Data)
-			if err != nil {
-				l.conn.log.Warn("unreadable message on the bus", "subject", msg.Subject, "error", err)
-				continue
-			}
+	drain(ctx, l.msgs, func(msg *nats.Msg) {
+		if m, ok := l.open(msg); ok {
 			handle(m)
 		}
+	})
+}
+
+// RunLeases is Run for a listener that judges senders by their silence. Several times a second it
+// sends itself an echo, which queues with the topic's messages all the way from the server. When one
+// comes back, all that had arrived before has been handled, and it calls expire.
+//
+// The time that both are given passes only while echoes come back. So it leaves out a pause of this
+// process or of the server, a broken connection, and a wait behind other data.
+func (l *Listener[M]) RunLeases(ctx context.Context, handle func(M, awake.Time), expire func(awake.Time)) {
+	defer unsubscribe(l.sub)
+	echoes, err := l.conn.nats.ChanSubscribe(regionRoot+"echo."+rand.Text(), l.msgs)
+	if err != nil {
+		return // the connection is closed
 	}
+	defer unsubscribe(echoes)
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	sender.Go(func() {
+		// One that cannot be sent holds the clock back, as it should.
+		every(ctx, awake.TickInterval, func() { _ = l.conn.nats.Publish(echoes.Subject, nil) })
+	})
+	var clock awake.Clock
+	drain(ctx, l.msgs, func(msg *nats.Msg) {
+		if msg.Sub == echoes {
+			clock.Tick()
+			expire(clock.Now())
+		} else if m, ok := l.open(msg); ok {
+			handle(m, clock.Now())
+		}
+	})
+}
+
+func (l *Listener[M]) open(msg *nats.Msg) (m M, ok bool) {
+	if l.conn.releases.admit(l.sender, msg) != nil {
+		return m, false
+	}
+	m, err := decode[M](msg.Data)
+	if err != nil {
+		l.conn.log.Warn("unreadable message on the bus", "subject", msg.Subject, "error", err)
+	}
+	return m, err == nil
 }
