@@ -3,10 +3,12 @@ package quota
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +17,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/satcast/satcast/internal/awake"
 )
 
 // What Redis holds. Every key expires unless it is renewed, so nothing needs cleaning up.
@@ -32,7 +36,7 @@ const (
 )
 
 const (
-	// timeout bounds each round trip.
+	// timeout is how long Redis may stay silent, not counting pauses of this process.
 	timeout = time.Second
 	// lastWords is how long a renewal may still be on its way after its gateway died.
 	lastWords = 100 * time.Millisecond
@@ -87,11 +91,25 @@ func newStore(rawURL string) (store, error) {
 		return nil, errors.New("the Redis URL must look like redis://[user:password@]host:port[/db], " +
 			"with any special characters in the password percent-encoded")
 	}
-	options.DialTimeout, options.ReadTimeout, options.WriteTimeout = timeout, timeout, timeout
+	options.DialTimeout, options.Dialer = timeout, dialer(options.TLSConfig)
 	// A script must not run twice, and the Counter has its own way to recover.
 	options.MaxRetries, options.DialerRetries = -1, 1
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return &redisStore{options: options, exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
+}
+
+// dialer makes connections that time out by themselves. Secure is nil for plain ones.
+func dialer(secure *tls.Config) func(ctx context.Context, network, addr string) (net.Conn, error) {
+	return func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		if conn = awake.Conn(conn, timeout); secure != nil {
+			conn = tls.Client(conn, secure)
+		}
+		return conn, nil
+	}
 }
 
 func (s *redisStore) address() string { return s.options.Addr }

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
@@ -58,7 +59,7 @@ type Router struct {
 
 type shard struct {
 	link  *link
-	heard time.Time
+	heard awake.Time
 }
 
 // New returns a router that knows no shard.
@@ -85,7 +86,7 @@ func (r *Router) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { reports.Run(ctx, r.report) })
-	wg.Go(func() { announcements.Run(ctx, r.announcement) })
+	wg.Go(func() { announcements.RunLeases(ctx, r.announcement, r.expireLeases) })
 	wg.Go(func() { r.moveKeys(ctx) })
 	r.rollCall()
 	r.send(ctx)
@@ -113,16 +114,16 @@ func (r *Router) Busy() bool {
 	return slices.ContainsFunc(r.routes.Load().links, func(l *link) bool { return l.backlog.Load() > maxBacklog })
 }
 
-func (r *Router) announcement(a *clusterv1.Announcement) {
+func (r *Router) announcement(a *clusterv1.Announcement, now awake.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s, known := r.shards[a.ShardId]
 	usable := !a.Leaving && r.start.Era != 0 && record.Instance(a.InstanceId) == r.start.Instance
 	switch {
 	case usable && known:
-		s.heard = time.Now()
+		s.heard = now
 	case usable:
-		r.shards[a.ShardId] = &shard{r.newLink(a.ShardId), time.Now()}
+		r.shards[a.ShardId] = &shard{r.newLink(a.ShardId), now}
 		r.reroute()
 	case known:
 		delete(r.shards, a.ShardId)
@@ -130,11 +131,11 @@ func (r *Router) announcement(a *clusterv1.Announcement) {
 	}
 }
 
-func (r *Router) expireLeases() {
+func (r *Router) expireLeases(now awake.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	before := len(r.shards)
-	maps.DeleteFunc(r.shards, func(_ string, s *shard) bool { return time.Since(s.heard) > bus.ShardLease })
+	maps.DeleteFunc(r.shards, func(_ string, s *shard) bool { return now.Sub(s.heard) > bus.ShardLease })
 	if len(r.shards) != before {
 		r.reroute()
 	}
@@ -201,7 +202,6 @@ func (r *Router) send(ctx context.Context) {
 		case <-r.queued:
 		case <-ticker.C:
 			tick = true
-			r.expireLeases()
 		}
 		for _, l := range r.routes.Load().links {
 			for _, msg := range l.outgoing(tick) {

@@ -63,7 +63,8 @@ func (e *Engine) tooLong(silence time.Duration) bool {
 func (e *Engine) watchdog(ctx context.Context) {
 	ticker := time.NewTicker(watchdogInterval)
 	defer ticker.Stop()
-	hadShards := time.Now()
+	clock := e.cfg.Bus.Clock()
+	hadShards := clock.Now()
 	for {
 		select {
 		case <-ctx.Done():
@@ -71,11 +72,11 @@ func (e *Engine) watchdog(ctx context.Context) {
 		case <-ticker.C:
 		}
 		if e.router.Shards() > 0 {
-			hadShards = time.Now()
+			hadShards = clock.Now()
 		}
 		if err := e.silent(); err != nil {
 			e.endStalled(err, func(*Stream) bool { return true })
-		} else if e.tooLong(time.Since(hadShards)) {
+		} else if e.tooLong(clock.Since(hadShards)) {
 			e.endStalled(errNoShard, func(s *Stream) bool { return s.entries.Load() > 0 })
 		}
 	}
