@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/matcher-shard/internal/matcher"
@@ -27,6 +28,8 @@ const (
 	workBacklog = 16
 	// maxBatch bounds how many pieces of work share one round of reports.
 	maxBatch = 256
+	// forgetStep is how much of the index is searched for dropped keys between two batches: about a millisecond.
+	forgetStep = 4096
 )
 
 // Config is what a shard works with.
@@ -82,12 +85,11 @@ func (s *Shard) Run(ctx context.Context) error {
 	wg.Go(func() { rollCalls.Run(ctx, func(*emptypb.Empty) { s.announce(false) }) })
 	wg.Go(func() { s.renew(ctx) })
 	wg.Go(func() {
-		registrations.Run(ctx, func(reg *clusterv1.Registration) {
-			s.do(ctx, func() {
-				if s.matcher != nil {
-					s.matcher.Register(reg, time.Now())
-				}
-			})
+		// Both go through the queue, so a gateway is judged only after its renewals have been applied.
+		registrations.RunLeases(ctx, func(reg *clusterv1.Registration, now awake.Time) {
+			s.doIfMatching(ctx, func() { s.matcher.Register(reg, now) })
+		}, func(now awake.Time) {
+			s.doIfMatching(ctx, func() { s.matcher.Expire(now) })
 		})
 	})
 	s.match(ctx)
@@ -103,26 +105,32 @@ func (s *Shard) do(ctx context.Context, work func()) {
 	}
 }
 
-func (s *Shard) match(ctx context.Context) {
-	expiry := time.NewTicker(bus.LinkLease / 4)
-	defer expiry.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-expiry.C:
-			if s.matcher != nil {
-				s.matcher.Expire(now)
-			}
-		case work := <-s.work:
+func (s *Shard) doIfMatching(ctx context.Context, work func()) {
+	s.do(ctx, func() {
+		if s.matcher != nil {
 			work()
-			for n := 0; n < maxBatch && len(s.work) > 0; n++ {
-				(<-s.work)()
+		}
+	})
+}
+
+// match takes turns between a batch of work and a step of forgetting, and rests when there is neither.
+func (s *Shard) match(ctx context.Context) {
+	for forgetting := false; ctx.Err() == nil; {
+		if !forgetting {
+			select {
+			case <-ctx.Done():
+				return
+			case work := <-s.work:
+				work()
 			}
-			if s.matcher != nil {
-				s.matcher.Flush()
-				s.metrics.show(s.matcher.Load())
-			}
+		}
+		for n := 0; n < maxBatch && len(s.work) > 0; n++ {
+			(<-s.work)()
+		}
+		if s.matcher != nil {
+			s.matcher.Flush()
+			forgetting = s.matcher.Forget(forgetStep)
+			s.metrics.show(s.matcher.Load())
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
 	"github.com/satcast/satcast/internal/bus"
@@ -32,6 +33,7 @@ type rig struct {
 	t             *testing.T
 	bus           *bustest.Bus
 	shard         *Shard
+	metrics       *prometheus.Registry
 	stop          func()
 	announcements chan *clusterv1.Announcement
 	reports       chan *clusterv1.Report
@@ -49,7 +51,8 @@ func start(t *testing.T, b *bustest.Bus) *rig {
 	bustest.Go(t, func(ctx context.Context) {
 		reports.Run(ctx, func(report *clusterv1.Report) { bustest.Send(ctx, r.reports, report) })
 	})
-	r.shard = New(Config{Bus: b.Conn, Log: bustest.Quiet})
+	r.metrics = prometheus.NewRegistry()
+	r.shard = New(Config{Bus: b.Conn, Log: bustest.Quiet, Metrics: r.metrics})
 	r.stop = bustest.Go(t, func(ctx context.Context) {
 		if err := r.shard.Run(ctx); err != nil {
 			t.Error(err)
@@ -162,4 +165,33 @@ func TestShardReportsNoProgressOverAGap(t *testing.T) {
 	if len(report.Losses) != 1 || report.Losses[0].ThroughSeq != 2 {
 		t.Fatalf("got %v, want a loss through 2", report)
 	}
+}
+
+func (r *rig) keys() int {
+	families, err := r.metrics.Gather()
+	bustest.Check(r.t, err)
+	for _, family := range families {
+		if family.GetName() == "satcast_shard_keys" {
+			return int(family.GetMetric()[0].GetGauge().GetValue())
+		}
+	}
+	return 0
+}
+
+func TestShardForgetsAReplacedLinkUnprompted(t *testing.T) {
+	const watches = 20_000
+	b := bustest.Start(t, 1<<20)
+	log := b.StartLog(t)
+	r := start(t, b)
+	r.awaitRun(1)
+	var old []record.Fingerprint
+	for n := range watches {
+		old = append(old, record.TxFingerprint(chainhash.Hash{byte(n), byte(n >> 8)}))
+	}
+	r.watch(1, old...)
+	r.wantHits(log.End)
+	bustest.Await(t, "the keys", func() bool { return r.keys() == watches })
+
+	bus.Registrations(r.shard.id).Send(b.Conn, &clusterv1.Registration{GatewayId: "gateway", Epoch: 2, InstanceId: 1, Number: 1})
+	bustest.Await(t, "the keys to go", func() bool { return r.keys() == 0 })
 }

@@ -20,12 +20,17 @@ type Index struct {
 	prefixes      [64]int // distinct prefixes of each length
 	prefixLengths uint64  // bit n is set while prefixes[n] > 0
 
+	gone   func(Watcher) bool
+	forgot func(w Watcher, pairs int)
+	sweep  sweep
+
 	warmed uint64 // keeps the compiler from dropping the reads of warm
 }
 
-// New returns an empty index.
-func New() *Index {
-	x := &Index{shared: map[record.Fingerprint]map[Watcher]uint32{}}
+// New returns an empty index. It may drop the pairs of a watcher for which gone is true, and tells
+// forgot when it does. Until then they match. Such a watcher must be given no more.
+func New(gone func(Watcher) bool, forgot func(w Watcher, pairs int)) *Index {
+	x := &Index{shared: map[record.Fingerprint]map[Watcher]uint32{}, gone: gone, forgot: forgot}
 	for i := range x.tables {
 		x.tables[i] = newTable()
 	}
@@ -64,6 +69,12 @@ func (x *Index) Add(key record.Fingerprint, w Watcher) {
 		return
 	}
 	if first := t.values[slot]; first != several {
+		if x.gone(first) {
+			// A gateway that registers anew brings the same keys, and sharing each would take ten times the memory.
+			t.values[slot] = w
+			x.forgot(first, 1)
+			return
+		}
 		x.shared[key] = map[Watcher]uint32{first: 1}
 		t.values[slot] = several
 	}
@@ -77,7 +88,10 @@ func (x *Index) Remove(key record.Fingerprint, w Watcher) bool {
 	if !found {
 		return false
 	}
-	if t.values[slot] == several {
+	switch t.values[slot] {
+	case w:
+		x.delete(t, slot)
+	case several:
 		watchers := x.shared[key]
 		if watchers[w] == 0 {
 			return false
@@ -85,38 +99,30 @@ func (x *Index) Remove(key record.Fingerprint, w Watcher) bool {
 		if watchers[w]--; watchers[w] == 0 {
 			delete(watchers, w)
 		}
-		if len(watchers) > 0 {
-			return true
-		}
-		delete(x.shared, key)
-	} else if t.values[slot] != w {
+		x.unshare(t, slot)
+	default:
 		return false
 	}
-	t.delete(slot)
-	x.countPrefix(key, -1)
 	return true
 }
 
-// RemoveWatchers removes every pair of the watchers for which gone is true. It reads the whole index.
-func (x *Index) RemoveWatchers(gone func(Watcher) bool) {
-	type pair struct {
-		key record.Fingerprint
-		w   Watcher
-	}
-	var doomed []pair
-	for i := range x.tables {
-		doomed = doomed[:0]
-		for _, key := range x.tables[i].keys {
-			if key != 0 {
-				x.lookUp(key, func(w Watcher) {
-					if gone(w) {
-						doomed = append(doomed, pair{key, w})
-					}
-				})
-			}
-		}
-		for _, p := range doomed {
-			for x.Remove(p.key, p.w) {
+func (x *Index) delete(t *table, slot int) {
+	x.countPrefix(t.keys[slot], -1)
+	t.delete(slot)
+}
+
+// unshare frees a shared fingerprint's map once it has one pair left, or none.
+func (x *Index) unshare(t *table, slot int) {
+	key := t.keys[slot]
+	switch watchers := x.shared[key]; len(watchers) {
+	case 0:
+		delete(x.shared, key)
+		x.delete(t, slot)
+	case 1:
+		for w, pairs := range watchers {
+			if pairs == 1 {
+				delete(x.shared, key)
+				t.values[slot] = w
 			}
 		}
 	}

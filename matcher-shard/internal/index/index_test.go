@@ -37,6 +37,8 @@ type pair struct {
 	w Watcher
 }
 
+func nobody(Watcher) bool { return false }
+
 func matches(x *Index, f record.Fingerprint) (got []Watcher) {
 	x.Match([]record.Fingerprint{f}, func(_ int, w Watcher) { got = append(got, w) })
 	slices.Sort(got)
@@ -51,21 +53,41 @@ func TestIndexAgreesWithAList(t *testing.T) {
 		return pair{key{hash >> (64 - bits) << (64 - bits), bits}, anyWatcher.Draw(t, "watcher")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		x := New()
+		counts, gone := map[pair]int{}, map[Watcher]bool{}
+		unforgotten := map[Watcher]int{} // the pairs of those that are gone
+		x := New(func(w Watcher) bool { return gone[w] }, func(w Watcher, pairs int) {
+			if unforgotten[w] -= pairs; unforgotten[w] < 0 {
+				t.Fatalf("watcher %d lost more pairs than it had", w)
+			}
+			gone[w] = unforgotten[w] > 0
+		})
+		leave := func(w Watcher) {
+			for p, n := range counts {
+				if p.w == w {
+					gone[w], unforgotten[w] = true, unforgotten[w]+n
+					delete(counts, p)
+				}
+			}
+		}
+		anyPairs := func(t *rapid.T) []pair { return rapid.SliceOfN(anyPair, 1, 40).Draw(t, "pairs") }
 		seed := rapid.Uint64().Draw(t, "seed")
 		for i := range x.tables {
 			x.tables[i].seed = seed
 		}
-		counts := map[pair]int{}
 		t.Repeat(map[string]func(*rapid.T){
 			"add": func(t *rapid.T) {
-				for _, p := range rapid.SliceOfN(anyPair, 1, 40).Draw(t, "pairs") {
-					x.Add(p.fingerprint(), p.w)
-					counts[p]++
+				for _, p := range anyPairs(t) {
+					if !gone[p.w] {
+						x.Add(p.fingerprint(), p.w)
+						counts[p]++
+					}
 				}
 			},
 			"remove": func(t *rapid.T) {
-				for _, p := range rapid.SliceOfN(anyPair, 1, 40).Draw(t, "pairs") {
+				for _, p := range anyPairs(t) {
+					if gone[p.w] {
+						continue
+					}
 					if got := x.Remove(p.fingerprint(), p.w); got != (counts[p] > 0) {
 						t.Fatalf("Remove(%+v) = %v, with %d held", p, got, counts[p])
 					}
@@ -74,10 +96,10 @@ func TestIndexAgreesWithAList(t *testing.T) {
 					}
 				}
 			},
-			"remove a watcher": func(t *rapid.T) {
-				gone := anyWatcher.Draw(t, "watcher")
-				x.RemoveWatchers(func(w Watcher) bool { return w == gone })
-				maps.DeleteFunc(counts, func(p pair, _ int) bool { return p.w == gone })
+			"a watcher leaves": func(t *rapid.T) { leave(anyWatcher.Draw(t, "watcher")) },
+			"sweep a little":   func(t *rapid.T) { x.Sweep(rapid.IntRange(1, 40).Draw(t, "entries")) },
+			"sweep to the scripts": func(*rapid.T) {
+				x.sweep = sweep{next: record.Partitions}
 			},
 			"": func(t *rapid.T) {
 				held := slices.Collect(maps.Keys(counts))
@@ -90,13 +112,20 @@ func TestIndexAgreesWithAList(t *testing.T) {
 						}
 					}
 					slices.Sort(want)
-					if got := matches(x, s.fingerprint()); !slices.Equal(got, want) {
+					got := slices.DeleteFunc(matches(x, s.fingerprint()), func(w Watcher) bool { return gone[w] })
+					if !slices.Equal(got, want) {
 						t.Fatalf("script %d matches %v, want %v", n, got, want)
 					}
 				}
 			},
 		})
-		x.RemoveWatchers(func(Watcher) bool { return true })
+		for w := range Watcher(4) {
+			leave(w)
+		}
+		x.Sweep(3 * len(x.tables) * minSlots)
+		if slices.Contains(slices.Collect(maps.Values(gone)), true) {
+			t.Fatalf("a whole round left pairs unforgotten: %v", unforgotten)
+		}
 		if keys, _ := x.Size(); keys+len(x.shared) > 0 || x.prefixLengths != 0 {
 			t.Fatal("an emptied index still holds something")
 		}
@@ -104,7 +133,7 @@ func TestIndexAgreesWithAList(t *testing.T) {
 }
 
 func TestPrefixesMatchOnlyScripts(t *testing.T) {
-	x := New()
+	x := New(nobody, nil)
 	x.Add(key{0, 8}.fingerprint(), 1)
 	if got := matches(x, record.TxFingerprint([32]byte{})); got != nil {
 		t.Errorf("a txid matched the prefix of %v", got)
@@ -113,7 +142,7 @@ func TestPrefixesMatchOnlyScripts(t *testing.T) {
 
 func TestTableKeepsItsKeysAndItsBoundAsItGrowsAndShrinks(t *testing.T) {
 	const keys, kept = 20_000, 100
-	x := New()
+	x := New(nobody, nil)
 	f := func(n int) record.Fingerprint { return key{uint64(n) << 2, 64}.fingerprint() }
 	for n := range keys {
 		x.Add(f(n), Watcher(n))
@@ -137,7 +166,7 @@ func TestTableKeepsItsKeysAndItsBoundAsItGrowsAndShrinks(t *testing.T) {
 }
 
 func TestMatchNamesTheKeysInOrderAcrossBatches(t *testing.T) {
-	x := New()
+	x := New(nobody, nil)
 	var keys []record.Fingerprint
 	var want, got []int
 	for n := range 2*batchSize + 7 {
@@ -163,7 +192,7 @@ func TestFilterStillTurnsKeysAwayAfterChurn(t *testing.T) {
 		hash[0] = 0 // one partition
 		return record.ScriptFingerprint(hash)
 	}
-	x := New()
+	x := New(nobody, nil)
 	for n := range held + replaced {
 		x.Add(script(n), 0)
 		if n >= held {
@@ -179,7 +208,7 @@ func TestFilterStillTurnsKeysAwayAfterChurn(t *testing.T) {
 	}
 }
 
-// RemoveWatchers goes in this order. A long run of slots would make it quadratic, and stall the shard.
+// Sweep goes in this order. A long run of slots would make it quadratic, and stall the shard.
 func TestTableStaysSpreadWhenKeysLeaveInSlotOrder(t *testing.T) {
 	tab, random := newTable(), rand.New(rand.NewPCG(1, 2))
 	for range 40_000 {
@@ -200,5 +229,28 @@ func TestTableStaysSpreadWhenKeysLeaveInSlotOrder(t *testing.T) {
 				t.Fatalf("with %d keys left, over 500 slots in a row are taken", tab.count)
 			}
 		}
+	}
+}
+
+func TestKeysThatChangeHandsStayOutOfTheSharedMaps(t *testing.T) {
+	const keys, old, successor, visitor = 1000, 1, 2, 3
+	gone, forgotten := false, 0
+	x := New(func(w Watcher) bool { return gone && w == old }, func(_ Watcher, pairs int) { forgotten += pairs })
+	for n := range keys {
+		x.Add(script(n).fingerprint(), old)
+	}
+	gone = true
+	for n := range keys {
+		x.Add(script(n).fingerprint(), successor)
+	}
+	if len(x.shared) > 0 || forgotten != keys {
+		t.Errorf("%d keys are shared with a watcher that is gone, which lost %d", len(x.shared), forgotten)
+	}
+	for n := range keys {
+		x.Add(script(n).fingerprint(), visitor)
+		x.Remove(script(n).fingerprint(), visitor)
+	}
+	if got := matches(x, script(0).fingerprint()); len(x.shared) > 0 || !slices.Equal(got, []Watcher{successor}) {
+		t.Errorf("%d keys are still shared, and one matches %v", len(x.shared), got)
 	}
 }

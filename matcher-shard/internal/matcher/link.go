@@ -3,8 +3,8 @@ package matcher
 import (
 	"math"
 	"math/rand/v2"
-	"time"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/matcher-shard/internal/index"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
@@ -23,8 +23,10 @@ type link struct {
 	gateway  string
 	epoch    uint64
 	session  uint64
-	heard    time.Time
+	heard    awake.Time
 	watchers map[uint64]index.Watcher // by the gateway's id
+	// dropped means that the link is over. Its watchers keep their places until the index has lost their keys.
+	dropped bool
 
 	applied uint64 // the last registration applied
 
@@ -72,15 +74,33 @@ func (m *Matcher) release(w index.Watcher) {
 	m.free = append(m.free, w)
 }
 
+// dropLink leaves the link's keys to Forget, since they may be millions.
 func (m *Matcher) dropLink(l *link) {
 	delete(m.links, l.gateway)
-	if len(l.watchers) == 0 {
-		return
-	}
-	m.index.RemoveWatchers(func(w index.Watcher) bool { return m.watchers[w].link == l })
-	for _, w := range l.watchers {
+	l.dropped = true
+	m.dropped += len(l.watchers)
+}
+
+func (m *Matcher) gone(w index.Watcher) bool { return m.watchers[w].link.dropped }
+
+// forgot notes that the index has let go of keys of a watcher that is gone.
+func (m *Matcher) forgot(w index.Watcher, keys int) {
+	if m.watchers[w].keys -= keys; m.watchers[w].keys == 0 {
 		m.release(w)
+		m.dropped--
 	}
+}
+
+// Forget searches about that many entries of the index for the keys of dropped links, and removes
+// them. It reports whether any are left.
+func (m *Matcher) Forget(entries int) (more bool) {
+	if m.dropped > 0 {
+		m.index.Sweep(entries)
+	}
+	if m.dropped == 0 {
+		m.index.EndSweep()
+	}
+	return m.dropped > 0
 }
 
 // hit notes that transaction tx of the record ending at seq concerns a watcher.

@@ -4,13 +4,16 @@ package matcher
 import (
 	"errors"
 	"slices"
-	"time"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/matcher-shard/internal/index"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
+
+// forgetPerAdd makes dropped keys go faster than others come, however busy the shard is. A key has under two entries.
+const forgetPerAdd = 4
 
 // Config is what a Matcher works with.
 type Config struct {
@@ -34,23 +37,25 @@ type Matcher struct {
 	links    map[string]*link // by gateway
 	watchers []watcher
 	free     []index.Watcher
+	dropped  int // watchers of dropped links
 }
 
 // New returns a matcher whose first record will follow start.
 func New(cfg Config, start record.Position) *Matcher {
-	return &Matcher{
+	m := &Matcher{
 		cfg:      cfg,
 		instance: start.Instance,
 		window:   window{start: start.Seq, end: start.Seq, limit: cfg.WindowBytes},
-		index:    index.New(),
 		links:    map[string]*link{},
 	}
+	m.index = index.New(m.gone, m.forgot)
+	return m
 }
 
 // Append matches the next record.
 func (m *Matcher) Append(rec RecordKeys) {
 	m.window.append(rec)
-	m.scan(&rec, func(index.Watcher) bool { return true })
+	m.scan(&rec, func(w index.Watcher) bool { return !m.gone(w) })
 }
 
 func (m *Matcher) scan(rec *RecordKeys, wanted func(index.Watcher) bool) {
@@ -66,7 +71,7 @@ func (m *Matcher) scan(rec *RecordKeys, wanted func(index.Watcher) bool) {
 }
 
 // Register applies a registration if it is its link's next.
-func (m *Matcher) Register(reg *clusterv1.Registration, now time.Time) {
+func (m *Matcher) Register(reg *clusterv1.Registration, now awake.Time) {
 	if record.Instance(reg.InstanceId) != m.instance {
 		return // one of us has yet to reach the new run, and the gateway sends again
 	}
@@ -135,6 +140,7 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 	behind := map[uint64]record.Seq{} // by watcher id: the earliest start that the shard has passed
 	earliest := m.window.end
 	for _, c := range changes {
+		m.Forget(forgetPerAdd * len(c.Added))
 		w := m.watcherFor(l, c.Watcher)
 		for _, key := range c.Added {
 			m.index.Add(record.Fingerprint(key), w)
@@ -180,8 +186,8 @@ func (m *Matcher) Flush() {
 	}
 }
 
-// Expire forgets the gateways that have been silent for their lease.
-func (m *Matcher) Expire(now time.Time) {
+// Expire drops the gateways that have been silent for their lease.
+func (m *Matcher) Expire(now awake.Time) {
 	for _, l := range m.links {
 		if now.Sub(l.heard) > bus.LinkLease {
 			m.dropLink(l)

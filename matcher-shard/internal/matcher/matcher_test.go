@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
@@ -99,9 +100,9 @@ func TestSilentGatewayIsForgottenAndToldSo(t *testing.T) {
 	r.register("h", 1, 1, add(1, 0, 5))
 	first := r.take("g")[0]
 	r.take("h")
-	r.now = r.now.Add(bus.LinkLease)
+	r.now += awake.Time(bus.LinkLease)
 	r.register("h", 1, 0)
-	r.Expire(r.now.Add(time.Second))
+	r.Expire(r.now + awake.Time(time.Second))
 	r.Append(KeysOf(r.write(5)))
 	r.want("h", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 0)

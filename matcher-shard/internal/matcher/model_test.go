@@ -8,6 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/satcast/satcast/internal/awake"
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
@@ -121,8 +123,21 @@ func TestProgressNeverPassesAMissedHit(t *testing.T) {
 			"edit again": edit,
 			"flush":      flush,
 			"new epoch":  func(t *rapid.T) { g := pick(t); gateways[g.id] = newGateway(g.id, g.epoch+1) },
-			"log ages":   func(*rapid.T) { r.oldest = min(r.oldest+stride, r.end()) },
-			"bus fails":  func(t *rapid.T) { r.failure = rapid.SampledFrom([]error{nil, errors.New("no bus")}).Draw(t, "failure") },
+			"lease ends": func(t *rapid.T) {
+				g := pick(t)
+				r.now += awake.Time(2 * bus.LinkLease)
+				for _, other := range gateways {
+					if other != g {
+						deliver(other, 0, 1)
+					}
+				}
+				r.Expire(r.now)
+				gateways[g.id] = newGateway(g.id, g.epoch+1)
+			},
+			// The tests' keys are in the first few tables, and a round of all is about 8,000 entries.
+			"forget":    func(t *rapid.T) { r.Forget(rapid.SampledFrom([]int{1, 7, 16, 40, 8100}).Draw(t, "entries")) },
+			"log ages":  func(*rapid.T) { r.oldest = min(r.oldest+stride, r.end()) },
+			"bus fails": func(t *rapid.T) { r.failure = rapid.SampledFrom([]error{nil, errors.New("no bus")}).Draw(t, "failure") },
 		})
 
 		r.failure = nil
@@ -134,6 +149,18 @@ func TestProgressNeverPassesAMissedHit(t *testing.T) {
 			if g.last.GetApplied() != uint64(len(g.sent)) || g.last.GetThroughSeq() != uint64(r.end()) {
 				t.Fatalf("after %d registrations and seq %d, the link stands at %v", len(g.sent), r.end(), g.last)
 			}
+		}
+		if r.Forget(1 << 15) {
+			t.Fatal("several rounds of the index left dropped keys")
+		}
+		txs, watchers := map[int]bool{}, map[[2]any]bool{}
+		for _, g := range gateways {
+			for _, w := range g.watches {
+				txs[w.tx], watchers[[2]any{g, w.watcher}] = true, true
+			}
+		}
+		if keys, places := r.Load().Keys, len(r.watchers)-len(r.free); keys != len(txs) || places != len(watchers) {
+			t.Fatalf("%d keys and %d watchers are held, want %d and %d", keys, places, len(txs), len(watchers))
 		}
 	})
 }

@@ -2,11 +2,11 @@ package matcher
 
 import (
 	"slices"
-	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"pgregory.net/rapid"
 
+	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
@@ -32,7 +32,7 @@ func keys(txs ...int) (out []uint64) {
 type rig struct {
 	*Matcher
 	t       rapid.TB
-	now     time.Time
+	now     awake.Time
 	log     []*record.Record
 	oldest  record.Seq // the log has dropped what came before
 	failure error      // of reading the log
