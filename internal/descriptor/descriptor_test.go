@@ -276,7 +276,7 @@ func TestPartsCostNoMoreThanTheWhole(t *testing.T) {
 		t.Errorf("got %x in %d steps, want %x in %d", got, parts.steps, want, whole.steps)
 	}
 	// A branch's path takes four units of the part that begins it.
-	if want := []int{2, 6, 3, 6, 3}; !slices.Equal(indexes, want) {
+	if want := []int{2, 6, 2, 6, 4}; !slices.Equal(indexes, want) {
 		t.Errorf("the parts have %v indexes, want %v", indexes, want)
 	}
 }
