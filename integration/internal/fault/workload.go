@@ -44,6 +44,8 @@ type Workload struct {
 	Crashes audit.Tally
 
 	cluster *Cluster
+	// order shuffles the rounds. Those go on during an outage of Core, which draws from rng meanwhile.
+	order *rand.Rand
 	// mu is held over each move, so that an outage of Core finds none half made.
 	mu       sync.Mutex
 	coins    []regtest.Coin // confirmed and unused
@@ -67,7 +69,10 @@ type turn struct {
 // NewWorkload mines enough coins for a schedule of that duration.
 func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) *Workload {
 	t.Helper()
-	w := &Workload{Crashes: audit.Tally{}, cluster: c, rng: rand.New(rand.NewPCG(seed, 1)), pace: max(minPace, duration/maxCoins)}
+	w := &Workload{
+		Crashes: audit.Tally{}, cluster: c, pace: max(minPace, duration/maxCoins),
+		rng: rand.New(rand.NewPCG(seed, 1)), order: rand.New(rand.NewPCG(seed, 999)),
+	}
 	for i := range shops {
 		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
 	}
@@ -102,7 +107,7 @@ func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 		slices.Repeat([]move{w.pay}, 24), slices.Repeat([]move{w.deposit}, 10), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
 		[]move{w.reorg, w.comeBack, w.invalidate, w.flush},
 	)
-	w.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
+	w.order.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
 	// The reorgs need blocks to take, and at least one of them must find some.
 	for _, m := range append(moves, w.mine, w.reorg) {
 		select {
