@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 )
 
@@ -67,14 +68,25 @@ func checkout() string {
 	return filepath.Join(filepath.Dir(source), "..", "..", "..")
 }
 
+// builds holds a function for each module and pattern, so that none is linked twice.
+var builds sync.Map
+
 // BuildPrograms builds the programs that match a pattern in one of the checkout's modules, and returns their folder.
 func BuildPrograms(t testing.TB, module, pattern string) string {
 	t.Helper()
-	dir := t.TempDir()
-	cmd := exec.Command("go", "-C", filepath.Join(checkout(), module), "build", "-o", dir, pattern)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("build %s: %v\n%s", module, err, out)
-	}
+	build, _ := builds.LoadOrStore([2]string{module, pattern}, sync.OnceValues(func() (string, error) {
+		dir, err := os.MkdirTemp(filepath.Dir(binary), "programs-")
+		if err != nil {
+			return "", err
+		}
+		cmd := exec.Command("go", "-C", filepath.Join(checkout(), module), "build", "-o", dir, pattern)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("build %s: %w\n%s", module, err, out)
+		}
+		return dir, nil
+	}))
+	dir, err := build.(func() (string, error))()
+	check(t, err)
 	return dir
 }
 
