@@ -82,6 +82,7 @@ func (p firstPayment) matches(block *wire.MsgBlock, ref chain.BlockRef) []proto.
 	return append(first, spends...)
 }
 
+// TestMainnetImport runs the release, since the race detector makes these 14,131 blocks many times as slow.
 func TestMainnetImport(t *testing.T) {
 	t.Parallel()
 	file, blocks := earlyBlocks(t)
@@ -95,7 +96,7 @@ func TestMainnetImport(t *testing.T) {
 	check(t, syscall.Mkfifo(pipe, 0o600))
 	writer, err := os.OpenFile(pipe, os.O_RDWR, 0)
 	check(t, err)
-	publisher, gateway := cluster.Run(t, t.TempDir(), "--network", "mainnet", "--loadblock", pipe)
+	publisher, gateway := cluster.RunRelease(t, t.TempDir(), "--network", "mainnet", "--loadblock", pipe)
 	g := probe.OpenGroup(t, watchers, gateway.Endpoint, blocksOnly)
 	for _, out := range payment.TxOut {
 		hash := chain.HashScript(out.PkScript)

@@ -142,6 +142,11 @@ func (g *Gateway) AwaitShards(t testing.TB, n int) {
 // Run starts every role in one process, waits until it is ready, and returns it under both names.
 func Run(t testing.TB, dataDir string, options ...string) (*Publisher, *Gateway) {
 	t.Helper()
-	g := AsGateway(t, Start(t, Args("run", append(options, "--datadir", dataDir)...)...))
+	return run(t, binary, dataDir, options)
+}
+
+func run(t testing.TB, program, dataDir string, options []string) (*Publisher, *Gateway) {
+	t.Helper()
+	g := AsGateway(t, startProgram(t, program, nil, Args("run", append(options, "--datadir", dataDir)...)))
 	return asPublisher(t, g.Process, dataDir, options), g
 }
