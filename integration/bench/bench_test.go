@@ -15,7 +15,8 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 )
 
-func TestMain(m *testing.M) { os.Exit(cluster.Main(m)) }
+// The rows start dozens of servers, whose concurrency the integration tests cover.
+func TestMain(m *testing.M) { os.Exit(cluster.MainWithoutRace(m)) }
 
 var tiny = options{json: true, scale: 0.002, rounds: 1}
 

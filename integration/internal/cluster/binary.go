@@ -23,11 +23,24 @@ var binary string
 func Binary() string { return binary }
 
 // Main builds satcast, runs the tests and returns their exit code.
-func Main(m *testing.M) int {
+func Main(m *testing.M) int { return buildAndTest(m, Build) }
+
+// MainWithoutRace is Main with a satcast that never has the race detector.
+func MainWithoutRace(m *testing.M) int {
+	if !raceEnabled() {
+		return Main(m)
+	}
+	return buildAndTest(m, func(dir string) error {
+		binary = filepath.Join(dir, "satcast")
+		return buildImage(binary, "fixture") // It shares the release's compiled packages.
+	})
+}
+
+func buildAndTest(m *testing.M, build func(dir string) error) int {
 	dir, err := os.MkdirTemp("", "satcast-binary-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		err = errors.Join(parseFlags(), Build(dir))
+		err = errors.Join(parseFlags(), build(dir))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
