@@ -16,7 +16,7 @@ import (
 	"github.com/satcast/satcast/internal/reload"
 )
 
-// checkEvery is how often Run reads the files.
+// checkEvery is how often Run looks at the files.
 const checkEvery = time.Second
 
 // Config names the PEM files of one listener.
@@ -51,6 +51,7 @@ func Load(cfg Config) (*Store, error) {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Store{cfg: cfg, clients: clients{policy: policy{namesOnly: len(names) > 0, names: names}, open: map[*conn]proof{}}}
+	s.poller.Paths = []string{cfg.CertFile, cfg.KeyFile, cfg.ClientCAFile}
 	s.poller.Read, s.poller.Apply = func() []reload.File { return readFiles(cfg) }, s.reload
 	if err := s.load(filesOf(s.poller.First())); err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
-// Package reload notices that files have changed. It compares contents, not times or inodes, and so
-// notices every way to change a file, the swap of a link included.
+// Package reload notices that files have changed. It decides by their contents, and stops reading
+// those only while the file system vouches that nothing has touched them.
 package reload
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 )
 
 // File is the outcome of reading one.
@@ -24,6 +25,8 @@ func same(a, b []File) bool {
 // Poller hands over each state of some files once, whether it is good or bad. It is safe for
 // concurrent use, and its calls of Apply never overlap.
 type Poller struct {
+	// Paths names all the files that Read reads. Without them, each Poll reads.
+	Paths []string
 	Read  func() []File
 	Apply func([]File)
 	// Steady makes Poll wait until it has read the same twice running. It is for a file of which a
@@ -33,6 +36,7 @@ type Poller struct {
 	mu      sync.Mutex // It comes before any lock that Apply takes.
 	applied []File     // what was last handed over
 	polled  []File     // what Poll last read
+	rest    rest
 }
 
 // First returns the files for the caller to start with. Apply gets them only once they change.
@@ -47,7 +51,7 @@ func (p *Poller) First() []File {
 func (p *Poller) Reload() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.applied = p.Read()
+	p.applied, p.rest = p.Read(), rest{}
 	p.Apply(p.applied)
 }
 
@@ -55,10 +59,22 @@ func (p *Poller) Reload() {
 func (p *Poller) Poll() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	stamps := stampsOf(p.Paths)
+	if p.rest.proven && p.rest.has(stamps) {
+		return
+	}
+	began := time.Now()
 	files := p.Read()
-	settled := !p.Steady || same(files, p.polled)
+	repeated := same(files, p.polled)
 	p.polled = files
-	if settled && !same(files, p.applied) {
+	// An error may pass without a change to the file.
+	failed := slices.ContainsFunc(files, func(f File) bool { return f.Err != nil })
+	if repeated && !failed && p.rest.has(stamps) {
+		p.rest.proven = began.Sub(p.rest.since) >= coarsestTick
+	} else {
+		p.rest = rest{stamps: stamps, since: began}
+	}
+	if (repeated || !p.Steady) && !same(files, p.applied) {
 		p.applied = files
 		p.Apply(files)
 	}

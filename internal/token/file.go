@@ -9,6 +9,8 @@ import (
 
 const maxFileSize = 16 << 20
 
+var errTooLarge = fmt.Errorf("larger than the limit of %d MiB", maxFileSize>>20)
+
 // ReadFile returns the contents of a token file, unless its permissions make it unsafe to trust.
 func ReadFile(path string) ([]byte, error) {
 	// Opening a named pipe would block, so the kind of file is checked first.
@@ -18,6 +20,9 @@ func ReadFile(path string) ([]byte, error) {
 	}
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("not a regular file")
+	}
+	if info.Size() > maxFileSize {
+		return nil, errTooLarge
 	}
 	file, err := os.Open(path) //nolint:gosec // The operator chooses the path.
 	if err != nil {
@@ -32,7 +37,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("larger than the limit of %d MiB", maxFileSize>>20)
+		return nil, errTooLarge
 	}
 	return data, nil
 }

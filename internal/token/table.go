@@ -65,9 +65,12 @@ type Credential struct {
 	expires time.Time // Of a signed token.
 }
 
-// Expired reports whether the credential, or the entry that stands behind it, has run out.
-func (c Credential) Expired(e *Entry, now time.Time) bool {
-	return reached(c.expires, now) || reached(e.Expires, now)
+// Expires returns when the credential, or the entry that stands behind it, runs out. Zero is never.
+func (c Credential) Expires(e *Entry) time.Time {
+	if c.expires.IsZero() || reached(e.Expires, c.expires) {
+		return e.Expires
+	}
+	return c.expires
 }
 
 func reached(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Before(expiry) }
@@ -130,7 +133,7 @@ func (t *Table) Check(cred Credential, now time.Time) (*Entry, error) {
 	if entry == nil {
 		return nil, errRevoked
 	}
-	if cred.Expired(entry, now) {
+	if reached(cred.Expires(entry), now) {
 		return nil, errExpired
 	}
 	return entry, nil

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -20,7 +21,7 @@ import (
 	"github.com/satcast/satcast/internal/token"
 )
 
-// checkEvery is how often the token file is read and sessions are checked for expiry.
+// checkEvery is how often the token file is looked at and sessions are checked for expiry.
 const checkEvery = 500 * time.Millisecond
 
 // The reasons for which a session is refused or ended. Errors that wrap them add a cause that is
@@ -55,6 +56,7 @@ type Registry struct {
 
 	mu       sync.Mutex
 	sessions map[*Session]struct{} // Those with a token, until they are ended or closed.
+	expiries expiries
 }
 
 // Open loads the token file. A bad file or Redis URL is an error; an unreachable Redis is not.
@@ -150,20 +152,15 @@ func lacks(c token.Capability) error {
 
 func (r *Registry) endExpired() {
 	now := time.Now()
-	r.review(func(s *Session) error {
-		if !s.credential.Expired(s.entry.Load(), now) {
-			return nil
-		}
-		return s.refreshLocked(now)
-	})
+	r.review(func(yield func(*Session) bool) { r.takeDue(now, yield) }, now)
 }
 
-// review ends each session for which check, called under mu, returns an error.
-func (r *Registry) review(check func(*Session) error) {
+// review brings the sessions, which it goes through under mu, up to date, and ends those that cannot go on.
+func (r *Registry) review(sessions iter.Seq[*Session], now time.Time) {
 	ended := map[*Session]error{}
 	r.mu.Lock()
-	for s := range r.sessions {
-		if err := check(s); err != nil {
+	for s := range sessions {
+		if err := s.refreshLocked(now); err != nil {
 			ended[s] = err
 			delete(r.sessions, s)
 		}

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"maps"
 	"time"
 
 	"github.com/satcast/satcast/internal/reload"
@@ -11,6 +12,7 @@ import (
 // would end the other half's streams for good.
 func (r *Registry) newPoller() *reload.Poller {
 	return &reload.Poller{
+		Paths:  []string{r.path},
 		Steady: true,
 		Read: func() []reload.File {
 			data, err := token.ReadFile(r.path)
@@ -39,8 +41,7 @@ func (r *Registry) reload(file reload.File) {
 		return
 	}
 	r.metrics.fileValid.Set(1)
-	now := time.Now()
-	r.review(func(s *Session) error { return s.refreshLocked(now) })
+	r.review(maps.Keys(r.sessions), time.Now())
 }
 
 func (r *Registry) load(file reload.File) error {

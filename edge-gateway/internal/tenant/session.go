@@ -30,6 +30,8 @@ type Session struct {
 	closed  bool
 	// units is written under both locks, since reloads read it under registry.mu.
 	units uint64
+
+	expiry expiry // Under registry.mu.
 }
 
 // CanWatch reports whether the token has stream:watch.
@@ -98,6 +100,7 @@ func (s *Session) Close() {
 	s.closed = true
 	s.registry.mu.Lock()
 	delete(s.registry.sessions, s)
+	s.registry.expiries.set(s, time.Time{})
 	s.registry.mu.Unlock()
 	_ = s.holdLocked(context.Background(), 0) // Lowering cannot fail.
 }
@@ -124,6 +127,7 @@ func (s *Session) refreshLocked(now time.Time) error {
 		return lacks(token.Watch)
 	}
 	s.entry.Store(entry)
+	s.registry.expiries.set(s, s.credential.Expires(entry))
 	return nil
 }
 
