@@ -132,15 +132,12 @@ func watchAcrossAKill(t *testing.T, s scene) {
 	s.MineOnly(t, final)
 	s.MineOnly(t, orphaned)
 	first.Await(t, "a state that has every line as printed", func() bool {
-		var state struct {
-			Ledger    struct{ Seq int }
-			Unprinted []any
-		}
+		printed := first.Stdout()
 		data, err := os.ReadFile(path)
 		check(t, err)
-		check(t, json.Unmarshal(data, &state))
-		return regexp.MustCompile(`final .*`+orphaned.ID().String()).MatchString(first.Stdout()) &&
-			state.Ledger.Seq == strings.Count(first.Stdout(), "\n") && len(state.Unprinted) == 0
+		// Lines are saved before they are printed, and an empty update follows them.
+		return regexp.MustCompile(`final .*`+orphaned.ID().String()).MatchString(printed) &&
+			strings.LastIndex(string(data), `"update":{}`) > strings.LastIndex(string(data), `"unprinted":[`) && strings.HasSuffix(string(data), "\n")
 	})
 	commandFails(t, "another process", append([]string{"watch", "--server", s.gateway.GRPC}, args...)...)
 	first.Kill(t)

@@ -49,6 +49,7 @@ type Book struct {
 	tip       *uint32 // of the last Settle; nil before the first
 	seq       uint64
 	forgotten uint32
+	changes   Changes // of the last Settle
 }
 
 // NewBook returns a book in which a payment is final at the required confirmations. Payments that
@@ -79,6 +80,15 @@ func (b *Book) Snapshot() Snapshot {
 	slices.SortFunc(s.Payments, compare)
 	return s
 }
+
+// Reported says whether the Snapshot has a payment.
+func (b *Book) Reported(id ID) bool {
+	_, reported := b.reported[id]
+	return reported
+}
+
+// Forgotten returns the Snapshot's.
+func (b *Book) Forgotten() uint32 { return b.forgotten }
 
 // Match says where a payment is now. Those of its items that are watched join the ones that it has
 // already, and give it its label.

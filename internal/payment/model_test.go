@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -43,6 +44,7 @@ type world struct {
 	unsent  []input
 	expired map[Hash]bool // retracted since the last Settle
 	book    *Book
+	stored  *Snapshot // the book's first, and the changes since
 
 	seq  uint64
 	read map[Hash]standing
@@ -129,7 +131,7 @@ func (w *world) restart(t *rapid.T) {
 		t.Fatalf("the snapshot %s does not survive JSON: %v", data, err)
 	}
 	w.required = rapid.Uint32Range(1, 4).Draw(t, "required")
-	w.book = NewBook(saved, shopOnly, w.required)
+	w.book, w.stored = NewBook(saved, shopOnly, w.required), nil
 	w.reorg(t)
 }
 
@@ -140,9 +142,20 @@ func (w *world) catchUp(t *rapid.T) {
 	w.unsent = w.unsent[n:]
 }
 
+func (w *world) checkChanges(t *rapid.T) {
+	want := w.book.Snapshot()
+	if w.stored != nil {
+		if got := w.stored.After(w.book.Changes()); !reflect.DeepEqual(got, want) {
+			t.Fatalf("the changes lead to %+v, and the book has %+v", got, want)
+		}
+	}
+	w.stored = &want
+}
+
 func (w *world) check(t *rapid.T) {
 	reports := settle(t, w.book, w.tip(), w.unsent...)
 	w.unsent = nil
+	w.checkChanges(t)
 	for i, r := range reports {
 		old, known := w.read[r.Txid]
 		now := standing{status: r.Status, block: r.BlockHash}

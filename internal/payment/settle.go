@@ -9,6 +9,7 @@ import (
 // the chain up to there, and of the mempool.
 func (b *Book) Settle(tip uint32) (reports []Report) {
 	again := idSet{}
+	b.changes = Changes{Tip: tip}
 	for id := range b.due(tip) {
 		r, isNews := b.review(id, tip)
 		if isNews {
@@ -16,15 +17,16 @@ func (b *Book) Settle(tip uint32) (reports []Report) {
 		}
 		switch {
 		case r.Status == Withdrawn:
-			delete(b.reported, id)
+			b.forget(id)
 		case r.Status == Final && r.Confirmations-b.required > Memory:
 			b.forgotten = max(b.forgotten, r.Height)
 			b.drop(id)
-			delete(b.reported, id)
+			b.forget(id)
 		case r.Reason != "":
-			b.reported[id], again[id] = r, struct{}{} // a snapshot has the reason only until the next Settle
+			b.note(r)
+			again[id] = struct{}{} // a snapshot has the reason only until the next Settle
 		default:
-			b.reported[id] = r
+			b.note(r)
 		}
 	}
 	b.tip, b.changed, b.retracted = &tip, again, map[Hash]Retraction{}
@@ -34,6 +36,7 @@ func (b *Book) Settle(tip uint32) (reports []Report) {
 		b.seq++
 		reports[i].Seq = b.seq
 	}
+	b.changes.Seq, b.changes.Forgotten = b.seq, b.forgotten
 	return reports
 }
 
@@ -59,8 +62,7 @@ func (b *Book) review(id ID, tip uint32) (r Report, isNews bool) {
 	old := b.lastReport(id)
 	p, held := b.held[id]
 	if !held {
-		_, wasReported := b.reported[id]
-		return b.withdrawal(old), wasReported
+		return b.withdrawal(old), b.Reported(id)
 	}
 	r = b.standing(p, old, tip)
 	moved := r.BlockHash != old.BlockHash
@@ -75,8 +77,8 @@ func (b *Book) review(id ID, tip uint32) (r Report, isNews bool) {
 // confirmations anew, since Settle passes over the payments that stay final.
 func (b *Book) lastReport(id ID) Report {
 	r := b.reported[id]
-	if b.tip != nil && r.Height != 0 {
-		r.Confirmations = *b.tip - r.Height + 1
+	if b.tip != nil {
+		r.countFrom(*b.tip)
 	}
 	return r
 }

@@ -12,8 +12,7 @@ import (
 func (w *watcher) commit(at client.Checkpoint, reports []payment.Report) error {
 	w.state.Checkpoint, w.state.Unprinted = &at, reports
 	if w.file != nil {
-		w.state.Book = w.book.Snapshot()
-		if err := w.file.save(w.state); err != nil {
+		if err := w.file.update(update{&at, new(w.book.Changes()), reports}, w.wholeState); err != nil {
 			return err
 		}
 	}
@@ -39,7 +38,15 @@ func (w *watcher) flush() error {
 			return err
 		}
 	}
-	return w.file.save(w.state)
+	return w.file.update(update{}, w.wholeState)
+}
+
+func (w *watcher) wholeState() state {
+	s := w.state
+	if w.book != nil {
+		s.Book = w.book.Snapshot()
+	}
+	return s
 }
 
 func (w *watcher) print(r payment.Report) error {

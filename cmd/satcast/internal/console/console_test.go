@@ -37,7 +37,7 @@ func TestADamagedStateIsNotTakenForANewOne(t *testing.T) {
 		strings.Replace(good, `"seq":0`, `"seq":"0"`, 1):                                           "damaged",
 		strings.Replace(good, `"payments":null`, `"payments":[{"items":["shop"],"txid":"01"}]`, 1): "damaged",
 		with(func(s *state) { s.Format = 0 }):                                                      "damaged",
-		with(func(s *state) { s.Format++ }):                                                        "format 2",
+		with(func(s *state) { s.Format++ }):                                                        "format 3",
 		with(func(s *state) { s.Items = nil }):                                                     "damaged",
 		with(func(s *state) { s.Checkpoint = nil }):                                                "damaged",
 		with(func(s *state) { s.Checkpoint.Cursor = client.Cursor{} }):                             "damaged",

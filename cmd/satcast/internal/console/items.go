@@ -52,6 +52,10 @@ func (w *watcher) adoptItems() error {
 	}
 	w.state.Items = watched.Items
 	w.book = payment.NewBook(w.state.Book, watched, w.Confirmations)
+	w.state.Book = payment.Snapshot{} // the book has it from here on
+	if w.file != nil {
+		w.file.outdate()
+	}
 	return nil
 }
 

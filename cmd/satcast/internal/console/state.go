@@ -1,39 +1,33 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/atomicfile"
 	"github.com/satcast/satcast/internal/disk"
-	"github.com/satcast/satcast/internal/payment"
 )
 
-const stateFormat = 1
+// minUpdates is the bytes of updates that even the smallest state may gather.
+const minUpdates = 64 << 10
 
-// state is a watch as of a live batch.
-type state struct {
-	Format     int                `json:"satcast_watch_state"`
-	Network    string             `json:"network"`
-	Checkpoint *client.Checkpoint `json:"checkpoint"` // nil before the first
-	Book       payment.Snapshot   `json:"ledger"`
-	// Unprinted has the reports that a crash may have kept from the output.
-	Unprinted []payment.Report `json:"unprinted"`
-	Items     []string         `json:"items"`
-}
-
-// stateFile is one that this process has to itself.
+// stateFile is one that this process has to itself. It takes updates until they outweigh the state
+// before them, and is then replaced. So what is written stays within a few times what has changed.
 type stateFile struct {
 	path string
-	// lock is on a file of its own, since each save replaces the state's.
+	// lock is on a file of its own, since a save replaces the state's.
 	lock io.Closer
+
+	saved   fs.FileInfo // as the last save left it; nil if the file cannot take updates
+	updates int64       // the bytes since
+	ranges  map[string]client.Range
 }
 
 // openState returns the zero state if there is no file yet.
@@ -47,7 +41,7 @@ func openState(path string) (*stateFile, state, error) {
 	} else if err != nil {
 		return nil, state{}, err
 	}
-	f := &stateFile{path, lock}
+	f := &stateFile{path: path, lock: lock}
 	var s state
 	data, err := os.ReadFile(path)
 	if err == nil {
@@ -59,23 +53,58 @@ func openState(path string) (*stateFile, state, error) {
 	return f, s, nil
 }
 
-// parseState takes no damaged file for a new one: starting from now would skip payments in silence.
-func parseState(data []byte) (s state, err error) {
-	err = json.Unmarshal(data, &s)
-	if s.Format > stateFormat {
-		return state{}, fmt.Errorf("the file has format %d, and this release reads only %d", s.Format, stateFormat)
-	}
-	itemless := func(r payment.Report) bool { return len(r.Items) == 0 }
-	if err != nil || s.Format != stateFormat || s.Checkpoint == nil || s.Checkpoint.Cursor.BlockHash == (client.Hash{}) ||
-		len(s.Items) == 0 || slices.ContainsFunc(slices.Concat(s.Book.Payments, s.Unprinted), itemless) {
-		return state{}, errors.New("the file is empty, damaged or not a watch's state; restore it, or start a new one with --from")
-	}
-	return s, nil
-}
-
+// save replaces the file.
 func (f *stateFile) save(s state) error {
 	s.Format = stateFormat
-	return unwritten(f.path, atomicfile.Write(f.path, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) }))
+	f.updates, f.ranges = 0, maps.Clone(s.Checkpoint.Ranges)
+	err := atomicfile.Write(f.path, func(w io.Writer) error { return json.NewEncoder(w).Encode(s) })
+	if err == nil {
+		f.saved, err = os.Stat(f.path)
+	}
+	return unwritten(f.path, err)
+}
+
+// outdate makes the next update a save.
+func (f *stateFile) outdate() { f.saved = nil }
+
+// update durably appends to the file, or else saves the whole state that the update leads to. A
+// process starts with a save, which leaves behind an older format or an unfinished line.
+func (f *stateFile) update(u update, whole func() state) error {
+	if u.Checkpoint != nil {
+		u.Checkpoint = &client.Checkpoint{Cursor: u.Checkpoint.Cursor, Ranges: f.moveRanges(u.Checkpoint.Ranges)}
+	}
+	line, err := u.line()
+	if err != nil {
+		return err
+	}
+	if f.saved == nil || f.updates+int64(len(line)) > max(f.saved.Size(), minUpdates) {
+		return f.save(whole())
+	}
+	// Somebody may have moved the file away, or put a copy in its place.
+	if now, err := os.Stat(f.path); err != nil || !os.SameFile(now, f.saved) || now.Size() != f.saved.Size()+f.updates {
+		return f.save(whole())
+	}
+	file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return f.save(whole())
+	}
+	_, err = file.Write(line)
+	f.updates += int64(len(line))
+	return unwritten(f.path, cmp.Or(err, file.Sync(), file.Close()))
+}
+
+// moveRanges returns the ranges that the file lacks. No update can take one away.
+func (f *stateFile) moveRanges(to map[string]client.Range) map[string]client.Range {
+	changed := maps.Clone(to)
+	for descriptor, old := range f.ranges {
+		if now, kept := to[descriptor]; !kept {
+			f.outdate()
+		} else if now == old {
+			delete(changed, descriptor)
+		}
+	}
+	f.ranges = maps.Clone(to)
+	return changed
 }
 
 func (f *stateFile) close() error { return f.lock.Close() }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/payment"
@@ -36,20 +35,19 @@ func (n *txNotes) follow(batch *client.Batch, reports []payment.Report, book *pa
 	if n.told == nil {
 		n.told = map[client.Hash]bool{}
 	}
-	known := book.Snapshot()
-	for _, r := range slices.Concat(reports, known.Payments) {
+	for _, r := range reports {
 		if r.Kind == payment.Transaction {
 			n.told[client.Hash(r.Txid)] = true
 		}
 	}
 	for _, m := range n.mined {
-		if m.Height <= known.Forgotten {
-			n.tell(out, m.Txid, fmt.Sprintf("is in block %d; it gets no line, as the watch no longer remembers which of that age it has printed", m.Height))
+		if m.Height <= book.Forgotten() {
+			n.tell(out, book, m.Txid, fmt.Sprintf("is in block %d; it gets no line, as the watch no longer remembers which of that age it has printed", m.Height))
 		}
 	}
 	for _, u := range n.unplaced {
 		for _, txid := range u.Txids {
-			n.tell(out, txid, explainUnplaced(u))
+			n.tell(out, book, txid, explainUnplaced(u))
 		}
 		if unnamed := int(u.Count) - len(u.Txids); unnamed > 0 && !n.toldUnnamed {
 			n.toldUnnamed = true
@@ -59,11 +57,11 @@ func (n *txNotes) follow(batch *client.Batch, reports []payment.Report, book *pa
 	n.unplaced, n.mined = nil, nil
 }
 
-func (n *txNotes) tell(out Output, txid client.Hash, text string) {
-	if !n.told[txid] {
-		n.told[txid] = true
+func (n *txNotes) tell(out Output, book *payment.Book, txid client.Hash, text string) {
+	if !n.told[txid] && !book.Reported(payment.ID{Kind: payment.Transaction, Txid: payment.Hash(txid)}) {
 		out.note("transaction %s %s", txid, text)
 	}
+	n.told[txid] = true
 }
 
 func explainUnplaced(u *client.Unplaced) string {

@@ -87,7 +87,7 @@ func (w *watcher) run(ctx context.Context) error {
 	if err := w.adoptItems(); err != nil {
 		return err
 	}
-	if forgotten := w.state.Book.Forgotten; w.From != nil && forgotten > 0 && *w.From <= forgotten {
+	if forgotten := w.book.Forgotten(); w.From != nil && forgotten > 0 && *w.From <= forgotten {
 		w.out.note("--from starts at block %d: the state no longer says which earlier payments were printed", forgotten+1)
 		w.From = new(forgotten + 1)
 	}
