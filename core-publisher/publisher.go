@@ -114,7 +114,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
 		Source: source.Observe(p.judge.Watch(p.source), p.zmq.Step, p.monitor.Step), Notices: notices,
-		Taps: []logwriter.Tap{p.zmq, p.monitor, p.hooks}, NodeID: record.NewNodeID(p.dir()),
+		Taps: []logwriter.Tap{p.zmq, p.hooks}, Reorged: p.monitor.Reorged, NodeID: record.NewNodeID(p.dir()),
 		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err

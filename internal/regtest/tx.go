@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 )
 
@@ -67,6 +68,12 @@ func newTx(coins []Coin, change Address, outputs []*wire.TxOut, extraFee int64) 
 	fee := feeRate*int64(msg.SerializeSize()) + extraFee
 	rest.Value -= fee
 	return &Tx{Msg: msg, Inputs: coins, Fee: fee, change: change}
+}
+
+// Padded adds a first output of that many bytes, which no mempool would take, and no fee for it.
+func (tx *Tx) Padded(size int) *Tx {
+	tx.Msg.TxOut = slices.Insert(tx.Msg.TxOut, 0, wire.NewTxOut(0, append([]byte{txscript.OP_RETURN}, make([]byte, size)...)))
+	return tx
 }
 
 // ID returns the txid.

@@ -14,7 +14,6 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -43,7 +42,6 @@ type Monitor struct {
 	notifier *notifier
 	raised   *prometheus.GaugeVec
 	told     *prometheus.CounterVec
-	reorg    *eventsv1.Reorg // the one being published; used only by Publish
 
 	polling sync.Mutex // keeps readings in order; taken before the source's lock
 
@@ -155,17 +153,10 @@ func (m *Monitor) Step(step source.Step) {
 	}
 }
 
-// Publish implements logwriter.Tap. Reorgs are taken from the log, which unlike the source's steps
-// also has those that happened while the publisher was down.
-func (m *Monitor) Publish(_ record.Instance, e *eventsv1.NodeEvent) {
-	if reorg := e.GetChain().GetReorg(); reorg != nil {
-		m.reorg = reorg
-	} else if e.GetChain().GetBlockDisconnected() != nil && e.Cursor != nil { // the last, at the fork
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.detectors.reorg(m.reorg.FromHeight, e.Cursor.Height, m.reorg.ToHeight)
-	}
+// Reorged is for the log's writer, which unlike the source's steps also has the reorgs that happened
+// while the publisher was down.
+func (m *Monitor) Reorged(from, fork, to uint32) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.detectors.reorg(from, fork, to)
 }
-
-// Lost implements logwriter.Tap. The next run tells what the chain did meanwhile.
-func (*Monitor) Lost() {}

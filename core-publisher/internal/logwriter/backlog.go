@@ -40,7 +40,7 @@ func findBacklog(ctx context.Context, node source.History, j *journal.Journal, p
 	return backlog{stale, fork, target}, err
 }
 
-// replay passes the backlog to publish, a bounded amount at a time.
+// replay passes the backlog to publish, a bounded amount at a time. It leaves the blocks to be read there.
 func (b backlog) replay(ctx context.Context, history source.History, publish func([]source.Step) error) error {
 	var steps []source.Step
 	weight := 0
@@ -56,11 +56,7 @@ func (b backlog) replay(ctx context.Context, history source.History, publish fun
 
 	var step source.Step
 	for _, ref := range b.stale {
-		block, err := history.StaleBlock(ctx, ref)
-		if err != nil {
-			return err
-		}
-		step = append(step, source.Disconnected{Block: block})
+		step = append(step, source.Disconnected{Block: &source.Block{Ref: ref, Shelf: history}})
 	}
 	// A reorg's step ends at the first block that passes the old tip.
 	oldHeight, tip := b.fork.Height+uint32(len(b.stale)), b.target.Tip
@@ -70,10 +66,7 @@ func (b backlog) replay(ctx context.Context, history source.History, publish fun
 			return err
 		}
 		for i, hash := range hashes {
-			block, err := history.Block(ctx, chain.BlockRef{Hash: hash, Height: from + uint32(i)})
-			if err != nil {
-				return err
-			}
+			block := &source.Block{Ref: chain.BlockRef{Hash: hash, Height: from + uint32(i)}, Shelf: history}
 			if step = append(step, source.Connected{Block: block}); block.Ref.Height > oldHeight {
 				if err := add(step); err != nil {
 					return err

@@ -24,6 +24,13 @@ func catchUp(t rapid.TB, c *chaintest.Chain, tip chain.BlockRef) (weights []int)
 	var mempool []source.Entered
 	var disconnected []chain.BlockRef
 	floor := min(tip.Height+1, snapshot.Tip.Height)
+	parent := func(shelved *source.Block) chain.BlockRef {
+		block, err := shelved.Bare(context.Background())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return block.Parent()
+	}
 	err = b.replay(context.Background(), c, func(steps []source.Step) error {
 		weights = append(weights, 0)
 		for _, step := range steps {
@@ -34,9 +41,9 @@ func catchUp(t rapid.TB, c *chaintest.Chain, tip chain.BlockRef) (weights []int)
 					if change.Block.Ref != tip {
 						t.Fatalf("%s is disconnected from %s", change.Block.Ref, tip)
 					}
-					tip, disconnected = change.Block.Parent(), append(disconnected, tip)
+					tip, disconnected = parent(change.Block), append(disconnected, tip)
 				case source.Connected:
-					if change.Block.Parent() != tip || slices.Contains(disconnected, change.Block.Ref) || mempool != nil {
+					if parent(change.Block) != tip || slices.Contains(disconnected, change.Block.Ref) || mempool != nil {
 						t.Fatalf("%s is connected to %s", change.Block.Ref, tip)
 					}
 					tip = change.Block.Ref

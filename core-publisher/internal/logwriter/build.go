@@ -30,6 +30,7 @@ type batch struct {
 	reorgs  []record.JournalEntry
 	blocks  []*source.Block // connected
 	moves   []move
+	size    int           // of the blocks
 	uptime  time.Duration // for heartbeats
 }
 

@@ -9,8 +9,9 @@ import (
 	"github.com/satcast/satcast/internal/wake"
 )
 
-// A step's weight is its changes plus its blocks' transactions.
+// A step's weight is its changes, plus the Size of its blocks in units of an ordinary transaction's.
 const (
+	ordinaryTxSize = 640
 	// maxWeight is about fifty full blocks. Past it the queue is abandoned, since the source must
 	// never wait, and a new run reads what it held from the chain.
 	maxWeight = 500_000
@@ -95,9 +96,9 @@ func weigh(step source.Step) int {
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Connected:
-			weight += len(c.Block.Txs)
+			weight += c.Block.Size() / ordinaryTxSize
 		case source.Disconnected:
-			weight += len(c.Block.Txs)
+			weight += c.Block.Size() / ordinaryTxSize
 		}
 	}
 	return weight

@@ -8,9 +8,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
 
-func stepOfWeight(weight int) source.Step {
-	return source.Step{source.Connected{Block: &source.Block{Txs: make([]*source.Tx, weight-1)}}}
-}
+func stepOfWeight(weight int) source.Step { return make(source.Step, weight) }
 
 func TestOverflowIsNeverAShorterQueue(t *testing.T) {
 	q := newQueue()

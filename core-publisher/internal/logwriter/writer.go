@@ -49,6 +49,9 @@ type Config struct {
 
 	Notices *Notices // may be nil
 	Taps    []Tap
+	// Reorged, unless it is nil, is told the heights of each whole reorg, in however many parts it is
+	// published. It must not block.
+	Reorged func(from, fork, to uint32)
 	// NodeID stamps the events that taps get.
 	NodeID record.NodeID
 }
@@ -167,6 +170,8 @@ type run struct {
 	queue  *queue
 	at     Head
 	behind backlog
+
+	heartbeats <-chan time.Time
 }
 
 func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
@@ -209,20 +214,19 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 
 func (r *run) write(ctx context.Context) error {
 	defer r.queue.close()
+	r.heartbeats = time.Tick(heartbeatInterval)
 	if err := r.behind.replay(ctx, r.cfg.Journal.Backs(r.cfg.Source), func(steps []source.Step) error { return r.publishSteps(ctx, steps) }); err != nil {
 		return fmt.Errorf("catching up with the node: %w", err)
 	}
 	r.behind = backlog{}
 	r.cfg.Notices.restate()
 
-	heartbeat := time.NewTicker(heartbeatInterval)
-	defer heartbeat.Stop()
 	for {
 		var err error
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-heartbeat.C:
+		case <-r.heartbeats:
 			if r.cfg.Source.Ready() == nil {
 				b := r.newBatch()
 				b.addHeartbeat()
@@ -256,7 +260,9 @@ func (r *run) publishWaiting(ctx context.Context, notices []*eventsv1.StatusEven
 func (r *run) publishSteps(ctx context.Context, steps []source.Step, notices ...*eventsv1.StatusEvent) error {
 	b := r.newBatch()
 	for _, step := range steps {
-		b.addStep(step)
+		if err := r.addStep(ctx, b, step); err != nil {
+			return err
+		}
 	}
 	for _, notice := range notices {
 		b.open()
@@ -264,6 +270,33 @@ func (r *run) publishSteps(ctx context.Context, steps []source.Step, notices ...
 	}
 	r.at.Standing = r.at.Standing.After(notices...)
 	return r.publish(ctx, b)
+}
+
+// addStep publishes the batch, and starts it afresh, whenever it is full.
+func (r *run) addStep(ctx context.Context, b *batch, step source.Step) error {
+	verdict := b.end.Unsynced
+	err := inParts(ctx, step, func(part source.Step, size int, last bool) error {
+		// Nobody may take the chain or the mempool between two parts for complete.
+		if b.end.Unsynced = verdict; !last {
+			b.end.Unsynced = cmp.Or(verdict, reorging)
+		}
+		b.addStep(part)
+		if b.size += size; b.size < partSize {
+			return nil
+		}
+		select {
+		case <-r.heartbeats:
+			b.addHeartbeat()
+		default:
+		}
+		err := r.publish(ctx, b)
+		*b = *r.newBatch()
+		return err
+	})
+	if reorg := findReorg(step); err == nil && reorg != nil && r.cfg.Reorged != nil {
+		r.cfg.Reorged(reorg.Disconnected[0].Height, reorg.Fork.Height, reorg.NewTip.Height)
+	}
+	return err
 }
 
 func (r *run) newBatch() *batch { return &batch{end: r.at.Point, uptime: time.Since(r.started)} }

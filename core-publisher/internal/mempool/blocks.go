@@ -21,14 +21,14 @@ func (p *Pool) Confirm(block *source.Block) (step source.Step) {
 	return step
 }
 
-// Reorganize repairs the pool once chain has lost blocks. unconfirmed is their transactions that
-// chain does not hold, oldest first. With readmit, each returns if it can, however low its fee.
-// The rest take their descendants with them.
-func (p *Pool) Reorganize(chain Chain, unconfirmed []*source.Tx, readmit bool) (step source.Step, err error) {
+// Reorganize repairs the pool once chain has lost blocks. It is given their transactions that chain
+// does not hold, oldest first. Each of returning enters if it can, however low its fee. The rest,
+// and the lost, take their descendants with them.
+func (p *Pool) Reorganize(chain Chain, returning, lost []*source.Tx) (step source.Step, err error) {
 	reorged := source.Left{Reason: source.Reorged}
 	var returned entrySet
-	for _, tx := range unconfirmed {
-		if readmit {
+	for i, tx := range slices.Concat(returning, lost) {
+		if i < len(returning) {
 			entered, err := p.readmit(chain, tx.Msg, &returned)
 			if err == nil {
 				returned.add(p.Entry(tx.ID))

@@ -164,7 +164,8 @@ func (m *model) disconnect(t *rapid.T) {
 	m.blocks, m.chain.coins = m.blocks[:len(m.blocks)-1], block.before
 	m.chain.height--
 	m.reorged = true
-	step, err := m.pool.Reorganize(m.chain, block.txs, rapid.Bool().Draw(t, "readmit"))
+	returning := rapid.IntRange(0, len(block.txs)).Draw(t, "returning")
+	step, err := m.pool.Reorganize(m.chain, block.txs[:returning], block.txs[returning:])
 	if err != nil {
 		t.Fatal(err)
 	}

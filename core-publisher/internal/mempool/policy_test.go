@@ -126,7 +126,7 @@ func TestAReorgIsSparedTheFloorAndVersion3(t *testing.T) {
 	for _, msg := range []*wire.MsgTx{parent, v3(spend(0, output(parent, 0))), spend(0, output(parent, 1))} {
 		txs = append(txs, &source.Tx{ID: msg.TxHash(), Msg: msg})
 	}
-	if step, err := p.Reorganize(l, txs, true); err != nil || len(step) != 3 || p.Stats().Count != 3 {
+	if step, err := p.Reorganize(l, txs, nil); err != nil || len(step) != 3 || p.Stats().Count != 3 {
 		t.Fatalf("got %+v, %v", step, err)
 	}
 	bump := v3(spend(1000, output(parent, 0)))

@@ -158,7 +158,7 @@ func TestLocksFollowTheTip(t *testing.T) {
 			add(t, p, l, msg)
 			add(t, p, l, child)
 			l.height--
-			step, err := p.Reorganize(l, nil, true)
+			step, err := p.Reorganize(l, nil, nil)
 			if got := leavers(step, source.Reorged); err != nil || !slices.Equal(got, []chainhash.Hash{msg.TxHash(), child.TxHash()}) {
 				t.Errorf("the reorg removed %v, %v", got, err)
 			}

@@ -112,7 +112,7 @@ func (n *Node) replay(raw []byte) error {
 	return n.store.atomically(func() error {
 		return n.clock.leniently(func() error {
 			v, err := n.process(block, trusted)
-			n.moves = moves{} // nobody is attached yet
+			n.moves = moves{node: n} // nobody is attached yet
 			if err == nil && !v.stored && !v.known {
 				err = fmt.Errorf("block %s no longer fits the chain: %w", block.Hash(), v.rejection)
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/btcsuite/btcd/blockchain"
+	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/database"
 	"github.com/btcsuite/btcd/wire/v2"
 
@@ -38,24 +39,40 @@ func (n *Node) trimCoins() error {
 	})
 }
 
-// coinsBefore returns the chain as it was before its last blocks, which come oldest first.
-func (n *Node) coinsBefore(last []move) coins {
+// coinsBefore returns the chain as it was before its last blocks, which come oldest first. It is right
+// only about the coins that the mempool or the returning transactions spend.
+func (n *Node) coinsBefore(last []*source.Block, returning []*source.Tx) (coins, error) {
 	c := coins{n, n.working[:len(n.working)-len(last)], map[wire.OutPoint]*mempool.Coin{}}
-	for _, block := range slices.Backward(last) {
-		spent := block.spent
+	wanted := map[wire.OutPoint]bool{}
+	for _, tx := range returning {
+		for _, in := range tx.Msg.TxIn {
+			wanted[in.PreviousOutPoint] = true
+		}
+	}
+	undo := func(out wire.OutPoint, coin *mempool.Coin) {
+		if wanted[out] || n.pool.Spends(out) {
+			c.undone[out] = coin
+		}
+	}
+	return c, n.eachBlock(slices.Backward(last), func(block *source.Block) error {
+		spent, err := n.chain.FetchSpendJournal(btcutil.NewBlock(block.Msg()))
+		if err != nil {
+			return err
+		}
 		for _, tx := range block.Txs[1:] {
 			for i, in := range tx.Msg.TxIn {
-				c.undone[in.PreviousOutPoint] = &mempool.Coin{TxOut: tx.Prevouts[i], Height: uint32(spent[i].Height), Coinbase: spent[i].IsCoinBase}
+				s := spent[i]
+				undo(in.PreviousOutPoint, &mempool.Coin{TxOut: wire.TxOut{Value: s.Amount, PkScript: s.PkScript}, Height: uint32(s.Height), Coinbase: s.IsCoinBase})
 			}
 			spent = spent[len(tx.Msg.TxIn):]
 		}
 		for _, tx := range block.Txs {
 			for i := range tx.Msg.TxOut {
-				c.undone[wire.OutPoint{Hash: tx.ID, Index: uint32(i)}] = nil
+				undo(wire.OutPoint{Hash: tx.ID, Index: uint32(i)}, nil)
 			}
 		}
-	}
-	return c
+		return nil
+	})
 }
 
 func (c coins) Height() uint32 { return c.branch.tip().Height }

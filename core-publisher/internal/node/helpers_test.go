@@ -117,8 +117,13 @@ func (r *rig) spend(name string, coin regtest.Coin) *regtest.Tx {
 // expect compares the steps since the last call. C and D are blocks, + and - the mempool's changes.
 func (r *rig) expect(want ...string) {
 	r.t.Helper()
+	r.compare(r.sink.Take(), want...)
+}
+
+func (r *rig) compare(steps []source.Step, want ...string) {
+	r.t.Helper()
 	var got []string
-	for _, step := range r.sink.Take() {
+	for _, step := range steps {
 		var words []string
 		for _, change := range step {
 			switch c := change.(type) {

@@ -95,9 +95,14 @@ func (n *Node) StaleBlock(_ context.Context, ref chain.BlockRef) (*source.Block,
 
 // ReadBlock returns a block of any branch, source.ErrNotFound or disk.ErrDamaged.
 func (n *Node) ReadBlock(hash chainhash.Hash) (*wire.MsgBlock, error) {
+	return n.readBlock(n.store.read, hash)
+}
+
+// readBlock reads through view, as getRow does.
+func (n *Node) readBlock(view func(func(database.Tx) error) error, hash chainhash.Hash) (*wire.MsgBlock, error) {
 	var raw []byte
 	var damagedFile string
-	err := n.store.read(func(tx database.Tx) error {
+	err := view(func(tx database.Tx) error {
 		stored, err := tx.FetchBlock(&hash)
 		raw = bytes.Clone(stored) // it is valid only in the transaction
 		if isDamage(err) {

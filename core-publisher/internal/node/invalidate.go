@@ -12,8 +12,13 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 )
 
-// readmitDepth is how many invalidated blocks return their transactions to the mempool, as in Core.
-const readmitDepth = 10
+const (
+	// readmitDepth is how many invalidated blocks return their transactions to the mempool, as in Core.
+	readmitDepth = 10
+	// rollbackStride is how many of the rest btcd disconnects in one call. It holds those in memory,
+	// and goes through its whole index for each call.
+	rollbackStride = 8
+)
 
 // Invalidate marks a block and its descendants as invalid, and moves to the best chain that is
 // left. An unknown block gives source.ErrNotFound.
@@ -51,9 +56,9 @@ func (n *Node) Invalidate(hash chainhash.Hash) error {
 // changes to the mempool.
 func (n *Node) rollBack(target chain.BlockRef) (step source.Step, err error) {
 	for depth := 0; n.working.has(target); depth++ {
-		last, readmit := target, depth < readmitDepth
-		if readmit {
-			last = n.working.tip()
+		last, readmit := n.working.tip(), depth < readmitDepth
+		if !readmit {
+			last = n.working.at(last.Height - min(last.Height-target.Height, rollbackStride-1))
 		}
 		if err := n.chain.InvalidateBlock(&last.Hash); err != nil {
 			return nil, err
@@ -65,12 +70,20 @@ func (n *Node) rollBack(target chain.BlockRef) (step source.Step, err error) {
 		if len(m.connected) > 0 || n.working.tip().Height != last.Height-1 {
 			return nil, errors.New("btcd did not stop at the parent of invalidated block " + last.String())
 		}
-		for _, block := range m.disconnected {
-			repairs, err := n.pool.Reorganize(n.coins(), block.Txs, readmit)
+		for _, held := range m.disconnected {
+			block, err := n.unshelve(held)
 			if err != nil {
 				return nil, err
 			}
-			step = append(append(step, source.Disconnected{Block: block.Block, Invalidated: true}), repairs...)
+			returning, lost := block.Txs, []*source.Tx(nil)
+			if !readmit {
+				returning, lost = nil, block.Txs
+			}
+			repairs, err := n.pool.Reorganize(n.coins(), returning, lost)
+			if err != nil {
+				return nil, err
+			}
+			step = append(append(step, source.Disconnected{Block: held, Invalidated: true}), repairs...)
 		}
 	}
 	return step, nil

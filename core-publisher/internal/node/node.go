@@ -93,6 +93,7 @@ type Node struct {
 func Open(cfg Config) (*Node, error) {
 	cfg.Params = ownParams(cfg.Params)
 	n := &Node{cfg: cfg, sink: source.Discard{}, damageLog: rate.Sometimes{Interval: time.Minute}}
+	n.moves.node = n
 	btcdLogger.to.Store(cfg.Log)
 	n.stopped, n.stop = context.WithCancelCause(context.Background())
 	if err := n.open(); err != nil {

@@ -39,9 +39,6 @@ func (n *Node) TxIndex(context.Context) (source.TxIndex, error) {
 }
 
 func (n *Node) indexBlock(block *source.Block) error {
-	if !n.cfg.TxIndex {
-		return nil
-	}
 	return n.store.Update(func(dbTx database.Tx) error {
 		bucket, at := dbTx.Metadata().Bucket(txBucket), placeOf(block.Ref)
 		for _, tx := range block.Txs {

@@ -36,7 +36,7 @@ func (n *news) add(step source.Step) (moved bool) {
 		case source.Entered:
 			s.entered = appendNews(s, s.entered, c.Tx.ID)
 		case source.Connected:
-			moved = true
+			moved, s.overflowed = true, s.overflowed || c.Block.Shelf != nil
 			for _, tx := range c.Block.Txs {
 				s.confirmed = appendNews(s, s.confirmed, tx.ID)
 			}

@@ -30,6 +30,15 @@ func (b *Block) Bodies() []*Tx {
 	return b.Txs
 }
 
+// Msg returns the block as it is sent between nodes. The two share their transactions.
+func (b *Block) Msg() *wire.MsgBlock {
+	msg := &wire.MsgBlock{Header: b.Header, Transactions: make([]*wire.MsgTx, len(b.Txs))}
+	for i, tx := range b.Txs {
+		msg.Transactions[i] = tx.Msg
+	}
+	return msg
+}
+
 // SetPrevouts deals out one prevout to each input after the coinbase's, in block order.
 func (b *Block) SetPrevouts(prevouts []wire.TxOut) error {
 	inputs := 0

@@ -94,4 +94,8 @@ type Block struct {
 	// Forgotten says that the node no longer has the block, which can only be Disconnected. Of its
 	// header only PrevBlock is known, and of its transactions at most their ids.
 	Forgotten bool
+	// ShelvedTxs is how many transactions were left on the Shelf.
+	ShelvedTxs uint32
+	// Shelf, unless it is nil, says that Txs is left out to save memory. Whole and Bare read it again.
+	Shelf Shelf
 }

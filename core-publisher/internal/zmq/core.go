@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/btcsuite/btcd/blockchain"
-	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/core-publisher/internal/source"
 )
@@ -41,7 +40,7 @@ func (p *Publisher) Step(step source.Step) {
 	if !p.initial() { // Core announces none of those
 		tips = newTips(step)
 	}
-	p.core.offer(job{weigh(step), func(emit emitter) { emitStep(emit, step, tips) }})
+	p.core.offer(job{weigh(step), func(emit emitter) { emitStep(emit, step, tips, p.readBlock) }})
 }
 
 // newTips lists the blocks of a step that Core announces as tips: each with more work than the tip
@@ -71,11 +70,7 @@ func newTips(step source.Step) (tips []*source.Block) {
 }
 
 func weigh(step source.Step) (weight int) {
-	add := func(txs ...*source.Tx) {
-		for _, tx := range txs {
-			weight += tx.Msg.SerializeSize() + itemOverhead
-		}
-	}
+	add := func(tx *source.Tx) { weight += tx.Msg.SerializeSize() + itemOverhead }
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Entered:
@@ -83,15 +78,15 @@ func weigh(step source.Step) (weight int) {
 		case source.Left:
 			add(c.Tx)
 		case source.Connected:
-			add(c.Block.Bodies()...)
+			weight += c.Block.Size() + itemOverhead
 		case source.Disconnected:
-			add(c.Block.Bodies()...)
+			weight += c.Block.Size() + itemOverhead
 		}
 	}
 	return weight + itemOverhead
 }
 
-func emitStep(emit emitter, step source.Step, tips []*source.Block) {
+func emitStep(emit emitter, step source.Step, tips []*source.Block, read blockReader) {
 	for _, change := range step {
 		switch c := change.(type) {
 		case source.Entered:
@@ -102,12 +97,13 @@ func emitStep(emit emitter, step source.Step, tips []*source.Block) {
 				emitMempool(emit, c.Tx, labelRemoved, c.Sequence)
 			}
 		case source.Disconnected:
-			emitBlock(emit, c.Block, labelDisconnected)
+			emitBlock(emit, c.Block, lazily(c.Block, read), labelDisconnected)
 		case source.Connected:
-			emitBlock(emit, c.Block, labelConnected)
+			bodies := lazily(c.Block, read)
+			emitBlock(emit, c.Block, bodies, labelConnected)
 			if slices.Contains(tips, c.Block) {
 				emit(hashBlock, func() []byte { return displayOrder(c.Block.Ref.Hash[:]) })
-				emit(rawBlock, func() []byte { return serializeBlock(c.Block) })
+				emit(rawBlock, bodies.encode(func(b *source.Block) []byte { return serialize(b.Msg()) }))
 			}
 		}
 	}
@@ -124,9 +120,10 @@ func emitMempool(emit emitter, tx *source.Tx, l label, number uint64) {
 	})
 }
 
-func emitBlock(emit emitter, b *source.Block, l label) {
-	for _, tx := range b.Bodies() {
-		emitTx(emit, tx)
+func emitBlock(emit emitter, b *source.Block, bodies lazyBlock, l label) {
+	for i := range len(b.Bodies()) + int(b.ShelvedTxs) {
+		emit(hashTx, bodies.encode(func(b *source.Block) []byte { return displayOrder(b.Txs[i].ID[:]) }))
+		emit(rawTx, bodies.encode(func(b *source.Block) []byte { return serialize(b.Txs[i].Msg) }))
 	}
 	emit(sequence, func() []byte { return append(displayOrder(b.Ref.Hash[:]), byte(l)) })
 }
@@ -135,14 +132,6 @@ func displayOrder(hash []byte) []byte {
 	reversed := slices.Clone(hash)
 	slices.Reverse(reversed)
 	return reversed
-}
-
-func serializeBlock(b *source.Block) []byte {
-	msg := &wire.MsgBlock{Header: b.Header, Transactions: make([]*wire.MsgTx, len(b.Txs))}
-	for i, tx := range b.Txs {
-		msg.Transactions[i] = tx.Msg
-	}
-	return serialize(msg)
 }
 
 func serialize(msg interface {

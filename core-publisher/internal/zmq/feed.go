@@ -21,7 +21,8 @@ const (
 type topic string
 
 // emitter takes a topic's next message. It calls body only if somebody will get it, and before
-// returning. A nil body stands for messages that were lost: it takes a number, and is not sent.
+// returning. A body that is nil, or gives nil, stands for messages that were lost: it takes a number,
+// and is not sent.
 type emitter func(t topic, body func() []byte)
 
 // job is messages that have yet to be encoded. Sending and dropping both go through its one list
@@ -139,7 +140,12 @@ func (f *feed) send(t topic, body func() []byte) {
 			continue
 		}
 		if m == nil {
-			m = zmtp.NewMessage(o.name, body(), binary.LittleEndian.AppendUint32(nil, number))
+			encoded := body()
+			if encoded == nil {
+				f.skipped.Add(1)
+				return
+			}
+			m = zmtp.NewMessage(o.name, encoded, binary.LittleEndian.AppendUint32(nil, number))
 		}
 		socket.Send(m)
 	}

@@ -35,6 +35,7 @@ type Publisher struct {
 	core, native  *feed
 	sockets       []*socket
 	notifications []notification
+	running       context.Context // Run's, for the blocks that a feed reads
 }
 
 type socket struct {
@@ -131,6 +132,7 @@ func (p *Publisher) Methods() rpc.Methods {
 
 // Run serves until ctx ends.
 func (p *Publisher) Run(ctx context.Context) error {
+	p.running = ctx
 	var tasks sync.WaitGroup
 	for _, s := range p.sockets {
 		for _, option := range s.options {

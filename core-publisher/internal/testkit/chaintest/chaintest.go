@@ -26,6 +26,9 @@ func Tx(n uint32) *source.Tx {
 
 // Chain implements source.Source. It forgets no block.
 type Chain struct {
+	// Padding is added to each block that is made from now on.
+	Padding []byte
+
 	mu      sync.Mutex
 	sink    source.Sink
 	tip     *source.Block
@@ -45,6 +48,7 @@ func (c *Chain) mine(parent chainhash.Hash, height uint32) {
 	n := uint32(len(c.blocks))
 	header := wire.BlockHeader{PrevBlock: parent, Nonce: n}
 	c.tip = &source.Block{Ref: chain.BlockRef{Hash: header.BlockHash(), Height: height}, Header: header, Txs: []*source.Tx{Tx(n)}}
+	c.tip.Txs[0].Msg.TxIn[0].SignatureScript = c.Padding
 	c.blocks[c.tip.Ref.Hash] = c.tip
 }
 

@@ -85,7 +85,7 @@ func (r *Recorder) Offer(step source.Step) {
 			if c.Block.Header.PrevBlock != r.tip.Hash || c.Block.Ref.Height != r.tip.Height+1 {
 				r.t.Errorf("%s connects to tip %s", c.Block.Ref, r.tip)
 			}
-			for _, tx := range c.Block.Txs[1:] {
+			for _, tx := range c.Block.Txs[min(1, len(c.Block.Txs)):] { // a shelved block has none
 				r.checkPrevouts(tx)
 			}
 			r.tip, connected = c.Block.Ref, true
@@ -131,4 +131,17 @@ func (r *Recorder) State() (tip chain.BlockRef, mempool []chainhash.Hash) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.tip, slices.Collect(maps.Keys(r.mempool))
+}
+
+// Held returns the Size of the blocks that the changes keep in memory.
+func Held(changes source.Step) (size int) {
+	for _, change := range changes {
+		switch c := change.(type) {
+		case source.Connected:
+			size += c.Block.Size()
+		case source.Disconnected:
+			size += c.Block.Size()
+		}
+	}
+	return size
 }
