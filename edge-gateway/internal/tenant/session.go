@@ -33,6 +33,8 @@ type Session struct {
 	closed  bool
 	// units is written under both locks, since reloads read it under registry.mu.
 	units uint64
+
+	expiry expiry // Under registry.mu.
 }
 
 // Owner says whose share of the gateway the session uses.
@@ -106,6 +108,7 @@ func (s *Session) Close() {
 	s.closed = true
 	s.registry.mu.Lock()
 	delete(s.registry.sessions, s)
+	s.registry.expiries.set(s, time.Time{})
 	s.registry.mu.Unlock()
 	_ = s.holdLocked(context.Background(), 0) // Lowering cannot fail.
 	if s.claim != nil {
@@ -135,6 +138,7 @@ func (s *Session) refreshLocked(now time.Time) error {
 		return lacks(token.Watch)
 	}
 	s.entry.Store(entry)
+	s.registry.expiries.set(s, s.credential.Expires(entry))
 	return nil
 }
 
