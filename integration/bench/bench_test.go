@@ -6,12 +6,14 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
+	"github.com/satcast/satcast/integration/internal/greedy"
 	"github.com/satcast/satcast/internal/chain"
 )
 
@@ -65,6 +67,24 @@ func TestARowWithAMissedEventHasNoResult(t *testing.T) {
 		var out bytes.Buffer
 		if err := run(tiny, []row{lossy}, &out, t.Output()); err == nil || !strings.Contains(err.Error(), want) || out.Len() > 0 {
 			t.Errorf("printed %q with the error %v, want only an error about %s", &out, err, want)
+		}
+	}
+}
+
+func TestAClientWhoseTokenIsRefusedHasNotMisbehaved(t *testing.T) {
+	t.Parallel()
+	err := attempt(tiny, "meek", io.Discard, func(trial *trial) {
+		file, _ := trial.writeTokens(map[string]*uint64{"another": nil})
+		p, g := cluster.Run(trial, trial.TempDir(), "--authfile", file)
+		m := trial.startMob(trial.buildMob(), greedy.Plan{GRPC: g.GRPC, HTTP: g.HTTP, RPC: p.Addr(trial, "rpc"), Metrics: p.Addr(trial, "metrics")})
+		m.Await(trial, "every client to have tried", func() bool {
+			return !slices.ContainsFunc(trial.ask(m, "/"), func(c greedy.Tally) bool { return c.Acts+len(c.Setbacks) == 0 })
+		})
+		trial.awaitMischief(m, 0)
+	})
+	for name := range greedy.Quotas() {
+		if err == nil || !strings.Contains(err.Error(), `"`+name+" map[") {
+			t.Errorf("got the error %v, want it to name %s", err, name)
 		}
 	}
 }

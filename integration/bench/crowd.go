@@ -121,6 +121,16 @@ func (c *wsClient) await() (err error) {
 	return err
 }
 
+// skipTo reads the first message that has this text into line.
+func (c *wsClient) skipTo(text string) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), probe.Patience)
+	defer cancel()
+	for c.line = nil; err == nil && !bytes.Contains(c.line, []byte(text)); {
+		_, c.line, err = c.conn.Read(ctx)
+	}
+	return err
+}
+
 func (c *wsClient) next() (txid chainhash.Hash, _ error) {
 	for {
 		if len(c.rest) == 0 {

@@ -25,7 +25,7 @@ func blockLatency(t *trial) float64 {
 		if i < len(paid) {
 			scripts[0] = paid[i].script[:]
 		}
-		wallets[i] = t.openWallet(busy, scripts)
+		wallets[i] = t.openWallet(wsURL(busy.gateway, probe.Muted), scripts)
 	}
 	t.awaitKeys(busy, len(wallets)*walletScripts)
 	t.profileRegion(busy)
@@ -48,16 +48,16 @@ func blockLatency(t *trial) float64 {
 	return t.ratio("ms", matches, firehose)
 }
 
-// openWallet returns a WebSocket that watches the scripts, with the firehose muted.
-func (t *trial) openWallet(r *region, scripts [][]byte) *wsClient {
+// openWallet returns a WebSocket that watches the scripts.
+func (t *trial) openWallet(url string, scripts [][]byte) *wsClient {
 	hashes := make([]string, len(scripts))
 	for i, script := range scripts {
 		hashes[i] = hex.EncodeToString(script)
 	}
 	list, err := json.Marshal(hashes)
 	t.check(err)
-	c := t.dialWebSocket(wsURL(r.gateway, probe.Muted), fmt.Sprintf(`{"type":"add_scripts","request_id":1,"scripthashes":%s}`, list))
-	t.check(c.await())
+	c := t.dialWebSocket(url, fmt.Sprintf(`{"type":"add_scripts","request_id":1,"scripthashes":%s}`, list))
+	t.check(c.skipTo(`"ack"`))
 	var ack struct{ Body struct{ Applied bool } }
 	if err := json.Unmarshal(c.line, &ack); err != nil || !ack.Body.Applied {
 		t.Fatalf("a wallet's add was answered with %s", c.line)

@@ -28,13 +28,17 @@ func (t *trial) newPurse(r *region, payments int) *purse {
 	return p
 }
 
+func (p *purse) take(n int) (coins []regtest.Coin) {
+	coins, p.coins = p.coins[:n], p.coins[n:]
+	return coins
+}
+
 // draft returns payments that do not depend on each other, and have not been sent.
 func (p *purse) draft(n int) []*regtest.Tx {
 	txs := make([]*regtest.Tx, n)
 	for i := range txs {
-		txs[i] = regtest.NewTx(p.coins[i:i+1], regtest.NewAddress())
+		txs[i] = regtest.NewTx(p.take(1), regtest.NewAddress())
 	}
-	p.coins = p.coins[n:]
 	return txs
 }
 

@@ -32,6 +32,7 @@ var rows = []row{
 	{"shards", shards, atMost, 0.35, "×"},
 	{"mempool", mempool, atMost, 1.5, "×"},
 	{"rescan", rescan, atMost, 12, "×"},
+	{"bystander", bystander, atMost, 3, "×"},
 }
 
 func (r row) holds(value float64) bool {
@@ -47,6 +48,11 @@ type samples []float64
 func (s samples) median() float64 {
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+// percentile returns the least sample that so many in a hundred do not exceed.
+func (s samples) percentile(p int) float64 {
+	return slices.Sorted(slices.Values(s))[(len(s)*p+99)/100-1]
 }
 
 // contender is something to measure, once for each call.

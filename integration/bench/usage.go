@@ -2,8 +2,11 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +32,20 @@ func (t *trial) cpuOver(work func(), processes ...*cluster.Process) float64 {
 	return t.cpu(processes...) - before
 }
 
+// coresOver says how many cores each process uses during work.
+func (t *trial) coresOver(work func(), processes map[string]*cluster.Process) string {
+	before, began := map[string]float64{}, time.Now()
+	for name, p := range processes {
+		before[name] = t.cpu(p)
+	}
+	work()
+	var shares []string
+	for _, name := range slices.Sorted(maps.Keys(processes)) {
+		shares = append(shares, fmt.Sprintf("%s %.2f", name, (t.cpu(processes[name])-before[name])/time.Since(began).Seconds()))
+	}
+	return strings.Join(shares, ", ")
+}
+
 // rss returns a process's resident bytes.
 func (t *trial) rss(p *cluster.Process) float64 {
 	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", p.PID()))
@@ -37,6 +54,17 @@ func (t *trial) rss(p *cluster.Process) float64 {
 	_, err = fmt.Sscan(string(statm), &size, &resident)
 	t.check(err)
 	return float64(resident * os.Getpagesize())
+}
+
+// peakRSS returns the most resident bytes that a process has had.
+func (t *trial) peakRSS(p *cluster.Process) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	t.check(err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kB float64
+	_, err = fmt.Sscan(rest, &kB)
+	t.check(err)
+	return kB * 1024
 }
 
 // liveHeap returns the bytes that a role holds after a collection.
