@@ -70,7 +70,7 @@ func (a *actor) call(ctx context.Context, conn *http.ClientConn, method string, 
 	if a.token != "" {
 		request.Header.Set("Authorization", "Bearer "+a.token)
 	}
-	response, err := conn.RoundTrip(request) //nolint:bodyclose // the context's end closes it
+	response, err := conn.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
