@@ -144,9 +144,11 @@ func (t *trial) rouse(s *scene) {
 	if !t.awaitMischief(s.mob, patience) {
 		return
 	}
-	for range t.capped(40) {
+	began, blocks := time.Now(), t.capped(40)
+	for range blocks {
 		s.awaitHeight(t, s.quarry.mineFull(t).Height)
 	}
+	t.note("the laggard sat out %d blocks, in %v", blocks, time.Since(began).Round(time.Second))
 	t.ask(s.mob, "/resume")
 }
 

@@ -59,5 +59,7 @@ func (q *quarry) mineFull(t *trial) chain.BlockRef {
 		made = append(made, regtest.CoinsOf(txs[i].Msg, owner)...)
 	}
 	q.coins = append(q.coins, made...)
-	return q.MineOnly(t, txs...)
+	mined, err := q.RPC.Extend(t.ctx, q.Tip(t), 1, regtest.NewAddress(), txs...)
+	t.check(err)
+	return mined[0]
 }

@@ -54,7 +54,7 @@ func (a *actor) holdStreams(ctx context.Context) {
 }
 
 func (a *actor) holdWebSocket(ctx context.Context) error {
-	ws, err := a.dialWebSocket(ctx)
+	ws, err := a.dialWebSocket(ctx, true)
 	if err != nil {
 		return err
 	}

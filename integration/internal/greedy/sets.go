@@ -25,7 +25,8 @@ func (a *actor) repeatRefusedSets(ctx context.Context) {
 	}
 	set := fmt.Appendf(nil, `{"type":"set_watch_set","addresses":["%s"]}`, strings.Join(addresses, `","`))
 	a.persist(ctx, a.scaled(250), func(ctx context.Context) error {
-		ws, err := a.dialWebSocket(ctx)
+		// A pong would wait behind the sets, and the library closes a connection for that.
+		ws, err := a.dialWebSocket(ctx, false)
 		if err != nil {
 			return err
 		}

@@ -29,8 +29,11 @@ func dial(ctx context.Context, network, addr string) (net.Conn, error) {
 var webSockets = &http.Client{Transport: &http.Transport{DialContext: dial, MaxIdleConnsPerHost: -1}}
 
 // dialWebSocket returns a stream with the firehose muted, which the caller must close.
-func (a *actor) dialWebSocket(ctx context.Context) (*websocket.Conn, error) {
-	options := &websocket.DialOptions{HTTPClient: webSockets, HTTPHeader: http.Header{"Authorization": {"Bearer " + a.token}}}
+func (a *actor) dialWebSocket(ctx context.Context, pongs bool) (*websocket.Conn, error) {
+	options := &websocket.DialOptions{
+		HTTPClient: webSockets, HTTPHeader: http.Header{"Authorization": {"Bearer " + a.token}},
+		OnPingReceived: func(context.Context, []byte) bool { return pongs },
+	}
 	ws, _, err := websocket.Dial(ctx, fmt.Sprintf("ws://%s/ws?categories=%d", a.HTTP, probe.Muted), options) //nolint:bodyclose // the library owns the body
 	return ws, err
 }

@@ -3,7 +3,7 @@ package greedy
 import (
 	"errors"
 	"maps"
-	"net"
+	"syscall"
 )
 
 // maxCauses bounds a tally's kinds of setback. Any more are counted together.
@@ -45,8 +45,8 @@ func (a *actor) hold() (release func()) {
 }
 
 func (a *actor) setback(err error) {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // without the ports, which differ each time
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno // without the ports, which differ each time
 	}
 	a.update(func(t *Tally) {
 		cause := err.Error()
