@@ -97,13 +97,17 @@ func (t *trial) phase(s *scene, name string) float64 {
 			t.rouse(s)
 		}
 		if s.mob != nil && len(rounds) == 1 {
-			t.profileRegion(s.region)
+			// Not the publisher, whose listener would give the request's place to an idle connection.
+			t.profile("shard", s.shards[0])
+			t.profile("gateway", s.gateway.Process)
 		}
 		rounds = append(rounds, t.play(s))
 		return rounds[len(rounds)-1].delays.percentile(99)
 	}})[0]
 	last := rounds[len(rounds)-1]
-	t.note("the last round, %s: a median of %.4g ms; cores used: %s", name, last.delays.median(), last.cores)
+	t.note("the last round, %s: a median of %.4g ms; the RPC calls alone %.4g ms, and %.4g ms at the 99th percentile",
+		name, last.delays.median(), last.calls.median(), last.calls.percentile(99))
+	t.note("the last round, %s: cores used: %s", name, last.cores)
 	for i, n := range newcomers {
 		var slowest time.Duration
 		for _, r := range rounds {
@@ -119,9 +123,9 @@ func (t *trial) phase(s *scene, name string) float64 {
 
 // round is what came of paying each wallet once.
 type round struct {
-	delays   samples
-	arrivals []arrival
-	cores    string
+	delays, calls samples
+	arrivals      []arrival
+	cores         string
 }
 
 // play ends its round with a block, which also pays the script that a greedy client spells in many ways.
@@ -132,7 +136,7 @@ func (t *trial) play(s *scene) (r round) {
 	}
 	var txs []*regtest.Tx
 	r.arrivals = t.amidNewcomers(s, func() {
-		r.cores = t.coresOver(func() { txs, r.delays = t.payEach(s.fleet, s.purse) }, processes)
+		r.cores = t.coresOver(func() { txs, r.delays, r.calls = t.payEach(s.fleet, s.purse) }, processes)
 	})
 	s.quarry.MineOnly(t, append(txs, s.quarry.spend(wire.NewTxOut(0, greedy.LongScript())))...)
 	t.expectEach(s.fleet, txs, true)

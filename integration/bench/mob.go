@@ -61,7 +61,8 @@ func (t *trial) ask(m *mob, path string) (tallies []greedy.Tally) {
 // awaitMischief returns once every client has misbehaved, except that the laggard may be stalled instead,
 // which it reports.
 func (t *trial) awaitMischief(m *mob, limit time.Duration) (stalled bool) {
-	for deadline := time.Now().Add(limit); ; time.Sleep(100 * time.Millisecond) {
+	var last []string
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		var meek []string
 		for _, c := range t.ask(m, "/") {
 			ready := c.Acts > 0
@@ -73,9 +74,13 @@ func (t *trial) awaitMischief(m *mob, limit time.Duration) (stalled bool) {
 			}
 		}
 		if meek == nil {
+			if last != nil {
+				t.note("the last to misbehave, after %v: %q", time.Since(began).Round(time.Second), last)
+			}
 			return stalled
 		}
-		if time.Now().After(deadline) {
+		last = meek
+		if time.Since(began) >= limit {
 			t.Fatalf("these clients never got to misbehave: %q", meek)
 		}
 	}

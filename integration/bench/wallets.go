@@ -90,26 +90,24 @@ func (w *wallet) read(t *trial, c *wsClient) error {
 }
 
 // payEach pays every wallet once, through the mempool, at random times that are the same in every round.
-// It returns the payments and the milliseconds that their matches took.
-func (t *trial) payEach(f *fleet, p *purse) (txs []*regtest.Tx, delays samples) {
+// No payment waits for a match, so a gateway that stalls is sampled as often as one that does not.
+// It returns the payments, and the milliseconds that their matches and their RPC calls took.
+func (t *trial) payEach(f *fleet, p *purse) (txs []*regtest.Tx, delays, calls samples) {
 	for _, w := range f.wallets {
 		txs = append(txs, regtest.NewTx(p.take(1), regtest.NewAddress(), w.address.Output(1000)))
 	}
 	random, due, sent := rand.New(rand.NewChaCha8([32]byte{})), time.Now(), make([]time.Time, len(txs))
 	for i, tx := range txs {
 		due = due.Add(time.Duration(random.ExpFloat64() * float64(paymentGap)))
-		// A payment that the one before has held up counts from when it was due, or a stall would hide itself.
-		sent[i] = due
-		if wait := time.Until(due); wait > 0 {
-			time.Sleep(wait)
-			sent[i] = time.Now()
-		}
+		time.Sleep(time.Until(due))
+		sent[i] = time.Now()
 		p.Send(t, tx)
+		calls = append(calls, time.Since(sent[i]).Seconds()*1000)
 	}
 	for i, at := range t.expectEach(f, txs, false) {
 		delays = append(delays, at.Sub(sent[i]).Seconds()*1000)
 	}
-	return txs, delays
+	return txs, delays, calls
 }
 
 // expectEach returns when each wallet read its payment's match, by its index. It leaves out the disconnected.
