@@ -28,8 +28,7 @@ func (c *Config) limits() (stream.Limits, error) {
 
 // gate limits the connections to a listener.
 func (c *Config) gate(listener string, maxConns uint32, maxOption string, authenticates bool) limit.Gate {
-	return limit.Gate{
-		Lobby: limit.Lobby(limit.GatewayLobby), LobbyOption: listener, Max: int(maxConns), MaxOption: maxOption,
-		Authenticates: authenticates, Reporter: limit.Reporter{Log: c.Log, Metrics: c.Metrics},
-	}
+	gate := limit.ClientGate(listener, limit.Reporter{Log: c.Log, Metrics: c.Metrics})
+	gate.Max, gate.MaxOption, gate.Authenticates = int(maxConns), maxOption, authenticates
+	return gate
 }

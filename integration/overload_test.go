@@ -86,7 +86,7 @@ func TestOneClientCannotTakeEveryPlace(t *testing.T) {
 		}
 		_, err := health.Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})
 		check(t, err)
-		if _, err := first.Recv(); status.Code(err) != codes.Canceled {
+		if _, err := first.Recv(); status.Code(err) != codes.ResourceExhausted {
 			t.Errorf("the oldest call got %v", err)
 		}
 		other.open(t, gateway.Endpoint, watch)

@@ -91,7 +91,7 @@ func serve(ctx context.Context, options *commonOptions, reparse reparser, open f
 		if probes, err = net.Listen("tcp", *addr); err != nil {
 			return fmt.Errorf("--metrics: %w", err)
 		}
-		probes = limit.Gate{Lobby: limit.Lobby(limit.OperatorLobby), LobbyOption: "--metrics", Reporter: limit.Reporter{Log: p.log, Metrics: p.metrics}}.Listener(probes)
+		probes = limit.OperatorGate("--metrics", limit.Reporter{Log: p.log, Metrics: p.metrics}).Listener(probes)
 		// Served before the roles open, which can take long, so that the process is seen to be alive.
 		g.Go(func() error { return listen.ServeHTTP(running, p.probeServer(), probes) })
 	}

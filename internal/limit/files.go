@@ -1,20 +1,29 @@
 package limit
 
+import "time"
+
 // manyFiles stands for no limit on open files.
 const manyFiles = 1 << 24
 
-// Lobby returns the size for a listener's lobby: as many as it wants, but no more than a sixteenth of the open files.
-func Lobby(wanted int) int { return max(1, min(wanted, OpenFiles()/16)) }
+// lobby is as many as a listener wants, but no more than a sixteenth of the open files.
+func lobby(wanted int) int { return max(1, min(wanted, OpenFiles()/16)) }
 
 // StreamFiles returns how many of the open files streams may take. The rest are for the lobbies, of which a
 // process has up to four, and for the bus, Redis and a node's own files.
 func StreamFiles() int {
 	files := OpenFiles()
-	return max(1, files-2*Lobby(GatewayLobby)-2*Lobby(OperatorLobby)-min(files/4, 1024))
+	return max(1, files-2*lobby(clientLobby)-2*lobby(operatorLobby)-min(files/4, 1024))
 }
 
-// The lobbies that listeners want. A fleet of wallets connects at once, and an operator's programs do not.
-const (
-	GatewayLobby  = 1024
-	OperatorLobby = 128
-)
+const clientLobby, operatorLobby = 1024, 128
+
+// ClientGate is for a gateway's listener. A fleet of wallets connects at once, and over slow links.
+func ClientGate(option string, r Reporter) Gate {
+	return Gate{Lobby: lobby(clientLobby), LobbyOption: option, Grace: 2 * time.Second, Reporter: r}
+}
+
+// OperatorGate is for a listener whose few clients are near, and ask at once. Its lobby turns over
+// fast, so that a probe does not wait behind a crowd of idle connections.
+func OperatorGate(option string, r Reporter) Gate {
+	return Gate{Lobby: lobby(operatorLobby), LobbyOption: option, Grace: 100 * time.Millisecond, Reporter: r}
+}

@@ -17,8 +17,6 @@ const (
 	maxRefusals = 32
 	refusalTime = 3 * time.Second
 
-	// lobbyGrace is how long a new connection has to authenticate before it can lose its place.
-	lobbyGrace = 2 * time.Second
 	// lobbyBytes is how much an unclaimed connection may be charged.
 	lobbyBytes = 256 << 10
 )
@@ -32,6 +30,8 @@ type Gate struct {
 	// Lobby is how many connections may be unclaimed, and LobbyOption the flag of the listener.
 	Lobby       int
 	LobbyOption string
+	// Grace is how long a connection may be there before it can lose its place.
+	Grace time.Duration
 	// Max caps all the connections, unless it is 0. MaxOption is its flag.
 	Max       int
 	MaxOption string
@@ -98,7 +98,7 @@ func Charge(local net.Addr, bytes int) bool {
 		c.charged += bytes
 	}
 	if c.charged > lobbyBytes {
-		time.AfterFunc(lobbyGrace, func() { _ = c.Close() }) // its server may have closed it
+		time.AfterFunc(refusalTime, func() { _ = c.Close() }) // its server may have closed it
 	}
 	return true
 }
@@ -146,7 +146,7 @@ func (l *listener) makeRoom() {
 		var wait time.Duration
 		if first := l.lobby.Front(); first != nil && (crowded || full) {
 			oldest = first.Value.(*conn)
-			wait = lobbyGrace - time.Since(oldest.since)
+			wait = l.gate.Grace - time.Since(oldest.since)
 		}
 		l.mu.Unlock()
 		if oldest == nil {

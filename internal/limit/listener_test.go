@@ -9,6 +9,8 @@ import (
 	"time"
 )
 
+const lobbyGrace = 2 * time.Second
+
 // pipes is a listener that always has another connection.
 type pipes struct{ net.Listener }
 
@@ -31,7 +33,7 @@ func open(conns ...net.Conn) (state string) {
 
 func TestANewcomerTakesThePlaceOfWhoeverHasBeenUnclaimedLongest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, start := Gate{Lobby: 2, Reporter: quiet}.Listener(pipes{}), time.Now()
+		l, start := Gate{Grace: lobbyGrace, Lobby: 2, Reporter: quiet}.Listener(pipes{}), time.Now()
 		claimed := accept(t, l)
 		release := Claim(claimed.LocalAddr())
 		a, b := accept(t, l), accept(t, l)
@@ -48,7 +50,7 @@ func TestANewcomerTakesThePlaceOfWhoeverHasBeenUnclaimedLongest(t *testing.T) {
 
 func TestACrowdThatAuthenticatesLosesNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := Gate{Lobby: 2, Reporter: quiet}.Listener(pipes{})
+		l := Gate{Grace: lobbyGrace, Lobby: 2, Reporter: quiet}.Listener(pipes{})
 		var conns []net.Conn
 		for range 10 {
 			c := accept(t, l)
@@ -64,7 +66,7 @@ func TestACrowdThatAuthenticatesLosesNobody(t *testing.T) {
 func TestAtTheCapOnlyAConnectionWithoutCredentialsGivesWay(t *testing.T) {
 	for _, authenticates := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
-			l := Gate{Lobby: 10, Max: 1, Authenticates: authenticates, Reporter: quiet}.Listener(pipes{})
+			l := Gate{Grace: lobbyGrace, Lobby: 10, Max: 1, Authenticates: authenticates, Reporter: quiet}.Listener(pipes{})
 			first, second := accept(t, l), accept(t, l)
 			if refused := errors.Is(Refusal(second.LocalAddr()), ErrFull); refused == authenticates || (open(first) == "o") != refused {
 				t.Errorf("with credentials %t, refused is %t and the first is %s", authenticates, refused, open(first))
@@ -81,7 +83,7 @@ func TestAtTheCapOnlyAConnectionWithoutCredentialsGivesWay(t *testing.T) {
 
 func TestAnUnclaimedConnectionCanBeChargedOnlySoMuch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := Gate{Lobby: 2, Reporter: quiet}.Listener(pipes{})
+		l := Gate{Grace: lobbyGrace, Lobby: 2, Reporter: quiet}.Listener(pipes{})
 		claimed, unclaimed := accept(t, l), accept(t, l)
 		Claim(claimed.LocalAddr())
 		allowed := map[net.Conn]int{}
@@ -114,7 +116,7 @@ func TestTheKernelHoldsLittleForAClientThatDoesNotRead(t *testing.T) {
 	}
 	defer client.Close()
 	_ = client.(*net.TCPConn).SetReadBuffer(16 << 10)
-	server := accept(t, Gate{Lobby: 1, Reporter: quiet}.Listener(raw))
+	server := accept(t, Gate{Grace: lobbyGrace, Lobby: 1, Reporter: quiet}.Listener(raw))
 	defer server.Close()
 	_ = server.SetWriteDeadline(time.Now().Add(200 * time.Millisecond)) // it can only make the count lower
 	if n, _ := server.Write(make([]byte, 16<<20)); n > 4*SocketBytes {

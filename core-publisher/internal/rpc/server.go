@@ -63,8 +63,7 @@ func Listen(cfg Config, methods Methods) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate := limit.Gate{Lobby: limit.Lobby(limit.OperatorLobby), LobbyOption: "--rpc", Reporter: limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}}
-	listener = gate.Listener(listener)
+	listener = limit.OperatorGate("--rpc", limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}).Listener(listener)
 	s := &Server{methods: methods, log: cfg.Log, listener: listener, workers: semaphore.NewWeighted(workers)}
 	credential, useCookie := cfg.User+":"+cfg.Password, cfg.Password == ""
 	if useCookie {

@@ -1,6 +1,7 @@
 package grpcserver
 
 import (
+	"errors"
 	"container/list"
 	"context"
 	"fmt"
@@ -23,7 +24,7 @@ type sideCalls struct {
 	full *limit.Complaint
 
 	mu    sync.Mutex
-	calls list.List // of context.CancelFunc
+	calls list.List // of context.CancelCauseFunc
 }
 
 func newSideCalls(r limit.Reporter) *sideCalls {
@@ -32,12 +33,11 @@ func newSideCalls(r limit.Reporter) *sideCalls {
 
 // begin returns the context for a new call.
 func (s *sideCalls) begin(ctx context.Context) context.Context {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.calls.Len() == maxSideCalls {
-		_ = s.full.Raise() // its client is told that it was cancelled
-		s.calls.Remove(s.calls.Front()).(context.CancelFunc)()
+		s.calls.Remove(s.calls.Front()).(context.CancelCauseFunc)(s.full.Raise())
 	}
 	call := s.calls.PushBack(cancel)
 	context.AfterFunc(ctx, func() {
@@ -56,7 +56,13 @@ func (s sideServices) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	bounded.Methods, bounded.Streams = nil, nil
 	for _, m := range desc.Streams {
 		handler := m.Handler
-		m.Handler = func(impl any, rpc grpc.ServerStream) error { return handler(impl, smallMessages{rpc}) }
+		m.Handler = func(impl any, rpc grpc.ServerStream) error {
+			err := handler(impl, smallMessages{rpc})
+			if cause := context.Cause(rpc.Context()); errors.Is(cause, limit.ErrFull) {
+				return statusOf(cause)
+			}
+			return err
+		}
 		bounded.Streams = append(bounded.Streams, m)
 	}
 	// gRPC reads a unary call's message by itself, so these are served as streams. The wire is the same.
