@@ -36,7 +36,10 @@ type Scheduler struct {
 }
 
 // account is a tenant's, a subject's or a client's place in both lanes.
-type account struct{ jobs, turns node }
+type account struct {
+	jobs, turns node
+	debt        debt
+}
 
 // group is a tenant or a subject. It lasts as long as it has clients.
 type group struct {
@@ -73,13 +76,13 @@ func (s *Scheduler) Join(owner limit.Owner) *Client {
 	for _, key := range groupsOf(owner) {
 		g := s.groups[key]
 		if g == nil {
-			g = &group{account: account{node{parent: jobs}, node{parent: turns}}}
+			g = &group{account: account{jobs: node{parent: jobs}, turns: node{parent: turns}}}
 			s.groups[key] = g
 		}
 		g.clients++
 		jobs, turns = &g.jobs, &g.turns
 	}
-	return &Client{scheduler: s, owner: owner, account: account{node{parent: jobs}, node{parent: turns}}}
+	return &Client{scheduler: s, owner: owner, account: account{jobs: node{parent: jobs}, turns: node{parent: turns}}}
 }
 
 func groupsOf(owner limit.Owner) [2]groupKey {

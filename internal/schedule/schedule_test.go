@@ -218,3 +218,34 @@ func TestJobsWaitInLineAndTheLeastServedGoesFirst(t *testing.T) {
 		t.Errorf("two places went to %q", order)
 	}
 }
+
+func TestWorkThatIsWastedAgainAndAgainIsSpacedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, greedy := New(2), limit.Owner{Tenant: "a", Subject: "x"}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var tries atomic.Int32
+		var clients sync.WaitGroup
+		for range 5 {
+			c := s.Join(greedy)
+			clients.Go(func() {
+				for c.AwaitDebt(ctx); ctx.Err() == nil; c.AwaitDebt(ctx) {
+					tries.Add(1)
+					time.Sleep(time.Millisecond)
+					c.Wasted(time.Second)
+				}
+			})
+		}
+		time.Sleep(10 * time.Second)
+		s.Join(limit.Owner{}).Wasted(time.Hour)
+		start := time.Now()
+		for _, other := range []limit.Owner{{Tenant: "a", Subject: "y"}, {}} {
+			s.Join(other).AwaitDebt(t.Context())
+		}
+		waited := time.Since(start)
+		clients.Wait()
+		if n := tries.Load(); n < 45 || n > 75 || waited > 0 {
+			t.Errorf("there were %d tries in a minute, and others waited for %s", n, waited)
+		}
+	})
+}

@@ -39,7 +39,10 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 
 // receiveControl reads the next control, once the stream has the memory for it.
 func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control, err error) {
-	raw, err := readMessage(rpc, maxControlBytes, func(size int) error { return sub.Reserve(controlBytesPerByte * int64(size)) })
+	raw, err := readMessage(rpc, maxControlBytes, func(size int) error {
+		sub.Expect(size)
+		return sub.Reserve(controlBytesPerByte * int64(size))
+	})
 	if err != nil {
 		return c, err
 	}

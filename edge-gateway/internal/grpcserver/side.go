@@ -1,9 +1,9 @@
 package grpcserver
 
 import (
-	"errors"
 	"container/list"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 

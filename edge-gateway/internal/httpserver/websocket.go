@@ -123,6 +123,7 @@ func (s *server) readControls(conn *websocket.Conn, sub *stream.Stream) error {
 func readFrame(message io.Reader, sub *stream.Stream) (frame []byte, _ error) {
 	for {
 		if len(frame) == cap(frame) {
+			sub.Expect(len(frame) + 1)
 			size := max(512, 2*len(frame))
 			if err := sub.Reserve(int64(size + controlBytesPerByte*len(frame))); err != nil {
 				return frame, err

@@ -5,11 +5,13 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/tracker"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+	"time"
 )
 
 // apply carries out a control at its place. A refusal is answered in the stream; an error ends it.
 func (s *Stream) apply(c *queued) error {
 	if c.Garbled != nil {
+		s.chargeRefusal(c.Control)
 		o := control.Garbled(c.Msg, c.Garbled, s.place.Cursor())
 		s.out.answer(o)
 		s.out.emit(o.Ack(c.Msg.RequestId)) // asked for or not: the request id may be what was garbled
@@ -46,6 +48,9 @@ func (s *Stream) editWatches(c Control) (err error) {
 	if err != nil {
 		return err
 	}
+	if o.Refused != nil {
+		s.chargeRefusal(c)
+	}
 	// A client would take the items that an add has left out to be watched. Only a WebSocket is told of
 	// them unasked: JSON is where items are typed by hand.
 	needsAck := msg.RequestId != 0 || s.transport == WebSocket && control.IsAdd(msg) && o.Skipped > 0
@@ -75,6 +80,12 @@ func (s *Stream) editWatches(c Control) (err error) {
 		return nil
 	}
 	return w.tracker.Revise(ctx, *o.Revision)
+}
+
+func (s *Stream) chargeRefusal(c Control) {
+	if c.Size > smallControl {
+		s.life.client.Wasted(time.Duration(c.Size) * refusedBytePause)
+	}
 }
 
 func unplacedNotice(u *tracker.Unplaced) *eventsv1.Unplaced {

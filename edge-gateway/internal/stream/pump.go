@@ -16,7 +16,7 @@ func (s *Stream) wake() {
 }
 
 func (s *Stream) wakeLocked() {
-	if s.out.sink != nil && !s.pumping && !s.life.ended() && s.dueLocked() {
+	if s.out.sink != nil && !s.pumping && s.dueLocked() && !s.life.ended() {
 		s.pumping = true
 		s.workers.Add(1)
 		s.life.client.Go(s.pump)

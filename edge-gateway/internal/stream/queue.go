@@ -17,6 +17,8 @@ const (
 	smallControl = 8 << 10
 	// byteCost is about what decoding takes.
 	byteCost = 5 * time.Nanosecond
+	// refusedBytePause holds a subject to 250 KB a second of large controls that are refused.
+	refusedBytePause = 4 * time.Microsecond
 )
 
 // Control is a message from the client.
@@ -53,9 +55,11 @@ type queue struct {
 	items          []*queued
 	backlog, limit int           // in bytes
 	room           chan struct{} // signalled when the backlog shrinks; nil until Submit first waits
-	// reserved is the memory for the control that is being read. It is the reader's own.
+
+	// The rest is the reader's own, and is about the control that is being read.
+	expected bool // it is large, and has waited for that
 	reserved int64
-	// received is the last of items, from Received until Submit. It is the reader's own too.
+	// received is the last of items, from Received until Submit.
 	received *queued
 }
 
@@ -66,9 +70,18 @@ func (q *queue) first() *queued {
 	return q.items[0]
 }
 
+// Expect says that the next control has at least that size, before more of it is read. A large one waits
+// if its subject's last ones were refused.
+func (s *Stream) Expect(size int) {
+	if size > smallControl && !s.controls.expected {
+		s.controls.expected = true
+		s.life.client.AwaitDebt(s.life.ctx)
+	}
+}
+
 // Reserve sets aside that much memory in all for the next control: to read it, decode it and apply it. A
 // transport calls it before it needs the memory, and waits meanwhile, so that its client does too. One
-// goroutine calls Reserve, Received, Decode and Submit.
+// goroutine calls Expect, Reserve, Received, Decode and Submit.
 func (s *Stream) Reserve(bytes int64) error {
 	more := bytes - s.controls.reserved
 	if more <= 0 {
@@ -126,7 +139,7 @@ func (s *Stream) Submit(c Control) error {
 	}
 	item := s.controls.received
 	item.Control, item.concurrent, item.bytes, item.decoding = c, concurrent, s.controls.reserved, false
-	s.controls.received, s.controls.reserved = nil, 0
+	s.controls.received, s.controls.reserved, s.controls.expected = nil, 0, false
 	s.controls.backlog += item.cost()
 	s.mu.Unlock()
 	s.wake()
