@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"bufio"
 	"context"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -31,15 +33,30 @@ func overLimit(option string) string { return `satcast_over_limit_total{option="
 func TestIdleConnectionsCannotUseUpThePublishersFiles(t *testing.T) {
 	t.Parallel()
 	const lobby, held = 128, 250
-	publisher := cluster.StartPublisher(t, t.TempDir())
+	publisher := cluster.StartPublisher(t, t.TempDir(), "--rpcuser", "user", "--rpcpassword", "password")
 	before := publisher.Metric(t, "process_open_fds")
+	known, err := net.Dial("tcp", publisher.Addr(t, "rpc"))
+	check(t, err)
+	defer known.Close()
+	replies := bufio.NewReader(known)
+	call := func() {
+		req, err := http.NewRequest(http.MethodPost, "http://node/", strings.NewReader(`{"id":1,"method":"getblockcount"}`))
+		check(t, err)
+		req.SetBasicAuth("user", "password")
+		check(t, req.Write(known))
+		reply, err := http.ReadResponse(replies, req)
+		check(t, err)
+		check(t, reply.Body.Close())
+	}
+	call()
 	holdIdle(t, publisher.Addr(t, "rpc"), held)
 	holdIdle(t, publisher.Addr(t, "metrics"), held)
 	for _, option := range []string{"--rpc", "--metrics"} {
 		publisher.AwaitLog(t, `refusing clients.*\(`+option+`\)`)
 		publisher.Await(t, "the rest to be accepted", func() bool { return publisher.Metric(t, overLimit(option)) >= held-lobby })
 	}
-	_, err := publisher.RPC.Tip(t.Context())
+	call()
+	_, err = publisher.RPC.Tip(t.Context())
 	check(t, err)
 	if more := publisher.Metric(t, "process_open_fds") - before; more > 2*lobby+10 {
 		t.Errorf("%v more files are open", more)

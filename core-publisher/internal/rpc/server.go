@@ -122,7 +122,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 		return
 	}
-	defer limit.Claim(limit.LocalAddr(r))()
+	// For good: if the connection were pushed out while idle, the next call could be cut off as it is sent.
+	limit.Claim(limit.LocalAddr(r))
 	if s.workers.Acquire(r.Context(), 1) != nil {
 		http.Error(w, "Request rejected due to shutdown", http.StatusServiceUnavailable)
 		return
