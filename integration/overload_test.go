@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -33,7 +35,11 @@ func overLimit(option string) string { return `satcast_over_limit_total{option="
 func TestIdleConnectionsCannotUseUpThePublishersFiles(t *testing.T) {
 	t.Parallel()
 	const lobby, held = 128, 250
-	publisher := cluster.StartPublisher(t, t.TempDir(), "--rpcuser", "user", "--rpcpassword", "password")
+	dir := t.TempDir()
+	publisher := cluster.StartPublisher(t, dir)
+	cookie, err := os.ReadFile(filepath.Join(dir, "regtest", ".cookie"))
+	check(t, err)
+	user, password, _ := strings.Cut(string(cookie), ":")
 	before := publisher.Metric(t, "process_open_fds")
 	known, err := net.Dial("tcp", publisher.Addr(t, "rpc"))
 	check(t, err)
@@ -42,7 +48,7 @@ func TestIdleConnectionsCannotUseUpThePublishersFiles(t *testing.T) {
 	call := func() {
 		req, err := http.NewRequest(http.MethodPost, "http://node/", strings.NewReader(`{"id":1,"method":"getblockcount"}`))
 		check(t, err)
-		req.SetBasicAuth("user", "password")
+		req.SetBasicAuth(user, password)
 		check(t, req.Write(known))
 		reply, err := http.ReadResponse(replies, req)
 		check(t, err)

@@ -134,7 +134,7 @@ func readFrame(message io.Reader, sub *stream.Stream) (frame []byte, _ error) {
 		}
 		n, err := message.Read(frame[len(frame):cap(frame)])
 		frame = frame[:len(frame)+n]
-		if err == io.EOF { //nolint:errorlint // one that is wrapped is the end of the connection, not of the message
+		if err == io.EOF { // one that is wrapped is the end of the connection, not of the message
 			sub.Received()
 			return frame, sub.Reserve(int64(controlBytesPerByte * len(frame)))
 		} else if err != nil {

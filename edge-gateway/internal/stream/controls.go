@@ -1,11 +1,12 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/tracker"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
-	"time"
 )
 
 // apply carries out a control at its place. A refusal is answered in the stream; an error ends it.

@@ -1,13 +1,14 @@
 package stream
 
 import (
+	"sync"
+	"time"
+
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
-	"sync"
-	"time"
 )
 
 // firehose sends a client the events of its categories, which owe nothing to its watches.

@@ -1,12 +1,13 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/schedule"
 	"github.com/satcast/satcast/internal/wake"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
-	"time"
 )
 
 const (
