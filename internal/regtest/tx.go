@@ -2,6 +2,7 @@ package regtest
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -70,9 +71,11 @@ func newTx(coins []Coin, change Address, outputs []*wire.TxOut, extraFee int64) 
 	return &Tx{Msg: msg, Inputs: coins, Fee: fee, change: change}
 }
 
-// Padded adds a first output of that many bytes, which no mempool would take, and no fee for it.
+// Padded adds a first output of about that many bytes, which no mempool would take, and no fee for it.
 func (tx *Tx) Padded(size int) *Tx {
-	tx.Msg.TxOut = slices.Insert(tx.Msg.TxOut, 0, wire.NewTxOut(0, append([]byte{txscript.OP_RETURN}, make([]byte, size)...)))
+	// It is one push, since a node goes through a script's operations many times.
+	script := binary.LittleEndian.AppendUint32([]byte{txscript.OP_RETURN, txscript.OP_PUSHDATA4}, uint32(size))
+	tx.Msg.TxOut = slices.Insert(tx.Msg.TxOut, 0, wire.NewTxOut(0, append(script, make([]byte, size)...)))
 	return tx
 }
 

@@ -54,6 +54,9 @@ const (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line, parsed later, can choose another
+	if os.Getenv("SATCAST_LONG") == "" {
+		_ = flag.Set("rapid.checks", "40") // the tracker's own model test runs thousands
+	}
 	goleak.VerifyTestMain(m)
 }
 

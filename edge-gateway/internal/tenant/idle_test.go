@@ -5,6 +5,7 @@ package tenant
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,12 +17,13 @@ import (
 func TestAnUnchangedTokenFileIsNotRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := start(t, entry("a", canWatch))
-		s, reads, read := g.open("a-secret"), 0, g.poller.Read
+		s, read := g.open("a-secret"), g.poller.Read
+		var reads atomic.Int32
 		polls(10)
-		g.poller.Read = func() []reload.File { reads++; return read() }
+		g.poller.Read = func() []reload.File { reads.Add(1); return read() }
 		g.poller.Poll() // its lock shows the registry's goroutine the new function
-		if polls(100); reads > 0 {
-			t.Errorf("it was read %d times", reads)
+		if polls(100); reads.Load() > 0 {
+			t.Errorf("it was read %d times", reads.Load())
 		}
 		g.write(entry("another", canWatch))
 		polls(2)
