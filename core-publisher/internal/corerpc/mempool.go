@@ -20,7 +20,8 @@ const maxOutpoints = 50_000
 // built, unless it is told not to. Earlier versions refuse the option.
 const spenderIndexVersion = 310000
 
-// atTip makes calls about the mempool, whose answers do not say which tip they belong to.
+// atTip makes calls about the mempool, whose answers do not say which tip they belong to. It would miss
+// a block that came and was invalidated between two calls of one batch, which Core offers no way to see.
 func (c *Client) atTip(ctx context.Context, tip chainhash.Hash, calls ...*call) error {
 	return c.doWhile(ctx, tip, func(hash *chainhash.Hash) *call { return ask(hash, "getbestblockhash") }, calls...)
 }

@@ -52,7 +52,8 @@ func (f *Follower) examine(ctx context.Context, tip chain.BlockRef, txids []chai
 
 // fetch returns those of the transactions, and of their ancestors, that are unpublished and in
 // Core's mempool, parents first. They were all there at one moment at which tip was the last
-// block, so they conflict neither with each other nor with its chain.
+// block, so they conflict neither with each other nor with its chain. That one is not returned proves
+// nothing: it may have been in a block meanwhile.
 func (f *Follower) fetch(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) ([]source.Entered, error) {
 	entries, err := f.readEntries(ctx, txids)
 	if err != nil {
@@ -98,7 +99,7 @@ func (f *Follower) readEntries(ctx context.Context, txids []chainhash.Hash) (ord
 	for next := txids; len(next) > 0; {
 		var fresh []chainhash.Hash
 		for _, id := range next {
-			if !asked[id] && f.pool.Tx(id) == nil {
+			if !asked[id] && !f.published(id) {
 				asked[id], fresh = true, append(fresh, id)
 			}
 		}

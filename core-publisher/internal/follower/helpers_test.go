@@ -203,8 +203,13 @@ func left(tx *regtest.Tx, why source.Reason) told {
 
 func (r *rig) expect(want ...told) {
 	r.t.Helper()
+	r.compare(r.settle(), want...)
+}
+
+func (r *rig) compare(changes source.Step, want ...told) {
+	r.t.Helper()
 	var got []told
-	for _, change := range r.settle() {
+	for _, change := range changes {
 		switch c := change.(type) {
 		case source.Entered:
 			got = append(got, told{What: "entered", Hash: c.Tx.ID})
@@ -267,11 +272,15 @@ func (a *auditor) Offer(step source.Step) {
 		case source.Left:
 			delete(a.pool, c.Tx.ID)
 		case source.Connected:
-			for _, tx := range c.Block.Txs {
+			block, err := c.Block.Whole(ctx)
+			check(a.t, err)
+			for _, tx := range block.Txs {
 				a.show(a.mined, tx)
 			}
 		case source.Disconnected:
-			for _, tx := range c.Block.Txs {
+			block, err := c.Block.Bare(ctx)
+			check(a.t, err)
+			for _, tx := range block.Txs {
 				delete(a.mined, tx.ID)
 			}
 		}

@@ -25,6 +25,7 @@ const (
 type work struct {
 	wanted   []chainhash.Hash // listed, and not published
 	doubted  []chainhash.Hash // published, and not listed
+	missed   []chainhash.Hash // wanted in a load, and gone when asked for
 	relist   bool
 	polls    int    // since the listing
 	sequence uint64 // Core's, at the listing; 0 after a restart
@@ -79,7 +80,8 @@ func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, 
 	if err != nil {
 		return err
 	}
-	entering, err := f.fetch(ctx, f.tip, slices.Concat(added, rivals, shift(&w.wanted, batchSize-len(added))))
+	wanted := shift(&w.wanted, batchSize-len(added))
+	entering, err := f.fetch(ctx, f.tip, slices.Concat(added, rivals, wanted))
 	if err != nil {
 		return err
 	}
@@ -88,12 +90,36 @@ func (f *Follower) followMempool(ctx context.Context, info corerpc.MempoolInfo, 
 	}
 	// Core never says whether it was size, age or another rule.
 	f.change(func() source.Step { return f.pool.Evict(gone, source.Policy) })
-	if w.load == listed && len(w.wanted)+len(w.doubted) == 0 {
-		w.load = fetched
+	if w.load == listed {
+		err = f.advanceLoad(ctx, wanted)
 	}
 	f.report()
+	return err
+}
+
+// advanceLoad follows each batch of a load. A transaction that was gone when it was asked for may have
+// been in a block that has since left the chain. So the load ends only when a listing lacks it too.
+func (f *Follower) advanceLoad(ctx context.Context, asked []chainhash.Hash) error {
+	w := &f.work
+	w.missed = append(w.missed, slices.DeleteFunc(asked, f.published)...)
+	if len(w.wanted)+len(w.doubted) > 0 {
+		return nil
+	}
+	if len(w.missed) > 0 {
+		txids, err := f.readListing(ctx, f.tip)
+		if err != nil {
+			return err
+		}
+		held := setOf(txids)
+		w.wanted, w.missed = slices.DeleteFunc(w.missed, func(id chainhash.Hash) bool { return !held[id] }), nil
+	}
+	if len(w.wanted) == 0 {
+		w.load = fetched
+	}
 	return nil
 }
+
+func (f *Follower) published(txid chainhash.Hash) bool { return f.pool.Tx(txid) != nil }
 
 // list compares the whole of Core's mempool with ours.
 func (f *Follower) list(ctx context.Context) error {
@@ -104,7 +130,7 @@ func (f *Follower) list(ctx context.Context) error {
 	f.metrics.listings.Inc()
 	w := &f.work
 	w.doubted, w.relist, w.polls = f.lacking(setOf(held)), false, 0
-	w.wanted = slices.DeleteFunc(held, func(id chainhash.Hash) bool { return f.pool.Tx(id) != nil })
+	w.wanted, w.missed = slices.DeleteFunc(held, f.published), nil
 	return nil
 }
 

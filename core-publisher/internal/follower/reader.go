@@ -15,6 +15,11 @@ import (
 // alone. It gives corerpc.ErrMoved if a reorg gets in the way.
 type reader struct{ *corerpc.Client }
 
+// StaleBlock makes a reader a source.Shelf. Unlike the follower's, it answers while Run waits for the sink.
+func (r reader) StaleBlock(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
+	return r.BareBlock(ctx, ref)
+}
+
 // header gives source.ErrNotFound unless Core knows the block, at that height.
 func (r reader) header(ctx context.Context, ref chain.BlockRef) (corerpc.Header, error) {
 	h, err := r.Header(ctx, ref.Hash)

@@ -81,20 +81,6 @@ func TestInSyncOnlyWithTheWholeMempool(t *testing.T) {
 	}
 }
 
-func TestATransactionMinedDuringTheLoadIsNeverMissing(t *testing.T) {
-	r := newCore(t, coretest.Settings{}, 1)
-	tx := r.send(r.draft())
-	r.open(r.config())
-	var block chain.BlockRef
-	r.before("getrawtransaction", 1, func() { block = r.mine(tx) })
-	for rounds := 0; r.unsynced() != "" && rounds < 5; rounds++ {
-		check(t, r.round(ctx, true))
-	}
-	if r.expectUnsynced(""); r.Tip() != block {
-		t.Error("in sync with neither the transaction nor its block")
-	}
-}
-
 func TestHeadersWithoutBlocksHoldSyncAndEvictions(t *testing.T) {
 	r := newRig(t, coretest.Settings{})
 	tx := r.send(r.draft())

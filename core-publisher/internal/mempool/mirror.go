@@ -68,6 +68,20 @@ func (m Mirror) Add(entered source.Entered) source.Step {
 // Confirm removes what a newly connected block holds, and what it conflicts with.
 func (m Mirror) Confirm(block *source.Block) source.Step { return m.pool.Confirm(block) }
 
+// Excerpt returns a block with only those of its transactions that Confirm would act on.
+func (m Mirror) Excerpt(block *source.Block) *source.Block {
+	excerpt := &source.Block{Ref: block.Ref}
+	for _, tx := range block.Txs {
+		if len(m.pool.graph.conflicts(tx)) > 0 { // one that the mirror has conflicts with itself
+			excerpt.Txs = append(excerpt.Txs, withoutPrevouts(tx))
+		}
+	}
+	return excerpt
+}
+
+// HasChild reports whether the mirror has a transaction that spends from tx.
+func (m Mirror) HasChild(tx *source.Tx) bool { return len(m.pool.graph.Children(tx)) > 0 }
+
 // Orphan removes what descends from a transaction that a reorg took away.
 func (m Mirror) Orphan(tx *source.Tx) source.Step {
 	return m.pool.evict(m.pool.graph.Children(tx), source.Left{Reason: source.Reorged})
