@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/replica"
 	"github.com/satcast/satcast/integration/internal/want"
@@ -12,27 +13,32 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// The old branch is larger than a record of the log may be.
+// The old branch is larger than a record of the log may be. Under the race detector, a node would take
+// minutes to be given it, so this runs the release.
 func TestAReorgThatIsToldInParts(t *testing.T) {
 	t.Parallel()
 	const depth, heavyBlock = 40, 900_000
-	s := runAssuredScene(t)
+	node, gateway := cluster.RunRelease(t, t.TempDir())
+	s := assuredScene{scene{cluster.NewChain(t, node, sceneCoins), gateway}, replica.NewTruth(node.RPC)}
 	x := s.exchange(t, 4)
 	back, moved, spent, waiting := x.deposit(), x.deposit(), x.deposit(), x.deposit()
 	seed := s.Draft(t)
 	fork := s.MineOnly(t, seed)
-	ballast := func(padding int, extra map[int][]*regtest.Tx) (blocks []chain.BlockRef) {
+	ballast := func(padding int, extra map[int][]*regtest.Tx, following keepers) (blocks []chain.BlockRef) {
 		tip := fork
 		for i, tx := 0, seed; i < depth; i++ {
 			tx = regtest.NewTx([]regtest.Coin{tx.Change()}, regtest.NewAddress()).Padded(padding)
 			added, err := s.RPC.Extend(t.Context(), tip, 1, regtest.NewAddress(), append(extra[i], tx)...)
 			check(t, err)
 			tip, blocks = added[0], append(blocks, added[0])
+			for _, k := range following {
+				k.catchUp(t) // A WebSocket that is left unread answers no pings, and is dropped.
+			}
 		}
 		return blocks
 	}
 	here := s.keepers(t, &x.Watches)
-	old := ballast(heavyBlock, map[int][]*regtest.Tx{0: {back}, 20: {spent}, depth - 1: {moved}})
+	old := ballast(heavyBlock, map[int][]*regtest.Tx{0: {back}, 20: {spent}, depth - 1: {moved}}, here)
 	s.gateway.AwaitBlock(t, old[depth-1])
 	plain := probe.OpenGroup(t, watchers, s.gateway.Endpoint, probe.Request{Categories: probe.Chain})
 	old = append(old, s.MineOnly(t))
@@ -44,7 +50,7 @@ func TestAReorgThatIsToldInParts(t *testing.T) {
 	away := here.away()
 	before := plain[0].Cursor()
 
-	rival := ballast(1, map[int][]*regtest.Tx{5: {spent.Rival()}, depth - 1: {moved, waiting}})
+	rival := ballast(1, map[int][]*regtest.Tx{5: {spent.Rival()}, depth - 1: {moved, waiting}}, nil)
 	rest, err := s.RPC.Extend(t.Context(), rival[depth-1], len(old)-depth+1, regtest.NewAddress())
 	check(t, err)
 	rival = append(rival, rest...)
