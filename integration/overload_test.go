@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/btcsuite/btcd/wire/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -181,6 +183,30 @@ func sendControl(t *testing.T, conn *grpc.ClientConn, add *pb.AddScripts) func(c
 				return err
 			}
 		}
+	}
+}
+
+func TestAnEndedStreamCostsItsOwnerUntilGRPCLetsGoOfItsMessages(t *testing.T) {
+	t.Parallel()
+	const held, stalled = "satcast_gateway_client_memory_bytes", 512 << 10
+	s, shop := runScene(t), regtest.NewAddress()
+	for _, reads := range []bool{true, false} {
+		frozen := probe.Client{Transport: probe.Watch, Narrow: true, Session: "till"}.Open(t, s.gateway.Endpoint, matchesOnly)
+		frozen.Apply(t, addScripts(shop))
+		s.MineOnly(t, s.Draft(t, slices.Repeat([]*wire.TxOut{shop.Output(0)}, 5000)...))
+		s.gateway.Await(t, "a blocked write", func() bool { return s.gateway.Metric(t, held) > stalled })
+
+		probe.Client{Transport: probe.Watch, Session: "till"}.Open(t, s.gateway.Endpoint, matchesOnly).Close()
+		s.gateway.AwaitMetric(t, `satcast_gateway_streams{transport="grpc"}`, 0)
+		if n := s.gateway.Metric(t, held); n < stalled {
+			t.Errorf("the gateway counts %v bytes for the ended stream", n)
+		}
+		if reads {
+			_, _ = frozen.End(t)
+		} else {
+			frozen.Close()
+		}
+		s.gateway.AwaitMetric(t, held, 0)
 	}
 }
 

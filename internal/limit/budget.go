@@ -199,11 +199,28 @@ func (a *Account) add(kept, borrowed int64) {
 
 // Close gives back all that the account holds.
 func (a *Account) Close() {
+	a.budget.mu.Lock()
+	defer a.budget.mu.Unlock()
+	a.close()
+}
+
+// CloseBut closes the account, and moves up to that much of what it held to a new one.
+func (a *Account) CloseBut(bytes int64) *Account {
 	b := a.budget
+	rest := b.Open(a.owner)
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	rest.add(min(bytes, total(&a.own)), 0)
+	a.close()
+	return rest
+}
+
+func (a *Account) close() {
+	if a.closed {
+		return
+	}
 	a.add(-a.own.kept, -a.own.borrowed)
 	a.closed = true
-	leave(b.tenants, a.owner.Tenant)
-	leave(b.subjects, a.owner)
+	leave(a.budget.tenants, a.owner.Tenant)
+	leave(a.budget.subjects, a.owner)
 }

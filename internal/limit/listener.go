@@ -80,6 +80,14 @@ func Claim(local net.Addr) (release func()) {
 	return func() { a.conn.addClaims(-1) }
 }
 
+// Closed returns a channel that is closed with the connection that has this local address.
+func Closed(local net.Addr) <-chan struct{} {
+	if a, ok := local.(localAddr); ok {
+		return a.conn.gone
+	}
+	return nil
+}
+
 // Charge counts memory that a server may have to hold for the connection with this local address, and
 // whose end it cannot see. It reports false if the connection has used up what it may have while it is
 // unclaimed. Such a connection is closed soon after, and a client that meant no harm connects again.
@@ -168,7 +176,7 @@ func (l *listener) makeRoom() {
 
 // admit returns nil for a connection that there is no room even to refuse.
 func (l *listener) admit(raw net.Conn) *conn {
-	c := &conn{Conn: raw, listener: l}
+	c := &conn{Conn: raw, listener: l, gone: make(chan struct{})}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.gate.Max == 0 || l.served < l.gate.Max {
@@ -189,6 +197,7 @@ type conn struct {
 	net.Conn
 	listener *listener
 	refusal  error
+	gone     chan struct{}
 
 	// These are guarded by listener.mu.
 	claims, charged int
@@ -227,6 +236,9 @@ func (c *conn) Close() error {
 		l.refusing--
 	default:
 		l.served--
+	}
+	if !c.closed {
+		close(c.gone)
 	}
 	c.closed = true
 	c.updateLobby()

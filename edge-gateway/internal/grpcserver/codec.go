@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -29,12 +28,10 @@ const controlBytesPerByte, controlBytesPerItem = 2, 250
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	e, ok := v.(*event.Event)
-	if !ok {
-		return c.CodecV2.Marshal(v)
+	if u, ok := v.(*unsent); ok {
+		return u.encodeNext()
 	}
-	b, err := e.Proto()
-	return mem.BufferSlice{mem.SliceBuffer(b)}, err
+	return c.CodecV2.Marshal(v)
 }
 
 // receiveControl reads the next control, once the stream has the memory for it.

@@ -32,13 +32,15 @@ const maxBacklog = 16 << 20
 // call is an admitted stream.
 type call struct {
 	grpc.ServerStream
-	sub *stream.Stream
+	sub    *stream.Stream
+	unsent *unsent
 }
 
 func (c call) Send(e *event.Event) error {
 	c.sub.Writes().Begin()
 	defer c.sub.Writes().End()
-	return c.SendMsg(e)
+	c.unsent.next = e
+	return c.SendMsg(c.unsent)
 }
 
 // Flush has nothing to do: gRPC's own writer gathers what is queued.
@@ -62,17 +64,24 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 		client, _ := peer.FromContext(rpc.Context())
 		release := limit.Claim(client.LocalAddr)
 
+		c := call{rpc, sub, newUnsent()}
 		var running sync.WaitGroup
 		running.Go(func() {
-			if err := method(call{rpc, sub}); err != nil {
+			if err := method(c); err != nil {
 				sub.End(err)
 			}
 		})
 		<-sub.Context().Done()
 		s.workers.Go(func() {
 			running.Wait()
-			sub.Close()
+			buffers := sub.CloseBuffered()
+			defer buffers.Close()
 			release()
+			c.unsent.Free()
+			select {
+			case <-c.unsent.none:
+			case <-limit.Closed(client.LocalAddr):
+			}
 		})
 		return statusOf(context.Cause(sub.Context()))
 	}

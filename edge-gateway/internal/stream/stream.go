@@ -7,6 +7,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -148,7 +149,11 @@ func (s *Stream) sendOpening() {
 
 // Close ends the stream, waits for its goroutines and releases its watches. The transport must
 // first make a blocked Sink return.
-func (s *Stream) Close() {
+func (s *Stream) Close() { s.CloseBuffered().Close() }
+
+// CloseBuffered is Close for a transport that may still hold the last events. Its buffers stay in the
+// budget until it closes the result.
+func (s *Stream) CloseBuffered() *limit.Account {
 	s.End(context.Canceled)
 	s.mu.Lock()
 	s.pumping = true // a wake that saw the stream alive has now started its pump
@@ -159,13 +164,14 @@ func (s *Stream) Close() {
 		s.watches.close()
 	}
 	s.dropControls()
+	buffers := s.life.memory.CloseBut(streamBytes + stalledBytes)
 	s.life.finish(context.Canceled)
 
-	m := s.engine.metrics
-	if s.out.sink == nil {
+	if m := s.engine.metrics; s.out.sink == nil {
 		m.countRefusal(s.life.cause())
-		return
+	} else {
+		m.streams.WithLabelValues(string(s.transport)).Dec()
+		m.ended.WithLabelValues(streamReason(s.life.cause())).Inc()
 	}
-	m.streams.WithLabelValues(string(s.transport)).Dec()
-	m.ended.WithLabelValues(streamReason(s.life.cause())).Inc()
+	return buffers
 }
