@@ -1,7 +1,6 @@
 package main
 
 import (
-	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -33,7 +32,8 @@ type scene struct {
 func bystander(t *trial) float64 {
 	program, s := t.buildMob(), t.setScene(t.scaled(1000))
 	alone := t.phase(s, "alone")
-	resident := t.rss(s.gateway.Process)
+	s.mineFull(t) // The gateway keeps recent blocks whoever its clients are.
+	resident := t.peakRSS(s.gateway.Process)
 
 	s.mob = t.startMob(program, s.plan)
 	beside := t.phase(s, "beside the greedy")
@@ -148,31 +148,24 @@ func (t *trial) rouse(s *scene) {
 	if !t.awaitMischief(s.mob, patience) {
 		return
 	}
-	began, blocks := time.Now(), t.capped(40)
-	for range blocks {
-		s.awaitHeight(t, s.quarry.mineFull(t).Height)
-	}
-	t.note("the laggard sat out %d blocks, in %v", blocks, time.Since(began).Round(time.Second))
+	began := time.Now()
+	s.mineFull(t)
+	t.note("the laggard sat out its blocks in %v", time.Since(began).Round(time.Second))
 	t.ask(s.mob, "/resume")
 }
 
-var noShards = regexp.MustCompile(`msg="shards changed" .*shards=0`)
+func (s *scene) mineFull(t *trial) {
+	for range t.capped(40) {
+		s.awaitHeight(t, s.quarry.mineFull(t).Height)
+	}
+}
 
 // checkHarm fails the row for any harm but delay. The gateway had that many resident bytes with the wallets alone.
 func (t *trial) checkHarm(s *scene, resident float64) {
 	g := s.gateway.Process
 	peak, budget := t.peakRSS(g), g.Metric(t, "satcast_gateway_client_memory_limit_bytes")
-	t.note("the longest that a wallet heard nothing: %v", s.fleet.longestSilence().Round(time.Millisecond))
 	t.note("the gateway's resident memory: %.0f MB alone, and at most %.0f MB; it counts %.0f MB as its clients' now",
 		resident/1e6, peak/1e6, g.Metric(t, "satcast_gateway_client_memory_bytes")/1e6)
-	within := func(ok bool, format string, args ...any) {
-		t.note(format, args...)
-		if !ok {
-			t.Errorf(format, args...)
-		}
-	}
-	shardsLost := len(noShards.FindAllString(g.Log(), -1))
-	within(len(s.fleet.lost) == 0, "wallets disconnected: %d", len(s.fleet.lost))
-	within(shardsLost == 0, "shards lost: %d", shardsLost)
-	within(peak-resident <= budget, "resident memory grew by %.0f MB, against a budget of %.0f MB", (peak-resident)/1e6, budget/1e6)
+	t.checkNothingLost(s.region, s.fleet)
+	t.require(peak-resident <= budget, "resident memory grew by %.0f MB, against a budget of %.0f MB", (peak-resident)/1e6, budget/1e6)
 }

@@ -32,6 +32,7 @@ var rows = []row{
 	{"shards", shards, atMost, 0.35, "×"},
 	{"mempool", mempool, atMost, 1.5, "×"},
 	{"rescan", rescan, atMost, 12, "×"},
+	{"overload", overload, atMost, 2, "×"},
 	{"bystander", bystander, atMost, 3, "×"},
 }
 

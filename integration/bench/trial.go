@@ -60,6 +60,13 @@ func (t *trial) note(format string, args ...any) {
 	fmt.Fprintf(t.notes, "  %s: %s\n", t.name, fmt.Sprintf(format, args...))
 }
 
+// require notes a figure, which fails the row unless it is ok.
+func (t *trial) require(ok bool, format string, args ...any) {
+	if t.note(format, args...); !ok {
+		t.Errorf(format, args...)
+	}
+}
+
 func (t *trial) check(err error) {
 	if err != nil {
 		t.Fatal(err)

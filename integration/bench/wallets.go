@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,13 +90,19 @@ func (w *wallet) read(t *trial, c *wsClient) error {
 	}
 }
 
+// draft returns a payment to each wallet.
+func (f *fleet) draft(p *purse) (txs []*regtest.Tx) {
+	for _, w := range f.wallets {
+		txs = append(txs, regtest.NewTx(p.take(1), regtest.NewAddress(), w.address.Output(1000)))
+	}
+	return txs
+}
+
 // payEach pays every wallet once, through the mempool, at random times that are the same in every round.
 // No payment waits for a match, so a gateway that stalls is sampled as often as one that does not.
 // It returns the payments, and the milliseconds that their matches and their RPC calls took.
 func (t *trial) payEach(f *fleet, p *purse) (txs []*regtest.Tx, delays, calls samples) {
-	for _, w := range f.wallets {
-		txs = append(txs, regtest.NewTx(p.take(1), regtest.NewAddress(), w.address.Output(1000)))
-	}
+	txs = f.draft(p)
 	random, due, sent := rand.New(rand.NewChaCha8([32]byte{})), time.Now(), make([]time.Time, len(txs))
 	for i, tx := range txs {
 		due = due.Add(time.Duration(random.ExpFloat64() * float64(paymentGap)))
@@ -141,4 +148,14 @@ func (f *fleet) longestSilence() (longest time.Duration) {
 		longest = max(longest, time.Duration(w.silence.Load()))
 	}
 	return longest
+}
+
+var noShards = regexp.MustCompile(`msg="shards changed" .*shards=0`)
+
+// checkNothingLost fails the row if a wallet was disconnected, or the gateway lost its shard.
+func (t *trial) checkNothingLost(r *region, f *fleet) {
+	t.note("the longest that a wallet heard nothing: %v", f.longestSilence().Round(time.Millisecond))
+	shardsLost := len(noShards.FindAllString(r.gateway.Log(), -1))
+	t.require(len(f.lost) == 0, "wallets disconnected: %d", len(f.lost))
+	t.require(shardsLost == 0, "shards lost: %d", shardsLost)
 }
