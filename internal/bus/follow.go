@@ -23,8 +23,8 @@ const (
 type Start struct {
 	record.Point
 	Network chain.Network
-	// TweakIndex says whether the publisher keeps the silent-payment index.
-	TweakIndex bool
+	// These say whether the publisher keeps the silent-payment index, and the address index.
+	TweakIndex, AddressIndex bool
 	// Standing is the node's conditions at the point.
 	Standing *record.Standing
 }
@@ -117,7 +117,7 @@ func (s *following) read(ctx context.Context) error {
 		}
 		s.at, s.gap = at, false
 		s.meter.Begin(at)
-		s.reader.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, standing})
+		s.reader.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, head.AddressIndex != nil, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
 		s.at = r.End.Position

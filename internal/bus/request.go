@@ -55,6 +55,7 @@ var (
 	Tweaks   = Method[*clusterv1.TweaksRequest, *clusterv1.TweaksReply]{"tweaks"}
 	Unspent  = Method[*clusterv1.UnspentRequest, *clusterv1.UnspentReply]{"unspent"}
 	Mempool  = Method[*clusterv1.MempoolRequest, *clusterv1.MempoolReply]{"mempool"}
+	Search   = Method[*clusterv1.SearchRequest, *clusterv1.SearchReply]{"search"}
 )
 
 // The most that one request may ask about.
@@ -62,6 +63,7 @@ const (
 	MaxHashes    = 20_000
 	MaxTxids     = 1_000
 	MaxOutpoints = 10_000
+	MaxScripts   = 1 << 16
 )
 
 func (m Method[_, _]) String() string { return m.name }

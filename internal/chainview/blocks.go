@@ -59,6 +59,7 @@ func (v *View) Oldest(ctx context.Context) (uint32, error) {
 type publisherHead struct {
 	record.Point
 	oldest uint32
+	index  *clusterv1.AddressIndex // nil if it is off
 }
 
 func (v *View) publisherHead(ctx context.Context) (publisherHead, error) {
@@ -68,6 +69,6 @@ func (v *View) publisherHead(ctx context.Context) (publisherHead, error) {
 			return publisherHead{}, err
 		}
 		tip, err := record.DecodeBlockRef(reply.Tip)
-		return publisherHead{record.Point{Position: record.DecodePosition(reply.Position), Tip: tip}, reply.OldestHeight}, err
+		return publisherHead{record.Point{Position: record.DecodePosition(reply.Position), Tip: tip}, reply.OldestHeight, reply.AddressIndex}, err
 	})
 }

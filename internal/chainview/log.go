@@ -26,9 +26,9 @@ type Consumer interface {
 type Network struct {
 	Name   chain.Network
 	Params *chaincfg.Params
-	// TweakIndex says whether the publisher keeps the silent-payment index.
-	TweakIndex    bool
-	TaprootHeight uint32
+	// These say whether the publisher keeps the silent-payment index, and the address index.
+	TweakIndex, AddressIndex bool
+	TaprootHeight            uint32
 }
 
 // Network returns the publisher's, or nil until the log is reached.
@@ -71,7 +71,7 @@ type logReader struct {
 func (l logReader) Begin(start bus.Start) {
 	v := l.view
 	params, _ := start.Network.Params() // the publisher is of this release, and runs on that network
-	v.network.Store(&Network{start.Network, params, start.TweakIndex, start.Network.TaprootHeight()})
+	v.network.Store(&Network{start.Network, params, start.TweakIndex, start.AddressIndex, start.Network.TaprootHeight()})
 	place := record.Place{Era: v.Head().Era + 1, Point: start.Point, Standing: start.Standing}
 	v.mempool.Begin(place)
 	l.consumer.Begin(place)

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// MaxBlocks is the longest replay, catch-up or rescan.
+	// MaxBlocks is the longest replay, and without the address index the longest catch-up or rescan.
 	MaxBlocks = 10_000
 
 	// branchCacheBlocks bounds the stale branches that are remembered.

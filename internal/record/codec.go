@@ -79,6 +79,7 @@ func EncodeTxs(txs []Tx) []*clusterv1.Tx {
 			ScriptHashes: make([]byte, 0, coins*hashSize),
 			Amounts:      make([]uint64, 0, coins),
 			Scripts:      make([][]byte, 0, coins),
+			BlockTime:    tx.BlockTime,
 		}
 		for _, side := range [][]Coin{tx.Prevouts, tx.Outputs} {
 			for _, c := range side {
@@ -105,7 +106,7 @@ func DecodeTxs(msgs []*clusterv1.Tx) ([]Tx, error) {
 		for j := range coins {
 			coins[j] = Coin{chain.ScriptHash(m.ScriptHashes[j*hashSize:]), m.Amounts[j], m.Scripts[j]}
 		}
-		txs[i] = Tx{chainhash.Hash(m.Txid), m.Raw, outpoints, coins[:inputs:inputs], coins[inputs:]}
+		txs[i] = Tx{chainhash.Hash(m.Txid), m.Raw, outpoints, coins[:inputs:inputs], coins[inputs:], m.BlockTime}
 	}
 	return txs, nil
 }

@@ -85,6 +85,8 @@ type Tx struct {
 	Outpoints []wire.OutPoint
 	Prevouts  []Coin
 	Outputs   []Coin
+	// BlockTime is the Unix time in the header of its block, or 0 outside a block.
+	BlockTime uint32
 }
 
 // Coinbase reports whether the transaction is a block's reward.

@@ -2,7 +2,7 @@ package record
 
 // Rough heap costs, for the caches and queues that are bounded in bytes.
 const (
-	txBytes   = 128
+	txBytes   = 136
 	coinBytes = 112
 )
 

@@ -41,6 +41,7 @@ func (b *Block) Records() []record.Tx {
 	txs := make([]record.Tx, len(b.Txs))
 	for i, tx := range b.Txs {
 		txs[i] = tx.Record()
+		txs[i].BlockTime = uint32(b.Header.Timestamp.Unix())
 	}
 	return txs
 }

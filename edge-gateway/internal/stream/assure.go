@@ -52,8 +52,8 @@ func (s *Stream) toldAt(c *eventsv1.Cursor) (told tracker.Told, _ error) {
 	if err != nil {
 		return told, err
 	}
-	if behind := s.place.Tip.Height - base.Height; behind > chainview.MaxBlocks {
-		return told, fmt.Errorf("%w: it is %d blocks back, and the limit is %d", errTooOld, behind, chainview.MaxBlocks)
+	if err := s.engine.view.CheckSpan(s.place.Tip.Height - base.Height); err != nil {
+		return told, fmt.Errorf("%w: %w", errTooOld, err)
 	}
 	told = tracker.Through(base)
 	// But for a Checkpoint's, a stream's cursors come before their block's matches, or among them.

@@ -10,7 +10,6 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/rescan"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -75,6 +74,7 @@ func (s *Stream) tipPosition() record.Position {
 
 // admitRescan says why a rescan cannot be done, if it cannot.
 func (s *Stream) admitRescan(from, to, oldest uint32) (eventsv1.RescanRejected_Reason, error) {
+	tooLong := s.engine.view.CheckSpan(to - from + 1)
 	switch w := s.watches; {
 	case s.life.session.Spend(s.life.ctx) > 0:
 		return eventsv1.RescanRejected_RATE_LIMITED, tenant.ErrRateLimited
@@ -84,8 +84,8 @@ func (s *Stream) admitRescan(from, to, oldest uint32) (eventsv1.RescanRejected_R
 		return eventsv1.RescanRejected_EMPTY_WATCH_SET, errors.New("nothing is watched that a rescan could match")
 	case from > to:
 		return eventsv1.RescanRejected_INVALID_RANGE, errors.New("from_height is above to_height or the tip")
-	case to-from >= chainview.MaxBlocks:
-		return eventsv1.RescanRejected_RANGE_TOO_LARGE, fmt.Errorf("a rescan covers at most %d blocks", chainview.MaxBlocks)
+	case tooLong != nil:
+		return eventsv1.RescanRejected_RANGE_TOO_LARGE, tooLong
 	case from < oldest:
 		return eventsv1.RescanRejected_NO_SOURCE, fmt.Errorf("the node has pruned the blocks below height %d", oldest)
 	}

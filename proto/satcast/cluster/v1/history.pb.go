@@ -77,7 +77,7 @@ func (x TweaksReply_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TweaksReply_State.Descriptor instead.
 func (TweaksReply_State) EnumDescriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11, 0}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14, 0}
 }
 
 type HeadRequest struct {
@@ -131,7 +131,9 @@ type HeadReply struct {
 	// The blocks below this height are pruned.
 	OldestHeight uint32 `protobuf:"varint,8,opt,name=oldest_height,json=oldestHeight,proto3" json:"oldest_height,omitempty"`
 	// As in the record that ends at position.
-	Unsynced      string `protobuf:"bytes,9,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
+	Unsynced string `protobuf:"bytes,9,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
+	// Absent if it is off.
+	AddressIndex  *AddressIndex `protobuf:"bytes,10,opt,name=address_index,json=addressIndex,proto3" json:"address_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +224,202 @@ func (x *HeadReply) GetUnsynced() string {
 	return ""
 }
 
+func (x *HeadReply) GetAddressIndex() *AddressIndex {
+	if x != nil {
+		return x.AddressIndex
+	}
+	return nil
+}
+
+// How far the address index has got.
+type AddressIndex struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It answers for the blocks from first_height to height.
+	FirstHeight uint32 `protobuf:"varint,1,opt,name=first_height,json=firstHeight,proto3" json:"first_height,omitempty"`
+	Height      uint32 `protobuf:"varint,2,opt,name=height,proto3" json:"height,omitempty"`
+	// Whether it is still far from the tip.
+	Building bool `protobuf:"varint,3,opt,name=building,proto3" json:"building,omitempty"`
+	// An estimate of the rest of the build, or 0.
+	SecondsLeft   uint32 `protobuf:"varint,4,opt,name=seconds_left,json=secondsLeft,proto3" json:"seconds_left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddressIndex) Reset() {
+	*x = AddressIndex{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddressIndex) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddressIndex) ProtoMessage() {}
+
+func (x *AddressIndex) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddressIndex.ProtoReflect.Descriptor instead.
+func (*AddressIndex) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AddressIndex) GetFirstHeight() uint32 {
+	if x != nil {
+		return x.FirstHeight
+	}
+	return 0
+}
+
+func (x *AddressIndex) GetHeight() uint32 {
+	if x != nil {
+		return x.Height
+	}
+	return 0
+}
+
+func (x *AddressIndex) GetBuilding() bool {
+	if x != nil {
+		return x.Building
+	}
+	return false
+}
+
+func (x *AddressIndex) GetSecondsLeft() uint32 {
+	if x != nil {
+		return x.SecondsLeft
+	}
+	return 0
+}
+
+// Asks the address index which transactions of tip's chain, between two heights inclusive, pay or
+// spend from some scripts.
+type SearchRequest struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Tip        *BlockRef              `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
+	FromHeight uint32                 `protobuf:"varint,2,opt,name=from_height,json=fromHeight,proto3" json:"from_height,omitempty"`
+	ToHeight   uint32                 `protobuf:"varint,3,opt,name=to_height,json=toHeight,proto3" json:"to_height,omitempty"`
+	// Each is a record.Fingerprint of a script.
+	Scripts       []uint64 `protobuf:"fixed64,4,rep,packed,name=scripts,proto3" json:"scripts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchRequest) Reset() {
+	*x = SearchRequest{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchRequest) ProtoMessage() {}
+
+func (x *SearchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchRequest.ProtoReflect.Descriptor instead.
+func (*SearchRequest) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SearchRequest) GetTip() *BlockRef {
+	if x != nil {
+		return x.Tip
+	}
+	return nil
+}
+
+func (x *SearchRequest) GetFromHeight() uint32 {
+	if x != nil {
+		return x.FromHeight
+	}
+	return 0
+}
+
+func (x *SearchRequest) GetToHeight() uint32 {
+	if x != nil {
+		return x.ToHeight
+	}
+	return 0
+}
+
+func (x *SearchRequest) GetScripts() []uint64 {
+	if x != nil {
+		return x.Scripts
+	}
+	return nil
+}
+
+type SearchReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first. The answer is whole from from_height up to the last of these, which may have no
+	// transactions. There are none if the index cannot answer for from_height.
+	Blocks        []*SearchReply_Block `protobuf:"bytes,1,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchReply) Reset() {
+	*x = SearchReply{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchReply) ProtoMessage() {}
+
+func (x *SearchReply) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchReply.ProtoReflect.Descriptor instead.
+func (*SearchReply) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SearchReply) GetBlocks() []*SearchReply_Block {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
 type HashesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tip           *BlockRef              `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
@@ -233,7 +431,7 @@ type HashesRequest struct {
 
 func (x *HashesRequest) Reset() {
 	*x = HashesRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[2]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +443,7 @@ func (x *HashesRequest) String() string {
 func (*HashesRequest) ProtoMessage() {}
 
 func (x *HashesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[2]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +456,7 @@ func (x *HashesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashesRequest.ProtoReflect.Descriptor instead.
 func (*HashesRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HashesRequest) GetTip() *BlockRef {
@@ -292,7 +490,7 @@ type HashesReply struct {
 
 func (x *HashesReply) Reset() {
 	*x = HashesReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[3]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +502,7 @@ func (x *HashesReply) String() string {
 func (*HashesReply) ProtoMessage() {}
 
 func (x *HashesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[3]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +515,7 @@ func (x *HashesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashesReply.ProtoReflect.Descriptor instead.
 func (*HashesReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HashesReply) GetHashes() []byte {
@@ -338,7 +536,7 @@ type BranchRequest struct {
 
 func (x *BranchRequest) Reset() {
 	*x = BranchRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[4]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +548,7 @@ func (x *BranchRequest) String() string {
 func (*BranchRequest) ProtoMessage() {}
 
 func (x *BranchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[4]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +561,7 @@ func (x *BranchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchRequest.ProtoReflect.Descriptor instead.
 func (*BranchRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{4}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BranchRequest) GetBlockHash() []byte {
@@ -391,7 +589,7 @@ type BranchReply struct {
 
 func (x *BranchReply) Reset() {
 	*x = BranchReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[5]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +601,7 @@ func (x *BranchReply) String() string {
 func (*BranchReply) ProtoMessage() {}
 
 func (x *BranchReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[5]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +614,7 @@ func (x *BranchReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchReply.ProtoReflect.Descriptor instead.
 func (*BranchReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BranchReply) GetStale() []*BlockRef {
@@ -442,7 +640,7 @@ type BlockRequest struct {
 
 func (x *BlockRequest) Reset() {
 	*x = BlockRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[6]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +652,7 @@ func (x *BlockRequest) String() string {
 func (*BlockRequest) ProtoMessage() {}
 
 func (x *BlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[6]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +665,7 @@ func (x *BlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockRequest.ProtoReflect.Descriptor instead.
 func (*BlockRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{6}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BlockRequest) GetBlock() *BlockRef {
@@ -486,7 +684,7 @@ type BlockReply struct {
 
 func (x *BlockReply) Reset() {
 	*x = BlockReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[7]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +696,7 @@ func (x *BlockReply) String() string {
 func (*BlockReply) ProtoMessage() {}
 
 func (x *BlockReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[7]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +709,7 @@ func (x *BlockReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockReply.ProtoReflect.Descriptor instead.
 func (*BlockReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{7}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BlockReply) GetTxs() []*Tx {
@@ -532,7 +730,7 @@ type TxBlocksRequest struct {
 
 func (x *TxBlocksRequest) Reset() {
 	*x = TxBlocksRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[8]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +742,7 @@ func (x *TxBlocksRequest) String() string {
 func (*TxBlocksRequest) ProtoMessage() {}
 
 func (x *TxBlocksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[8]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +755,7 @@ func (x *TxBlocksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxBlocksRequest.ProtoReflect.Descriptor instead.
 func (*TxBlocksRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{8}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TxBlocksRequest) GetTip() *BlockRef {
@@ -586,7 +784,7 @@ type TxBlocksReply struct {
 
 func (x *TxBlocksReply) Reset() {
 	*x = TxBlocksReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[9]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +796,7 @@ func (x *TxBlocksReply) String() string {
 func (*TxBlocksReply) ProtoMessage() {}
 
 func (x *TxBlocksReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[9]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +809,7 @@ func (x *TxBlocksReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxBlocksReply.ProtoReflect.Descriptor instead.
 func (*TxBlocksReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TxBlocksReply) GetFound() []*TxBlocksReply_Found {
@@ -647,7 +845,7 @@ type TweaksRequest struct {
 
 func (x *TweaksRequest) Reset() {
 	*x = TweaksRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +857,7 @@ func (x *TweaksRequest) String() string {
 func (*TweaksRequest) ProtoMessage() {}
 
 func (x *TweaksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[10]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +870,7 @@ func (x *TweaksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TweaksRequest.ProtoReflect.Descriptor instead.
 func (*TweaksRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TweaksRequest) GetTip() *BlockRef {
@@ -706,7 +904,7 @@ type TweaksReply struct {
 
 func (x *TweaksReply) Reset() {
 	*x = TweaksReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +916,7 @@ func (x *TweaksReply) String() string {
 func (*TweaksReply) ProtoMessage() {}
 
 func (x *TweaksReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[11]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +929,7 @@ func (x *TweaksReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TweaksReply.ProtoReflect.Descriptor instead.
 func (*TweaksReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TweaksReply) GetState() TweaksReply_State {
@@ -759,7 +957,7 @@ type UnspentRequest struct {
 
 func (x *UnspentRequest) Reset() {
 	*x = UnspentRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +969,7 @@ func (x *UnspentRequest) String() string {
 func (*UnspentRequest) ProtoMessage() {}
 
 func (x *UnspentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[12]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +982,7 @@ func (x *UnspentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnspentRequest.ProtoReflect.Descriptor instead.
 func (*UnspentRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UnspentRequest) GetOutpoints() []byte {
@@ -803,7 +1001,7 @@ type UnspentReply struct {
 
 func (x *UnspentReply) Reset() {
 	*x = UnspentReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +1013,7 @@ func (x *UnspentReply) String() string {
 func (*UnspentReply) ProtoMessage() {}
 
 func (x *UnspentReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[13]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +1026,7 @@ func (x *UnspentReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnspentReply.ProtoReflect.Descriptor instead.
 func (*UnspentReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{13}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UnspentReply) GetUnspent() []bool {
@@ -849,7 +1047,7 @@ type MempoolRequest struct {
 
 func (x *MempoolRequest) Reset() {
 	*x = MempoolRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +1059,7 @@ func (x *MempoolRequest) String() string {
 func (*MempoolRequest) ProtoMessage() {}
 
 func (x *MempoolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[14]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +1072,7 @@ func (x *MempoolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MempoolRequest.ProtoReflect.Descriptor instead.
 func (*MempoolRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MempoolRequest) GetAfterSeq() uint64 {
@@ -907,7 +1105,7 @@ type MempoolReply struct {
 
 func (x *MempoolReply) Reset() {
 	*x = MempoolReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1117,7 @@ func (x *MempoolReply) String() string {
 func (*MempoolReply) ProtoMessage() {}
 
 func (x *MempoolReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[15]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1130,7 @@ func (x *MempoolReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MempoolReply.ProtoReflect.Descriptor instead.
 func (*MempoolReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{15}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MempoolReply) GetTxs() []*Tx {
@@ -981,7 +1179,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1191,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[16]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1204,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{16}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *JournalEntry) GetPosition() *Position {
@@ -1061,7 +1259,7 @@ type JournalRequest struct {
 
 func (x *JournalRequest) Reset() {
 	*x = JournalRequest{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1271,7 @@ func (x *JournalRequest) String() string {
 func (*JournalRequest) ProtoMessage() {}
 
 func (x *JournalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[17]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1284,7 @@ func (x *JournalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalRequest.ProtoReflect.Descriptor instead.
 func (*JournalRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{17}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *JournalRequest) GetSkip() uint64 {
@@ -1106,7 +1304,7 @@ type JournalReply struct {
 
 func (x *JournalReply) Reset() {
 	*x = JournalReply{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1316,7 @@ func (x *JournalReply) String() string {
 func (*JournalReply) ProtoMessage() {}
 
 func (x *JournalReply) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[18]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1329,7 @@ func (x *JournalReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalReply.ProtoReflect.Descriptor instead.
 func (*JournalReply) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{18}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *JournalReply) GetEntries() []*JournalEntry {
@@ -1148,6 +1346,58 @@ func (x *JournalReply) GetMore() bool {
 	return false
 }
 
+type SearchReply_Block struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Block         *BlockRef              `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
+	Txs           []*Tx                  `protobuf:"bytes,2,rep,name=txs,proto3" json:"txs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchReply_Block) Reset() {
+	*x = SearchReply_Block{}
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchReply_Block) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchReply_Block) ProtoMessage() {}
+
+func (x *SearchReply_Block) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchReply_Block.ProtoReflect.Descriptor instead.
+func (*SearchReply_Block) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *SearchReply_Block) GetBlock() *BlockRef {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
+func (x *SearchReply_Block) GetTxs() []*Tx {
+	if x != nil {
+		return x.Txs
+	}
+	return nil
+}
+
 type TxBlocksReply_Found struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Txid          []byte                 `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
@@ -1158,7 +1408,7 @@ type TxBlocksReply_Found struct {
 
 func (x *TxBlocksReply_Found) Reset() {
 	*x = TxBlocksReply_Found{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1420,7 @@ func (x *TxBlocksReply_Found) String() string {
 func (*TxBlocksReply_Found) ProtoMessage() {}
 
 func (x *TxBlocksReply_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[19]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1433,7 @@ func (x *TxBlocksReply_Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxBlocksReply_Found.ProtoReflect.Descriptor instead.
 func (*TxBlocksReply_Found) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{9, 0}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *TxBlocksReply_Found) GetTxid() []byte {
@@ -1212,7 +1462,7 @@ type TweaksReply_Row struct {
 
 func (x *TweaksReply_Row) Reset() {
 	*x = TweaksReply_Row{}
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1474,7 @@ func (x *TweaksReply_Row) String() string {
 func (*TweaksReply_Row) ProtoMessage() {}
 
 func (x *TweaksReply_Row) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_history_proto_msgTypes[20]
+	mi := &file_satcast_cluster_v1_history_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1487,7 @@ func (x *TweaksReply_Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TweaksReply_Row.ProtoReflect.Descriptor instead.
 func (*TweaksReply_Row) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{11, 0}
+	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *TweaksReply_Row) GetBlock() *BlockRef {
@@ -1259,7 +1509,7 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\xe5\x02\n" +
+	"\vHeadRequest\"\xac\x03\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
@@ -1269,7 +1519,25 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\vtweak_index\x18\a \x01(\bR\n" +
 	"tweakIndex\x12#\n" +
 	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x1a\n" +
-	"\bunsynced\x18\t \x01(\tR\bunsynced\"}\n" +
+	"\bunsynced\x18\t \x01(\tR\bunsynced\x12E\n" +
+	"\raddress_index\x18\n" +
+	" \x01(\v2 .satcast.cluster.v1.AddressIndexR\faddressIndex\"\x88\x01\n" +
+	"\fAddressIndex\x12!\n" +
+	"\ffirst_height\x18\x01 \x01(\rR\vfirstHeight\x12\x16\n" +
+	"\x06height\x18\x02 \x01(\rR\x06height\x12\x1a\n" +
+	"\bbuilding\x18\x03 \x01(\bR\bbuilding\x12!\n" +
+	"\fseconds_left\x18\x04 \x01(\rR\vsecondsLeft\"\x97\x01\n" +
+	"\rSearchRequest\x12.\n" +
+	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
+	"\vfrom_height\x18\x02 \x01(\rR\n" +
+	"fromHeight\x12\x1b\n" +
+	"\tto_height\x18\x03 \x01(\rR\btoHeight\x12\x18\n" +
+	"\ascripts\x18\x04 \x03(\x06R\ascripts\"\xb3\x01\n" +
+	"\vSearchReply\x12=\n" +
+	"\x06blocks\x18\x01 \x03(\v2%.satcast.cluster.v1.SearchReply.BlockR\x06blocks\x1ae\n" +
+	"\x05Block\x122\n" +
+	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\x12(\n" +
+	"\x03txs\x18\x02 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
@@ -1353,67 +1621,76 @@ func file_satcast_cluster_v1_history_proto_rawDescGZIP() []byte {
 }
 
 var file_satcast_cluster_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_satcast_cluster_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_satcast_cluster_v1_history_proto_goTypes = []any{
 	(TweaksReply_State)(0),      // 0: satcast.cluster.v1.TweaksReply.State
 	(*HeadRequest)(nil),         // 1: satcast.cluster.v1.HeadRequest
 	(*HeadReply)(nil),           // 2: satcast.cluster.v1.HeadReply
-	(*HashesRequest)(nil),       // 3: satcast.cluster.v1.HashesRequest
-	(*HashesReply)(nil),         // 4: satcast.cluster.v1.HashesReply
-	(*BranchRequest)(nil),       // 5: satcast.cluster.v1.BranchRequest
-	(*BranchReply)(nil),         // 6: satcast.cluster.v1.BranchReply
-	(*BlockRequest)(nil),        // 7: satcast.cluster.v1.BlockRequest
-	(*BlockReply)(nil),          // 8: satcast.cluster.v1.BlockReply
-	(*TxBlocksRequest)(nil),     // 9: satcast.cluster.v1.TxBlocksRequest
-	(*TxBlocksReply)(nil),       // 10: satcast.cluster.v1.TxBlocksReply
-	(*TweaksRequest)(nil),       // 11: satcast.cluster.v1.TweaksRequest
-	(*TweaksReply)(nil),         // 12: satcast.cluster.v1.TweaksReply
-	(*UnspentRequest)(nil),      // 13: satcast.cluster.v1.UnspentRequest
-	(*UnspentReply)(nil),        // 14: satcast.cluster.v1.UnspentReply
-	(*MempoolRequest)(nil),      // 15: satcast.cluster.v1.MempoolRequest
-	(*MempoolReply)(nil),        // 16: satcast.cluster.v1.MempoolReply
-	(*JournalEntry)(nil),        // 17: satcast.cluster.v1.JournalEntry
-	(*JournalRequest)(nil),      // 18: satcast.cluster.v1.JournalRequest
-	(*JournalReply)(nil),        // 19: satcast.cluster.v1.JournalReply
-	(*TxBlocksReply_Found)(nil), // 20: satcast.cluster.v1.TxBlocksReply.Found
-	(*TweaksReply_Row)(nil),     // 21: satcast.cluster.v1.TweaksReply.Row
-	(*Position)(nil),            // 22: satcast.cluster.v1.Position
-	(*BlockRef)(nil),            // 23: satcast.cluster.v1.BlockRef
-	(*v1.StatusEvent)(nil),      // 24: satd.events.v1.StatusEvent
-	(*Tx)(nil),                  // 25: satcast.cluster.v1.Tx
+	(*AddressIndex)(nil),        // 3: satcast.cluster.v1.AddressIndex
+	(*SearchRequest)(nil),       // 4: satcast.cluster.v1.SearchRequest
+	(*SearchReply)(nil),         // 5: satcast.cluster.v1.SearchReply
+	(*HashesRequest)(nil),       // 6: satcast.cluster.v1.HashesRequest
+	(*HashesReply)(nil),         // 7: satcast.cluster.v1.HashesReply
+	(*BranchRequest)(nil),       // 8: satcast.cluster.v1.BranchRequest
+	(*BranchReply)(nil),         // 9: satcast.cluster.v1.BranchReply
+	(*BlockRequest)(nil),        // 10: satcast.cluster.v1.BlockRequest
+	(*BlockReply)(nil),          // 11: satcast.cluster.v1.BlockReply
+	(*TxBlocksRequest)(nil),     // 12: satcast.cluster.v1.TxBlocksRequest
+	(*TxBlocksReply)(nil),       // 13: satcast.cluster.v1.TxBlocksReply
+	(*TweaksRequest)(nil),       // 14: satcast.cluster.v1.TweaksRequest
+	(*TweaksReply)(nil),         // 15: satcast.cluster.v1.TweaksReply
+	(*UnspentRequest)(nil),      // 16: satcast.cluster.v1.UnspentRequest
+	(*UnspentReply)(nil),        // 17: satcast.cluster.v1.UnspentReply
+	(*MempoolRequest)(nil),      // 18: satcast.cluster.v1.MempoolRequest
+	(*MempoolReply)(nil),        // 19: satcast.cluster.v1.MempoolReply
+	(*JournalEntry)(nil),        // 20: satcast.cluster.v1.JournalEntry
+	(*JournalRequest)(nil),      // 21: satcast.cluster.v1.JournalRequest
+	(*JournalReply)(nil),        // 22: satcast.cluster.v1.JournalReply
+	(*SearchReply_Block)(nil),   // 23: satcast.cluster.v1.SearchReply.Block
+	(*TxBlocksReply_Found)(nil), // 24: satcast.cluster.v1.TxBlocksReply.Found
+	(*TweaksReply_Row)(nil),     // 25: satcast.cluster.v1.TweaksReply.Row
+	(*Position)(nil),            // 26: satcast.cluster.v1.Position
+	(*BlockRef)(nil),            // 27: satcast.cluster.v1.BlockRef
+	(*v1.StatusEvent)(nil),      // 28: satd.events.v1.StatusEvent
+	(*Tx)(nil),                  // 29: satcast.cluster.v1.Tx
 }
 var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
-	22, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
-	23, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
-	23, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
-	24, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
-	23, // 4: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	23, // 5: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	23, // 6: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
-	23, // 7: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
-	23, // 8: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
-	25, // 9: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
-	23, // 10: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	20, // 11: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
-	23, // 12: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	0,  // 13: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
-	21, // 14: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
-	22, // 15: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
-	25, // 16: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
-	22, // 17: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	23, // 18: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	23, // 19: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	23, // 20: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	22, // 21: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
-	23, // 22: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
-	17, // 23: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	23, // 24: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	23, // 25: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	26, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
+	27, // 1: satcast.cluster.v1.HeadReply.tip:type_name -> satcast.cluster.v1.BlockRef
+	27, // 2: satcast.cluster.v1.HeadReply.first_tip:type_name -> satcast.cluster.v1.BlockRef
+	28, // 3: satcast.cluster.v1.HeadReply.standing:type_name -> satd.events.v1.StatusEvent
+	3,  // 4: satcast.cluster.v1.HeadReply.address_index:type_name -> satcast.cluster.v1.AddressIndex
+	27, // 5: satcast.cluster.v1.SearchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	23, // 6: satcast.cluster.v1.SearchReply.blocks:type_name -> satcast.cluster.v1.SearchReply.Block
+	27, // 7: satcast.cluster.v1.HashesRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	27, // 8: satcast.cluster.v1.BranchRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	27, // 9: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
+	27, // 10: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
+	27, // 11: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
+	29, // 12: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
+	27, // 13: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	24, // 14: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
+	27, // 15: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	0,  // 16: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
+	25, // 17: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
+	26, // 18: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
+	29, // 19: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
+	26, // 20: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	27, // 21: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	27, // 22: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	27, // 23: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	26, // 24: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
+	27, // 25: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
+	20, // 26: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	27, // 27: satcast.cluster.v1.SearchReply.Block.block:type_name -> satcast.cluster.v1.BlockRef
+	29, // 28: satcast.cluster.v1.SearchReply.Block.txs:type_name -> satcast.cluster.v1.Tx
+	27, // 29: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	27, // 30: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }
@@ -1428,7 +1705,7 @@ func file_satcast_cluster_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satcast_cluster_v1_history_proto_rawDesc), len(file_satcast_cluster_v1_history_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -283,9 +283,11 @@ type Tx struct {
 	// 36 bytes for each prevout: its txid and little-endian index.
 	Outpoints []byte `protobuf:"bytes,3,opt,name=outpoints,proto3" json:"outpoints,omitempty"`
 	// 32 bytes for each coin.
-	ScriptHashes  []byte   `protobuf:"bytes,4,opt,name=script_hashes,json=scriptHashes,proto3" json:"script_hashes,omitempty"`
-	Amounts       []uint64 `protobuf:"varint,5,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
-	Scripts       [][]byte `protobuf:"bytes,6,rep,name=scripts,proto3" json:"scripts,omitempty"`
+	ScriptHashes []byte   `protobuf:"bytes,4,opt,name=script_hashes,json=scriptHashes,proto3" json:"script_hashes,omitempty"`
+	Amounts      []uint64 `protobuf:"varint,5,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
+	Scripts      [][]byte `protobuf:"bytes,6,rep,name=scripts,proto3" json:"scripts,omitempty"`
+	// 0 outside a block.
+	BlockTime     uint32 `protobuf:"varint,7,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +364,13 @@ func (x *Tx) GetScripts() [][]byte {
 	return nil
 }
 
+func (x *Tx) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
 var File_satcast_cluster_v1_record_proto protoreflect.FileDescriptor
 
 const file_satcast_cluster_v1_record_proto_rawDesc = "" +
@@ -383,14 +392,16 @@ const file_satcast_cluster_v1_record_proto_rawDesc = "" +
 	"\bunsynced\x18\x06 \x01(\tR\bunsynced\"S\n" +
 	"\x05Event\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x19.satd.events.v1.NodeEventR\x05event\x12\x19\n" +
-	"\btx_count\x18\x02 \x01(\rR\atxCount\"\xa1\x01\n" +
+	"\btx_count\x18\x02 \x01(\rR\atxCount\"\xc0\x01\n" +
 	"\x02Tx\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x12\x10\n" +
 	"\x03raw\x18\x02 \x01(\fR\x03raw\x12\x1c\n" +
 	"\toutpoints\x18\x03 \x01(\fR\toutpoints\x12#\n" +
 	"\rscript_hashes\x18\x04 \x01(\fR\fscriptHashes\x12\x18\n" +
 	"\aamounts\x18\x05 \x03(\x04R\aamounts\x12\x18\n" +
-	"\ascripts\x18\x06 \x03(\fR\ascriptsB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
+	"\ascripts\x18\x06 \x03(\fR\ascripts\x12\x1d\n" +
+	"\n" +
+	"block_time\x18\a \x01(\rR\tblockTimeB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_satcast_cluster_v1_record_proto_rawDescOnce sync.Once
