@@ -2,13 +2,10 @@ package tweakindex
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v7"
-
-	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/core-publisher/internal/backfill"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
 )
@@ -21,52 +18,25 @@ const (
 
 	// freshBlocks is how many of the newest blocks a gateway in this process may also be working on.
 	freshBlocks = 6
-
-	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
 )
 
 // Run follows the watched source's tip until ctx ends. It retries whatever fails.
-func (x *Index) Run(ctx context.Context) {
-	report := progress{log: x.cfg.Log}
-	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: lastRetry}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-x.wake:
-		}
-		tip := x.tip.Load()
-		done, err := x.advance(ctx, *tip, &report)
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err == nil:
-			pauses.Reset()
-		case errors.Is(err, source.ErrNotFound) && x.tip.Load() != tip:
-			// A reorg took the block, and with it the prevouts.
-		default:
-			pause := pauses.NextBackOff()
-			x.metrics.failures.Inc()
-			x.cfg.Log.Error("the tweak index is held up", "error", err, "retry_in", pause)
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-		}
-		if !done {
-			x.rouse()
-		}
-	}
-}
+func (x *Index) Run(ctx context.Context) { x.loop.Run(ctx, x.metrics.failures, x.advance) }
 
 // advance writes the next batch of tip's chain, and reports whether none is left.
-func (x *Index) advance(ctx context.Context, tip chain.BlockRef, report *progress) (done bool, err error) {
-	head, err := x.locate(ctx, tip)
+func (x *Index) advance(ctx context.Context, tip chain.BlockRef) (done bool, err error) {
+	head, err := backfill.Locate(ctx, x.cfg.Source, tip, x.first, tip.Height, func(block chain.BlockRef) (bool, error) {
+		found, err := x.store.has(block)
+		if err != nil {
+			return false, x.damaged(block, err)
+		}
+		return found, nil
+	})
 	if err != nil {
 		return false, fmt.Errorf("finding its place under %s: %w", tip, err)
 	}
 	x.setHead(head)
-	report.at(head.Height, tip.Height, time.Now())
+	x.loop.At(head.Height, tip.Height, time.Now())
 	if head.Height >= tip.Height {
 		return true, nil
 	}
@@ -77,41 +47,9 @@ func (x *Index) advance(ctx context.Context, tip chain.BlockRef, report *progres
 		}
 		head = rows[len(rows)-1].Block
 		x.setHead(head)
-		report.at(head.Height, tip.Height, time.Now())
+		x.loop.At(head.Height, tip.Height, time.Now())
 	}
 	return head == tip, err
-}
-
-// locate finds the newest indexed block of tip's chain. It asks the source about that chain alone,
-// so it does not matter whether the source still knows the blocks that were indexed last.
-func (x *Index) locate(ctx context.Context, tip chain.BlockRef) (chain.BlockRef, error) {
-	head, missing := chain.BlockRef{Height: x.first - 1}, tip.Height+1
-	// The answer is usually close to the tip: stride down from there, and then bisect.
-	for stride := uint32(1); head.Height+1 < missing; stride *= 2 {
-		stride = min(stride, (missing-head.Height)/2)
-		block, err := x.ancestor(ctx, tip, missing-stride)
-		if err != nil {
-			return head, err
-		}
-		found, err := x.store.has(block)
-		if err != nil {
-			return head, x.damaged(block, err)
-		}
-		if found {
-			head = block
-		} else {
-			missing = block.Height
-		}
-	}
-	return head, nil
-}
-
-func (x *Index) ancestor(ctx context.Context, tip chain.BlockRef, height uint32) (chain.BlockRef, error) {
-	hashes, err := x.cfg.Source.Hashes(ctx, tip, height, height)
-	if err != nil {
-		return chain.BlockRef{}, err
-	}
-	return chain.BlockRef{Hash: hashes[0], Height: height}, nil
 }
 
 // compute makes one batch of rows. With an error, it returns those that came before it.

@@ -15,10 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
+	"github.com/satcast/satcast/core-publisher/internal/backfill"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/wake"
 )
 
 const remedy = "it can be deleted while satcast is stopped, and is then rebuilt from the chain"
@@ -44,8 +44,7 @@ type Index struct {
 	// damageLog keeps clients that retry from flooding the log.
 	damageLog rate.Sometimes
 
-	tip  atomic.Pointer[chain.BlockRef] // the source's; nil until it is attached
-	wake chan struct{}
+	loop *backfill.Loop
 	mark atomic.Pointer[mark]
 
 	patience time.Duration // of a reader that waits for a row
@@ -65,7 +64,7 @@ type mark struct {
 func Open(cfg Config) (*Index, error) {
 	x := &Index{
 		cfg: cfg, path: filepath.Join(cfg.Dir, fileName), first: cfg.Network.TaprootHeight(),
-		wake: make(chan struct{}, 1), patience: patience, damageLog: rate.Sometimes{Interval: time.Minute},
+		loop: backfill.New("the tweak index", cfg.Log), patience: patience, damageLog: rate.Sometimes{Interval: time.Minute},
 		reading: make(chan struct{}, maxReading), waiting: make(chan struct{}, maxWaiting), waitingRPCs: make(chan struct{}, maxWaitingRPCs),
 	}
 	var err error
@@ -81,40 +80,7 @@ func Open(cfg Config) (*Index, error) {
 func (x *Index) Close() error { return x.store.db.Close() }
 
 // Watch returns a source that tells the index of its tip, from its first Attach on.
-func (x *Index) Watch(s source.Source) source.Source { return watched{source.Observe(s, x.step), x} }
-
-type watched struct {
-	source.Source
-	index *Index
-}
-
-func (w watched) Attach(sink source.Sink) source.Snapshot {
-	snapshot := w.Source.Attach(sink)
-	w.index.tip.CompareAndSwap(nil, new(snapshot.Tip)) // or a step has already told of a newer one
-	w.index.rouse()
-	return snapshot
-}
-
-// step is a source.Observer. It keeps only the tip, so an index that lags holds no blocks in memory.
-func (x *Index) step(step source.Step) {
-	var tip *chain.BlockRef
-	for _, change := range step {
-		switch c := change.(type) {
-		case source.Connected:
-			tip = new(c.Block.Ref)
-		case source.Disconnected:
-			tip = &chain.BlockRef{Hash: c.Block.Header.PrevBlock, Height: c.Block.Ref.Height - 1}
-		}
-	}
-	if tip != nil {
-		x.tip.Store(tip)
-		x.rouse()
-	}
-}
-
-func (x *Index) rouse() {
-	wake.Up(x.wake)
-}
+func (x *Index) Watch(s source.Source) source.Source { return x.loop.Watch(s) }
 
 func (x *Index) setHead(head chain.BlockRef) {
 	close(x.mark.Swap(&mark{&head, make(chan struct{})}).moved)

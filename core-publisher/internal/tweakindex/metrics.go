@@ -14,7 +14,7 @@ func (x *Index) register() {
 	}, func() float64 { return float64(x.height()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "satcast_tweak_index_behind_blocks", Help: "Blocks of the active chain that the tweak index lacks.",
-	}, func() float64 { return float64(x.behind()) })
+	}, func() float64 { return float64(x.loop.Behind(x.height())) })
 	x.metrics = metrics{
 		failures: factory.NewCounter(prometheus.CounterOpts{
 			Name: "satcast_tweak_index_failures_total", Help: "Attempts to extend the tweak index that failed.",
@@ -30,11 +30,4 @@ func (x *Index) height() uint32 {
 		return head.Height
 	}
 	return x.first - 1
-}
-
-func (x *Index) behind() uint32 {
-	if tip, height := x.tip.Load(), x.height(); tip != nil && tip.Height > height {
-		return tip.Height - height
-	}
-	return 0
 }

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/satcast/satcast/core-publisher/internal/backfill"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/disk"
 )
 
 const (
-	// A reader waits this long for an index that is within this many blocks. The log does not wait
+	// A reader waits this long for an index that is near the tip. The log does not wait
 	// for the index, so a reader often knows of a block first.
-	patience   = 5 * time.Second
-	nearBlocks = 100
+	patience = 5 * time.Second
 
 	pageRows  = 2_000
 	pageBytes = 1 << 20
@@ -100,10 +100,10 @@ func (x *Index) reached(ctx context.Context, block chain.BlockRef, head *chain.B
 	case found:
 		return nil
 	case head == nil:
-	case block.Height > head.Height+nearBlocks:
+	case block.Height > head.Height+backfill.NearBlocks:
 		return ErrIncomplete
 	case block.Height <= head.Height:
-		if indexed, err := x.ancestor(ctx, *head, block.Height); err != nil || indexed == block {
+		if indexed, err := backfill.Ancestor(ctx, x.cfg.Source, *head, block.Height); err != nil || indexed == block {
 			return err
 		}
 	}

@@ -66,7 +66,7 @@ func (x *Index) blockData(ctx context.Context, args *rpc.Args) (any, error) {
 
 // activeRow answers during a backfill too: one block's row claims nothing about any other.
 func (x *Index) activeRow(ctx context.Context, hash chainhash.Hash) (Row, error) {
-	stale, block, err := x.cfg.Source.Branch(ctx, hash, *x.tip.Load())
+	stale, block, err := x.cfg.Source.Branch(ctx, hash, *x.loop.Tip())
 	switch {
 	case errors.Is(err, source.ErrNotFound):
 		return Row{}, rpc.Errorf(rpc.CodeAddressOrKey, "Block not found")
