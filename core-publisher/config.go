@@ -38,6 +38,7 @@ type Config struct {
 	MempoolExpiry uint16   `name:"mempoolexpiry" default:"336" placeholder:"HOURS" help:"How long a transaction may wait in the mempool (default: ${default})."`
 
 	AcceptNonStandard  bool `name:"acceptnonstdtxn" help:"Take transactions that the network does not relay, such as dust. Not on mainnet."`
+	AddressIndex       bool `name:"addressindex" help:"Index every transaction by the scripts that it pays or spends from, for history."`
 	SilentPaymentIndex bool `name:"silentpaymentindex" help:"Index every block's silent-payment tweaks (BIP 352)."`
 
 	Sync      insync.Options   `embed:""`

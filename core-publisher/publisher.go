@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/core-publisher/internal/addressindex"
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/history"
 	"github.com/satcast/satcast/core-publisher/internal/insync"
@@ -31,19 +32,20 @@ import (
 
 // Publisher is an open publisher.
 type Publisher struct {
-	cfg     Config
-	journal *journal.Journal
-	judge   *insync.Judge
-	source  *chainSource
-	tweaks  *tweakindex.Index // nil if it is off
-	zmq     *zmq.Publisher
-	monitor *health.Monitor
-	hooks   *webhook.Dispatcher
-	rpc     *rpc.Server
-	server  *bus.Server
-	conn    *bus.Conn
-	writer  *logwriter.Writer
-	reader  func(context.Context, record.Position) error // see AwaitReader; may be nil
+	cfg       Config
+	journal   *journal.Journal
+	judge     *insync.Judge
+	source    *chainSource
+	tweaks    *tweakindex.Index   // nil if it is off
+	addresses *addressindex.Index // likewise
+	zmq       *zmq.Publisher
+	monitor   *health.Monitor
+	hooks     *webhook.Dispatcher
+	rpc       *rpc.Server
+	server    *bus.Server
+	conn      *bus.Conn
+	writer    *logwriter.Writer
+	reader    func(context.Context, record.Position) error // see AwaitReader; may be nil
 
 	closers []func() error // in the order of opening
 }
@@ -93,6 +95,9 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	if err := p.openTweaks(); err != nil {
 		return err
 	}
+	if err := p.openAddresses(); err != nil {
+		return err
+	}
 	notices := logwriter.NewNotices()
 	if err := p.openAlerts(notices); err != nil {
 		return err
@@ -140,7 +145,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
 		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.journal.Backs(p.source), Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
-		Tweaks: p.tweaks, Oldest: p.source.oldest,
+		Tweaks: p.tweaks, Addresses: p.addresses, Oldest: p.source.oldest,
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })
@@ -151,6 +156,9 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { return p.hearGateways(ctx) })
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
+	}
+	if p.addresses != nil {
+		g.Go(func() error { p.addresses.Run(ctx); return nil })
 	}
 	if p.source.restore != nil {
 		g.Go(func() error { return p.restoreMempool(ctx) })

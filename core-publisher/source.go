@@ -22,6 +22,7 @@ import (
 // chainSource is a source with what the publisher needs to host it.
 type chainSource struct {
 	source.Source
+	archive  source.Archive
 	txIndex  func(context.Context) (source.TxIndex, error)
 	methods  rpc.Methods
 	download *insync.Download
@@ -66,6 +67,7 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 	}
 	return &chainSource{
 		Source:   source.Observe(n, peers.Step),
+		archive:  n,
 		txIndex:  n.TxIndex,
 		methods:  noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
 		download: n.Download(),

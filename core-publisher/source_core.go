@@ -20,7 +20,7 @@ func openCore(ctx context.Context, cfg *Config, j *journal.Journal, judge *insyn
 		return nil, err
 	}
 	return &chainSource{
-		Source: f, txIndex: f.TxIndex, methods: f.Methods(), download: f.Download(), read: f.Reading, oldest: f.Oldest,
+		Source: f, archive: f, txIndex: f.TxIndex, methods: f.Methods(), download: f.Download(), read: f.Reading, oldest: f.Oldest,
 		run:   func(ctx context.Context) error { f.Run(ctx); return nil },
 		close: func() error { f.Close(); return nil },
 	}, nil

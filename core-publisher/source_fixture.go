@@ -21,7 +21,7 @@ func openSource(cfg *Config, dir string, judge *insync.Judge) (*chainSource, err
 	}
 	f := fixture.New()
 	return &chainSource{
-		Source: f, txIndex: f.TxIndex, methods: f.Methods(), read: func() health.Reading { return health.Reading{} },
+		Source: f, archive: f, txIndex: f.TxIndex, methods: f.Methods(), read: func() health.Reading { return health.Reading{} },
 		download: insync.NewDownload(0, time.Now(), time.Now, nil),
 		run:      func(context.Context) error { judge.Report(insync.Facts{MempoolWhole: true}); return nil },
 		close:    func() error { return nil },

@@ -51,6 +51,13 @@ func (c *cache[V]) get(ctx context.Context, hash chainhash.Hash, fetch func() (V
 	}
 }
 
+// has reports whether the value is there, or being fetched.
+func (c *cache[V]) has(hash chainhash.Hash) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byHash[hash] != nil
+}
+
 // put never waits. It does nothing if the value is there, or being fetched.
 func (c *cache[V]) put(hash chainhash.Hash, value V) {
 	if e, mine := c.claim(hash); mine {

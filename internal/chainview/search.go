@@ -19,13 +19,7 @@ const (
 
 // SearchBlock returns those of a block's transactions that the query finds, without their raw bytes.
 func (v *View) SearchBlock(ctx context.Context, block chain.BlockRef, q digest.Query) ([]record.Tx, error) {
-	d, err := v.digests.get(ctx, block.Hash, func() (*digest.Block, error) {
-		txs, err := v.Block(ctx, block)
-		if err != nil {
-			return nil, err
-		}
-		return digest.NewBlock(txs)
-	})
+	d, err := v.digest(ctx, block)
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +29,16 @@ func (v *View) SearchBlock(ctx context.Context, block chain.BlockRef, q digest.Q
 		return nil, err
 	}
 	return d.Find(q)
+}
+
+func (v *View) digest(ctx context.Context, block chain.BlockRef) (*digest.Block, error) {
+	return v.digests.get(ctx, block.Hash, func() (*digest.Block, error) {
+		txs, err := v.Block(ctx, block)
+		if err != nil {
+			return nil, err
+		}
+		return digest.NewBlock(txs)
+	})
 }
 
 // DigestBytes returns the size of the digests that are kept.

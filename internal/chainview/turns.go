@@ -49,6 +49,13 @@ func (t *turns) take(ctx context.Context, height uint32) error {
 	return nil // it was given meanwhile
 }
 
+// spare reports whether a read could start at once.
+func (t *turns) spare() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.free > 0
+}
+
 func (t *turns) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-
-	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/bus"
@@ -69,20 +66,4 @@ func (r *Rows) fetch(ctx context.Context, from uint32) error {
 	}
 	r.page = reply.Rows
 	return nil
-}
-
-// Unspent says of each output whether the chain, as it is now, has it unspent.
-func (v *View) Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error) {
-	unspent := make([]bool, 0, len(outpoints))
-	for some := range slices.Chunk(outpoints, bus.MaxOutpoints) {
-		reply, err := read(ctx, v, noHeight, bus.Unspent, &clusterv1.UnspentRequest{Outpoints: record.EncodeOutpoints(some)})
-		if err != nil {
-			return nil, err
-		}
-		if len(reply.Unspent) != len(some) {
-			return nil, fmt.Errorf("the publisher answered for %d of %d outputs", len(reply.Unspent), len(some))
-		}
-		unspent = append(unspent, reply.Unspent...)
-	}
-	return unspent, nil
 }

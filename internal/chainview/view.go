@@ -47,32 +47,33 @@ type View struct {
 	mempool *mempool.Mirror
 
 	// From the publisher, on request.
-	questions, txSearches *semaphore.Weighted
-	reads                 turns
-	journal               *latest[timeline]
-	publisher             *latest[publisherHead]
-	branches              *cache[*record.Reorg] // by the hash of both ends
-	recent                recentHashes
-	blocks                *cache[[]record.Tx]
-	digests               *cache[*digest.Block]
-	coverage              coveragePoll
+	questions, txSearches, indexSearches *semaphore.Weighted
+	reads                                turns
+	journal                              *latest[timeline]
+	publisher                            *latest[publisherHead]
+	branches                             *cache[*record.Reorg] // by the hash of both ends
+	recent                               recentHashes
+	blocks                               *cache[[]record.Tx]
+	digests                              *cache[*digest.Block]
+	coverage                             coveragePoll
 }
 
 // New returns a view whose head is in era 0 until Run has reached the log.
 func New(cfg Config) *View {
 	v := &View{
-		cfg:        cfg,
-		mempool:    mempool.New(),
-		questions:  semaphore.NewWeighted(maxInFlight),
-		txSearches: semaphore.NewWeighted(maxInFlight),
-		reads:      turns{free: maxInFlight},
-		journal:    newLatest[timeline](),
-		publisher:  newLatest[publisherHead](),
-		branches:   newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
-		recent:     recentHashes{turn: semaphore.NewWeighted(1)},
-		blocks:     newCache(blockCacheBytes, record.HeapSize),
-		digests:    newCache(cfg.DigestBytes, (*digest.Block).Size),
-		coverage:   coveragePoll{wanted: make(chan struct{}, 1)},
+		cfg:           cfg,
+		mempool:       mempool.New(),
+		questions:     semaphore.NewWeighted(maxInFlight),
+		txSearches:    semaphore.NewWeighted(maxInFlight),
+		indexSearches: semaphore.NewWeighted(maxInFlight),
+		reads:         turns{free: maxInFlight},
+		journal:       newLatest[timeline](),
+		publisher:     newLatest[publisherHead](),
+		branches:      newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
+		recent:        recentHashes{turn: semaphore.NewWeighted(1)},
+		blocks:        newCache(blockCacheBytes, record.HeapSize),
+		digests:       newCache(cfg.DigestBytes, (*digest.Block).Size),
+		coverage:      coveragePoll{wanted: make(chan struct{}, 1)},
 	}
 	v.head.Store(&head{moved: make(chan struct{})})
 	return v

@@ -92,6 +92,17 @@ type Tx struct {
 // Coinbase reports whether the transaction is a block's reward.
 func (t *Tx) Coinbase() bool { return len(t.Outpoints) == 0 }
 
+// Fee returns what the transaction pays its miner. A coinbase has none.
+func (t *Tx) Fee() (fee uint64, ok bool) {
+	for i := range t.Prevouts {
+		fee += t.Prevouts[i].Amount
+	}
+	for i := range t.Outputs {
+		fee -= min(fee, t.Outputs[i].Amount)
+	}
+	return fee, !t.Coinbase()
+}
+
 // Coin is an output.
 type Coin struct {
 	ScriptHash chain.ScriptHash

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -21,6 +22,11 @@ type spent [][]wire.TxOut
 // BareBlock returns a block of any branch without its prevouts. It takes ref's height on trust. A
 // block that is unknown, pruned or not downloaded gives source.ErrNotFound.
 func (c *Client) BareBlock(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
+	block, err := c.bareUnhashed(ctx, ref)
+	return block.Hashed(), err
+}
+
+func (c *Client) bareUnhashed(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
 	raw, found, err := c.rest(ctx, "block", ref.Hash.String()+".bin")
 	if err == nil && !found {
 		err = c.getBlock(ctx, (*hexBytes)(&raw), ref, 0)
@@ -35,13 +41,19 @@ func (c *Client) BareBlock(ctx context.Context, ref chain.BlockRef) (*source.Blo
 	if msg.BlockHash() != ref.Hash || len(msg.Transactions) == 0 {
 		return nil, fmt.Errorf("what Core sent is not block %s", ref)
 	}
-	return source.NewBlock(msg, ref.Height), nil
+	return source.NewUnhashed(msg, ref.Height), nil
 }
 
 // Block is BareBlock with all the prevouts. Core has none for a block that it never connected,
 // which gives source.ErrNotFound too.
 func (c *Client) Block(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
-	block, err := c.BareBlock(ctx, ref)
+	block, err := c.Unhashed(ctx, ref)
+	return block.Hashed(), err
+}
+
+// Unhashed is Block without the transactions' IDs.
+func (c *Client) Unhashed(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
+	block, err := c.bareUnhashed(ctx, ref)
 	if err != nil || len(block.Txs) == 1 {
 		return block, err
 	}
@@ -52,13 +64,55 @@ func (c *Client) Block(ctx context.Context, ref chain.BlockRef) (*source.Block, 
 	if len(prevouts) != len(block.Txs) {
 		return nil, fmt.Errorf("block %s has %d transactions, but Core sent the prevouts of %d", ref, len(block.Txs), len(prevouts))
 	}
-	for i := 1; i < len(block.Txs); i++ {
-		tx := block.Txs[i]
-		if tx.Prevouts = prevouts[i]; len(tx.Prevouts) != len(tx.Msg.TxIn) {
-			return nil, fmt.Errorf("%w: Core lacks prevouts of %s", source.ErrNotFound, ref)
+	for i, tx := range block.Txs {
+		if !prevouts.give(i, tx) {
+			return nil, lacksPrevouts(ref)
 		}
 	}
 	return block, nil
+}
+
+// Parts reads some of a block's transactions, and not the rest. It returns nil unless Core's REST
+// serves them, as it does from version 31.
+func (c *Client) Parts(ctx context.Context, ref chain.BlockRef, parts []source.Part) (txs []*source.Tx, _ error) {
+	for _, part := range parts {
+		u := c.cfg.URL.JoinPath("/rest/blockpart", ref.Hash.String()+".bin")
+		u.RawQuery = fmt.Sprintf("offset=%d&size=%d", part.Offset, part.Size)
+		status, raw, err := c.exchange(ctx, http.MethodGet, u, "", nil)
+		if err != nil || status != http.StatusOK {
+			return nil, err
+		}
+		msg := new(wire.MsgTx)
+		if err := msg.Deserialize(bytes.NewReader(raw)); err != nil || msg.SerializeSize() != part.Size {
+			return nil, fmt.Errorf("what Core sent is not transaction %d of block %s", part.Index, ref)
+		}
+		txs = append(txs, &source.Tx{ID: msg.TxHash(), Msg: msg})
+	}
+	if len(parts) == 1 && parts[0].Index == 0 {
+		return txs, nil
+	}
+	prevouts, err := c.spent(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	for i, tx := range txs {
+		if !prevouts.give(parts[i].Index, tx) {
+			return nil, lacksPrevouts(ref)
+		}
+	}
+	return txs, nil
+}
+
+// give hands the block's transaction i its prevouts, and reports whether they were all there.
+func (s spent) give(i int, tx *source.Tx) bool {
+	if 0 < i && i < len(s) {
+		tx.Prevouts = s[i]
+	}
+	return i == 0 || len(tx.Prevouts) == len(tx.Msg.TxIn)
+}
+
+func lacksPrevouts(ref chain.BlockRef) error {
+	return fmt.Errorf("%w: Core lacks prevouts of %s", source.ErrNotFound, ref)
 }
 
 // spent prefers REST's undo data, which costs Core far less than the block as JSON. Whether REST

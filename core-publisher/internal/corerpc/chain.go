@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -143,8 +144,7 @@ func (c *Client) Coins(ctx context.Context, outpoints []wire.OutPoint) ([]*Coin,
 		BestBlock chainhash.Hash
 	}, len(outpoints)), make([]*call, len(outpoints))
 	for i, out := range outpoints {
-		// Core reads the index as a signed number, and refuses one that is too large for that.
-		calls[i] = ask(&replies[i], "gettxout", out.Hash, min(out.Index, 1<<31-1), false)
+		calls[i] = askCoin(&replies[i], out)
 	}
 	if err := c.do(ctx, calls...); err != nil {
 		return nil, err
@@ -161,4 +161,34 @@ func (c *Client) Coins(ctx context.Context, outpoints []wire.OutPoint) ([]*Coin,
 		coins[i] = &Coin{out, r.BestBlock}
 	}
 	return coins, nil
+}
+
+func askCoin(result any, out wire.OutPoint) *call {
+	// Core reads the index as a signed number, and refuses one that is too large for that.
+	return ask(result, "gettxout", out.Hash, min(out.Index, 1<<31-1), false)
+}
+
+// Unspent is source.History's. Its tips are those before and after each request, so it would miss only
+// a block that came and went within one.
+func (c *Client) Unspent(ctx context.Context, outpoints []wire.OutPoint) (unspent []bool, tips []chain.BlockRef, _ error) {
+	var seen []chainhash.Hash
+	for some := range slices.Chunk(outpoints, maxCalls) {
+		var before, after chainhash.Hash
+		coins, calls := make([]*struct{}, len(some)), []*call{ask(&before, "getbestblockhash")}
+		for i, out := range some {
+			calls = append(calls, askCoin(&coins[i], out))
+		}
+		if err := c.batch(ctx, append(calls, ask(&after, "getbestblockhash"))); err != nil {
+			return nil, nil, err
+		}
+		for _, coin := range coins {
+			unspent = append(unspent, coin != nil)
+		}
+		seen = append(seen, before, after)
+	}
+	headers, err := c.headers(ctx, slices.Compact(seen)...)
+	for _, h := range headers {
+		tips = append(tips, h.BlockRef)
+	}
+	return unspent, tips, err
 }

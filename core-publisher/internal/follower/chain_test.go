@@ -94,7 +94,7 @@ func TestHistoryAnswersForAnyBranch(t *testing.T) {
 			t.Errorf("under %s: found %v, %v", tip, found, err)
 		}
 	}
-	unspent, err := r.Unspent(ctx, []wire.OutPoint{kept.Inputs[0].OutPoint, r.send(child(kept)).Inputs[0].OutPoint, {Index: 1 << 31}})
+	unspent, _, err := r.Unspent(ctx, []wire.OutPoint{kept.Inputs[0].OutPoint, r.send(child(kept)).Inputs[0].OutPoint, {Index: 1 << 31}})
 	if check(t, err); !slices.Equal(unspent, []bool{false, true, false}) {
 		t.Errorf("unspent: %v", unspent)
 	}

@@ -13,8 +13,12 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 )
 
-// maxAttempts is how many reorgs one question about history may run into.
-const maxAttempts = 3
+const (
+	// maxAttempts is how many reorgs one question about history may run into.
+	maxAttempts = 3
+	// maxParts is how many of a block's transactions are read one by one. For more, the block is cheaper.
+	maxParts = 32
+)
 
 // consult puts a question to Core, unless that is failing. A Core that is reindexing does not know
 // its blocks, and source.ErrNotFound would tell a client never to ask again.
@@ -74,14 +78,27 @@ func (f *Follower) block(ctx context.Context, ref chain.BlockRef, read func(read
 	})
 }
 
-// Unspent implements source.History.
-func (f *Follower) Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error) {
-	return consult(f, func(r reader) ([]bool, error) {
-		coins, err := r.Coins(ctx, outpoints)
-		unspent := make([]bool, len(coins))
-		for i, coin := range coins {
-			unspent[i] = coin != nil
+// Unhashed implements source.Archive.
+func (f *Follower) Unhashed(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
+	return consult(f, func(r reader) (*source.Block, error) { return r.Unhashed(ctx, ref) })
+}
+
+// Parts implements source.Archive.
+func (f *Follower) Parts(ctx context.Context, ref chain.BlockRef, parts []source.Part) ([]*source.Tx, error) {
+	if len(parts) <= maxParts {
+		txs, err := consult(f, func(r reader) ([]*source.Tx, error) { return r.Parts(ctx, ref, parts) })
+		if txs != nil || err != nil {
+			return txs, err
 		}
+	}
+	return source.PartsOf(ctx, f, ref, parts)
+}
+
+// Unspent implements source.History.
+func (f *Follower) Unspent(ctx context.Context, outpoints []wire.OutPoint) (unspent []bool, tips []chain.BlockRef, err error) {
+	unspent, err = consult(f, func(r reader) (unspent []bool, err error) {
+		unspent, tips, err = r.Unspent(ctx, outpoints)
 		return unspent, err
 	})
+	return unspent, tips, err
 }

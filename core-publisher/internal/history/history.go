@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/core-publisher/internal/addressindex"
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/core-publisher/internal/logwriter"
 	"github.com/satcast/satcast/core-publisher/internal/source"
@@ -27,16 +28,20 @@ import (
 // block reads cannot starve a resume.
 const workers = 2
 
+// searchers is more, since a search may take a second and should not hold up a wallet's quick one.
+const searchers = 4
+
 // Service is the publisher's side of the bus's methods.
 type Service struct {
-	Network chain.Network
-	Txs     *txfinder.Finder
-	Source  source.History
-	Oldest  func() uint32 // the first height that is not pruned; may be nil
-	Journal *journal.Journal
-	Writer  *logwriter.Writer
-	Tweaks  *tweakindex.Index     // nil if it is off
-	Metrics prometheus.Registerer // may be nil
+	Network   chain.Network
+	Txs       *txfinder.Finder
+	Source    source.History
+	Oldest    func() uint32 // the first height that is not pruned; may be nil
+	Journal   *journal.Journal
+	Writer    *logwriter.Writer
+	Tweaks    *tweakindex.Index     // nil if it is off
+	Addresses *addressindex.Index   // nil if it is off
+	Metrics   prometheus.Registerer // may be nil
 }
 
 // Serve answers until ctx ends.
@@ -54,6 +59,7 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 	g.Go(func() error { return serve(ctx, conn, bus.Tweaks, tweakindex.Callers, requests, s.tweaks) })
 	g.Go(func() error { return serve(ctx, conn, bus.Unspent, workers, requests, s.unspent) })
 	g.Go(func() error { return serve(ctx, conn, bus.Mempool, workers, requests, s.mempool) })
+	g.Go(func() error { return serve(ctx, conn, bus.Search, searchers, requests, s.search) })
 	return g.Wait()
 }
 
@@ -87,6 +93,7 @@ func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.Head
 		FirstTip:     record.EncodeBlockRef(head.FirstTip),
 		Standing:     head.Standing.Raised(),
 		TweakIndex:   s.Tweaks != nil,
+		AddressIndex: s.addressIndex(),
 		OldestHeight: oldest,
 		Unsynced:     head.Unsynced,
 	}, err

@@ -43,6 +43,6 @@ func (s *Service) unspent(ctx context.Context, req *clusterv1.UnspentRequest) (*
 	if len(outpoints) > bus.MaxOutpoints {
 		return nil, fmt.Errorf("cannot look up %d outputs at once", len(outpoints))
 	}
-	unspent, err := s.Source.Unspent(ctx, outpoints)
-	return &clusterv1.UnspentReply{Unspent: unspent}, err
+	unspent, tips, err := s.Source.Unspent(ctx, outpoints)
+	return &clusterv1.UnspentReply{Unspent: unspent, Tips: record.EncodeBlockRefs(tips)}, err
 }

@@ -66,7 +66,18 @@ func (n *Node) Branch(_ context.Context, block chainhash.Hash, tip chain.BlockRe
 }
 
 // Block implements source.History. Only the active chain has prevouts.
-func (n *Node) Block(_ context.Context, ref chain.BlockRef) (*source.Block, error) {
+func (n *Node) Block(ctx context.Context, ref chain.BlockRef) (*source.Block, error) {
+	block, err := n.Unhashed(ctx, ref)
+	return block.Hashed(), err
+}
+
+// Parts implements source.Archive. btcd decodes a block's prevouts only beside the whole block.
+func (n *Node) Parts(ctx context.Context, ref chain.BlockRef, parts []source.Part) ([]*source.Tx, error) {
+	return source.PartsOf(ctx, n, ref, parts)
+}
+
+// Unhashed implements source.Archive.
+func (n *Node) Unhashed(_ context.Context, ref chain.BlockRef) (*source.Block, error) {
 	active := n.active.Load().has(ref) // first, since it may arrive meanwhile
 	msg, err := n.ReadBlock(ref.Hash)
 	if active && errors.Is(err, source.ErrNotFound) {
@@ -78,7 +89,7 @@ func (n *Node) Block(_ context.Context, ref chain.BlockRef) (*source.Block, erro
 	if err != nil {
 		return nil, err
 	}
-	return withPrevouts(msg, ref.Height, spent)
+	return withPrevouts(source.NewUnhashed(msg, ref.Height), spent)
 }
 
 // StaleBlock implements source.History.
@@ -140,11 +151,10 @@ func (n *Node) Spent(ref chain.BlockRef, msg *wire.MsgBlock) ([]blockchain.Spent
 	return spent, err
 }
 
-func withPrevouts(msg *wire.MsgBlock, height uint32, spent []blockchain.SpentTxOut) (*source.Block, error) {
+func withPrevouts(block *source.Block, spent []blockchain.SpentTxOut) (*source.Block, error) {
 	prevouts := make([]wire.TxOut, len(spent))
 	for i, coin := range spent {
 		prevouts[i] = wire.TxOut{Value: coin.Amount, PkScript: coin.PkScript}
 	}
-	block := source.NewBlock(msg, height)
 	return block, block.SetPrevouts(prevouts)
 }

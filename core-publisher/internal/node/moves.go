@@ -37,7 +37,7 @@ func (m *moves) add(list, opposite *[]*source.Block, block *btcutil.Block, spent
 		*opposite = (*opposite)[:last]
 		return nil
 	}
-	b, err := withPrevouts(block.MsgBlock(), uint32(block.Height()), spent)
+	b, err := withPrevouts(source.NewBlock(block.MsgBlock(), uint32(block.Height())), spent)
 	*list = append(*list, m.holder.Hold(b, m.node))
 	return err
 }

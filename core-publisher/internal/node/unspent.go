@@ -7,6 +7,8 @@ import (
 
 	"github.com/btcsuite/btcd/database"
 	"github.com/btcsuite/btcd/wire/v2"
+
+	"github.com/satcast/satcast/internal/chain"
 )
 
 // unspentBatch is how many look-ups, each perhaps a read from disk, a block may have to wait for.
@@ -20,23 +22,23 @@ var (
 )
 
 // Unspent implements source.History.
-func (n *Node) Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error) {
-	unspent := make([]bool, 0, len(outpoints))
+func (n *Node) Unspent(ctx context.Context, outpoints []wire.OutPoint) (unspent []bool, tips []chain.BlockRef, _ error) {
 	for batch := range slices.Chunk(outpoints, unspentBatch) {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		err := n.whileReady(func() error {
+			tips = append(tips, n.working.tip())
 			return n.store.read(func(tx database.Tx) (err error) {
 				unspent, err = n.appendUnspent(unspent, tx, batch)
 				return err
 			})
 		})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return unspent, nil
+	return unspent, slices.Compact(tips), nil
 }
 
 // appendUnspent asks btcd's cache and then the database, and needs the writer lock.

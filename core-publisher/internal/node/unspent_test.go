@@ -27,7 +27,7 @@ func TestUnspentFollowsTheConfirmedChain(t *testing.T) {
 	expect := func(when string, confirmed bool) {
 		t.Helper()
 		want[128], want[len(want)-1] = !confirmed, confirmed
-		if got, err := r.Unspent(t.Context(), outpoints); err != nil || !slices.Equal(got, want) {
+		if got, _, err := r.Unspent(t.Context(), outpoints); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("%s: %d answers, which are not the right ones; error %v", when, len(got), err)
 		}
 	}
@@ -42,7 +42,7 @@ func TestUnspentFollowsTheConfirmedChain(t *testing.T) {
 	expect("with the spend undone", false)
 
 	check(t, r.Close())
-	if _, err := r.Unspent(t.Context(), outpoints); err == nil {
+	if _, _, err := r.Unspent(t.Context(), outpoints); err == nil {
 		t.Error("a closed node answered")
 	}
 }
@@ -61,7 +61,7 @@ func TestMissingCoinsAreNotRemembered(t *testing.T) {
 		return int64(m.HeapAlloc)
 	}
 	before := heap()
-	_, err := r.Unspent(t.Context(), outpoints)
+	_, _, err := r.Unspent(t.Context(), outpoints)
 	check(t, err)
 	for _, out := range outpoints[:20_000] {
 		_, _, err := r.Coin(out, true)

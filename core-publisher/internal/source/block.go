@@ -9,10 +9,23 @@ import (
 )
 
 // NewBlock places a block at a height, without prevouts. It keeps the block's transactions.
-func NewBlock(msg *wire.MsgBlock, height uint32) *Block {
+func NewBlock(msg *wire.MsgBlock, height uint32) *Block { return NewUnhashed(msg, height).Hashed() }
+
+// NewUnhashed is NewBlock without the transactions' IDs.
+func NewUnhashed(msg *wire.MsgBlock, height uint32) *Block {
 	b := &Block{Ref: chain.BlockRef{Hash: msg.BlockHash(), Height: height}, Header: msg.Header, Txs: make([]*Tx, len(msg.Transactions))}
 	for i, tx := range msg.Transactions {
-		b.Txs[i] = &Tx{ID: tx.TxHash(), Msg: tx}
+		b.Txs[i] = &Tx{Msg: tx}
+	}
+	return b
+}
+
+// Hashed fills in the transactions' IDs, and returns b, which may be nil.
+func (b *Block) Hashed() *Block {
+	if b != nil {
+		for _, tx := range b.Txs {
+			tx.ID = tx.Msg.TxHash()
+		}
 	}
 	return b
 }

@@ -49,8 +49,8 @@ type History interface {
 	TxBlocks(ctx context.Context, tip chain.BlockRef, txids []chainhash.Hash) (map[chainhash.Hash]chain.BlockRef, error)
 
 	// Unspent reports which outputs are unspent on the active chain, ignoring the mempool. It alone
-	// names no tip: each answer was true at some moment during the call.
-	Unspent(ctx context.Context, outpoints []wire.OutPoint) ([]bool, error)
+	// is given no tip: each answer was true at one of those that it returns.
+	Unspent(ctx context.Context, outpoints []wire.OutPoint) (unspent []bool, tips []chain.BlockRef, err error)
 }
 
 // Sink receives a source's steps.

@@ -3,6 +3,7 @@ package lookback
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,33 +26,59 @@ type Source struct {
 	Scanner watchset.Scanner
 }
 
-// Matcher reads a block's digest, and the whole block only if a match or a scan key needs it.
+// Matcher goes through a range of past blocks. It reads a whole one only if a match or a scan key needs it.
+// It is for one goroutine, which must Close it.
 type Matcher struct {
 	Source
 	set     *watchset.Set
-	query   digest.Query
 	options render.Options
-	rows    *chainview.Rows // nil without a silent-payment index, and once it has failed
+	search  *chainview.Search
+	found   *chainview.Found // the search's last, until it is matched
+	rows    *chainview.Rows  // nil without a silent-payment index, and once it has failed
 }
 
-// Matcher is for tip's chain up to a height, and for matches that will be rendered with the options.
-// The set must gain no item while it is in use.
-func (s Source) Matcher(set *watchset.Set, options render.Options, tip chain.BlockRef, to uint32) *Matcher {
-	m := &Matcher{Source: s, set: set, query: digest.NewQuery(set.Keys()), options: options}
+// Matcher is for the question's blocks and the set's keys, and for matches that will be rendered with the
+// options. The set must gain no item while it is in use.
+func (s Source) Matcher(set *watchset.Set, options render.Options, q chainview.Question) *Matcher {
+	q.Keys, q.EveryBlock = digest.NewQuery(set.Keys()), len(set.ScanKeys()) > 0
+	m := &Matcher{Source: s, set: set, options: options, search: s.View.Search(q)}
 	if s.View.Network().TweakIndex {
-		m.rows = s.View.Rows(tip, to)
+		m.rows = s.View.Rows(q.Tip, q.To)
 	}
 	return m
 }
 
-// Match returns what a block holds for the set. It is cheapest in rising order.
-func (m *Matcher) Match(ctx context.Context, ref chain.BlockRef) (tracker.Block, error) {
-	found, err := m.View.SearchBlock(ctx, ref, m.query)
+// Done reports whether the whole range is matched.
+func (m *Matcher) Done() bool { return m.found == nil && m.search.Done() }
+
+// Close ends the matcher's reads.
+func (m *Matcher) Close() { m.search.Close() }
+
+// Next returns what a further block holds for the set, as chainview.Search's Next does.
+func (m *Matcher) Next(ctx context.Context) (tracker.Block, error) {
+	if m.found == nil {
+		found, err := m.search.Next(ctx)
+		if err != nil {
+			return tracker.Block{Ref: found.Block}, err
+		}
+		m.found = &found
+	}
+	block, err := m.matchBlock(ctx, m.found.Block, m.found.Txs)
+	if err != nil {
+		return block, fmt.Errorf("block %s: %w", block.Ref, err)
+	}
+	m.found = nil
+	return block, nil
+}
+
+func (m *Matcher) matchBlock(ctx context.Context, ref chain.BlockRef, found []record.Tx) (tracker.Block, error) {
 	block := tracker.Block{Ref: ref, Candidates: found, Matches: m.match(ctx, found)}
-	needsRaw := slices.ContainsFunc(block.Matches, m.options.NeedsRawTx)
+	needsRaw := slices.ContainsFunc(block.Matches, func(match watchset.Match) bool {
+		return m.options.NeedsRawTx(match) && len(match.Transaction().Raw) == 0
+	})
 	scans := len(m.set.ScanKeys()) > 0 && ref.Height >= m.View.Network().TaprootHeight
-	if err != nil || !needsRaw && !scans {
-		return block, err
+	if !needsRaw && !scans {
+		return block, nil
 	}
 
 	whole, err := m.View.Block(ctx, ref)

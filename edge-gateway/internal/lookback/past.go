@@ -3,7 +3,6 @@ package lookback
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"log/slog"
 
@@ -47,12 +46,12 @@ func (p *Past) OnChain(ctx context.Context, block, tip chain.BlockRef) (bool, er
 // Blocks implements tracker.Past.
 func (p *Past) Blocks(ctx context.Context, set *watchset.Set, tip chain.BlockRef, from uint32) iter.Seq2[tracker.Block, error] {
 	return func(yield func(tracker.Block, error) bool) {
-		matcher := p.Matcher(set, p.Options(), tip, tip.Height)
-		for ref, err := range p.View.Chain(ctx, tip, from, tip.Height) {
+		matcher := p.Matcher(set, p.Options(), chainview.Question{Tip: tip, From: from, To: tip.Height, Shared: true})
+		defer matcher.Close()
+		for !matcher.Done() {
 			var block tracker.Block
-			if err == nil {
-				p.WhileBusy(func() { block, err = p.matchOnChain(ctx, matcher, ref) })
-			}
+			var err error
+			p.WhileBusy(func() { block, err = p.matchOnChain(ctx, matcher) })
 			if errors.Is(err, errReorged) || !yield(block, err) || err != nil {
 				return
 			}
@@ -61,20 +60,17 @@ func (p *Past) Blocks(ctx context.Context, set *watchset.Set, tip chain.BlockRef
 }
 
 // matchOnChain tells a block that the node refuses because of a reorg from one that it cannot read.
-func (p *Past) matchOnChain(ctx context.Context, matcher *Matcher, ref chain.BlockRef) (tracker.Block, error) {
-	block, err := matcher.Match(ctx, ref)
+func (p *Past) matchOnChain(ctx context.Context, matcher *Matcher) (tracker.Block, error) {
+	block, err := matcher.Next(ctx)
 	if errors.Is(err, bus.ErrNotFound) {
 		var reorged bool
-		if reorged, err = p.View.Reorged(ctx, ref); reorged {
+		if reorged, err = p.View.Reorged(ctx, block.Ref); reorged {
 			return block, errReorged
 		} else if err == nil {
-			block, err = matcher.Match(ctx, ref) // it may have left the chain and come back
+			block, err = matcher.Next(ctx) // it may have left the chain and come back
 		}
 	}
-	if err != nil {
-		return block, fmt.Errorf("block %s: %w", ref, err)
-	}
-	return block, nil
+	return block, err
 }
 
 // TxBlocks implements tracker.Past.

@@ -29,10 +29,10 @@ var ErrReorged = errors.New("a reorg changed the blocks of the rescan")
 
 // Config is a rescan's work.
 type Config struct {
+	// Matcher reads one tip's chain by hash, so the matches are of one branch whatever happens meanwhile.
 	Matcher *lookback.Matcher
-	// Tip names the chain. It is read by hash, so the matches are of one branch whatever happens meanwhile.
-	Tip      chain.BlockRef
-	From, To uint32
+	// To is the matcher's last height.
+	To uint32
 	// Assured says that a reorg is followed by Cut.
 	Assured bool
 	// NewestTip returns the gateway's. The stream has not been told of a later one.
@@ -84,40 +84,27 @@ func (j *Job) Next() (Result, bool) {
 
 // Run reads the range. An error means that the stream must end.
 func (j *Job) Run(ctx context.Context) error {
+	defer j.cfg.Matcher.Close()
 	var last chain.BlockRef
-	for ref, err := range j.cfg.Matcher.View.Chain(ctx, j.cfg.Tip, j.cfg.From, j.cfg.To) {
-		if err != nil {
-			return err
-		}
-		if ref.Height > j.through.Load() {
+	for !j.cfg.Matcher.Done() {
+		block, err := j.cfg.Matcher.Next(ctx)
+		// The node has no prevouts for a block off its chain, so a reorg may be the cause of an error.
+		missing := errors.Is(err, bus.ErrNotFound)
+		if block.Ref.Height > j.through.Load() || missing && j.cfg.Assured && j.awaitCut(ctx, block.Ref.Height) {
 			break
-		}
-		if err := j.read(ctx, ref); err != nil {
+		} else if missing && errors.Is(j.CheckOnChain(ctx, block.Ref), ErrReorged) {
+			return ErrReorged
+		} else if err != nil {
 			return err
 		}
-		last = ref
+		for _, m := range block.Matches {
+			if err := j.handOver(ctx, Result{m, block.Ref}); err != nil {
+				return err
+			}
+		}
+		last = block.Ref
 	}
 	return j.handOver(ctx, Result{Block: last})
-}
-
-func (j *Job) read(ctx context.Context, ref chain.BlockRef) error {
-	block, err := j.cfg.Matcher.Match(ctx, ref)
-	// The node has no prevouts for a block off its chain, so a reorg may be the cause.
-	switch {
-	case err == nil:
-	case j.cfg.Assured && errors.Is(err, bus.ErrNotFound) && j.awaitCut(ctx, ref.Height):
-		return nil
-	case errors.Is(j.CheckOnChain(ctx, ref), ErrReorged):
-		return ErrReorged
-	default:
-		return fmt.Errorf("block %s: %w", ref, err)
-	}
-	for _, m := range block.Matches {
-		if err := j.handOver(ctx, Result{m, ref}); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // awaitCut reports whether the stream soon rewinds to below a height.

@@ -10,6 +10,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/rescan"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -48,7 +49,7 @@ func (s *Stream) startRescan(m *eventsv1.RescanBlocks, requestID uint64) error {
 
 	set, options := s.watches.editor.Set().Snapshot(), s.out.options()
 	job := rescan.New(rescan.Config{
-		Matcher: e.past.Matcher(set, options, tip, to), Tip: tip, From: from, To: to, Assured: s.phase().Assured(),
+		Matcher: e.past.Matcher(set, options, chainview.Question{Tip: tip, From: from, To: to}), To: to, Assured: s.phase().Assured(),
 		NewestTip: func() chain.BlockRef { return e.ring.Head().Tip }, Found: s.wake,
 	})
 	s.watches.rescan = &runningRescan{job, options, s.tipPosition(), &eventsv1.RescanComplete{FromHeight: from, ToHeight: to}}

@@ -39,8 +39,9 @@ type Past interface {
 	Fork(ctx context.Context, block chain.BlockRef, at record.Point) (base chain.BlockRef, ok bool, _ error)
 	// OnChain reports whether a block is tip or one of its ancestors.
 	OnChain(ctx context.Context, block, tip chain.BlockRef) (bool, error)
-	// Blocks matches a set against tip's chain, from a height up. It stops without an error at a
-	// block that has since been reorged away. Meanwhile the set may lose items, but not gain any.
+	// Blocks matches a set against tip's chain, from a height up. It may skip blocks without candidates, but
+	// never the tip. It stops without an error at a block that has since been reorged away.
+	// Meanwhile the set may lose items, but not gain any.
 	Blocks(ctx context.Context, set *watchset.Set, tip chain.BlockRef, from uint32) iter.Seq2[Block, error]
 	// TxBlocks finds the blocks of tip's chain that hold the transactions, and says how far it has
 	// looked for the rest. A failure is a search that has covered nothing.

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/btcsuite/btcd/wire/v2"
+
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -39,8 +41,21 @@ func NewQuery(keys iter.Seq[record.Fingerprint]) (q Query) {
 	return q
 }
 
+// Spenders is the query for the transactions that spend some outputs.
+func Spenders(outpoints []wire.OutPoint) (q Query) {
+	for _, out := range outpoints {
+		q.keys = append(q.keys, record.OutpointFingerprint(out))
+	}
+	return q
+}
+
 // Len returns how many keys the query lists.
 func (q Query) Len() int { return len(q.keys) }
+
+// Scripts returns the keys, unless any is not a script's or there are too many to list.
+func (q Query) Scripts() (keys []record.Fingerprint, ok bool) {
+	return q.keys, !q.all && !slices.ContainsFunc(q.keys, func(key record.Fingerprint) bool { return !key.IsScript() })
+}
 
 // Index maps the keys of some transactions to their numbers, in 8 bytes a key. It never changes.
 type Index struct {

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -241,10 +243,10 @@ func (c *Core) rawTransaction(id chainhash.Hash, verbosity int) (any, *regtest.E
 	return verbose, nil
 }
 
-func (c *Core) rest(resource string) *Response {
+func (c *Core) rest(resource *url.URL) *Response {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kind, file := path.Split(resource)
+	kind, file := path.Split(resource.Path)
 	hash, err := chainhash.NewHashFromStr(strings.TrimSuffix(file, ".bin"))
 	if err != nil || !c.settings.REST || c.blocks[*hash] == nil || c.blocks[*hash].Height < c.settings.PruneHeight {
 		return &Response{Status: http.StatusNotFound}
@@ -255,6 +257,13 @@ func (c *Core) rest(resource string) *Response {
 		return &Response{Status: http.StatusNotFound}
 	case kind == "/rest/block/":
 		return &Response{http.StatusOK, string(serialize(b.msg))}
+	case kind == "/rest/blockpart/" && c.settings.version() >= 310000:
+		offset, err1 := strconv.Atoi(resource.Query().Get("offset"))
+		size, err2 := strconv.Atoi(resource.Query().Get("size"))
+		if raw := serialize(b.msg); err1 == nil && err2 == nil && offset >= 0 && size > 0 && offset+size <= len(raw) {
+			return &Response{http.StatusOK, string(raw[offset:][:size])}
+		}
+		return &Response{Status: http.StatusBadRequest}
 	case kind != "/rest/spenttxouts/" || b.undo == nil || c.settings.NoUndo || c.settings.version() < 300000:
 		return &Response{Status: http.StatusNotFound}
 	}

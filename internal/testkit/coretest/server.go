@@ -155,7 +155,7 @@ func (c *Core) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case resp != nil:
 	case r.Method == http.MethodGet:
-		resp = c.rest(r.URL.Path)
+		resp = c.rest(r.URL)
 	case !known:
 		resp = &Response{Status: http.StatusUnauthorized}
 	default:

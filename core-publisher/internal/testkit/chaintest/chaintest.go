@@ -185,11 +185,12 @@ func (c *Chain) TxBlocks(_ context.Context, tip chain.BlockRef, txids []chainhas
 }
 
 // Unspent implements source.History. No block spends another's output.
-func (c *Chain) Unspent(_ context.Context, outpoints []wire.OutPoint) ([]bool, error) {
-	blocks, err := c.ancestry(c.Tip().Hash)
+func (c *Chain) Unspent(_ context.Context, outpoints []wire.OutPoint) ([]bool, []chain.BlockRef, error) {
+	tip := c.Tip()
+	blocks, err := c.ancestry(tip.Hash)
 	unspent := make([]bool, len(outpoints))
 	for i, out := range outpoints {
 		unspent[i] = slices.ContainsFunc(blocks, func(b *source.Block) bool { return out == wire.OutPoint{Hash: b.Txs[0].ID} })
 	}
-	return unspent, err
+	return unspent, []chain.BlockRef{tip}, err
 }

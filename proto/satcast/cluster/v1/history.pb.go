@@ -993,8 +993,10 @@ func (x *UnspentRequest) GetOutpoints() []byte {
 }
 
 type UnspentReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Unspent       []bool                 `protobuf:"varint,1,rep,packed,name=unspent,proto3" json:"unspent,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Unspent []bool                 `protobuf:"varint,1,rep,packed,name=unspent,proto3" json:"unspent,omitempty"`
+	// Each answer was true at one of these. The node may be ahead of the log.
+	Tips          []*BlockRef `protobuf:"bytes,2,rep,name=tips,proto3" json:"tips,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,6 +1034,13 @@ func (*UnspentReply) Descriptor() ([]byte, []int) {
 func (x *UnspentReply) GetUnspent() []bool {
 	if x != nil {
 		return x.Unspent
+	}
+	return nil
+}
+
+func (x *UnspentReply) GetTips() []*BlockRef {
+	if x != nil {
+		return x.Tips
 	}
 	return nil
 }
@@ -1584,9 +1593,10 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x10STATE_INCOMPLETE\x10\x02\x12\x11\n" +
 	"\rSTATE_DAMAGED\x10\x03\".\n" +
 	"\x0eUnspentRequest\x12\x1c\n" +
-	"\toutpoints\x18\x01 \x01(\fR\toutpoints\"(\n" +
+	"\toutpoints\x18\x01 \x01(\fR\toutpoints\"Z\n" +
 	"\fUnspentReply\x12\x18\n" +
-	"\aunspent\x18\x01 \x03(\bR\aunspent\"e\n" +
+	"\aunspent\x18\x01 \x03(\bR\aunspent\x120\n" +
+	"\x04tips\x18\x02 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\x04tips\"e\n" +
 	"\x0eMempoolRequest\x12\x1b\n" +
 	"\tafter_seq\x18\x01 \x01(\x04R\bafterSeq\x126\n" +
 	"\athrough\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\athrough\"\x82\x01\n" +
@@ -1673,24 +1683,25 @@ var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
 	27, // 15: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
 	0,  // 16: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
 	25, // 17: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
-	26, // 18: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
-	29, // 19: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
-	26, // 20: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	27, // 21: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	27, // 22: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	27, // 23: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	26, // 24: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
-	27, // 25: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
-	20, // 26: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	27, // 27: satcast.cluster.v1.SearchReply.Block.block:type_name -> satcast.cluster.v1.BlockRef
-	29, // 28: satcast.cluster.v1.SearchReply.Block.txs:type_name -> satcast.cluster.v1.Tx
-	27, // 29: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	27, // 30: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	27, // 18: satcast.cluster.v1.UnspentReply.tips:type_name -> satcast.cluster.v1.BlockRef
+	26, // 19: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
+	29, // 20: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
+	26, // 21: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	27, // 22: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	27, // 23: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	27, // 24: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	26, // 25: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
+	27, // 26: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
+	20, // 27: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	27, // 28: satcast.cluster.v1.SearchReply.Block.block:type_name -> satcast.cluster.v1.BlockRef
+	29, // 29: satcast.cluster.v1.SearchReply.Block.txs:type_name -> satcast.cluster.v1.Tx
+	27, // 30: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	27, // 31: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }
