@@ -2,10 +2,13 @@ package main
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"math/rand/v2"
 	"os"
+	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
@@ -29,7 +32,10 @@ type prevout struct {
 // shape is what decides the cost of a block.
 type shape struct{ txs, inputs, outputs, scripts, witnessBytes int }
 
-var mainnetShape = shape{txs: 4864, inputs: 7972, outputs: 10327, scripts: 3795, witnessBytes: 100}
+var (
+	mainnetShape = shape{txs: 4864, inputs: 7972, outputs: 10327, scripts: 3795, witnessBytes: 100}
+	smallShape   = shape{txs: 50, inputs: 80, outputs: 100, scripts: 40, witnessBytes: 100}
+)
 
 // fullBlock returns mainnet's block 866342, or one like it, which shrinks with --scale.
 func (t *trial) fullBlock() *block {
@@ -81,6 +87,28 @@ func generateBlock(s shape) *block {
 		b.msg.Transactions[i%s.txs].AddTxOut(wire.NewTxOut(5000, script))
 	}
 	return b
+}
+
+// varied returns a copy whose scripts repeat among themselves as the block's do, but are in no other n's copy.
+func (t *trial) varied(b *block, n uint32) *block {
+	vary := func(script []byte) []byte {
+		sum := sha256.Sum256(binary.BigEndian.AppendUint32(slices.Clip(script), n))
+		script = slices.Clone(script)
+		copy(script[max(0, len(script)-8):], sum[:])
+		return script
+	}
+	other := &block{msg: *b.msg.Copy()}
+	for _, tx := range other.msg.Transactions {
+		for _, out := range tx.TxOut {
+			out.PkScript = vary(out.PkScript)
+		}
+	}
+	for _, p := range b.prevouts {
+		script, err := hex.DecodeString(p.Script)
+		t.check(err)
+		other.prevouts = append(other.prevouts, prevout{p.Amount, hex.EncodeToString(vary(script))})
+	}
+	return other
 }
 
 // scripts returns the script of every input and output.

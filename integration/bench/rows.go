@@ -32,6 +32,11 @@ var rows = []row{
 	{"shards", shards, atMost, 0.35, "×"},
 	{"mempool", mempool, atMost, 1.5, "×"},
 	{"rescan", rescan, atMost, 12, "×"},
+	{"history", history, atLeast, 100, "×"},
+	{"history-growth", historyGrowth, atMost, 1.5, "×"},
+	{"history-pages", historyPages, atMost, 1.5, "×"},
+	{"index-size", indexSize, atMost, 14, " bytes"},
+	{"index-build", indexBuild, atMost, 3, "×"},
 	{"overload", overload, atMost, 2, "×"},
 	{"bystander", bystander, atMost, 3, "×"},
 }

@@ -66,13 +66,15 @@ func mempool(t *trial) float64 {
 	})
 }
 
+// longestRescan is what the protocol allows without the address index.
+const longestRescan = 10_000
+
 // rescan has a new gateway for each round, whose cache is empty. The blocks are small, since the
 // fixture keeps them all in memory.
 func rescan(t *trial) float64 {
-	const longest = 10_000 // that the protocol allows
-	r, b := t.startRegion(1, fixture...), generateBlock(shape{txs: 50, inputs: 80, outputs: 100, scripts: 40, witnessBytes: 100})
+	r, b := t.startRegion(1, fixture...), generateBlock(smallShape)
 	paid := t.payments(b, 1)
-	for range t.capped(longest) {
+	for range t.capped(longestRescan) {
 		t.feed(r, b)
 	}
 	return t.tenfold(int(r.height), "blocks", "ms", func(n int) func() float64 {

@@ -14,6 +14,7 @@ type region struct {
 	publisher *cluster.Publisher
 	shards    []*cluster.Process
 	gateway   *cluster.Gateway
+	dataDir   string
 	height    uint32 // of the last block fed
 }
 
@@ -21,7 +22,8 @@ type region struct {
 var fixture = []string{"--fixture", "--network", "mainnet"}
 
 func (t *trial) startRegion(shards int, publisherOptions ...string) *region {
-	r := &region{publisher: cluster.StartPublisher(t, t.TempDir(), publisherOptions...)}
+	r := &region{dataDir: t.TempDir()}
+	r.publisher = cluster.StartPublisher(t, r.dataDir, publisherOptions...)
 	for range shards {
 		r.shards = append(r.shards, cluster.StartMatcher(t, r.publisher.Bus))
 	}
