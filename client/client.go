@@ -27,6 +27,10 @@ type Config struct {
 	TLS *tls.Config
 	// Token is the bearer token, if the gateways want one. It needs TLS or AllowPlaintextToken.
 	Token string
+	// FreshToken takes the place of Token for signed tokens, which expire. It is called for each
+	// connection, and again halfway through a token's life, to keep the stream open. Its tokens must
+	// be of one tenant and subject. It must be safe for concurrent use, and its errors are retried.
+	FreshToken func(context.Context) (string, error)
 	// AllowPlaintextToken lets the token, and the secret of a [ScanKey], be sent without TLS.
 	AllowPlaintextToken bool
 	// AllowOldServer admits a server that is more than one minor version of the protocol behind.
@@ -70,10 +74,12 @@ func New(cfg Config) (*Client, error) {
 	switch {
 	case len(cfg.Servers) == 0 || slices.Contains(cfg.Servers, ""):
 		return nil, errors.New("a server's address is missing")
-	case cfg.Token != "" && cfg.TLS == nil && !cfg.AllowPlaintextToken:
+	case cfg.Token != "" && cfg.FreshToken != nil:
+		return nil, errors.New("give Token or FreshToken, not both")
+	case (cfg.Token != "" || cfg.FreshToken != nil) && cfg.TLS == nil && !cfg.AllowPlaintextToken:
 		return nil, errors.New("the token would be sent in plaintext: use TLS, or allow that explicitly")
 	case !printable(cfg.Token):
-		return nil, errors.New("the token has a line break or another character that is not printable ASCII")
+		return nil, errUnprintableToken
 	case min(cfg.MinBackoff, cfg.MaxBackoff, cfg.SilenceLimit) < 0 || min(cfg.MaxAttempts, cfg.MaxThrottled) < 0:
 		return nil, errors.New("a duration or a limit is negative")
 	}

@@ -74,10 +74,10 @@ func (d *decoder) body(msg *pb.NodeEvent) Event {
 		return d.silentPayment(body.SilentPaymentMatched)
 	case *pb.NodeEvent_OutpointSpent:
 		m := body.OutpointSpent
-		return &OutpointSpent{Match: d.match(m.SpendingTxid, m.Confirmed, 0), Outpoint: Outpoint{d.hash(m.OutpointTxid), m.OutpointVout}, Vin: m.SpendingVin}
+		return &OutpointSpent{Match: d.match(m.SpendingTxid, m.Confirmed, 0, m.BlockTime, m.Fee), Outpoint: Outpoint{d.hash(m.OutpointTxid), m.OutpointVout}, Vin: m.SpendingVin}
 	case *pb.NodeEvent_TxidMatched:
 		m := body.TxidMatched
-		return &TxMatched{Match: d.match(m.Txid, m.Confirmed, m.Height)}
+		return &TxMatched{Match: d.match(m.Txid, m.Confirmed, m.Height, m.BlockTime, m.Fee)}
 	case *pb.NodeEvent_TxidReplaced:
 		return &TxReplaced{Txid: d.hash(body.TxidReplaced.Txid), ReplacedBy: d.hash(body.TxidReplaced.ReplacingTxid)}
 	case *pb.NodeEvent_TxidEvicted:
@@ -147,18 +147,25 @@ func (d *decoder) tweak(m *pb.TweakEntry) Tweak {
 }
 
 // match takes the block from the cursor, and height where there is none.
-func (d *decoder) match(txid []byte, confirmed bool, height uint32) Match {
+func (d *decoder) match(txid []byte, confirmed bool, height, blockTime uint32, fee *uint64) Match {
 	m := Match{Txid: d.hash(txid), Confirmed: confirmed}
 	if confirmed {
 		m.Height, m.BlockHash = cmp.Or(height, d.cursor.GetHeight()), d.optionalHash(d.cursor.GetBlockHash())
+	}
+	if blockTime != 0 {
+		m.BlockTime = time.Unix(int64(blockTime), 0).UTC()
+	}
+	if fee != nil {
+		m.Fee, m.HasFee = *fee, true
 	}
 	return m
 }
 
 func (d *decoder) script(m *pb.ScriptMatched) Event {
 	return &ScriptMatched{
-		Match: d.match(m.Txid, m.Confirmed, 0), ScriptHash: ScriptHash(d.hash(m.Scripthash)), Address: m.Address,
+		Match: d.match(m.Txid, m.Confirmed, 0, m.BlockTime, m.Fee), ScriptHash: ScriptHash(d.hash(m.Scripthash)), Address: m.Address,
 		IsOutput: m.IsOutput, Index: m.Index, Amount: m.Amount, HasAmount: m.HasAmount, Coinbase: m.Coinbase, RawTx: m.RawTx,
+		Spent: Outpoint{d.optionalHash(m.SpentTxid), m.SpentVout},
 		Derivations: each(m.DescriptorMatches, func(at *pb.DescriptorMatch) Derivation {
 			return Derivation{Descriptor: at.Descriptor_, Branch: at.Branch, Index: at.DerivationIndex}
 		}),
@@ -174,7 +181,7 @@ func (d *decoder) prefix(m *pb.PrefixMatched) Event {
 	}
 	copy(lead[:], m.Prefix.GetPrefix())
 	return &PrefixMatched{
-		Match: d.match(id[:], m.Confirmed, m.Height), Prefix: lead.Prefix(int(m.Prefix.GetBits())), RawTx: m.RawTx,
+		Match: d.match(id[:], m.Confirmed, m.Height, m.BlockTime, m.Fee), Prefix: lead.Prefix(int(m.Prefix.GetBits())), RawTx: m.RawTx,
 		Prevouts: each(m.MatchedPrevouts, func(p *pb.SpentPrevout) Prevout {
 			return Prevout{Outpoint: Outpoint{d.hash(p.OutpointTxid), p.OutpointVout}, Script: p.ScriptPubkey, Amount: p.Amount, HasAmount: p.HasAmount}
 		}),
@@ -183,7 +190,7 @@ func (d *decoder) prefix(m *pb.PrefixMatched) Event {
 
 func (d *decoder) silentPayment(m *pb.SilentPaymentMatched) Event {
 	return &SilentPaymentMatched{
-		Match: d.match(m.Txid, m.Confirmed, m.Height), ScanKey: d.key(m.ScanPubkey), Vout: m.Vout, OutputKey: d.hash(m.OutputPubkey),
+		Match: d.match(m.Txid, m.Confirmed, m.Height, m.BlockTime, m.Fee), ScanKey: d.key(m.ScanPubkey), Vout: m.Vout, OutputKey: d.hash(m.OutputPubkey),
 		Amount: m.Amount, Tweak: d.key(m.Tweak), K: m.K, Label: m.Label, HasLabel: m.HasLabel, RawTx: m.RawTx,
 	}
 }

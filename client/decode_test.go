@@ -22,7 +22,7 @@ type sampler struct {
 
 // arms returns, for each kind of event, the oneof fields that lead to it.
 func arms(m protoreflect.MessageDescriptor) (paths [][]protoreflect.FieldDescriptor) {
-	if m.Oneofs().Len() == 0 {
+	if m.Oneofs().Len() == 0 || m.Oneofs().Get(0).IsSynthetic() {
 		return [][]protoreflect.FieldDescriptor{nil}
 	}
 	for fields, i := m.Oneofs().Get(0).Fields(), 0; i < fields.Len(); i++ {
@@ -139,7 +139,7 @@ func TestDecodedValues(t *testing.T) {
 		&pb.StatusEvent{Kind: 99, State: 3, Severity: 4}:                                     &Status{Kind: "99", State: "edge", Severity: SeverityCritical + 1},
 		&pb.TxidMatched{Txid: raw(1)}:                                                        &TxMatched{Match: Match{Txid: hash(1)}},
 		&pb.OutpointSpent{OutpointTxid: raw(1), OutpointVout: 2, SpendingTxid: raw(3), SpendingVin: 4, Confirmed: true}: &OutpointSpent{
-			Match: Match{hash(3), true, 7, hash(7)}, Outpoint: Outpoint{hash(1), 2}, Vin: 4,
+			Match: Match{Txid: hash(3), Confirmed: true, Height: 7, BlockHash: hash(7)}, Outpoint: Outpoint{hash(1), 2}, Vin: 4,
 		},
 		&pb.MempoolEvent{}: &Unknown{},
 	} {

@@ -100,7 +100,7 @@ func TestValuesSurviveJSON(t *testing.T) {
 	var got values
 	want := values{
 		Checkpoint{Cursor{1, never, 1 << 63, 1<<64 - 1, hash(2)}, map[string]Range{account: {1, 2, 3, true}}},
-		Match{hash(3), true, 4, hash(5)}, Outpoint{hash(6), 7}, script(8), scanKey().ID(),
+		Match{Txid: hash(3), Confirmed: true, Height: 4, BlockHash: hash(5)}, Outpoint{hash(6), 7}, script(8), scanKey().ID(),
 	}
 	encoded, err := json.Marshal(want)
 	check(t, err)

@@ -26,7 +26,7 @@ var (
 )
 
 // link is one gRPC stream on a connection of its own, so that giving up a silent stream gives up
-// its socket too. It belongs to one goroutine.
+// its socket too. It belongs to one goroutine, but for send.
 type link struct {
 	client  *Client
 	name    *naming
@@ -37,7 +37,10 @@ type link struct {
 
 	conn   *grpc.ClientConn
 	stream grpc.ClientStream
-	reader sync.WaitGroup
+	token  string // that opened the stream
+	// workers are the reader, and what renews the token.
+	workers sync.WaitGroup
+	sending sync.Mutex
 	// inbox is unbuffered: a caller who does not read holds the server back by flow control.
 	inbox chan *pb.NodeEvent
 
@@ -48,9 +51,6 @@ type link struct {
 
 func (c *Client) newLink(ctx context.Context, name *naming, address string) *link {
 	l := &link{client: c, name: name, address: address, inbox: make(chan *pb.NodeEvent)}
-	if c.cfg.Token != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.cfg.Token)
-	}
 	l.ctx, l.end = context.WithCancelCause(name.attempt(ctx))
 	return l
 }
@@ -61,7 +61,7 @@ func (l *link) run(use func(*link) error) (err error) {
 	if config := l.client.cfg.TLS; config != nil {
 		security = credentials.NewTLS(config)
 	}
-	defer l.reader.Wait()
+	defer l.workers.Wait()
 	defer l.end(nil)
 	l.conn, err = grpc.NewClient(l.address,
 		grpc.WithTransportCredentials(security),
@@ -91,7 +91,7 @@ func (l *link) fail(err error) error {
 }
 
 // open starts the call, and returns once the server has made it live.
-func (l *link) open(call func(pb.NodeEventStreamClient) (grpc.ClientStream, error)) error {
+func (l *link) open(call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) error {
 	header, err := l.handshake(call)
 	if err != nil {
 		return l.fail(err)
@@ -106,13 +106,17 @@ func (l *link) open(call func(pb.NodeEventStreamClient) (grpc.ClientStream, erro
 	if tell := l.client.cfg.OnConnect; tell != nil {
 		tell(l.server)
 	}
-	l.reader.Go(l.read)
+	l.workers.Go(l.read)
 	return nil
 }
 
-func (l *link) handshake(call func(pb.NodeEventStreamClient) (grpc.ClientStream, error)) (header metadata.MD, err error) {
+func (l *link) handshake(call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) (header metadata.MD, err error) {
 	defer l.watchdog().Stop()
-	if l.stream, err = call(pb.NewNodeEventStreamClient(l.conn)); err != nil {
+	if l.token, err = l.client.token(l.ctx); err != nil {
+		l.end(passing{err})
+		return nil, err
+	}
+	if l.stream, err = call(withToken(l.ctx, l.token), pb.NewNodeEventStreamClient(l.conn)); err != nil {
 		return nil, err
 	}
 	if header, err = l.stream.Header(); header == nil && err == nil {
@@ -135,8 +139,12 @@ func (l *link) read() {
 		err := l.stream.RecvMsg(msg)
 		silence.Stop()
 		if err != nil {
-			_ = l.fail(err) // next reports it
+			_ = l.fail(l.outlivedToken(err)) // next reports it
 			return
+		}
+		if ack := msg.GetAck(); ack != nil && ack.RequestId == 0 { // only a renewal is refused unasked
+			l.warnUnrenewed(ack.Error)
+			continue
 		}
 		select {
 		case l.inbox <- msg:
@@ -168,6 +176,8 @@ func (l *link) next(wake <-chan struct{}, timeout <-chan time.Time) (Event, erro
 
 // send leaves it to next to report a stream that has ended, since only reading gives the cause.
 func (l *link) send(control *pb.SubscribeControl) error {
+	l.sending.Lock()
+	defer l.sending.Unlock()
 	defer l.watchdog().Stop()
 	if err := l.stream.SendMsg(control); err != nil && !errors.Is(err, io.EOF) {
 		return l.fail(err)

@@ -1,5 +1,7 @@
 package client
 
+import "time"
+
 // Match is what every match has: a transaction, and where it was seen. A transaction matches once
 // in the mempool, if it passes through it, and once in each block that holds it.
 type Match struct {
@@ -8,6 +10,12 @@ type Match struct {
 	// Height and BlockHash are zero in the mempool.
 	Height    uint32
 	BlockHash Hash
+	// BlockTime is the time in the block's header, in UTC. It is zero in the mempool.
+	BlockTime time.Time
+	// Fee is what the whole transaction paid. A mining reward has none, nor has an unconfirmed match on
+	// a gateway that withholds amounts. A match that only [AssureOptions.FindMined] gives has neither this nor BlockTime.
+	Fee    uint64
+	HasFee bool
 }
 
 // ScriptMatched is a payment to a watched [Script], [Address], [Descriptor] or [Wallet], or a
@@ -22,6 +30,8 @@ type ScriptMatched struct {
 	Amount     uint64
 	HasAmount  bool // false only for an unconfirmed spend, on a gateway that withholds amounts
 	Coinbase   bool // a mining reward, which cannot be spent until it matures
+	// Spent is the coin that a spend took. It is zero for a payment.
+	Spent Outpoint
 	// Derivations says where the watched descriptors and wallets have this script.
 	Derivations []Derivation
 	RawTx       []byte // if the options ask for it

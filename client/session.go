@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -52,11 +53,16 @@ type session struct {
 
 // start opens the call and sets its options.
 func (s *session) start(categories Categories, rawTx bool) error {
-	if err := s.open(func(rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) { return rpc.Watch(s.ctx) }); err != nil {
+	if err := s.open(func(ctx context.Context, rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
+		return rpc.Watch(ctx)
+	}); err != nil {
 		return err
 	}
 	if s.server.Version == "" {
 		return fmt.Errorf("%w: it is not satcast, so it does not acknowledge watches", ErrIncompatible)
+	}
+	if s.client.cfg.FreshToken != nil {
+		s.workers.Go(s.renewTokens)
 	}
 	err := s.send(&pb.SubscribeControl{Msg: &pb.SubscribeControl_SetCategories{SetCategories: &pb.SetCategories{Categories: uint32(categories)}}})
 	if err != nil || !rawTx {

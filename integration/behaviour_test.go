@@ -38,6 +38,7 @@ func TestBehaviourInACluster(t *testing.T) {
 func (b behaviour) run(t *testing.T) {
 	t.Run("payment", b.payment)
 	t.Run("spend", b.spend)
+	t.Run("time and fee", b.timeAndFee)
 	t.Run("replacement", b.replacement)
 	t.Run("block conflict", b.blockConflict)
 	for _, depth := range []int{1, 2, 100} {
@@ -73,6 +74,35 @@ func (b behaviour) spend(t *testing.T) {
 	g.Expect(t, want.Mined(tx, block), want.Block(block),
 		want.In(block, want.OutpointSpent(tx, 1)), want.In(block, want.Spent(tx, 0)), want.In(block, want.Spent(tx, 1)))
 	b.quiet(t, g)
+}
+
+// timeAndFee takes each kind of match from the mempool, a live block and a rescan.
+func (b behaviour) timeAndFee(t *testing.T) {
+	g, shop := b.open(t, watchers, matchesOnly), regtest.NewAddress()
+	tx := b.Draft(t, shop.Output(1000))
+	g.Apply(t, &pb.SetWatchSet{
+		Categories: matchesOnly.Categories, Scripthashes: hashes(shop), Outpoints: outpoints(tx.Inputs[0].OutPoint),
+		Prefixes: []*pb.ScriptPrefix{prefix28(shop)}, Lifecycles: []*pb.WatchLifecycle{{Txid: want.ID(tx)}},
+	}, &pb.WatchSetAccepted{Added: 4})
+	expect := func(blockTime int64) {
+		t.Helper()
+		for _, s := range g {
+			for range 4 {
+				e := s.Next(t)
+				if gotTime, gotFee := probe.TimeAndFee(e); gotTime != blockTime || gotFee != tx.Fee {
+					t.Errorf("%s: want time %d and fee %d in %s", s, blockTime, tx.Fee, probe.Describe(e))
+				}
+			}
+		}
+	}
+	b.Send(t, tx)
+	expect(0)
+	ref := b.Mine(t)
+	block, err := b.RPC.Block(t.Context(), ref.Hash)
+	check(t, err)
+	expect(block.Header.Timestamp.Unix())
+	g.Apply(t, &pb.RescanBlocks{FromHeight: ref.Height, ToHeight: ref.Height}, &pb.RescanAccepted{FromHeight: ref.Height, ToHeight: ref.Height})
+	expect(block.Header.Timestamp.Unix())
 }
 
 // pending leaves a watched payment in the mempool, and returns it with a rival that was not sent.

@@ -115,11 +115,15 @@ func watchSpendsAsJSON(t *testing.T, s scene) {
 		fmt.Sprintf("pending spend of %s:0 %s input 0", funding.ID(), spend.ID()),
 		fmt.Sprint("pending transaction ", spend.ID()))
 	script := fmt.Sprintf(`"index":0,"address":"%s","amount_sat":7000,"items":["%[1]s"]`, shop)
+	mined, err := s.RPC.Block(t.Context(), block.Hash)
+	check(t, err)
+	spent := fmt.Sprintf(`"fee_sat":%d,"spent_txid":"%s","spent_vout":0`, spend.Fee, funding.ID())
 	p.next(t,
-		fmt.Sprintf(`{"seq":1,"status":"final","kind":"received","txid":"%s",%s,"height":%d,"block_hash":"%s","confirmations":1}`, funding.ID(), script, block.Height, block.Hash),
-		fmt.Sprintf(`{"seq":2,"status":"pending","kind":"spent","txid":"%s",%s,"confirmations":0}`, spend.ID(), script),
-		fmt.Sprintf(`{"seq":3,"status":"pending","kind":"spent_outpoint","txid":"%s","index":0,"items":["%s:0"],"confirmations":0}`, spend.ID(), funding.ID()),
-		fmt.Sprintf(`{"seq":4,"status":"pending","kind":"transaction","txid":"%s","index":0,"items":["%[1]s"],"confirmations":0}`, spend.ID()))
+		fmt.Sprintf(`{"seq":1,"status":"final","kind":"received","txid":"%s",%s,"height":%d,"block_hash":"%s","block_time":%d,"fee_sat":%d,"confirmations":1}`,
+			funding.ID(), script, block.Height, block.Hash, mined.Header.Timestamp.Unix(), funding.Fee),
+		fmt.Sprintf(`{"seq":2,"status":"pending","kind":"spent","txid":"%s",%s,%s,"confirmations":0}`, spend.ID(), script, spent),
+		fmt.Sprintf(`{"seq":3,"status":"pending","kind":"spent_outpoint","txid":"%s","index":0,"items":["%s:0"],%s,"confirmations":0}`, spend.ID(), funding.ID(), spent),
+		fmt.Sprintf(`{"seq":4,"status":"pending","kind":"transaction","txid":"%s","index":0,"items":["%[1]s"],"fee_sat":%[2]d,"confirmations":0}`, spend.ID(), spend.Fee))
 }
 
 func watchAcrossAKill(t *testing.T, s scene) {

@@ -56,10 +56,15 @@ func (p firstPayment) matches(block *wire.MsgBlock, ref chain.BlockRef) []proto.
 		id := tx.TxHash()
 		match := func(out *wire.TxOut, index int, isOutput bool) proto.Message {
 			hash := chain.HashScript(out.PkScript)
-			return want.In(ref, &pb.ScriptMatched{
+			m := &pb.ScriptMatched{
 				Scripthash: hash[:], Txid: id[:], IsOutput: isOutput, Index: uint32(index),
 				Amount: uint64(out.Value), HasAmount: true, Coinbase: i == 0,
-			})
+			}
+			if !isOutput {
+				spent := tx.TxIn[index].PreviousOutPoint
+				m.SpentTxid, m.SpentVout = spent.Hash[:], spent.Index
+			}
+			return want.In(ref, m)
 		}
 		for vin, in := range tx.TxIn {
 			spent := in.PreviousOutPoint

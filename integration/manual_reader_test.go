@@ -234,7 +234,7 @@ func (r *reader) expectJSON(got string) {
 
 var (
 	hashOrID     = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{64}|\d{8,20})$`)
-	variesInJSON = regexp.MustCompile(`^\.stamp\.(?:seq|\w+_ns)$|\.(?:mempool_seq|time|fee|vsize|fee_rate_sat_per_kvb)$`)
+	variesInJSON = regexp.MustCompile(`^\.stamp\.(?:seq|\w+_ns)$|\.(?:mempool_seq|time|block_time|fee|fee_sat|vsize|fee_rate_sat_per_kvb)$`)
 )
 
 // compare requires the same keys and values. Clocks, counters and fees may differ. So may a hash or an id,

@@ -194,7 +194,13 @@ func (s scene) signedTokens(t *testing.T, f fleet) {
 	at, a := s.gateway.Endpoint, newAddresses(3)
 	newFleet(t).sign(t, "phone", time.Hour).refused(t, at, probe.Unauthenticated)
 	f.sign(t, "phone", -time.Hour).refused(t, at, probe.Unauthenticated)
+	renewed := f.sign(t, "tablet", 7*time.Second).open(t, at, watchers...)
 	brief := f.sign(t, "watch", 8*time.Second).open(t, at, transports...)
+	for _, s := range renewed {
+		s.Send(t, &pb.Authenticate{Token: f.sign(t, "phone", time.Hour).secret})
+		s.Expect(t, &pb.Ack{Error: "the token is of another tenant or subject than the stream's"})
+	}
+	renewed.Apply(t, &pb.Authenticate{Token: f.sign(t, "tablet", time.Hour).secret})
 
 	phone, laptop := f.sign(t, "phone", time.Hour).open(t, at, webSocket), f.sign(t, "laptop", time.Hour).open(t, at, watch)
 	phone.Apply(t, addScripts(a[0], a[1]))
@@ -203,6 +209,7 @@ func (s scene) signedTokens(t *testing.T, f fleet) {
 	laptop.Refuse(t, addScripts(a[2]), overQuota(1, 3, 3, a[2]))
 	s.paid(t, slices.Concat(phone, laptop), a[0])
 	expectRevoked(t, brief)
+	renewed.Apply(t, &pb.SetWatchOptions{})
 }
 
 func expectRevoked(t *testing.T, g probe.Group) {

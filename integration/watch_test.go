@@ -210,7 +210,12 @@ func TestPrevoutMetaIsReloaded(t *testing.T) {
 	g.Apply(t, &pb.AddScriptPrefixes{Prefixes: []*pb.ScriptPrefix{prefix28(shop)}})
 
 	// Without the amount, the floor holds the script's match back.
-	g.Expect(t, prefixSpend(s.Send(t, before), false, false))
+	s.Send(t, before)
+	for _, stream := range g {
+		if e := stream.Expect(t, prefixSpend(before, false, false))[0]; e.GetPrefixMatched().Fee != nil {
+			t.Errorf("the fee gives the withheld amounts away: %s", probe.Describe(e))
+		}
+	}
 
 	replaceFile(t, config, `streamprevoutmeta = "full"`)
 	s.gateway.Signal(t, syscall.SIGHUP)

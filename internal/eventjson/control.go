@@ -76,6 +76,8 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 		c.Msg = &eventsv1.SubscribeControl_Assure{Assure: &eventsv1.Assure{
 			Cursor: o.optional("cursor").cursor(), FindMined: o.optional("find_mined").bool(),
 		}}
+	case "authenticate":
+		c.Msg = &eventsv1.SubscribeControl_Authenticate{Authenticate: &eventsv1.Authenticate{Token: o.required("token").string()}}
 	case "set_categories":
 		c.Msg = &eventsv1.SubscribeControl_SetCategories{SetCategories: &eventsv1.SetCategories{
 			Categories: o.required("categories").uint32(),

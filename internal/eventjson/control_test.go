@@ -20,6 +20,7 @@ var controls = [][2]string{
 	{" {\r\n\t\"categories\" : 2 , \"type\" : \"set_categories\", \"x\":1, \"x\":[{}], \"request_id\": null }\n", `set_categories{categories:2}`},
 	{`{"type":"set_watch_options"}`, `set_watch_options{}`},
 	{`{"type":"set_watch_options","include_raw_tx":true}`, `set_watch_options{include_raw_tx:true}`},
+	{`{"type":"authenticate","token":"t"}`, `authenticate{token:"t"}`},
 	{`{"type":"set_cursor"}`, `set_cursor{}`},
 	{`{"type":"set_cursor","cursor":` + cursorJSON + `}`, `set_cursor{cursor` + cursorText + `}`},
 	{`{"type":"assure","find_mined":true}`, `assure{find_mined:true}`},

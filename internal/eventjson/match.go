@@ -13,13 +13,23 @@ func (w writer) matchedTxid(txid []byte) writer {
 	return w.hex("txid", txid).displayHex("display_txid", txid)
 }
 
+// txFacts writes what every kind of match says of its transaction.
+func (w writer) txFacts(blockTime uint32, fee *uint64) writer {
+	w = w.uint64OrNull("block_time", uint64(blockTime), blockTime != 0)
+	if fee == nil {
+		return w.null("fee")
+	}
+	return w.uint64("fee", *fee)
+}
+
 func (w writer) outpointSpent(m *eventsv1.OutpointSpent) writer {
 	return w.hex("outpoint_txid", m.GetOutpointTxid()).
 		uint32("outpoint_vout", m.GetOutpointVout()).
 		hex("spending_txid", m.GetSpendingTxid()).
 		displayHex("display_txid", m.GetSpendingTxid()).
 		uint32("spending_vin", m.GetSpendingVin()).
-		bool("confirmed", m.GetConfirmed())
+		bool("confirmed", m.GetConfirmed()).
+		txFacts(m.BlockTime, m.Fee)
 }
 
 func (w writer) scriptMatched(m *eventsv1.ScriptMatched) writer {
@@ -32,7 +42,13 @@ func (w writer) scriptMatched(m *eventsv1.ScriptMatched) writer {
 		bool("coinbase", m.GetCoinbase()).
 		uint64("amount", m.GetAmount()).
 		bool("has_amount", m.GetHasAmount()).
+		txFacts(m.BlockTime, m.Fee).
 		hexOrNull("raw_tx", m.GetRawTx())
+	if len(m.SpentTxid) == 0 {
+		w = w.null("spent_txid").null("spent_vout")
+	} else {
+		w = w.displayHex("spent_txid", m.SpentTxid).uint32("spent_vout", m.SpentVout)
+	}
 	return array(w, "descriptor_matches", m.GetDescriptorMatches(), writer.descriptorMatch)
 }
 
@@ -54,7 +70,7 @@ func (w writer) prefixMatched(m *eventsv1.PrefixMatched) writer {
 	} else {
 		w = w.null("display_txid")
 	}
-	w = w.bool("confirmed", m.GetConfirmed()).uint64OrNull("height", uint64(m.GetHeight()), m.GetConfirmed())
+	w = w.bool("confirmed", m.GetConfirmed()).uint64OrNull("height", uint64(m.GetHeight()), m.GetConfirmed()).txFacts(m.BlockTime, m.Fee)
 	return array(w, "matched_prevouts", m.GetMatchedPrevouts(), writer.spentPrevout)
 }
 
@@ -84,6 +100,7 @@ func (w writer) silentPaymentMatched(m *eventsv1.SilentPaymentMatched) writer {
 		uint32("label", m.GetLabel()).
 		bool("confirmed", m.GetConfirmed()).
 		uint64OrNull("height", uint64(m.GetHeight()), m.GetConfirmed()).
+		txFacts(m.BlockTime, m.Fee).
 		hexOrNull("raw_tx", m.GetRawTx())
 }
 
@@ -99,7 +116,7 @@ func (w writer) matchRetracted(m *eventsv1.MatchRetracted) writer {
 
 // txidMatched leaves the height to the cursor, as satd does.
 func (w writer) txidMatched(m *eventsv1.TxidMatched) writer {
-	return w.matchedTxid(m.GetTxid()).bool("confirmed", m.GetConfirmed())
+	return w.matchedTxid(m.GetTxid()).bool("confirmed", m.GetConfirmed()).txFacts(m.BlockTime, m.Fee)
 }
 
 // depthEvent is a TxidDepthReached or a TxidFinalized.

@@ -1,6 +1,7 @@
 package payment
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -97,7 +98,12 @@ func (b *Book) Match(p Payment) {
 		return // a rescan repeats what was reported long ago
 	}
 	delete(b.retracted, p.Txid)
-	b.watched.attribute(&p, p.Items, b.held[p.ID].Items)
+	old := b.held[p.ID]
+	b.watched.attribute(&p, p.Items, old.Items)
+	// A transaction that is looked up again comes with nothing but its block.
+	if p.Fee = cmp.Or(p.Fee, old.Fee); p.BlockHash == old.BlockHash {
+		p.BlockTime = cmp.Or(p.BlockTime, old.BlockTime)
+	}
 	b.put(p)
 }
 

@@ -34,6 +34,14 @@ type Payment struct {
 	Label     string   `json:"label,omitempty"` // the address's own, or else the first item's that has one
 	Height    uint32   `json:"height,omitzero"` // 0 outside a block
 	BlockHash Hash     `json:"block_hash,omitzero"`
+	BlockTime uint32   `json:"block_time,omitzero"` // in Unix seconds
+	Fee       *uint64  `json:"fee_sat,omitempty"`   // of the whole transaction
+	// SpentTxid and SpentVout name the coin that an input took.
+	SpentTxid Hash    `json:"spent_txid,omitzero"`
+	SpentVout *uint32 `json:"spent_vout,omitempty"`
+	// Branch and DerivationIndex say where a wallet has the script.
+	Branch          *uint32 `json:"branch,omitempty"`
+	DerivationIndex *uint32 `json:"derivation_index,omitempty"`
 }
 
 // maturity is the confirmations at which the next block may spend a mining reward.

@@ -100,7 +100,7 @@ func (b *Book) standing(p Payment, old Report, tip uint32) Report {
 
 func (b *Book) withdrawal(old Report) Report {
 	r := Report{Status: Withdrawn, Payment: old.Payment, Reason: Missing}
-	r.Height, r.BlockHash = 0, Hash{}
+	r.Height, r.BlockHash, r.BlockTime = 0, Hash{}, 0
 	if retraction, retracted := b.retracted[old.Txid]; retracted {
 		r.Reason, r.ReplacedBy = retraction.Reason, retraction.ReplacedBy
 	} else if old.Height != 0 {

@@ -28,27 +28,39 @@ type Options struct {
 	RawTx    bool
 	Prevouts PrevoutMeta
 	Params   *chaincfg.Params
+	// Fees is needed only by Match.
+	Fees *LastFee
 }
 
 // Match is given the cursor of the match's block, or nil for the mempool.
 func (o Options) Match(match watchset.Match, block *eventsv1.Cursor) *eventsv1.NodeEvent {
 	confirmed, height := block != nil, block.GetHeight()
+	var blockTime uint32
 	if confirmed {
-		o.Prevouts = PrevoutFull
+		o.Prevouts, blockTime = PrevoutFull, match.Transaction().BlockTime
+	}
+	var fee *uint64
+	if o.Prevouts != PrevoutHash {
+		fee = o.Fees.of(match.Transaction())
 	}
 	msg := &eventsv1.NodeEvent{Cursor: block}
 	switch m := match.(type) {
 	case watchset.ScriptMatch:
-		msg.Body = &eventsv1.NodeEvent_ScriptMatched{ScriptMatched: o.script(m, confirmed)}
+		matched := o.script(m, confirmed)
+		matched.BlockTime, matched.Fee = blockTime, fee
+		msg.Body = &eventsv1.NodeEvent_ScriptMatched{ScriptMatched: matched}
 	case watchset.OutpointMatch:
 		spent := &m.Tx.Outpoints[m.Input]
 		msg.Body = &eventsv1.NodeEvent_OutpointSpent{OutpointSpent: &eventsv1.OutpointSpent{
 			OutpointTxid: spent.Hash[:], OutpointVout: spent.Index, SpendingTxid: m.Tx.ID[:], SpendingVin: m.Input, Confirmed: confirmed,
+			BlockTime: blockTime, Fee: fee,
 		}}
 	case watchset.TxidMatch:
-		msg.Body = &eventsv1.NodeEvent_TxidMatched{TxidMatched: &eventsv1.TxidMatched{Txid: m.Tx.ID[:], Confirmed: confirmed, Height: height}}
+		msg.Body = &eventsv1.NodeEvent_TxidMatched{TxidMatched: &eventsv1.TxidMatched{
+			Txid: m.Tx.ID[:], Confirmed: confirmed, Height: height, BlockTime: blockTime, Fee: fee,
+		}}
 	case watchset.PrefixMatch:
-		matched := &eventsv1.PrefixMatched{Prefix: Prefix(m.Prefix), RawTx: m.Tx.Raw, Confirmed: confirmed, Height: height}
+		matched := &eventsv1.PrefixMatched{Prefix: Prefix(m.Prefix), RawTx: m.Tx.Raw, Confirmed: confirmed, Height: height, BlockTime: blockTime, Fee: fee}
 		for _, input := range m.Inputs {
 			matched.MatchedPrevouts = append(matched.MatchedPrevouts, o.prevout(m.Tx, input))
 		}
@@ -58,6 +70,7 @@ func (o Options) Match(match watchset.Match, block *eventsv1.Cursor) *eventsv1.N
 		msg.Body = &eventsv1.NodeEvent_SilentPaymentMatched{SilentPaymentMatched: &eventsv1.SilentPaymentMatched{
 			ScanPubkey: m.Key[:], Txid: m.Tx.ID[:], Vout: f.Vout, OutputPubkey: f.Output.Key[:], Amount: f.Amount, Tweak: m.Tweak[:],
 			K: f.K, HasLabel: f.HasLabel, Label: f.Label, Confirmed: confirmed, Height: height, RawTx: o.raw(m.Tx),
+			BlockTime: blockTime, Fee: fee,
 		}}
 	}
 	return msg
@@ -89,6 +102,10 @@ func (o Options) script(m watchset.ScriptMatch, confirmed bool) *eventsv1.Script
 	}
 	if m.IsOutput || o.Prevouts != PrevoutHash {
 		msg.Amount, msg.HasAmount = coin.Amount, true
+	}
+	if !m.IsOutput {
+		spent := &m.Tx.Outpoints[m.Index]
+		msg.SpentTxid, msg.SpentVout = spent.Hash[:], spent.Index
 	}
 	msg.Address, _ = descriptor.ScriptAddress(coin.Script, o.Params)
 	for _, origin := range m.Origins {

@@ -22,6 +22,11 @@ func (s *Stream) apply(c *queued) error {
 	switch m := c.Msg.Msg.(type) {
 	case nil:
 		o.Refused = control.ErrUnknown
+	case *eventsv1.SubscribeControl_Authenticate:
+		if o.Refused = c.refused; o.Refused != nil {
+			s.out.emit(o.Ack(c.Msg.RequestId)) // asked for or not: the old token is about to expire
+			return nil
+		}
 	case *eventsv1.SubscribeControl_SetCategories:
 		s.firehose.setCategories(m.SetCategories.GetCategories())
 	case *eventsv1.SubscribeControl_SetWatchOptions:

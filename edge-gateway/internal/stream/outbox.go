@@ -29,6 +29,7 @@ type outbox struct {
 	resume *eventsv1.Cursor
 	// rawTx says that the client wants whole transactions in its matches.
 	rawTx bool
+	fees  render.LastFee
 }
 
 func (o *outbox) send(e *event.Event) {
@@ -93,5 +94,5 @@ func (o *outbox) flush() {
 
 // options returns what the client's matches carry now.
 func (o *outbox) options() render.Options {
-	return render.Options{RawTx: o.rawTx, Prevouts: *o.engine.prevouts.Load(), Params: o.engine.view.Network().Params}
+	return render.Options{RawTx: o.rawTx, Prevouts: *o.engine.prevouts.Load(), Params: o.engine.view.Network().Params, Fees: &o.fees}
 }

@@ -47,6 +47,8 @@ type queued struct {
 	bytes int64
 	// decoding says that it has only its place so far. The stream waits there.
 	decoding bool
+	// refused says why an Authenticate was.
+	refused error
 }
 
 func (q *queued) cost() int { return max(q.Size, minControlCost) }
@@ -133,13 +135,17 @@ func (s *Stream) Submit(c Control) error {
 		control.WipeSecrets(c.Msg)
 		return err
 	}
+	var refused error
+	if m := c.Msg.GetAuthenticate(); m != nil && c.Garbled == nil {
+		refused = s.authenticate(m)
+	}
 	concurrent := c.moves() && s.cursors.moving.Swap(true)
 	s.mu.Lock()
 	if s.life.ended() {
 		control.WipeSecrets(c.Msg) // Close may have been through the queue
 	}
 	item := s.controls.received
-	item.Control, item.concurrent, item.bytes, item.decoding = c, concurrent, s.controls.reserved, false
+	item.Control, item.concurrent, item.refused, item.bytes, item.decoding = c, concurrent, refused, s.controls.reserved, false
 	s.controls.received, s.controls.reserved, s.controls.expected = nil, 0, false
 	s.controls.backlog += item.cost()
 	s.mu.Unlock()

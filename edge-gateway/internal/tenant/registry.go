@@ -134,7 +134,7 @@ func (r *Registry) admit(ctx context.Context, s *Session, table *token.Table, te
 	if !entry.Can(token.Subscribe) {
 		return lacks(token.Subscribe)
 	}
-	s.credential = credential
+	s.credential, s.latest = credential, credential
 	s.entry.Store(entry)
 	if s.Spend(ctx) > 0 {
 		return ErrRateLimited

@@ -35,6 +35,8 @@ type Session struct {
 	units uint64
 
 	expiry expiry // Under registry.mu.
+	// latest is credential, or the one that Renew has put in its place. It is under registry.mu.
+	latest token.Credential
 }
 
 // Owner says whose share of the gateway the session uses.
@@ -128,7 +130,7 @@ func (s *Session) limits() quota.Limits {
 // refreshLocked brings the session up to date with the table, or returns why it must end. An ended
 // session keeps its last entry, so that its client sees the end and not a run of refused adds.
 func (s *Session) refreshLocked(now time.Time) error {
-	entry, err := s.registry.table.Load().Check(s.credential, now)
+	entry, err := s.registry.table.Load().Check(s.latest, now)
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnauthenticated, err)
@@ -138,7 +140,7 @@ func (s *Session) refreshLocked(now time.Time) error {
 		return lacks(token.Watch)
 	}
 	s.entry.Store(entry)
-	s.registry.expiries.set(s, s.credential.Expires(entry))
+	s.registry.expiries.set(s, s.latest.Expires(entry))
 	return nil
 }
 

@@ -139,6 +139,7 @@ func decodeMatchOrResult(o object) proto.Message {
 		return &pb.OutpointSpent{
 			OutpointTxid: o.hex("outpoint_txid"), OutpointVout: o.u32("outpoint_vout"),
 			SpendingTxid: txid("spending_txid"), SpendingVin: o.u32("spending_vin"), Confirmed: o.flag("confirmed"),
+			BlockTime: decodeBlockTime(o), Fee: decodeFee(o),
 		}
 	case "script_matched":
 		return decodeScriptMatched(o, txid("txid"))
@@ -147,7 +148,7 @@ func decodeMatchOrResult(o object) proto.Message {
 	case "silent_payment_matched":
 		return decodeSilentPayment(o, txid("txid"))
 	case "txid_matched":
-		return &pb.TxidMatched{Txid: txid("txid"), Confirmed: o.flag("confirmed")}
+		return &pb.TxidMatched{Txid: txid("txid"), Confirmed: o.flag("confirmed"), BlockTime: decodeBlockTime(o), Fee: decodeFee(o)}
 	case "txid_replaced":
 		return &pb.TxidReplaced{Txid: txid("txid"), ReplacingTxid: o.hex("replacing_txid")}
 	case "txid_evicted":
@@ -166,6 +167,7 @@ func decodeScriptMatched(o object, txid []byte) *pb.ScriptMatched {
 	m := &pb.ScriptMatched{
 		Scripthash: o.hex("scripthash"), Txid: txid, IsOutput: o.flag("is_output"), Index: o.u32("index"),
 		Confirmed: o.flag("confirmed"), Amount: o.u64("amount"), HasAmount: o.flag("has_amount"), Coinbase: o.flag("coinbase"),
+		BlockTime: decodeBlockTime(o), Fee: decodeFee(o),
 		DescriptorMatches: list(o, "descriptor_matches", func(o object) *pb.DescriptorMatch {
 			return &pb.DescriptorMatch{
 				Descriptor_: o.text("descriptor"), Branch: o.u32("branch"), DerivationIndex: o.u32("derivation_index"),
@@ -178,7 +180,24 @@ func decodeScriptMatched(o object, txid []byte) *pb.ScriptMatched {
 	if !o.null("address") {
 		m.Address = o.text("address")
 	}
+	if !o.null("spent_txid") || !o.null("spent_vout") {
+		m.SpentTxid, m.SpentVout = o.display("spent_txid"), o.u32("spent_vout")
+	}
 	return m
+}
+
+func decodeBlockTime(match object) uint32 {
+	if match.null("block_time") {
+		return 0
+	}
+	return match.u32("block_time")
+}
+
+func decodeFee(match object) *uint64 {
+	if match.null("fee") {
+		return nil
+	}
+	return new(match.u64("fee"))
 }
 
 func decodePrefix(o object) *pb.ScriptPrefix {
@@ -188,7 +207,7 @@ func decodePrefix(o object) *pb.ScriptPrefix {
 func decodePrefixMatched(o object) *pb.PrefixMatched {
 	m := &pb.PrefixMatched{
 		Prefix: decodePrefix(o), RawTx: o.hex("raw_tx"), Confirmed: o.flag("confirmed"),
-		MatchedPrevouts: list(o, "matched_prevouts", decodePrevout),
+		MatchedPrevouts: list(o, "matched_prevouts", decodePrevout), BlockTime: decodeBlockTime(o), Fee: decodeFee(o),
 	}
 	m.Height = decodeHeight(o)
 	return m
@@ -208,7 +227,7 @@ func decodeSilentPayment(o object, txid []byte) *pb.SilentPaymentMatched {
 	m := &pb.SilentPaymentMatched{
 		ScanPubkey: o.hex("scan_pubkey"), Txid: txid, Vout: o.u32("vout"), OutputPubkey: o.hex("output_pubkey"),
 		Amount: o.u64("amount"), Tweak: o.hex("tweak"), K: o.u32("k"), HasLabel: o.flag("has_label"), Label: o.u32("label"),
-		Confirmed: o.flag("confirmed"), Height: decodeHeight(o),
+		Confirmed: o.flag("confirmed"), Height: decodeHeight(o), BlockTime: decodeBlockTime(o), Fee: decodeFee(o),
 	}
 	if !o.null("raw_tx") {
 		m.RawTx = o.hex("raw_tx")

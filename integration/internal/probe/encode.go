@@ -21,7 +21,7 @@ func encodeControl(m *pb.SubscribeControl) map[string]any {
 	return object
 }
 
-// encodeMessage writes every number, zeros too, and leaves out whatever else is empty.
+// encodeMessage writes every number that is not optional, zeros too, and leaves out whatever else is empty.
 func encodeMessage(m protoreflect.Message) map[string]any {
 	object := map[string]any{}
 	fields := m.Descriptor().Fields()
@@ -37,7 +37,7 @@ func encodeMessage(m protoreflect.Message) map[string]any {
 			if items != nil {
 				object[name] = items
 			}
-		case m.Has(field) || field.Kind() != protoreflect.MessageKind && field.Kind() != protoreflect.BytesKind:
+		case m.Has(field) || !field.HasPresence() && field.Kind() != protoreflect.BytesKind:
 			object[name] = encodeValue(field, value)
 		}
 	}

@@ -39,7 +39,7 @@ func place(envelope, body protoreflect.Message) bool {
 	fields := envelope.Descriptor().Fields()
 	for i := range fields.Len() {
 		arm := fields.Get(i)
-		if arm.ContainingOneof() == nil {
+		if arm.ContainingOneof() == nil || arm.HasOptionalKeyword() {
 			continue
 		}
 		if arm.Message() == body.Descriptor() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -94,5 +95,28 @@ func foreseeable(e *pb.NodeEvent) *pb.NodeEvent {
 	if enter := e.GetMempool().GetEnter(); enter != nil {
 		enter.Time = 0
 	}
+	if match := matchIn(e); match != nil {
+		match.Clear(match.Descriptor().Fields().ByName("block_time"))
+		match.Clear(match.Descriptor().Fields().ByName("fee"))
+	}
 	return e
+}
+
+// matchIn returns the event's body if that is a match of any kind, or else nil.
+func matchIn(e *pb.NodeEvent) protoreflect.Message {
+	m := e.ProtoReflect()
+	if arm := m.WhichOneof(m.Descriptor().Oneofs().ByName("body")); arm != nil && arm.Message().Fields().ByName("block_time") != nil {
+		return m.Get(arm).Message()
+	}
+	return nil
+}
+
+// TimeAndFee returns those of a match of any kind, which Expect and Compare pass over. A missing fee is -1.
+func TimeAndFee(e *pb.NodeEvent) (blockTime, fee int64) {
+	match := matchIn(e)
+	fields := match.Descriptor().Fields()
+	if fee = -1; match.Has(fields.ByName("fee")) {
+		fee = int64(match.Get(fields.ByName("fee")).Uint())
+	}
+	return int64(match.Get(fields.ByName("block_time")).Uint()), fee
 }

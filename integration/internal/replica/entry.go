@@ -38,8 +38,8 @@ func matchOf(e *pb.NodeEvent) (_ match, confirmed, ok bool) {
 	switch body := e.Body.(type) {
 	case *pb.NodeEvent_ScriptMatched:
 		m := body.ScriptMatched
-		return match{hash(m.Txid), fmt.Sprintf("script %x output=%t index=%d amount=%d coinbase=%t derived=%v",
-			m.Scripthash, m.IsOutput, m.Index, m.Amount, m.Coinbase, m.DescriptorMatches)}, m.Confirmed, true
+		return match{hash(m.Txid), fmt.Sprintf("script %x output=%t index=%d amount=%d coinbase=%t derived=%v fee=%d spent=%x:%d",
+			m.Scripthash, m.IsOutput, m.Index, m.Amount, m.Coinbase, m.DescriptorMatches, m.GetFee(), m.SpentTxid, m.SpentVout)}, m.Confirmed, true
 	case *pb.NodeEvent_OutpointSpent:
 		m := body.OutpointSpent
 		says := fmt.Sprintf("outpoint %s:%d vin=%d", hash(m.OutpointTxid), m.OutpointVout, m.SpendingVin)

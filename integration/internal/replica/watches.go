@@ -119,12 +119,26 @@ func (w *Watches) scriptMatches(tx *transaction, coins []*wire.TxOut, paid bool)
 			Scripthash: scripthash(coin.PkScript), Txid: tx.id[:], IsOutput: paid, Index: uint32(i), Amount: uint64(coin.Value),
 			Coinbase: blockchain.IsCoinBaseTx(tx.MsgTx),
 		}
+		if !m.Coinbase {
+			m.Fee = new(total(tx.prevouts) - total(tx.TxOut))
+		}
+		if !paid {
+			spent := tx.TxIn[i].PreviousOutPoint
+			m.SpentTxid, m.SpentVout = spent.Hash[:], spent.Index
+		}
 		if place < len(w.Derived) {
 			m.DescriptorMatches = []*pb.DescriptorMatch{{Descriptor_: w.Descriptor, DerivationIndex: uint32(place)}}
 		}
 		bodies = append(bodies, m)
 	}
 	return bodies
+}
+
+func total(coins []*wire.TxOut) (sum uint64) {
+	for _, coin := range coins {
+		sum += uint64(coin.Value)
+	}
+	return sum
 }
 
 // prefixMatches has at most two for each prefix: one for the outputs, and one for the prevouts.

@@ -29,6 +29,7 @@ func Spent(tx *regtest.Tx, vin uint32) *pb.ScriptMatched {
 	hash := coin.Owner.ScriptHash()
 	return &pb.ScriptMatched{
 		Scripthash: hash[:], Txid: ID(tx), Index: vin, Amount: uint64(coin.Amount), HasAmount: true, Address: coin.Owner.String(),
+		SpentTxid: coin.OutPoint.Hash[:], SpentVout: coin.OutPoint.Index,
 	}
 }
 

@@ -21,7 +21,9 @@ func apply(book *payment.Book, batch *client.Batch, wallets wallets) ([]payment.
 		case *client.ScriptMatched:
 			book.Match(scriptPayment(e, wallets))
 		case *client.OutpointSpent:
-			book.Match(paymentOf(payment.SpentOutpoint, e.Match, e.Vin, e.Outpoint.String()))
+			p := paymentOf(payment.SpentOutpoint, e.Match, e.Vin, e.Outpoint.String())
+			p.SpentTxid, p.SpentVout = payment.Hash(e.Outpoint.Txid), new(e.Outpoint.Vout)
+			book.Match(p)
 		case *client.TxMatched:
 			book.Match(paymentOf(payment.Transaction, e.Match, 0, e.Txid.String()))
 		}
@@ -33,10 +35,17 @@ func apply(book *payment.Book, batch *client.Batch, wallets wallets) ([]payment.
 }
 
 func paymentOf(kind payment.Kind, m client.Match, index uint32, item string) payment.Payment {
-	return payment.Payment{
+	p := payment.Payment{
 		ID:    payment.ID{Kind: kind, Txid: payment.Hash(m.Txid), Index: index},
 		Items: []string{item}, Height: m.Height, BlockHash: payment.Hash(m.BlockHash),
 	}
+	if !m.BlockTime.IsZero() {
+		p.BlockTime = uint32(m.BlockTime.Unix())
+	}
+	if m.HasFee {
+		p.Fee = new(m.Fee)
+	}
+	return p
 }
 
 // scriptPayment lists the address among the items, whether or not it is one.
@@ -45,9 +54,14 @@ func scriptPayment(e *client.ScriptMatched, wallets wallets) payment.Payment {
 	p.Address, p.Coinbase = e.Address, e.Coinbase
 	if e.IsOutput {
 		p.Kind = payment.Received
+	} else {
+		p.SpentTxid, p.SpentVout = payment.Hash(e.Spent.Txid), new(e.Spent.Vout)
 	}
 	if e.HasAmount {
 		p.Amount = new(e.Amount)
+	}
+	if len(e.Derivations) > 0 {
+		p.Branch, p.DerivationIndex = new(e.Derivations[0].Branch), new(e.Derivations[0].Index)
 	}
 	for _, at := range e.Derivations {
 		p.Items = append(p.Items, wallets[at.Descriptor]...)

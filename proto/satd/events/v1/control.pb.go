@@ -44,6 +44,7 @@ type SubscribeControl struct {
 	//	*SubscribeControl_AddSilentPayments
 	//	*SubscribeControl_RemoveSilentPayments
 	//	*SubscribeControl_Assure
+	//	*SubscribeControl_Authenticate
 	Msg isSubscribeControl_Msg `protobuf_oneof:"msg"`
 	// If not zero, one Ack with this id follows once the instruction has been applied or refused.
 	RequestId     uint64 `protobuf:"varint,1000,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -250,6 +251,15 @@ func (x *SubscribeControl) GetAssure() *Assure {
 	return nil
 }
 
+func (x *SubscribeControl) GetAuthenticate() *Authenticate {
+	if x != nil {
+		if x, ok := x.Msg.(*SubscribeControl_Authenticate); ok {
+			return x.Authenticate
+		}
+	}
+	return nil
+}
+
 func (x *SubscribeControl) GetRequestId() uint64 {
 	if x != nil {
 		return x.RequestId
@@ -333,6 +343,10 @@ type SubscribeControl_Assure struct {
 	Assure *Assure `protobuf:"bytes,1001,opt,name=assure,proto3,oneof"`
 }
 
+type SubscribeControl_Authenticate struct {
+	Authenticate *Authenticate `protobuf:"bytes,1002,opt,name=authenticate,proto3,oneof"`
+}
+
 func (*SubscribeControl_SetCursor) isSubscribeControl_Msg() {}
 
 func (*SubscribeControl_SetCategories) isSubscribeControl_Msg() {}
@@ -368,6 +382,8 @@ func (*SubscribeControl_AddSilentPayments) isSubscribeControl_Msg() {}
 func (*SubscribeControl_RemoveSilentPayments) isSubscribeControl_Msg() {}
 
 func (*SubscribeControl_Assure) isSubscribeControl_Msg() {}
+
+func (*SubscribeControl_Authenticate) isSubscribeControl_Msg() {}
 
 // SetCursor replays the firehose, but no matches, from a cursor. A SetCursorResult answers it.
 type SetCursor struct {
@@ -472,6 +488,52 @@ func (x *Assure) GetFindMined() bool {
 	return false
 }
 
+// Authenticate replaces the stream's token with a fresh one of the same tenant and subject. It applies
+// as soon as it is read. A refusal gets an Ack even without a request_id, and the old token stands.
+type Authenticate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Authenticate) Reset() {
+	*x = Authenticate{}
+	mi := &file_satd_events_v1_control_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Authenticate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Authenticate) ProtoMessage() {}
+
+func (x *Authenticate) ProtoReflect() protoreflect.Message {
+	mi := &file_satd_events_v1_control_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Authenticate.ProtoReflect.Descriptor instead.
+func (*Authenticate) Descriptor() ([]byte, []int) {
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Authenticate) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
 // SetCategories replaces the firehose mask. Matches, results and Lagged ignore the mask.
 type SetCategories struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -483,7 +545,7 @@ type SetCategories struct {
 
 func (x *SetCategories) Reset() {
 	*x = SetCategories{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[3]
+	mi := &file_satd_events_v1_control_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +557,7 @@ func (x *SetCategories) String() string {
 func (*SetCategories) ProtoMessage() {}
 
 func (x *SetCategories) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[3]
+	mi := &file_satd_events_v1_control_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +570,7 @@ func (x *SetCategories) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetCategories.ProtoReflect.Descriptor instead.
 func (*SetCategories) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{3}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SetCategories) GetCategories() uint32 {
@@ -529,7 +591,7 @@ type SetWatchOptions struct {
 
 func (x *SetWatchOptions) Reset() {
 	*x = SetWatchOptions{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[4]
+	mi := &file_satd_events_v1_control_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +603,7 @@ func (x *SetWatchOptions) String() string {
 func (*SetWatchOptions) ProtoMessage() {}
 
 func (x *SetWatchOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[4]
+	mi := &file_satd_events_v1_control_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +616,7 @@ func (x *SetWatchOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWatchOptions.ProtoReflect.Descriptor instead.
 func (*SetWatchOptions) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{4}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SetWatchOptions) GetIncludeRawTx() bool {
@@ -578,7 +640,7 @@ type AddScripts struct {
 
 func (x *AddScripts) Reset() {
 	*x = AddScripts{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[5]
+	mi := &file_satd_events_v1_control_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +652,7 @@ func (x *AddScripts) String() string {
 func (*AddScripts) ProtoMessage() {}
 
 func (x *AddScripts) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[5]
+	mi := &file_satd_events_v1_control_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +665,7 @@ func (x *AddScripts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddScripts.ProtoReflect.Descriptor instead.
 func (*AddScripts) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{5}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AddScripts) GetScripthashes() [][]byte {
@@ -638,7 +700,7 @@ type RemoveScripts struct {
 
 func (x *RemoveScripts) Reset() {
 	*x = RemoveScripts{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[6]
+	mi := &file_satd_events_v1_control_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +712,7 @@ func (x *RemoveScripts) String() string {
 func (*RemoveScripts) ProtoMessage() {}
 
 func (x *RemoveScripts) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[6]
+	mi := &file_satd_events_v1_control_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +725,7 @@ func (x *RemoveScripts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveScripts.ProtoReflect.Descriptor instead.
 func (*RemoveScripts) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{6}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RemoveScripts) GetScripthashes() [][]byte {
@@ -690,7 +752,7 @@ type AddOutpoints struct {
 
 func (x *AddOutpoints) Reset() {
 	*x = AddOutpoints{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[7]
+	mi := &file_satd_events_v1_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +764,7 @@ func (x *AddOutpoints) String() string {
 func (*AddOutpoints) ProtoMessage() {}
 
 func (x *AddOutpoints) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[7]
+	mi := &file_satd_events_v1_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +777,7 @@ func (x *AddOutpoints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddOutpoints.ProtoReflect.Descriptor instead.
 func (*AddOutpoints) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{7}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AddOutpoints) GetOutpoints() []*Outpoint {
@@ -735,7 +797,7 @@ type RemoveOutpoints struct {
 
 func (x *RemoveOutpoints) Reset() {
 	*x = RemoveOutpoints{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[8]
+	mi := &file_satd_events_v1_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +809,7 @@ func (x *RemoveOutpoints) String() string {
 func (*RemoveOutpoints) ProtoMessage() {}
 
 func (x *RemoveOutpoints) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[8]
+	mi := &file_satd_events_v1_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +822,7 @@ func (x *RemoveOutpoints) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveOutpoints.ProtoReflect.Descriptor instead.
 func (*RemoveOutpoints) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{8}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RemoveOutpoints) GetOutpoints() []*Outpoint {
@@ -785,7 +847,7 @@ type AddDescriptor struct {
 
 func (x *AddDescriptor) Reset() {
 	*x = AddDescriptor{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[9]
+	mi := &file_satd_events_v1_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +859,7 @@ func (x *AddDescriptor) String() string {
 func (*AddDescriptor) ProtoMessage() {}
 
 func (x *AddDescriptor) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[9]
+	mi := &file_satd_events_v1_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +872,7 @@ func (x *AddDescriptor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddDescriptor.ProtoReflect.Descriptor instead.
 func (*AddDescriptor) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{9}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddDescriptor) GetDescriptor_() string {
@@ -845,7 +907,7 @@ type RemoveDescriptor struct {
 
 func (x *RemoveDescriptor) Reset() {
 	*x = RemoveDescriptor{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[10]
+	mi := &file_satd_events_v1_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +919,7 @@ func (x *RemoveDescriptor) String() string {
 func (*RemoveDescriptor) ProtoMessage() {}
 
 func (x *RemoveDescriptor) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[10]
+	mi := &file_satd_events_v1_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +932,7 @@ func (x *RemoveDescriptor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveDescriptor.ProtoReflect.Descriptor instead.
 func (*RemoveDescriptor) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{10}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RemoveDescriptor) GetDescriptor_() string {
@@ -894,7 +956,7 @@ type AddTransactions struct {
 
 func (x *AddTransactions) Reset() {
 	*x = AddTransactions{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[11]
+	mi := &file_satd_events_v1_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +968,7 @@ func (x *AddTransactions) String() string {
 func (*AddTransactions) ProtoMessage() {}
 
 func (x *AddTransactions) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[11]
+	mi := &file_satd_events_v1_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +981,7 @@ func (x *AddTransactions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddTransactions.ProtoReflect.Descriptor instead.
 func (*AddTransactions) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{11}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddTransactions) GetTxids() [][]byte {
@@ -954,7 +1016,7 @@ type RemoveTransactions struct {
 
 func (x *RemoveTransactions) Reset() {
 	*x = RemoveTransactions{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[12]
+	mi := &file_satd_events_v1_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1028,7 @@ func (x *RemoveTransactions) String() string {
 func (*RemoveTransactions) ProtoMessage() {}
 
 func (x *RemoveTransactions) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[12]
+	mi := &file_satd_events_v1_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1041,7 @@ func (x *RemoveTransactions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveTransactions.ProtoReflect.Descriptor instead.
 func (*RemoveTransactions) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{12}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RemoveTransactions) GetTxids() [][]byte {
@@ -1006,7 +1068,7 @@ type AddScriptPrefixes struct {
 
 func (x *AddScriptPrefixes) Reset() {
 	*x = AddScriptPrefixes{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[13]
+	mi := &file_satd_events_v1_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1080,7 @@ func (x *AddScriptPrefixes) String() string {
 func (*AddScriptPrefixes) ProtoMessage() {}
 
 func (x *AddScriptPrefixes) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[13]
+	mi := &file_satd_events_v1_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1093,7 @@ func (x *AddScriptPrefixes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddScriptPrefixes.ProtoReflect.Descriptor instead.
 func (*AddScriptPrefixes) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{13}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AddScriptPrefixes) GetPrefixes() []*ScriptPrefix {
@@ -1051,7 +1113,7 @@ type RemoveScriptPrefixes struct {
 
 func (x *RemoveScriptPrefixes) Reset() {
 	*x = RemoveScriptPrefixes{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[14]
+	mi := &file_satd_events_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1125,7 @@ func (x *RemoveScriptPrefixes) String() string {
 func (*RemoveScriptPrefixes) ProtoMessage() {}
 
 func (x *RemoveScriptPrefixes) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[14]
+	mi := &file_satd_events_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1138,7 @@ func (x *RemoveScriptPrefixes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveScriptPrefixes.ProtoReflect.Descriptor instead.
 func (*RemoveScriptPrefixes) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{14}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RemoveScriptPrefixes) GetPrefixes() []*ScriptPrefix {
@@ -1096,7 +1158,7 @@ type AddSilentPayments struct {
 
 func (x *AddSilentPayments) Reset() {
 	*x = AddSilentPayments{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[15]
+	mi := &file_satd_events_v1_control_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1170,7 @@ func (x *AddSilentPayments) String() string {
 func (*AddSilentPayments) ProtoMessage() {}
 
 func (x *AddSilentPayments) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[15]
+	mi := &file_satd_events_v1_control_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1183,7 @@ func (x *AddSilentPayments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddSilentPayments.ProtoReflect.Descriptor instead.
 func (*AddSilentPayments) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{15}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AddSilentPayments) GetTargets() []*SilentPaymentTarget {
@@ -1142,7 +1204,7 @@ type RemoveSilentPayments struct {
 
 func (x *RemoveSilentPayments) Reset() {
 	*x = RemoveSilentPayments{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[16]
+	mi := &file_satd_events_v1_control_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1216,7 @@ func (x *RemoveSilentPayments) String() string {
 func (*RemoveSilentPayments) ProtoMessage() {}
 
 func (x *RemoveSilentPayments) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[16]
+	mi := &file_satd_events_v1_control_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1229,7 @@ func (x *RemoveSilentPayments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSilentPayments.ProtoReflect.Descriptor instead.
 func (*RemoveSilentPayments) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{16}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RemoveSilentPayments) GetScanPubkeys() [][]byte {
@@ -1197,7 +1259,7 @@ type SetWatchSet struct {
 
 func (x *SetWatchSet) Reset() {
 	*x = SetWatchSet{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[17]
+	mi := &file_satd_events_v1_control_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1271,7 @@ func (x *SetWatchSet) String() string {
 func (*SetWatchSet) ProtoMessage() {}
 
 func (x *SetWatchSet) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[17]
+	mi := &file_satd_events_v1_control_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1284,7 @@ func (x *SetWatchSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetWatchSet.ProtoReflect.Descriptor instead.
 func (*SetWatchSet) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{17}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SetWatchSet) GetCategories() uint32 {
@@ -1307,7 +1369,7 @@ type RescanBlocks struct {
 
 func (x *RescanBlocks) Reset() {
 	*x = RescanBlocks{}
-	mi := &file_satd_events_v1_control_proto_msgTypes[18]
+	mi := &file_satd_events_v1_control_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1381,7 @@ func (x *RescanBlocks) String() string {
 func (*RescanBlocks) ProtoMessage() {}
 
 func (x *RescanBlocks) ProtoReflect() protoreflect.Message {
-	mi := &file_satd_events_v1_control_proto_msgTypes[18]
+	mi := &file_satd_events_v1_control_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1394,7 @@ func (x *RescanBlocks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescanBlocks.ProtoReflect.Descriptor instead.
 func (*RescanBlocks) Descriptor() ([]byte, []int) {
-	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{18}
+	return file_satd_events_v1_control_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RescanBlocks) GetFromHeight() uint32 {
@@ -1353,7 +1415,7 @@ var File_satd_events_v1_control_proto protoreflect.FileDescriptor
 
 const file_satd_events_v1_control_proto_rawDesc = "" +
 	"\n" +
-	"\x1csatd/events/v1/control.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x19satd/events/v1/item.proto\"\x85\v\n" +
+	"\x1csatd/events/v1/control.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x19satd/events/v1/item.proto\"\xca\v\n" +
 	"\x10SubscribeControl\x12:\n" +
 	"\n" +
 	"set_cursor\x18\x01 \x01(\v2\x19.satd.events.v1.SetCursorH\x00R\tsetCursor\x12F\n" +
@@ -1375,7 +1437,8 @@ const file_satd_events_v1_control_proto_rawDesc = "" +
 	"\x11set_watch_options\x18\x0f \x01(\v2\x1f.satd.events.v1.SetWatchOptionsH\x00R\x0fsetWatchOptions\x12S\n" +
 	"\x13add_silent_payments\x18\x10 \x01(\v2!.satd.events.v1.AddSilentPaymentsH\x00R\x11addSilentPayments\x12\\\n" +
 	"\x16remove_silent_payments\x18\x11 \x01(\v2$.satd.events.v1.RemoveSilentPaymentsH\x00R\x14removeSilentPayments\x121\n" +
-	"\x06assure\x18\xe9\a \x01(\v2\x16.satd.events.v1.AssureH\x00R\x06assure\x12\x1e\n" +
+	"\x06assure\x18\xe9\a \x01(\v2\x16.satd.events.v1.AssureH\x00R\x06assure\x12C\n" +
+	"\fauthenticate\x18\xea\a \x01(\v2\x1c.satd.events.v1.AuthenticateH\x00R\fauthenticate\x12\x1e\n" +
 	"\n" +
 	"request_id\x18\xe8\a \x01(\x04R\trequestIdB\x05\n" +
 	"\x03msg\";\n" +
@@ -1384,7 +1447,9 @@ const file_satd_events_v1_control_proto_rawDesc = "" +
 	"\x06Assure\x12.\n" +
 	"\x06cursor\x18\x01 \x01(\v2\x16.satd.events.v1.CursorR\x06cursor\x12\x1d\n" +
 	"\n" +
-	"find_mined\x18\x02 \x01(\bR\tfindMined\"/\n" +
+	"find_mined\x18\x02 \x01(\bR\tfindMined\"$\n" +
+	"\fAuthenticate\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\"/\n" +
 	"\rSetCategories\x12\x1e\n" +
 	"\n" +
 	"categories\x18\x01 \x01(\rR\n" +
@@ -1464,71 +1529,73 @@ func file_satd_events_v1_control_proto_rawDescGZIP() []byte {
 	return file_satd_events_v1_control_proto_rawDescData
 }
 
-var file_satd_events_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_satd_events_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_satd_events_v1_control_proto_goTypes = []any{
 	(*SubscribeControl)(nil),     // 0: satd.events.v1.SubscribeControl
 	(*SetCursor)(nil),            // 1: satd.events.v1.SetCursor
 	(*Assure)(nil),               // 2: satd.events.v1.Assure
-	(*SetCategories)(nil),        // 3: satd.events.v1.SetCategories
-	(*SetWatchOptions)(nil),      // 4: satd.events.v1.SetWatchOptions
-	(*AddScripts)(nil),           // 5: satd.events.v1.AddScripts
-	(*RemoveScripts)(nil),        // 6: satd.events.v1.RemoveScripts
-	(*AddOutpoints)(nil),         // 7: satd.events.v1.AddOutpoints
-	(*RemoveOutpoints)(nil),      // 8: satd.events.v1.RemoveOutpoints
-	(*AddDescriptor)(nil),        // 9: satd.events.v1.AddDescriptor
-	(*RemoveDescriptor)(nil),     // 10: satd.events.v1.RemoveDescriptor
-	(*AddTransactions)(nil),      // 11: satd.events.v1.AddTransactions
-	(*RemoveTransactions)(nil),   // 12: satd.events.v1.RemoveTransactions
-	(*AddScriptPrefixes)(nil),    // 13: satd.events.v1.AddScriptPrefixes
-	(*RemoveScriptPrefixes)(nil), // 14: satd.events.v1.RemoveScriptPrefixes
-	(*AddSilentPayments)(nil),    // 15: satd.events.v1.AddSilentPayments
-	(*RemoveSilentPayments)(nil), // 16: satd.events.v1.RemoveSilentPayments
-	(*SetWatchSet)(nil),          // 17: satd.events.v1.SetWatchSet
-	(*RescanBlocks)(nil),         // 18: satd.events.v1.RescanBlocks
-	(*Cursor)(nil),               // 19: satd.events.v1.Cursor
-	(*Outpoint)(nil),             // 20: satd.events.v1.Outpoint
-	(*ScriptPrefix)(nil),         // 21: satd.events.v1.ScriptPrefix
-	(*SilentPaymentTarget)(nil),  // 22: satd.events.v1.SilentPaymentTarget
-	(*WatchLifecycle)(nil),       // 23: satd.events.v1.WatchLifecycle
-	(*WatchDepthAlarm)(nil),      // 24: satd.events.v1.WatchDepthAlarm
+	(*Authenticate)(nil),         // 3: satd.events.v1.Authenticate
+	(*SetCategories)(nil),        // 4: satd.events.v1.SetCategories
+	(*SetWatchOptions)(nil),      // 5: satd.events.v1.SetWatchOptions
+	(*AddScripts)(nil),           // 6: satd.events.v1.AddScripts
+	(*RemoveScripts)(nil),        // 7: satd.events.v1.RemoveScripts
+	(*AddOutpoints)(nil),         // 8: satd.events.v1.AddOutpoints
+	(*RemoveOutpoints)(nil),      // 9: satd.events.v1.RemoveOutpoints
+	(*AddDescriptor)(nil),        // 10: satd.events.v1.AddDescriptor
+	(*RemoveDescriptor)(nil),     // 11: satd.events.v1.RemoveDescriptor
+	(*AddTransactions)(nil),      // 12: satd.events.v1.AddTransactions
+	(*RemoveTransactions)(nil),   // 13: satd.events.v1.RemoveTransactions
+	(*AddScriptPrefixes)(nil),    // 14: satd.events.v1.AddScriptPrefixes
+	(*RemoveScriptPrefixes)(nil), // 15: satd.events.v1.RemoveScriptPrefixes
+	(*AddSilentPayments)(nil),    // 16: satd.events.v1.AddSilentPayments
+	(*RemoveSilentPayments)(nil), // 17: satd.events.v1.RemoveSilentPayments
+	(*SetWatchSet)(nil),          // 18: satd.events.v1.SetWatchSet
+	(*RescanBlocks)(nil),         // 19: satd.events.v1.RescanBlocks
+	(*Cursor)(nil),               // 20: satd.events.v1.Cursor
+	(*Outpoint)(nil),             // 21: satd.events.v1.Outpoint
+	(*ScriptPrefix)(nil),         // 22: satd.events.v1.ScriptPrefix
+	(*SilentPaymentTarget)(nil),  // 23: satd.events.v1.SilentPaymentTarget
+	(*WatchLifecycle)(nil),       // 24: satd.events.v1.WatchLifecycle
+	(*WatchDepthAlarm)(nil),      // 25: satd.events.v1.WatchDepthAlarm
 }
 var file_satd_events_v1_control_proto_depIdxs = []int32{
 	1,  // 0: satd.events.v1.SubscribeControl.set_cursor:type_name -> satd.events.v1.SetCursor
-	3,  // 1: satd.events.v1.SubscribeControl.set_categories:type_name -> satd.events.v1.SetCategories
-	5,  // 2: satd.events.v1.SubscribeControl.add_scripts:type_name -> satd.events.v1.AddScripts
-	6,  // 3: satd.events.v1.SubscribeControl.remove_scripts:type_name -> satd.events.v1.RemoveScripts
-	7,  // 4: satd.events.v1.SubscribeControl.add_outpoints:type_name -> satd.events.v1.AddOutpoints
-	8,  // 5: satd.events.v1.SubscribeControl.remove_outpoints:type_name -> satd.events.v1.RemoveOutpoints
-	9,  // 6: satd.events.v1.SubscribeControl.add_descriptor:type_name -> satd.events.v1.AddDescriptor
-	11, // 7: satd.events.v1.SubscribeControl.add_transactions:type_name -> satd.events.v1.AddTransactions
-	12, // 8: satd.events.v1.SubscribeControl.remove_transactions:type_name -> satd.events.v1.RemoveTransactions
-	13, // 9: satd.events.v1.SubscribeControl.add_script_prefixes:type_name -> satd.events.v1.AddScriptPrefixes
-	14, // 10: satd.events.v1.SubscribeControl.remove_script_prefixes:type_name -> satd.events.v1.RemoveScriptPrefixes
-	10, // 11: satd.events.v1.SubscribeControl.remove_descriptor:type_name -> satd.events.v1.RemoveDescriptor
-	17, // 12: satd.events.v1.SubscribeControl.set_watch_set:type_name -> satd.events.v1.SetWatchSet
-	18, // 13: satd.events.v1.SubscribeControl.rescan_blocks:type_name -> satd.events.v1.RescanBlocks
-	4,  // 14: satd.events.v1.SubscribeControl.set_watch_options:type_name -> satd.events.v1.SetWatchOptions
-	15, // 15: satd.events.v1.SubscribeControl.add_silent_payments:type_name -> satd.events.v1.AddSilentPayments
-	16, // 16: satd.events.v1.SubscribeControl.remove_silent_payments:type_name -> satd.events.v1.RemoveSilentPayments
+	4,  // 1: satd.events.v1.SubscribeControl.set_categories:type_name -> satd.events.v1.SetCategories
+	6,  // 2: satd.events.v1.SubscribeControl.add_scripts:type_name -> satd.events.v1.AddScripts
+	7,  // 3: satd.events.v1.SubscribeControl.remove_scripts:type_name -> satd.events.v1.RemoveScripts
+	8,  // 4: satd.events.v1.SubscribeControl.add_outpoints:type_name -> satd.events.v1.AddOutpoints
+	9,  // 5: satd.events.v1.SubscribeControl.remove_outpoints:type_name -> satd.events.v1.RemoveOutpoints
+	10, // 6: satd.events.v1.SubscribeControl.add_descriptor:type_name -> satd.events.v1.AddDescriptor
+	12, // 7: satd.events.v1.SubscribeControl.add_transactions:type_name -> satd.events.v1.AddTransactions
+	13, // 8: satd.events.v1.SubscribeControl.remove_transactions:type_name -> satd.events.v1.RemoveTransactions
+	14, // 9: satd.events.v1.SubscribeControl.add_script_prefixes:type_name -> satd.events.v1.AddScriptPrefixes
+	15, // 10: satd.events.v1.SubscribeControl.remove_script_prefixes:type_name -> satd.events.v1.RemoveScriptPrefixes
+	11, // 11: satd.events.v1.SubscribeControl.remove_descriptor:type_name -> satd.events.v1.RemoveDescriptor
+	18, // 12: satd.events.v1.SubscribeControl.set_watch_set:type_name -> satd.events.v1.SetWatchSet
+	19, // 13: satd.events.v1.SubscribeControl.rescan_blocks:type_name -> satd.events.v1.RescanBlocks
+	5,  // 14: satd.events.v1.SubscribeControl.set_watch_options:type_name -> satd.events.v1.SetWatchOptions
+	16, // 15: satd.events.v1.SubscribeControl.add_silent_payments:type_name -> satd.events.v1.AddSilentPayments
+	17, // 16: satd.events.v1.SubscribeControl.remove_silent_payments:type_name -> satd.events.v1.RemoveSilentPayments
 	2,  // 17: satd.events.v1.SubscribeControl.assure:type_name -> satd.events.v1.Assure
-	19, // 18: satd.events.v1.SetCursor.cursor:type_name -> satd.events.v1.Cursor
-	19, // 19: satd.events.v1.Assure.cursor:type_name -> satd.events.v1.Cursor
-	20, // 20: satd.events.v1.AddOutpoints.outpoints:type_name -> satd.events.v1.Outpoint
-	20, // 21: satd.events.v1.RemoveOutpoints.outpoints:type_name -> satd.events.v1.Outpoint
-	21, // 22: satd.events.v1.AddScriptPrefixes.prefixes:type_name -> satd.events.v1.ScriptPrefix
-	21, // 23: satd.events.v1.RemoveScriptPrefixes.prefixes:type_name -> satd.events.v1.ScriptPrefix
-	22, // 24: satd.events.v1.AddSilentPayments.targets:type_name -> satd.events.v1.SilentPaymentTarget
-	20, // 25: satd.events.v1.SetWatchSet.outpoints:type_name -> satd.events.v1.Outpoint
-	9,  // 26: satd.events.v1.SetWatchSet.descriptors:type_name -> satd.events.v1.AddDescriptor
-	21, // 27: satd.events.v1.SetWatchSet.prefixes:type_name -> satd.events.v1.ScriptPrefix
-	23, // 28: satd.events.v1.SetWatchSet.lifecycles:type_name -> satd.events.v1.WatchLifecycle
-	24, // 29: satd.events.v1.SetWatchSet.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
-	22, // 30: satd.events.v1.SetWatchSet.silent_payments:type_name -> satd.events.v1.SilentPaymentTarget
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	3,  // 18: satd.events.v1.SubscribeControl.authenticate:type_name -> satd.events.v1.Authenticate
+	20, // 19: satd.events.v1.SetCursor.cursor:type_name -> satd.events.v1.Cursor
+	20, // 20: satd.events.v1.Assure.cursor:type_name -> satd.events.v1.Cursor
+	21, // 21: satd.events.v1.AddOutpoints.outpoints:type_name -> satd.events.v1.Outpoint
+	21, // 22: satd.events.v1.RemoveOutpoints.outpoints:type_name -> satd.events.v1.Outpoint
+	22, // 23: satd.events.v1.AddScriptPrefixes.prefixes:type_name -> satd.events.v1.ScriptPrefix
+	22, // 24: satd.events.v1.RemoveScriptPrefixes.prefixes:type_name -> satd.events.v1.ScriptPrefix
+	23, // 25: satd.events.v1.AddSilentPayments.targets:type_name -> satd.events.v1.SilentPaymentTarget
+	21, // 26: satd.events.v1.SetWatchSet.outpoints:type_name -> satd.events.v1.Outpoint
+	10, // 27: satd.events.v1.SetWatchSet.descriptors:type_name -> satd.events.v1.AddDescriptor
+	22, // 28: satd.events.v1.SetWatchSet.prefixes:type_name -> satd.events.v1.ScriptPrefix
+	24, // 29: satd.events.v1.SetWatchSet.lifecycles:type_name -> satd.events.v1.WatchLifecycle
+	25, // 30: satd.events.v1.SetWatchSet.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
+	23, // 31: satd.events.v1.SetWatchSet.silent_payments:type_name -> satd.events.v1.SilentPaymentTarget
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_satd_events_v1_control_proto_init() }
@@ -1557,6 +1624,7 @@ func file_satd_events_v1_control_proto_init() {
 		(*SubscribeControl_AddSilentPayments)(nil),
 		(*SubscribeControl_RemoveSilentPayments)(nil),
 		(*SubscribeControl_Assure)(nil),
+		(*SubscribeControl_Authenticate)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1564,7 +1632,7 @@ func file_satd_events_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satd_events_v1_control_proto_rawDesc), len(file_satd_events_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

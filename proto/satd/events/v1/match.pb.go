@@ -29,7 +29,10 @@ type OutpointSpent struct {
 	SpendingTxid []byte                 `protobuf:"bytes,3,opt,name=spending_txid,json=spendingTxid,proto3" json:"spending_txid,omitempty"`
 	SpendingVin  uint32                 `protobuf:"varint,4,opt,name=spending_vin,json=spendingVin,proto3" json:"spending_vin,omitempty"`
 	// False while the spend is in the mempool.
-	Confirmed     bool `protobuf:"varint,5,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Confirmed bool `protobuf:"varint,5,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// As in ScriptMatched.
+	BlockTime     uint32  `protobuf:"varint,1000,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	Fee           *uint64 `protobuf:"varint,1001,opt,name=fee,proto3,oneof" json:"fee,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +102,20 @@ func (x *OutpointSpent) GetConfirmed() bool {
 	return false
 }
 
+func (x *OutpointSpent) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *OutpointSpent) GetFee() uint64 {
+	if x != nil && x.Fee != nil {
+		return *x.Fee
+	}
+	return 0
+}
+
 // ScriptMatched reports a payment to a watched script, or a spend from it.
 type ScriptMatched struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -119,7 +136,14 @@ type ScriptMatched struct {
 	// The output is a mining reward, which cannot be spent until it matures.
 	Coinbase bool `protobuf:"varint,1000,opt,name=coinbase,proto3" json:"coinbase,omitempty"`
 	// Empty if the script has no address.
-	Address       string `protobuf:"bytes,1001,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,1001,opt,name=address,proto3" json:"address,omitempty"`
+	// The Unix time in the block's header; 0 in the mempool.
+	BlockTime uint32 `protobuf:"varint,1002,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	// What the whole transaction paid. Unset for a mining reward, and where spent amounts are withheld.
+	Fee *uint64 `protobuf:"varint,1003,opt,name=fee,proto3,oneof" json:"fee,omitempty"`
+	// The coin that a spend took. Empty for a payment.
+	SpentTxid     []byte `protobuf:"bytes,1004,opt,name=spent_txid,json=spentTxid,proto3" json:"spent_txid,omitempty"`
+	SpentVout     uint32 `protobuf:"varint,1005,opt,name=spent_vout,json=spentVout,proto3" json:"spent_vout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +255,34 @@ func (x *ScriptMatched) GetAddress() string {
 	return ""
 }
 
+func (x *ScriptMatched) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *ScriptMatched) GetFee() uint64 {
+	if x != nil && x.Fee != nil {
+		return *x.Fee
+	}
+	return 0
+}
+
+func (x *ScriptMatched) GetSpentTxid() []byte {
+	if x != nil {
+		return x.SpentTxid
+	}
+	return nil
+}
+
+func (x *ScriptMatched) GetSpentVout() uint32 {
+	if x != nil {
+		return x.SpentVout
+	}
+	return 0
+}
+
 // DescriptorMatch says where a descriptor derives a script.
 type DescriptorMatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -300,7 +352,10 @@ type TxidMatched struct {
 	Txid      []byte                 `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
 	Confirmed bool                   `protobuf:"varint,2,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
 	// Meaningful only when confirmed.
-	Height        uint32 `protobuf:"varint,3,opt,name=height,proto3" json:"height,omitempty"`
+	Height uint32 `protobuf:"varint,3,opt,name=height,proto3" json:"height,omitempty"`
+	// As in ScriptMatched, but unset in a match that only find_mined gives.
+	BlockTime     uint32  `protobuf:"varint,1000,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	Fee           *uint64 `protobuf:"varint,1001,opt,name=fee,proto3,oneof" json:"fee,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +407,20 @@ func (x *TxidMatched) GetConfirmed() bool {
 func (x *TxidMatched) GetHeight() uint32 {
 	if x != nil {
 		return x.Height
+	}
+	return 0
+}
+
+func (x *TxidMatched) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *TxidMatched) GetFee() uint64 {
+	if x != nil && x.Fee != nil {
+		return *x.Fee
 	}
 	return 0
 }
@@ -654,8 +723,11 @@ type PrefixMatched struct {
 	Height uint32 `protobuf:"varint,4,opt,name=height,proto3" json:"height,omitempty"`
 	// Empty when the match is on outputs.
 	MatchedPrevouts []*SpentPrevout `protobuf:"bytes,5,rep,name=matched_prevouts,json=matchedPrevouts,proto3" json:"matched_prevouts,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// As in ScriptMatched.
+	BlockTime     uint32  `protobuf:"varint,1000,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	Fee           *uint64 `protobuf:"varint,1001,opt,name=fee,proto3,oneof" json:"fee,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PrefixMatched) Reset() {
@@ -721,6 +793,20 @@ func (x *PrefixMatched) GetMatchedPrevouts() []*SpentPrevout {
 		return x.MatchedPrevouts
 	}
 	return nil
+}
+
+func (x *PrefixMatched) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *PrefixMatched) GetFee() uint64 {
+	if x != nil && x.Fee != nil {
+		return *x.Fee
+	}
+	return 0
 }
 
 // SpentPrevout is an output that a matching transaction spends.
@@ -822,7 +908,10 @@ type SilentPaymentMatched struct {
 	// Meaningful only when confirmed.
 	Height uint32 `protobuf:"varint,11,opt,name=height,proto3" json:"height,omitempty"`
 	// The transaction with its witness, if SetWatchOptions asked for it.
-	RawTx         []byte `protobuf:"bytes,12,opt,name=raw_tx,json=rawTx,proto3" json:"raw_tx,omitempty"`
+	RawTx []byte `protobuf:"bytes,12,opt,name=raw_tx,json=rawTx,proto3" json:"raw_tx,omitempty"`
+	// As in ScriptMatched.
+	BlockTime     uint32  `protobuf:"varint,1000,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
+	Fee           *uint64 `protobuf:"varint,1001,opt,name=fee,proto3,oneof" json:"fee,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -941,17 +1030,35 @@ func (x *SilentPaymentMatched) GetRawTx() []byte {
 	return nil
 }
 
+func (x *SilentPaymentMatched) GetBlockTime() uint32 {
+	if x != nil {
+		return x.BlockTime
+	}
+	return 0
+}
+
+func (x *SilentPaymentMatched) GetFee() uint64 {
+	if x != nil && x.Fee != nil {
+		return *x.Fee
+	}
+	return 0
+}
+
 var File_satd_events_v1_match_proto protoreflect.FileDescriptor
 
 const file_satd_events_v1_match_proto_rawDesc = "" +
 	"\n" +
-	"\x1asatd/events/v1/match.proto\x12\x0esatd.events.v1\x1a\x19satd/events/v1/item.proto\"\xbf\x01\n" +
+	"\x1asatd/events/v1/match.proto\x12\x0esatd.events.v1\x1a\x19satd/events/v1/item.proto\"\xff\x01\n" +
 	"\rOutpointSpent\x12#\n" +
 	"\routpoint_txid\x18\x01 \x01(\fR\foutpointTxid\x12#\n" +
 	"\routpoint_vout\x18\x02 \x01(\rR\foutpointVout\x12#\n" +
 	"\rspending_txid\x18\x03 \x01(\fR\fspendingTxid\x12!\n" +
 	"\fspending_vin\x18\x04 \x01(\rR\vspendingVin\x12\x1c\n" +
-	"\tconfirmed\x18\x05 \x01(\bR\tconfirmed\"\xea\x02\n" +
+	"\tconfirmed\x18\x05 \x01(\bR\tconfirmed\x12\x1e\n" +
+	"\n" +
+	"block_time\x18\xe8\a \x01(\rR\tblockTime\x12\x16\n" +
+	"\x03fee\x18\xe9\a \x01(\x04H\x00R\x03fee\x88\x01\x01B\x06\n" +
+	"\x04_fee\"\xea\x03\n" +
 	"\rScriptMatched\x12\x1e\n" +
 	"\n" +
 	"scripthash\x18\x01 \x01(\fR\n" +
@@ -966,17 +1073,29 @@ const file_satd_events_v1_match_proto_rawDesc = "" +
 	"has_amount\x18\b \x01(\bR\thasAmount\x12\x15\n" +
 	"\x06raw_tx\x18\t \x01(\fR\x05rawTx\x12\x1b\n" +
 	"\bcoinbase\x18\xe8\a \x01(\bR\bcoinbase\x12\x19\n" +
-	"\aaddress\x18\xe9\a \x01(\tR\aaddress\"t\n" +
+	"\aaddress\x18\xe9\a \x01(\tR\aaddress\x12\x1e\n" +
+	"\n" +
+	"block_time\x18\xea\a \x01(\rR\tblockTime\x12\x16\n" +
+	"\x03fee\x18\xeb\a \x01(\x04H\x00R\x03fee\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"spent_txid\x18\xec\a \x01(\fR\tspentTxid\x12\x1e\n" +
+	"\n" +
+	"spent_vout\x18\xed\a \x01(\rR\tspentVoutB\x06\n" +
+	"\x04_fee\"t\n" +
 	"\x0fDescriptorMatch\x12\x1e\n" +
 	"\n" +
 	"descriptor\x18\x01 \x01(\tR\n" +
 	"descriptor\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\rR\x06branch\x12)\n" +
-	"\x10derivation_index\x18\x03 \x01(\rR\x0fderivationIndex\"W\n" +
+	"\x10derivation_index\x18\x03 \x01(\rR\x0fderivationIndex\"\x97\x01\n" +
 	"\vTxidMatched\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x12\x1c\n" +
 	"\tconfirmed\x18\x02 \x01(\bR\tconfirmed\x12\x16\n" +
-	"\x06height\x18\x03 \x01(\rR\x06height\"I\n" +
+	"\x06height\x18\x03 \x01(\rR\x06height\x12\x1e\n" +
+	"\n" +
+	"block_time\x18\xe8\a \x01(\rR\tblockTime\x12\x16\n" +
+	"\x03fee\x18\xe9\a \x01(\x04H\x00R\x03fee\x88\x01\x01B\x06\n" +
+	"\x04_fee\"I\n" +
 	"\fTxidReplaced\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x12%\n" +
 	"\x0ereplacing_txid\x18\x02 \x01(\fR\rreplacingTxid\"9\n" +
@@ -994,20 +1113,24 @@ const file_satd_events_v1_match_proto_rawDesc = "" +
 	"\rTxidFinalized\x12\x12\n" +
 	"\x04txid\x18\x01 \x01(\fR\x04txid\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\rR\x05depth\x12\x16\n" +
-	"\x06height\x18\x03 \x01(\rR\x06height\"\xdb\x01\n" +
+	"\x06height\x18\x03 \x01(\rR\x06height\"\x9b\x02\n" +
 	"\rPrefixMatched\x124\n" +
 	"\x06prefix\x18\x01 \x01(\v2\x1c.satd.events.v1.ScriptPrefixR\x06prefix\x12\x15\n" +
 	"\x06raw_tx\x18\x02 \x01(\fR\x05rawTx\x12\x1c\n" +
 	"\tconfirmed\x18\x03 \x01(\bR\tconfirmed\x12\x16\n" +
 	"\x06height\x18\x04 \x01(\rR\x06height\x12G\n" +
-	"\x10matched_prevouts\x18\x05 \x03(\v2\x1c.satd.events.v1.SpentPrevoutR\x0fmatchedPrevouts\"\xb4\x01\n" +
+	"\x10matched_prevouts\x18\x05 \x03(\v2\x1c.satd.events.v1.SpentPrevoutR\x0fmatchedPrevouts\x12\x1e\n" +
+	"\n" +
+	"block_time\x18\xe8\a \x01(\rR\tblockTime\x12\x16\n" +
+	"\x03fee\x18\xe9\a \x01(\x04H\x00R\x03fee\x88\x01\x01B\x06\n" +
+	"\x04_fee\"\xb4\x01\n" +
 	"\fSpentPrevout\x12#\n" +
 	"\routpoint_txid\x18\x01 \x01(\fR\foutpointTxid\x12#\n" +
 	"\routpoint_vout\x18\x02 \x01(\rR\foutpointVout\x12#\n" +
 	"\rscript_pubkey\x18\x03 \x01(\fR\fscriptPubkey\x12\x16\n" +
 	"\x06amount\x18\x04 \x01(\x04R\x06amount\x12\x1d\n" +
 	"\n" +
-	"has_amount\x18\x05 \x01(\bR\thasAmount\"\xc0\x02\n" +
+	"has_amount\x18\x05 \x01(\bR\thasAmount\"\x80\x03\n" +
 	"\x14SilentPaymentMatched\x12\x1f\n" +
 	"\vscan_pubkey\x18\x01 \x01(\fR\n" +
 	"scanPubkey\x12\x12\n" +
@@ -1022,7 +1145,11 @@ const file_satd_events_v1_match_proto_rawDesc = "" +
 	"\tconfirmed\x18\n" +
 	" \x01(\bR\tconfirmed\x12\x16\n" +
 	"\x06height\x18\v \x01(\rR\x06height\x12\x15\n" +
-	"\x06raw_tx\x18\f \x01(\fR\x05rawTxB:Z8github.com/satcast/satcast/proto/satd/events/v1;eventsv1b\x06proto3"
+	"\x06raw_tx\x18\f \x01(\fR\x05rawTx\x12\x1e\n" +
+	"\n" +
+	"block_time\x18\xe8\a \x01(\rR\tblockTime\x12\x16\n" +
+	"\x03fee\x18\xe9\a \x01(\x04H\x00R\x03fee\x88\x01\x01B\x06\n" +
+	"\x04_feeB:Z8github.com/satcast/satcast/proto/satd/events/v1;eventsv1b\x06proto3"
 
 var (
 	file_satd_events_v1_match_proto_rawDescOnce sync.Once
@@ -1069,6 +1196,11 @@ func file_satd_events_v1_match_proto_init() {
 		return
 	}
 	file_satd_events_v1_item_proto_init()
+	file_satd_events_v1_match_proto_msgTypes[0].OneofWrappers = []any{}
+	file_satd_events_v1_match_proto_msgTypes[1].OneofWrappers = []any{}
+	file_satd_events_v1_match_proto_msgTypes[3].OneofWrappers = []any{}
+	file_satd_events_v1_match_proto_msgTypes[9].OneofWrappers = []any{}
+	file_satd_events_v1_match_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
