@@ -1,10 +1,13 @@
 package addressindex
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"iter"
 	"slices"
 	"time"
 
@@ -84,6 +87,11 @@ func (x *Index) digestBatch(ctx context.Context, tip chain.BlockRef, from uint32
 	return blocks, nil
 }
 
+type keyed struct {
+	script []byte
+	key    key
+}
+
 func (x *Index) digest(ctx context.Context, ref chain.BlockRef) (d digested, _ error) {
 	block, err := x.cfg.Source.Unhashed(ctx, ref)
 	if err != nil {
@@ -92,22 +100,39 @@ func (x *Index) digest(ctx context.Context, ref chain.BlockRef) (d digested, _ e
 	if len(block.Txs) > maxTxs {
 		return d, fmt.Errorf("it has %d transactions", len(block.Txs))
 	}
+	// Blocks reuse scripts a lot, and comparing one is cheaper than hashing it.
+	recent, seed := make([]keyed, min(2*len(block.Txs), 1<<12)), maphash.MakeSeed()
 	for i, tx := range block.Txs {
-		eachScript(tx, func(script record.Fingerprint) {
-			d.entries = append(d.entries, uint64(x.tuning.key(script))<<txBits|uint64(i))
-		})
+		for script := range scriptsOf(tx) {
+			r := &recent[maphash.Bytes(seed, script)%uint64(len(recent))]
+			if len(script) == 0 || !bytes.Equal(r.script, script) {
+				*r = keyed{script, x.tuning.key(fingerprint(script))}
+			}
+			d.entries = append(d.entries, uint64(r.key)<<txBits|uint64(i))
+		}
 	}
 	slices.Sort(d.entries)
 	return digested{encodeBlock(block), slices.Compact(d.entries)}, nil
 }
 
-func eachScript(tx *source.Tx, visit func(record.Fingerprint)) {
-	for i := range tx.Prevouts {
-		visit(record.ScriptFingerprint(chain.HashScript(tx.Prevouts[i].PkScript)))
+// scriptsOf yields those that a transaction spends from and pays.
+func scriptsOf(tx *source.Tx) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := range tx.Prevouts {
+			if !yield(tx.Prevouts[i].PkScript) {
+				return
+			}
+		}
+		for _, out := range tx.Msg.TxOut {
+			if !yield(out.PkScript) {
+				return
+			}
+		}
 	}
-	for _, out := range tx.Msg.TxOut {
-		visit(record.ScriptFingerprint(chain.HashScript(out.PkScript)))
-	}
+}
+
+func fingerprint(script []byte) record.Fingerprint {
+	return record.ScriptFingerprint(chain.HashScript(script))
 }
 
 // write stores blocks under serials from first. A script that several of them have gets one row for all.

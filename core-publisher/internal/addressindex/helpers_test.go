@@ -38,7 +38,10 @@ func check(t failer, err error) {
 	}
 }
 
-func script(n int) []byte { return []byte{byte(n >> 16), byte(n >> 8), byte(n)} }
+// script is empty for 0.
+func script(n int) []byte {
+	return bytes.TrimLeft([]byte{byte(n >> 16), byte(n >> 8), byte(n)}, "\x00")
+}
 
 func keysOf(scripts ...int) (keys []record.Fingerprint) {
 	for _, n := range scripts {

@@ -165,15 +165,13 @@ func (x *Index) confirm(ctx context.Context, o *outline, places []place, scripts
 	found.Block.Height, _ = o.heightOf(places[0].serial())
 	txs, err := x.cfg.Source.Parts(ctx, found.Block, parts)
 	for _, tx := range txs {
-		wanted := false
-		eachScript(tx, func(script record.Fingerprint) {
-			_, has := slices.BinarySearch(scripts, script)
-			wanted = wanted || has
-		})
-		if wanted {
-			whole := tx.Record()
-			whole.BlockTime = stored.time
-			found.Txs = append(found.Txs, whole)
+		for script := range scriptsOf(tx) {
+			if _, wanted := slices.BinarySearch(scripts, fingerprint(script)); wanted {
+				whole := tx.Record()
+				whole.BlockTime = stored.time
+				found.Txs = append(found.Txs, whole)
+				break
+			}
 		}
 	}
 	return found, err

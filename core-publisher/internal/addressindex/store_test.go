@@ -60,7 +60,7 @@ func TestFormat1(t *testing.T) {
 	}
 	a := newArchive()
 	block := a.active[0]
-	if got := string(append(blockKey(7), encodeBlock(block)...)); got != "b\x00\x00\x07"+string(block.Ref.Hash[:])+"\x00\x00\x03\xe8\x51\x3f" {
+	if got := string(append(blockKey(7), encodeBlock(block)...)); got != "b\x00\x00\x07"+string(block.Ref.Hash[:])+"\x00\x00\x03\xe8\x51\x3c" {
 		t.Errorf("a block's row is %q", got)
 	}
 }
