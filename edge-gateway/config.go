@@ -19,7 +19,7 @@ import (
 // Config is a gateway's options. The tags give each one's flag and default.
 type Config struct {
 	GRPC        string   `name:"grpc" aliases:"eventsgrpcbind" default:"127.0.0.1:7350" help:"gRPC listener."`
-	HTTP        string   `name:"http" aliases:"streamws" default:"127.0.0.1:7351" help:"Listener for /ws and /sse."`
+	HTTP        string   `name:"http" aliases:"streamws" default:"127.0.0.1:7351" help:"Listener for /ws, /sse and the request API."`
 	Region      string   `placeholder:"NAME" help:"Region to stamp on events: up to 8 ASCII characters."`
 	RingEvents  uint32   `default:"32768" help:"How many events a client may fall behind before it is lagged."`
 	DigestCache uint32   `name:"digest-cache" default:"256" placeholder:"MB" help:"Memory for past blocks that streams catch up on or rescan, in megabytes."`
@@ -37,6 +37,7 @@ type Config struct {
 
 	ClientMemory uint32 `name:"client-memory" placeholder:"MB" help:"Memory for all clients' streams, watches and messages, in megabytes (default: half of the machine's, or of the container's limit)."`
 	MaxRescans   uint32 `default:"64" help:"Most rescans at once. For this and the limits below, 0 is no limit of its own."`
+	MaxCalls     uint32 `default:"512" help:"Most calls of the request API in progress."`
 
 	HTTPMaxStreams uint32 `name:"streamwsmaxconns" default:"0" help:"Most /ws and /sse streams."`
 	HTTPMaxSockets uint32 `name:"streamwsmaxsockets" default:"0" help:"Most connections to --http."`

@@ -1,5 +1,5 @@
-// Package gateway is the role that serves clients, over gRPC, WebSocket and SSE. It keeps nothing
-// on disk.
+// Package gateway is the role that serves clients, over gRPC, WebSocket, SSE and plain HTTP. It keeps
+// nothing on disk.
 package gateway
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
@@ -29,6 +30,7 @@ type Gateway struct {
 	conn       *bus.Conn
 	tenants    *tenant.Registry
 	engine     *stream.Engine
+	api        *api.API
 	certs      []*certs.Store
 	grpc, http endpoint
 }
@@ -75,6 +77,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: render.PrevoutMeta(cfg.PrevoutMeta),
 	})
+	g.api = api.New(api.Config{Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics})
 	return nil
 }
 
@@ -94,7 +97,7 @@ func (g *Gateway) listen(addr string, files certs.Config) (e endpoint, err error
 // GRPCAddr returns where gRPC is served.
 func (g *Gateway) GRPCAddr() net.Addr { return g.grpc.listener.Addr() }
 
-// HTTPAddr returns where /ws and /sse are served.
+// HTTPAddr returns where /ws, /sse and /v1 are served.
 func (g *Gateway) HTTPAddr() net.Addr { return g.http.listener.Addr() }
 
 // Ready says why the gateway cannot serve every kind of stream, or returns nil.
@@ -128,7 +131,9 @@ func (g *Gateway) Reload(cfg Config) {
 // Drain sends the gateway's clients elsewhere, at the configured pace. Run must go on meanwhile.
 func (g *Gateway) Drain(ctx context.Context) {
 	g.cfg.Log.Info("draining", "delay", g.cfg.DrainDelay, "period", g.cfg.DrainPeriod)
+	deadline := time.Now().Add(g.cfg.DrainDelay + g.cfg.DrainPeriod)
 	g.engine.Drain(ctx, g.cfg.DrainDelay, g.cfg.DrainPeriod)
+	g.api.Drain(ctx, deadline)
 }
 
 // Run serves until ctx ends. Open streams are then told to try again.
@@ -141,13 +146,14 @@ func (g *Gateway) Run(ctx context.Context) error {
 	counting, stopCounting := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { defer stopCounting(); return g.engine.Run(ctx) })
 	group.Go(func() error { return g.tenants.Run(counting) })
+	group.Go(func() error { g.api.Run(ctx); return nil })
 	group.Go(func() error { g.reportTokenFile(ctx); return nil })
 	for _, store := range g.certs {
 		group.Go(func() error { return store.Run(ctx) })
 	}
 	group.Go(func() error {
 		return grpcserver.Serve(ctx, g.grpc.listener, grpcserver.Config{
-			Engine: g.engine, TLS: g.grpc.certs, MaxEntries: cfg.GRPCMaxEntries,
+			Engine: g.engine, API: g.api, TLS: g.grpc.certs, MaxEntries: cfg.GRPCMaxEntries,
 			Gate: cfg.gate("--grpc", cfg.GRPCMaxConns, "--eventsgrpcmaxconns", cfg.AuthFile != "" || cfg.GRPCMutualTLS),
 		})
 	})
@@ -157,7 +163,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
-			Engine: g.engine, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
+			Engine: g.engine, API: g.api, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
 			Gate:            cfg.gate("--http", cfg.HTTPMaxSockets, "--streamwsmaxsockets", cfg.AuthFile != ""),
 			MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})

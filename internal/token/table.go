@@ -22,12 +22,14 @@ const (
 	Subscribe  Capability = "stream:subscribe"
 	Watch      Capability = "stream:watch"
 	ReadStatus Capability = "rpc:read"
+	ReadChain  Capability = "chain:read"
+	Send       Capability = "tx:send"
 )
 
 // known also has the capabilities of satd's other services, so that one file serves both programs.
 func known() []Capability {
 	return []Capability{
-		Subscribe, Watch, ReadStatus,
+		Subscribe, Watch, ReadStatus, ReadChain, Send,
 		"rpc:write", "rpc:submit", "esplora:read", "mcp:*", "test:clock", "test:net",
 	}
 }

@@ -6,21 +6,20 @@ import (
 
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
-
-	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // healthInterval is how soon a client that watches the health service hears of a change.
 const healthInterval = time.Second
 
-// healthServer reports the gateway's readiness, for the server and for its one service.
+// healthServer reports the gateway's readiness, for the server and for each of its services.
 type healthServer struct {
 	*health.Server
-	ready func() error
+	ready    func() error
+	services []string
 }
 
-func newHealth(ready func() error) *healthServer {
-	h := &healthServer{health.NewServer(), ready}
+func newHealth(ready func() error, services []string) *healthServer {
+	h := &healthServer{health.NewServer(), ready, services}
 	h.refresh()
 	return h
 }
@@ -36,7 +35,9 @@ func (h *healthServer) refresh() {
 		state = grpc_health_v1.HealthCheckResponse_NOT_SERVING
 	}
 	h.SetServingStatus("", state)
-	h.SetServingStatus(eventsv1.NodeEventStream_ServiceDesc.ServiceName, state)
+	for _, service := range h.services {
+		h.SetServingStatus(service, state)
+	}
 }
 
 func (h *healthServer) run(ctx context.Context) {

@@ -1,10 +1,12 @@
-// Package grpcserver serves satd.events.v1 over gRPC, with reflection and health.
+// Package grpcserver serves satd.events.v1 and the request API over gRPC, with reflection and health.
 package grpcserver
 
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/limit"
@@ -38,6 +41,7 @@ const (
 // Config is what a server works with.
 type Config struct {
 	Engine *stream.Engine
+	API    *api.API
 	TLS    *certs.Store // nil serves plaintext
 	Gate   limit.Gate
 	// MaxEntries is 0 for no cap of its own.
@@ -47,13 +51,17 @@ type Config struct {
 type server struct {
 	cfg       Config
 	sideCalls *sideCalls
+	// admitsItself has the full names of the methods that are not side calls.
+	admitsItself map[string]bool
 	// workers outlive their handlers: a blocked Send or Recv returns only after its handler has.
 	workers sync.WaitGroup
 }
 
 // Serve serves until ctx ends, or the engine has closed and its last stream is over.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
-	s := &server{cfg: cfg, sideCalls: newSideCalls(cfg.Gate.Reporter)}
+	s := &server{cfg: cfg, sideCalls: newSideCalls(cfg.Gate.Reporter), admitsItself: map[string]bool{
+		eventsv1.NodeEventStream_Subscribe_FullMethodName: true, eventsv1.NodeEventStream_Watch_FullMethodName: true,
+	}}
 	defer s.workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -66,7 +74,8 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 		{StreamName: "Watch", Handler: s.handler(s.watch), ServerStreams: true, ClientStreams: true},
 	}
 	g.RegisterService(&service, s)
-	health := newHealth(cfg.Engine.Ready)
+	s.registerAPI(g)
+	health := newHealth(cfg.Engine.Ready, slices.Collect(maps.Keys(g.GetServiceInfo())))
 	grpc_health_v1.RegisterHealthServer(sideServices{g}, health)
 	reflection.Register(sideServices{g})
 
@@ -127,8 +136,7 @@ func (s *server) capCalls(ctx context.Context, call *tap.Info) (context.Context,
 			return nil, status.Error(codes.ResourceExhausted, err.Error())
 		}
 	}
-	switch call.FullMethodName {
-	case eventsv1.NodeEventStream_Subscribe_FullMethodName, eventsv1.NodeEventStream_Watch_FullMethodName:
+	if s.admitsItself[call.FullMethodName] {
 		return ctx, nil
 	}
 	return s.sideCalls.begin(ctx), nil

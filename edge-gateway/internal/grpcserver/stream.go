@@ -50,11 +50,7 @@ func (call) Flush() error { return nil }
 // handler, so that the stream can be ended while the method waits for the client.
 func (s *server) handler(method func(call) error) grpc.StreamHandler {
 	return func(_ any, rpc grpc.ServerStream) error {
-		var header string
-		if values := metadata.ValueFromIncomingContext(rpc.Context(), "authorization"); len(values) > 0 {
-			header = values[0]
-		}
-		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, stream.Bearer(header), tenant.Name{
+		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, bearer(rpc.Context()), tenant.Name{
 			Session: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session"),
 			Attempt: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session-attempt"),
 		})
@@ -77,14 +73,18 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 			buffers := sub.CloseBuffered()
 			defer buffers.Close()
 			release()
-			c.unsent.Free()
-			select {
-			case <-c.unsent.none:
-			case <-limit.Closed(client.LocalAddr):
-			}
+			c.unsent.await(limit.Closed(client.LocalAddr))
 		})
 		return statusOf(context.Cause(sub.Context()))
 	}
+}
+
+// bearer returns a call's token, or "" if it has none.
+func bearer(ctx context.Context) string {
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		return stream.Bearer(values[0])
+	}
+	return ""
 }
 
 func (s *server) subscribe(c call) error {

@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc/mem"
-
-	"github.com/satcast/satcast/edge-gateway/internal/event"
 )
 
 // unsent shows whether gRPC still holds any of a stream's messages, which it does even after the stream
@@ -13,7 +11,7 @@ import (
 // gRPC's references to it. gRPC drops those without a word when the connection closes.
 type unsent struct {
 	mem.SliceBuffer
-	next *event.Event // what SendMsg is encoding
+	next interface{ Proto() ([]byte, error) } // what SendMsg is encoding
 	refs atomic.Int64
 	none chan struct{} // closed at the last Free
 }
@@ -30,6 +28,15 @@ func (u *unsent) Ref() { u.refs.Add(1) }
 func (u *unsent) Free() {
 	if u.refs.Add(-1) == 0 {
 		close(u.none)
+	}
+}
+
+// await frees the caller's reference, and returns once gRPC has freed its own or the connection is closed.
+func (u *unsent) await(closed <-chan struct{}) {
+	u.Free()
+	select {
+	case <-u.none:
+	case <-closed:
 	}
 }
 

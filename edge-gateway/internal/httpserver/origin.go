@@ -12,9 +12,10 @@ import (
 )
 
 var (
-	errNotOrigin = errors.New("it must be *, scheme://host[:port] or scheme://*.domain[:port], with nothing after it")
-	hostPattern  = regexp.MustCompile(`^(\*\.)?[a-z0-9_-][a-z0-9_.-]*$`)
-	defaultPorts = map[string]uint64{"http": 80, "ws": 80, "https": 443, "wss": 443}
+	errNotOrigin     = errors.New("it must be *, scheme://host[:port] or scheme://*.domain[:port], with nothing after it")
+	errForeignOrigin = errors.New("this origin is not allowed: see the gateway's --allow-origin")
+	hostPattern      = regexp.MustCompile(`^(\*\.)?[a-z0-9_-][a-z0-9_.-]*$`)
+	defaultPorts     = map[string]uint64{"http": 80, "ws": 80, "https": 443, "wss": 443}
 )
 
 // origin is a web origin in the one form that RFC 6454 compares. In --allow-origin, its host may start with "*.".
@@ -75,7 +76,7 @@ func (s *server) allowOrigin(next http.HandlerFunc) http.HandlerFunc {
 		w.Header().Set("Vary", "Origin")
 		if header := r.Header.Get("Origin"); header != "" {
 			if !originAllowed(s.cfg.Origins, header, r.Host) {
-				http.Error(w, "this origin is not allowed: see the gateway's --allow-origin", http.StatusForbidden)
+				turnAway(w, r, errForeignOrigin, http.StatusForbidden)
 				return
 			}
 			w.Header().Set("Access-Control-Allow-Origin", header)

@@ -1,5 +1,5 @@
-// Package httpserver serves the JSON form of the protocol, on /ws and the read-only /sse, and a live
-// page that uses it.
+// Package httpserver serves the JSON form of the protocol, on /ws and the read-only /sse, a live page
+// that uses it, and the request API.
 package httpserver
 
 import (
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
@@ -35,6 +36,7 @@ const (
 // Config is what a server works with.
 type Config struct {
 	Engine *stream.Engine
+	API    *api.API
 	TLS    *tls.Config // nil serves plaintext
 	Log    *slog.Logger
 	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
@@ -59,16 +61,22 @@ type server struct {
 // Serve serves until ctx ends and the engine has ended its streams.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, tooLarge: cfg.Gate.Complaint("--streamwsmaxmessagebytes", fmt.Sprint(cfg.MaxMessageBytes, " bytes in a message"))}
+	calls, err := cfg.API.Handler()
+	if err != nil {
+		return err
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", pageHandler())
 	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
 	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
 	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))
+	mux.HandleFunc(apiPrefix, s.allowOrigin(withPreflight(calls)))
+	mux.HandleFunc("/openapi.json", s.allowOrigin(withPreflight(calls)))
 
 	if l = cfg.Gate.Listener(l); cfg.TLS != nil {
 		l = tls.NewListener(l, cfg.TLS)
 	}
-	err := listen.ServeHTTP(ctx, &http.Server{
+	err = listen.ServeHTTP(ctx, &http.Server{
 		Handler: withinCap(mux), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}, l)
@@ -87,7 +95,7 @@ func withinCap(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if err := limit.Refusal(limit.LocalAddr(r)); err != nil {
 			w.Header().Set("Connection", "close")
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			turnAway(w, r, err, http.StatusServiceUnavailable)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -122,10 +122,7 @@ func (s *Session) account() quota.Account {
 	return quota.Account{Token: s.credential.ID, Subject: s.credential.Subject, Claim: s.claim}
 }
 
-func (s *Session) limits() quota.Limits {
-	entry := s.entry.Load()
-	return quota.Limits{Token: quota.Limit(entry.Limits), Subject: quota.Limit(entry.SubjectLimits)}
-}
+func (s *Session) limits() quota.Limits { return limitsOf(s.entry.Load()) }
 
 // refreshLocked brings the session up to date with the table, or returns why it must end. An ended
 // session keeps its last entry, so that its client sees the end and not a run of refused adds.

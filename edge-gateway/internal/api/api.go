@@ -1,0 +1,147 @@
+// Package api serves satcast.v1, the request API. Each call passes one admission, whichever service it is
+// for and whether it comes over gRPC or as JSON. A service adds only its methods, and a Rule for each.
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
+	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/limit"
+	"github.com/satcast/satcast/internal/schedule"
+	"github.com/satcast/satcast/internal/token"
+)
+
+// Config is what an API works with.
+type Config struct {
+	Engine    *stream.Engine
+	Tenants   *tenant.Registry
+	Scheduler *schedule.Scheduler
+	// MaxCalls caps the calls in progress, unless it is 0.
+	MaxCalls int
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer // may be nil
+}
+
+// Rule is what a method asks of a call, before anything of the request is read.
+type Rule struct {
+	Needs token.Capability
+	// RequestBytes is the size of the largest request, and WorkBytes what the method may hold while it runs.
+	RequestBytes, WorkBytes int64
+}
+
+// service is a gRPC service with what admission and JSON need of it.
+type service struct {
+	desc  *grpc.ServiceDesc
+	impl  any
+	rules map[string]Rule // by the method's own name
+	// route adds the generated JSON handlers, which make their calls on conn.
+	route func(mux *runtime.ServeMux, conn grpc.ClientConnInterface) error
+}
+
+// Method is one method of a service.
+type Method struct {
+	Name string
+	Rule
+	impl    any
+	handler grpc.MethodHandler
+}
+
+// API is safe for concurrent use.
+type API struct {
+	cfg      Config
+	services []service
+	methods  map[string][]*Method // by their service's name
+	places   *limit.Places
+	seats    *seats
+	metrics  *metrics
+
+	stopping context.Context // ends the calls in progress
+	stop     context.CancelFunc
+
+	mu    sync.Mutex
+	calls int           // in progress
+	idle  chan struct{} // closed when there are none
+}
+
+// New returns the API with all its services. The caller must Run it.
+func New(cfg Config) *API { return newAPI(cfg, chainService(cfg.Engine.View())) }
+
+func newAPI(cfg Config, services ...service) *API {
+	full := limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}.Complaint("--max-calls", fmt.Sprint(cfg.MaxCalls, " calls in progress"))
+	a := &API{
+		cfg: cfg, services: services, methods: map[string][]*Method{}, idle: make(chan struct{}),
+		places: limit.NewPlaces(cfg.MaxCalls, full), seats: newSeats(cfg.Engine.Files(), cfg.Engine.Memory()), metrics: newMetrics(cfg.Metrics),
+	}
+	close(a.idle)
+	a.stopping, a.stop = context.WithCancel(context.Background())
+	for _, s := range services {
+		for _, m := range s.desc.Methods {
+			rule, ok := s.rules[m.MethodName]
+			if !ok {
+				panic("api: no rule for " + m.MethodName) // it would be open to every token
+			}
+			method := &Method{m.MethodName, rule, s.impl, m.Handler}
+			a.methods[s.desc.ServiceName] = append(a.methods[s.desc.ServiceName], method)
+			a.metrics.expect(method)
+		}
+	}
+	return a
+}
+
+// Methods returns each service's, by its full name. Callers must not change them.
+func (a *API) Methods() map[string][]*Method { return a.methods }
+
+// Run returns once ctx has ended. The calls in progress are then told to try again.
+func (a *API) Run(ctx context.Context) {
+	<-ctx.Done()
+	a.stop()
+	a.seats.close()
+}
+
+// Drain waits for the calls in progress, until a deadline at most. The engine must be closing, so that no more begin.
+func (a *API) Drain(ctx context.Context, deadline time.Time) {
+	a.mu.Lock()
+	idle := a.idle
+	a.mu.Unlock()
+	select {
+	case <-idle:
+	case <-time.After(time.Until(deadline)):
+	case <-ctx.Done():
+	}
+}
+
+// join counts a call in, unless the gateway is closing.
+func (a *API) join() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	select {
+	case <-a.cfg.Engine.Closing():
+		return stream.ErrShutdown
+	default:
+	}
+	if a.calls == 0 {
+		a.idle = make(chan struct{})
+	}
+	a.calls++
+	a.metrics.calls.Inc()
+	return nil
+}
+
+func (a *API) leave() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls--
+	a.metrics.calls.Dec()
+	if a.calls == 0 {
+		close(a.idle)
+	}
+}

@@ -1,0 +1,92 @@
+package grpcserver
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/edge-gateway/internal/api"
+	"github.com/satcast/satcast/internal/limit"
+)
+
+// registerAPI serves each method as a stream, since gRPC reads a unary call's message before anyone can check
+// its token. The wire is the same.
+func (s *server) registerAPI(g *grpc.Server) {
+	for name, methods := range s.cfg.API.Methods() {
+		service := grpc.ServiceDesc{ServiceName: name, HandlerType: (*any)(nil)}
+		for _, m := range methods {
+			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: m.Name, Handler: s.callHandler(m)})
+			s.admitsItself["/"+name+"/"+m.Name] = true
+		}
+		g.RegisterService(&service, s)
+	}
+}
+
+// callHandler admits a call. That is answered beside the handler, so that it can be ended while it waits for the client.
+func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
+	return func(_ any, rpc grpc.ServerStream) error {
+		client, _ := peer.FromContext(rpc.Context())
+		call, err := s.cfg.API.Admit(rpc.Context(), m, bearer(rpc.Context()), client.LocalAddr)
+		if err != nil {
+			return api.Status(err).Err()
+		}
+		answered, returned := make(chan error, 1), make(chan struct{})
+		defer close(returned)
+		s.workers.Go(func() {
+			reply := newUnsent()
+			err := answer(rpc, call, reply)
+			answered <- err
+			<-returned // Close would end the call's context under the handler
+			reply.await(limit.Closed(client.LocalAddr))
+			call.Close(err)
+		})
+		select {
+		case err = <-answered:
+		case <-call.Context().Done():
+			err = context.Cause(call.Context())
+		}
+		return api.Status(err).Err()
+	}
+}
+
+func answer(rpc grpc.ServerStream, call *api.Call, reply *unsent) error {
+	raw, err := readMessage(rpc, maxControlBytes, func(size int) error { return call.Expect(int64(size)) })
+	if errors.Is(err, io.EOF) {
+		return status.Error(codes.InvalidArgument, "the call needs a request")
+	} else if err != nil {
+		return err
+	}
+	var encoded encodedReply
+	call.Do(len(raw), func() {
+		var result proto.Message
+		if result, err = call.Invoke(func(request proto.Message) error { return decodeStrictly(raw, request) }); err == nil {
+			encoded, err = proto.Marshal(result)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	reply.next = encoded
+	return rpc.SendMsg(reply)
+}
+
+// decodeStrictly refuses a field of a later release, as JSON does a key. Ignoring one could give a wrong answer.
+func decodeStrictly(raw []byte, m proto.Message) error {
+	if err := proto.Unmarshal(raw, m); err != nil {
+		return undecodable(m, err)
+	}
+	if len(m.ProtoReflect().GetUnknown()) > 0 {
+		return undecodable(m, errors.New("it has a field that this gateway does not know"))
+	}
+	return nil
+}
+
+type encodedReply []byte
+
+func (r encodedReply) Proto() ([]byte, error) { return r, nil }
