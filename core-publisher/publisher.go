@@ -150,6 +150,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })
 	g.Go(func() error { return service.Serve(ctx, p.conn) })
+	g.Go(func() error { return p.serveDesk(ctx, service.Txs) })
 	g.Go(func() error { return p.rpc.Serve(ctx) })
 	g.Go(func() error { return p.zmq.Run(ctx) })
 	g.Go(func() error { p.monitor.Run(ctx); return nil })

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/core-publisher/internal/desk"
 	"github.com/satcast/satcast/core-publisher/internal/health"
 	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/node"
@@ -24,6 +25,7 @@ type chainSource struct {
 	source.Source
 	archive  source.Archive
 	txIndex  func(context.Context) (source.TxIndex, error)
+	sender   source.Sender // nil if the source has no node
 	methods  rpc.Methods
 	download *insync.Download
 	read     func() health.Reading
@@ -69,6 +71,7 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 		Source:   source.Observe(n, peers.Step),
 		archive:  n,
 		txIndex:  n.TxIndex,
+		sender:   desk.Embedded{Node: n, Announce: peers.Broadcast},
 		methods:  noderpc.Methods(n, peers, cfg.Network, cfg.warnings),
 		download: n.Download(),
 		read:     func() health.Reading { return readNode(n, peers) },

@@ -21,8 +21,9 @@ func openCore(ctx context.Context, cfg *Config, j *journal.Journal, judge *insyn
 	}
 	return &chainSource{
 		Source: f, archive: f, txIndex: f.TxIndex, methods: f.Methods(), download: f.Download(), read: f.Reading, oldest: f.Oldest,
-		run:   func(ctx context.Context) error { f.Run(ctx); return nil },
-		close: func() error { f.Close(); return nil },
+		sender: f,
+		run:    func(ctx context.Context) error { f.Run(ctx); return nil },
+		close:  func() error { f.Close(); return nil },
 	}, nil
 }
 

@@ -27,8 +27,8 @@ type call struct {
 	method string
 	params []any
 	result any // where to decode it
-	// absent lists the codes that only say that Core lacks the thing. They set missing, and any
-	// other fails the whole batch.
+	// absent lists the codes that only say that Core lacks the thing, or refuses it. They set missing,
+	// and any other fails the whole batch.
 	absent  []rpc.Code
 	missing *rpc.Error
 }

@@ -1,4 +1,4 @@
-// Package corerpc asks a Bitcoin Core node questions, over JSON-RPC and REST.
+// Package corerpc asks a Bitcoin Core node questions, and gives it transactions, over JSON-RPC and REST.
 package corerpc
 
 import (
@@ -161,7 +161,8 @@ func (c *Client) exchangeOnce(ctx context.Context, method string, u *url.URL, cr
 		req.SetBasicAuth(user, password)
 	}
 	req.Header.Set("Content-Type", "application/json")
-	// Every call only reads. This unsent header lets net/http repeat one whose connection had been closed.
+	// Every call only reads, or sends transactions, which does no harm twice. This unsent header lets net/http
+	// repeat one whose connection had been closed.
 	req.Header["Idempotency-Key"] = nil
 	resp, err := c.http.RoundTrip(req)
 	if err != nil {

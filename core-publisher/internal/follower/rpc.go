@@ -6,7 +6,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 )
 
-// Methods returns the RPCs that show how far the follower has got. Nothing is passed on to Core,
+// Methods returns the RPCs that show how far the follower has got. None is passed on to Core,
 // whose credential would otherwise be lent to anyone who has ours.
 func (f *Follower) Methods() rpc.Methods {
 	return rpc.Methods{

@@ -39,8 +39,8 @@ func (e memberError) Unwrap() error { return e.error }
 
 func blame(txid chainhash.Hash, err error) error { return memberError{err, txid, memberFailed} }
 
-// checkPackage applies the rules on a package's shape. One transaction always passes.
-func checkPackage(msgs []*wire.MsgTx) error {
+// CheckPackage applies the rules on a package's shape. One transaction always passes.
+func CheckPackage(msgs []*wire.MsgTx) error {
 	switch {
 	case len(msgs) == 1:
 		return nil
@@ -102,7 +102,7 @@ type Sender func(...*wire.MsgTx) (source.Step, error)
 // its fee helps no other. The error is ErrTopology, or the node's own.
 func SubmitPackage(msgs []*wire.MsgTx, send Sender) (PackageOutcome, error) {
 	o := PackageOutcome{Verdict: packageAccepted, Refusals: map[chainhash.Hash]error{}}
-	if err := checkPackage(msgs); errors.Is(err, ErrTopology) {
+	if err := CheckPackage(msgs); errors.Is(err, ErrTopology) {
 		return o, err
 	} else if err != nil {
 		o.Verdict = err.Error()

@@ -47,7 +47,7 @@ type candidate struct {
 // NewSubmission applies the rules of consensus and of packages that need nothing but the
 // transactions. The pool keeps those that it admits, so the caller must not change them afterwards.
 func NewSubmission(msgs ...*wire.MsgTx) (*Submission, error) {
-	if err := checkPackage(msgs); err != nil {
+	if err := CheckPackage(msgs); err != nil {
 		return nil, err
 	}
 	s := &Submission{origin: fromSender}

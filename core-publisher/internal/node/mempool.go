@@ -40,19 +40,33 @@ func (n *Node) Send(maxFeeRate int64, msgs ...*wire.MsgTx) (source.Step, error) 
 	return n.submit(s)
 }
 
-// submit lets go of the writer lock while scripts run, so that no transaction can hold up a block
-// for long. The chain and the pool may change meanwhile, so Admit applies the other rules again.
-func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
+// Try is Send without the change. It cannot tell whether a full mempool would evict them at once.
+func (n *Node) Try(maxFeeRate int64, msgs ...*wire.MsgTx) error {
+	s, err := mempool.NewSubmission(msgs...)
+	if err != nil {
+		return err
+	}
+	s.MaxFeeRate = maxFeeRate
+	return n.vet(s)
+}
+
+// vet lets go of the writer lock while scripts run, so that no transaction can hold up a block for long.
+func (n *Node) vet(s *mempool.Submission) error {
 	if err := n.restoreTouched(s); err != nil {
-		return nil, err
+		return err
 	}
 	if err := n.trimCoins(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := n.whileReady(func() error { return n.pool.Check(n.coins(), s) }); err != nil {
-		return nil, err
+		return err
 	}
-	if err := n.pool.Verify(s); err != nil {
+	return n.pool.Verify(s)
+}
+
+// submit has Admit apply all but the scripts again, since the chain and the pool may change while those run.
+func (n *Node) submit(s *mempool.Submission) (step source.Step, err error) {
+	if err := n.vet(s); err != nil {
 		return nil, err
 	}
 	err = n.whileReady(func() (err error) {

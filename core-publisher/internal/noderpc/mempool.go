@@ -43,7 +43,7 @@ func (s service) sendRawTransaction(_ context.Context, args *rpc.Args) (any, err
 
 func checkBurn(msg *wire.MsgTx, maxBurn rpc.Amount) error {
 	for _, out := range msg.TxOut {
-		if out.Value > int64(maxBurn) && isBurn(out.PkScript) {
+		if out.Value > int64(maxBurn) && mempool.IsBurn(out.PkScript) {
 			return rpc.Errorf(rpc.CodeVerify, "Unspendable output exceeds maximum configured by user (maxburnamount)")
 		}
 	}

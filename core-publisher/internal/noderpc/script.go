@@ -21,16 +21,6 @@ var sigHashNames = map[txscript.SigHashType]string{
 // scriptType returns Core's name for an output script's form.
 func scriptType(script []byte) string { return string(mempool.FormOf(script)) }
 
-// isBurn reports whether Core takes a script for one that nobody can spend.
-func isBurn(script []byte) bool {
-	for tokens := txscript.MakeScriptTokenizer(0, script); tokens.Next(); {
-		if tokens.Opcode() > txscript.OP_NOP10 || len(tokens.Data()) > txscript.MaxScriptElementSize {
-			return true
-		}
-	}
-	return txscript.IsUnspendable(script)
-}
-
 // disassemble writes a script as Core does. In an input's, it names each signature's hash type.
 func disassemble(script []byte, input bool) string {
 	var words []string

@@ -24,11 +24,12 @@ const (
 type chainServer struct {
 	satcastv1.UnimplementedChainServer
 	view *chainview.View
+	desk *chainview.Desk
 }
 
 func chainService(view *chainview.View) service {
 	return service{
-		desc: &satcastv1.Chain_ServiceDesc, impl: chainServer{view: view},
+		desc: &satcastv1.Chain_ServiceDesc, impl: chainServer{view: view, desk: chainview.NewDesk(view)},
 		rules: map[string]Rule{
 			"Status":         {Needs: tenant.AnyToken, RequestBytes: smallRequest},
 			"Fees":           {Needs: token.ReadChain, RequestBytes: smallRequest},
@@ -51,11 +52,15 @@ func (s chainServer) Status(ctx context.Context, _ *satcastv1.StatusRequest) (*s
 	if err != nil {
 		return nil, err
 	}
+	features, err := s.desk.Features(ctx)
+	if err != nil {
+		return nil, err
+	}
 	head, network := s.view.Head(), s.view.Network()
 	reply := &satcastv1.StatusResponse{
 		Network: string(network.Name), Height: head.Tip.Height, BlockHash: head.Tip.Hash.String(), InSync: head.InSync(),
 		OldestHeight: oldest, Version: version.Satcast,
-		Features: &satcastv1.Features{AddressIndex: index != nil, SilentPaymentIndex: network.TweakIndex},
+		Features: &satcastv1.Features{AddressIndex: index != nil, SilentPaymentIndex: network.TweakIndex, TxIndex: features.TxIndex},
 	}
 	if !head.InSync() {
 		reply.SyncCause = &head.Unsynced
@@ -63,6 +68,21 @@ func (s chainServer) Status(ctx context.Context, _ *satcastv1.StatusRequest) (*s
 	if index != nil {
 		reply.AddressIndex = &satcastv1.AddressIndexStatus{
 			FirstHeight: index.FirstHeight, Height: index.Height, Building: index.Building, SecondsLeft: index.SecondsLeft,
+		}
+	}
+	return reply, nil
+}
+
+func (s chainServer) Fees(ctx context.Context, _ *satcastv1.FeesRequest) (*satcastv1.FeesResponse, error) {
+	fees, err := s.desk.Fees(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply := &satcastv1.FeesResponse{MinimumSatPerKvb: fees.Minimum, Source: fees.Estimates[0].Source}
+	for _, e := range fees.Estimates {
+		reply.Estimates = append(reply.Estimates, &satcastv1.FeeEstimate{Blocks: e.Blocks, SatPerKvb: e.Rate, Source: e.Source})
+		if e.Source != reply.Source {
+			reply.Source = "mixed"
 		}
 	}
 	return reply, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/limit"
 )
@@ -36,7 +38,8 @@ func Status(cause error) *status.Status {
 	case errors.Is(cause, context.Canceled):
 		code = codes.Canceled
 	}
-	return status.New(code, cause.Error())
+	// The bus calls all of the publisher's answers history, and here that is the name of one call.
+	return status.New(code, strings.TrimPrefix(cause.Error(), bus.ErrNoHistory.Error()+": "))
 }
 
 func invalid(format string, args ...any) error {

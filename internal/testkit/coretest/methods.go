@@ -181,7 +181,7 @@ func (c *Core) aboutMempool(method string, p params) (any, *regtest.Error) {
 		}
 		return spends, nil
 	}
-	return c.drive(method, p)
+	return c.aboutSending(method, p)
 }
 
 func (c *Core) aboutBlock(method string, b *block, p params) (any, *regtest.Error) {

@@ -56,6 +56,9 @@ type Settings struct {
 	BuildingSpenders   bool // -txospenderindex is on, and not yet synced
 	Down               bool // hang up on every request
 
+	// FeeRates are its estimates by target, in satoshis for 1,000 virtual bytes.
+	FeeRates map[int]int64
+
 	// OnRequest may answer an HTTP request in the server's place.
 	OnRequest func(path, body string) *Response
 	// OnCall may answer one call, with a JSON-RPC reply of any id.
