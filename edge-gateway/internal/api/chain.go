@@ -6,6 +6,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
+	"github.com/satcast/satcast/edge-gateway/internal/history"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/token"
@@ -86,4 +87,8 @@ func (s chainServer) Fees(ctx context.Context, _ *satcastv1.FeesRequest) (*satca
 		}
 	}
 	return reply, nil
+}
+
+func (s chainServer) History(ctx context.Context, req *satcastv1.HistoryRequest) (*satcastv1.HistoryResponse, error) {
+	return history.Page(ctx, s.view, req)
 }
