@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"flag"
+	"fmt"
 	"log/slog"
-	"reflect"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -179,7 +179,7 @@ func (a *archive) search(t failer, x *Index, tip chain.BlockRef, from, to uint32
 		if len(last.Txs) == 0 {
 			page = page[:len(page)-1]
 		}
-		if want := a.scan(tip, from, last.Block.Height, keys); len(page)+len(want) > 0 && !reflect.DeepEqual(page, want) {
+		if want := a.scan(tip, from, last.Block.Height, keys); fmt.Sprint(page) != fmt.Sprint(want) {
 			t.Fatalf("for heights %d to %d under %s, got\n%v\nwant\n%v", from, last.Block.Height, tip, page, want)
 		}
 		from = last.Block.Height + 1

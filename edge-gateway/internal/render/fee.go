@@ -19,14 +19,8 @@ func (l *LastFee) of(tx *record.Tx) *uint64 {
 		return nil
 	}
 	if l.fee == nil || l.txid != tx.ID {
-		l.txid, l.fee = tx.ID, new(sum(tx.Prevouts)-sum(tx.Outputs))
+		fee, _ := tx.Fee()
+		l.txid, l.fee = tx.ID, &fee
 	}
 	return l.fee
-}
-
-func sum(coins []record.Coin) (total uint64) {
-	for i := range coins {
-		total += coins[i].Amount
-	}
-	return total
 }
