@@ -11,6 +11,9 @@
 //   - [Client.Watch] is the protocol's plain watch. It has depth alarms and the firehose beside its
 //     matches, but does not repeat a match that was made while it was disconnected.
 //
+// It also asks questions: [Client.History], [Client.Fees], [Client.GetTransaction] and [Client.Status].
+// [Client.Broadcast] sends a transaction.
+//
 // Amounts are satoshis. An error that a gateway ended a stream with keeps its gRPC status, for
 // [google.golang.org/grpc/status.Code].
 package client

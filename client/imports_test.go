@@ -14,9 +14,10 @@ func TestImports(t *testing.T) {
 	allowed := []string{
 		"google.golang.org/grpc", "google.golang.org/protobuf", "github.com/cenkalti/backoff/v7", "gitlab.com/yawning/secp256k1-voi",
 		"github.com/satcast/satcast/proto/satd", "github.com/satcast/satcast/client", "github.com/satcast/satcast/internal/atomicfile",
+		"github.com/satcast/satcast/proto/satcast/v1",
 	}
 	var seen []string
-	for _, root := range []string{".", "../proto/satd/events/v1", "../internal/atomicfile"} {
+	for _, root := range []string{".", "../proto/satd/events/v1", "../proto/satcast/v1", "../internal/atomicfile"} {
 		check(t, filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.IsDir() {
 				return err

@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -105,6 +106,15 @@ func (g *Gateway) Ready() error {
 	err := g.engine.Ready()
 	if ignored := g.conn.IgnoredShard(); err != nil && ignored != nil && g.conn.Ready() == nil {
 		return fmt.Errorf("%w; %w", err, ignored)
+	}
+	return err
+}
+
+// HistoryReady says why the address index cannot answer yet, or returns nil.
+func (g *Gateway) HistoryReady(ctx context.Context) error {
+	index, err := g.engine.View().AddressIndex(ctx)
+	if err == nil && (index == nil || index.Building) {
+		err = errors.New("the address index is not built")
 	}
 	return err
 }

@@ -110,7 +110,7 @@ func checkServices(t *testing.T, objects kube.Objects) {
 	for _, ingress := range objects.OfKind("Ingress") {
 		for _, path := range ingress.Spec.Rules[0].HTTP.Paths {
 			backend := path.Backend.Service
-			want := map[string]string{"Prefix /": "grpc", "Exact /": "http", "Prefix /ws": "http", "Prefix /sse": "http"}[path.PathType+" "+path.Path]
+			want := map[string]string{"Prefix /": "grpc", "Exact /": "http", "Prefix /ws": "http", "Prefix /sse": "http", "Prefix /v1": "http", "Prefix /openapi.json": "http"}[path.PathType+" "+path.Path]
 			ports := objects.Get(t, "Service", backend.Name).Spec.Ports
 			if !slices.ContainsFunc(ports, func(p kube.ServicePort) bool { return p.Name == backend.Port.Name && p.TargetPort == want }) {
 				t.Errorf("the Ingress leads %s to %v, want the port %s", path.Path, backend, want)

@@ -40,6 +40,14 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 		}
 	}
 
+	cluster.Need(t, "curl")
+	for command, want := range map[string]string{`\S+ history --server `: "balance at block", `curl \S+/v1/history `: `"balance":`} {
+		pasted := cluster.StartOther(t, "sh", []string{"no_proxy=*"}, "-c", printed(`(?m)^ *(` + command + `.*)$`)[1])
+		if pasted.Wait(t) != 0 || !strings.Contains(pasted.Stdout(), want) {
+			t.Errorf("%s printed %s", command, pasted.Stdout())
+		}
+	}
+
 	// The streams are told exactly what the command lines would tell them.
 	g := probe.OpenGroup(t, watchers, probe.Endpoint{GRPC: grpcurl[2], HTTP: websocat[2]}, matchesOnly)
 	for messages := json.NewDecoder(strings.NewReader(grpcurl[1])); messages.More(); {

@@ -25,6 +25,7 @@ satcast is running a regtest demo. Stop it with Ctrl-C.
   gRPC       {{.GRPC}}
   WebSocket  ws{{.S}}://{{.HTTP}}/ws
   SSE        http{{.S}}://{{.HTTP}}/sse
+  API        http{{.S}}://{{.HTTP}}/openapi.json
   JSON-RPC   http://{{.RPC}}
 
 This address is paid about once a second, and a block is mined every ten:
@@ -34,6 +35,11 @@ This address is paid about once a second, and a block is mined every ten:
 In another terminal, follow its payments from pending to final:
 
   {{.Program}} watch {{.Connect}} --confirmations 3 {{.Address}}
+
+Ask for its payments so far, and its balance:
+
+  {{.Program}} history {{.Connect}} {{.Address}}
+  curl http{{.S}}://{{.HTTP}}/v1/history -d '{"items":["{{.Address}}"]}'
 
 Follow every mempool and chain event:
 
@@ -51,7 +57,7 @@ Ask the node:
 
 `))
 
-// prepareDemo gives the demo a temporary folder, unless it has one of its own.
+// prepareDemo turns the address index on, and gives the demo a temporary folder unless it has one of its own.
 func prepareDemo(p *process, cfg *publisher.Config) error {
 	if cfg.Network != chain.Regtest {
 		return errors.New("--demo runs on regtest only")
@@ -59,6 +65,7 @@ func prepareDemo(p *process, cfg *publisher.Config) error {
 	if cfg.Core.RPC != "" {
 		return errors.New("--demo mines on the embedded node, which does not run with --core-rpc")
 	}
+	cfg.AddressIndex = true
 	if cfg.DataDir != "" {
 		return nil
 	}
@@ -72,12 +79,8 @@ func prepareDemo(p *process, cfg *publisher.Config) error {
 
 // runDemo greets the user once everything that the greeting suggests will work.
 func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publisher, gw *gateway.Gateway) error {
-	for p.ready() != nil {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(20 * time.Millisecond):
-		}
+	if !await(ctx, p.ready) {
+		return nil
 	}
 	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address, Program, Connect string }{
 		GRPC: gw.GRPCAddr().String(), HTTP: gw.HTTPAddr().String(), RPC: pub.RPCAddr().String(),
@@ -106,11 +109,26 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 	if err := d.Prepare(ctx); err != nil {
 		return fmt.Errorf("demo: %w", err)
 	}
+	if !await(ctx, func() error { return gw.HistoryReady(ctx) }) {
+		return nil
+	}
 	facts.Address = d.Address()
 	if err := demoGreeting.Execute(os.Stdout, facts); err != nil {
 		return err
 	}
 	return d.Run(ctx)
+}
+
+// await reports whether ready passed before ctx ended.
+func await(ctx context.Context, ready func() error) bool {
+	for ready() != nil {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return true
 }
 
 var shellSafe = regexp.MustCompile(`^[\w./:-]+$`)

@@ -23,9 +23,10 @@ type commandLine struct {
 	Publisher publisherCommand `cmd:"" help:"Run a node, or follow Bitcoin Core, and write its events to the log."`
 	Relay     relayCommand     `cmd:"" help:"Copy the log to a region, and be that region's bus."`
 	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
-	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket and SSE."`
+	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket, SSE and HTTP."`
 	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
 	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
+	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`

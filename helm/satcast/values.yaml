@@ -56,11 +56,16 @@ publisher:
   network: regtest
   # Disk for the log's newest records. It comes out of `storage`.
   logSizeMB: 512
-  # Kubernetes refuses to change these in an upgrade. To grow the volume, edit its claim.
+  # These count only when the release is installed. To grow the volume later, edit its claim.
   storage:
     size: 10Gi
-    # Empty is the cluster's default class.
+    # Empty is the cluster's default class. Kubernetes refuses to change it in an upgrade.
     className: ""
+  # The index behind /v1/history, and behind rescans and catch-ups of any length.
+  addressIndex:
+    enabled: false
+    # What it adds to storage.size. Empty is 150Gi on mainnet, 1Gi on regtest, and 30Gi on the others.
+    size: ""
   rpc:
     user: satcast
     # A Secret with the key `password`.
@@ -127,7 +132,7 @@ shard:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
-# What clients connect to: gRPC on port 7350 of the Service FULLNAME-gateway, /ws and /sse on 7351.
+# What clients connect to: gRPC on port 7350 of the Service FULLNAME-gateway, /ws, /sse and /v1 on 7351.
 gateway:
   # With autoscaling, this is the least.
   replicas: 2
@@ -187,7 +192,7 @@ ingress:
     # A Secret with the host's certificate.
     tlsSecret: ""
     annotations: {}
-  # /ws and /sse, and the live page at / unless gRPC has the same host.
+  # /ws, /sse, /v1 and /openapi.json, and the live page at / unless gRPC has the same host.
   http:
     host: ""
     tlsSecret: ""

@@ -12,7 +12,7 @@ func (v value) cursor() *eventsv1.Cursor {
 	c := &eventsv1.Cursor{
 		Height:     o.required("height").uint32(),
 		TxIndex:    o.optional("tx_index").uint32(),
-		MempoolSeq: o.optional("mempool_seq").uint64(),
+		MempoolSeq: o.optional("mempool_seq").eitherUint64(),
 		InstanceId: o.optional("instance_id").quotedUint64(),
 		BlockHash:  hash.displayHex(),
 	}

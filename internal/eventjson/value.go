@@ -55,6 +55,14 @@ func (v value) quotedUint64() uint64 {
 	return n
 }
 
+// eitherUint64 is for a number that the request API writes in a string, and streams without.
+func (v value) eitherUint64() uint64 {
+	if len(v.raw) > 0 && v.raw[0] == '"' {
+		return v.quotedUint64()
+	}
+	return v.uint64()
+}
+
 // hex gives no bytes for a string that is not hex: that spoils one item, not the message.
 func (v value) hex() []byte {
 	b, err := hex.DecodeString(v.string())

@@ -20,6 +20,8 @@ publisher:
   logSizeMB: 4096
   storage:
     size: 1500Gi
+  addressIndex:
+    enabled: true
   rpc:
     existingSecret: satcast-rpc
   leaf:

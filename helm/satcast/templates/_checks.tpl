@@ -24,6 +24,10 @@
 {{- fail "relay.upstream is set, but this release is a hub: set relay.enabled=true and publisher.enabled=false" }}
 {{- end }}
 
+{{- if and (.publisher.addressIndex).enabled (not .publisher.enabled) }}
+{{- fail "publisher.addressIndex belongs in the hub: an edge region uses the hub's index" }}
+{{- end }}
+
 {{- $core := .publisher.core | default dict }}
 {{- if and $core.url (not .publisher.enabled) }}
 {{- fail "publisher.core belongs in the hub: an edge region follows the hub" }}

@@ -1,4 +1,4 @@
-{{- $paths := dict "grpc" (dict "/" "Prefix") "http" (dict "/ws" "Prefix" "/sse" "Prefix") }}
+{{- $paths := dict "grpc" (dict "/" "Prefix") "http" (dict "/ws" "Prefix" "/sse" "Prefix" "/v1" "Prefix" "/openapi.json" "Prefix") }}
 {{- /* On a shared host the root is gRPC's, as a controller may refuse a path that two Ingresses claim. */}}
 {{- if ne .Values.ingress.http.host .Values.ingress.grpc.host }}
 {{- $_ := set $paths.http "/" "Exact" }}

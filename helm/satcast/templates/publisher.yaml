@@ -4,7 +4,7 @@
 {{- $ports := dict "rpc" 7352 }}
 {{- $options := dict "network" $publisher.network "datadir" "/data" "log-size" $publisher.logSizeMB "rpc" "0.0.0.0:7352" "rpcuser" $publisher.rpc.user }}
 {{- $secrets := dict "SATCAST_RPCPASSWORD" (list (include "satcast.rpcSecret" .) "password") }}
-{{- /* The values of an older release, which --reuse-values keeps, have no `core`. */}}
+{{- /* The values of an older release, which --reuse-values keeps, have no `core` or `addressIndex`. */}}
 {{- with ($publisher.core).url }}
 {{- $_ := set $options "core-rpc" . }}
 {{- $_ = set $secrets "SATCAST_CORE_USER" (list $publisher.core.existingSecret "user") }}
@@ -12,6 +12,9 @@
 {{- with include "satcast.coreZMQ" $ }}
 {{- $_ = set $options "core-zmq" . }}
 {{- end }}
+{{- end }}
+{{- if ($publisher.addressIndex).enabled }}
+{{- $_ := set $options "addressindex" true }}
 {{- end }}
 {{- if $publisher.leaf.enabled }}
 {{- $_ := set $ports "leaf" 7355 }}
@@ -45,7 +48,7 @@ spec:
         {{- end }}
         resources:
           requests:
-            storage: {{ quote $publisher.storage.size }}
+            storage: {{ include "satcast.installedVolume" . | default (include "satcast.wantedVolume" .) | quote }}
 ---
 apiVersion: v1
 kind: Service

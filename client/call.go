@@ -1,0 +1,124 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	api "github.com/satcast/satcast/proto/satcast/v1"
+)
+
+const (
+	// callRounds is how often a call tries each server, unless Config.MaxAttempts says otherwise.
+	callRounds = 4
+	// callTimeout outlasts a gateway's own.
+	callTimeout = 130 * time.Second
+)
+
+// caller makes calls of the request API on one connection, for as long as they succeed. It belongs to one
+// goroutine, which must hangUp.
+type caller struct {
+	client *Client
+	server int
+	conn   *grpc.ClientConn // nil between connections
+}
+
+func (c *caller) hangUp() {
+	if c.conn != nil {
+		_ = c.conn.Close() // it fails only if it is closed
+		c.conn = nil
+	}
+}
+
+// method is one of the generated client's.
+type method[Request, Reply any] func(api.ChainClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
+
+// callOnce makes a call on a connection of its own.
+func callOnce[Request, Reply any](ctx context.Context, client *Client, m method[Request, Reply], req Request) (Reply, error) {
+	c := caller{client: client}
+	defer c.hangUp()
+	return ask(ctx, &c, m, req)
+}
+
+// ask goes on to the next server after a failure that may pass. Every call is safe to repeat.
+func ask[Request, Reply any](ctx context.Context, c *caller, m method[Request, Reply], req Request) (reply Reply, _ error) {
+	cfg := &c.client.cfg
+	pace, attempts := redials{len(cfg.Servers), c.client.newBackoff()}, cmp.Or(cfg.MaxAttempts, callRounds*len(cfg.Servers))
+	for failures := 1; ; failures++ {
+		address := cfg.Servers[c.server]
+		err := c.attempt(ctx, func(ctx context.Context) (err error) {
+			reply, err = m(api.NewChainClient(c.conn), ctx, req)
+			return err
+		})
+		cause, retry := errors.AsType[passing](err)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return reply, ctx.Err()
+		case !retry:
+			return reply, err
+		case failures == attempts:
+			return reply, fmt.Errorf("%s: %w", address, cause.error)
+		}
+		c.hangUp()
+		c.server = (c.server + 1) % len(cfg.Servers)
+		wait := pace.wait(failures)
+		cfg.Logger.WarnContext(ctx, "satcast call failed", "server", address, "cause", err, "retry_in", wait.Round(time.Millisecond))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+	}
+}
+
+func (c *caller) attempt(ctx context.Context, invoke func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if c.conn == nil {
+		if c.conn, err = c.client.dial(c.client.cfg.Servers[c.server]); err != nil {
+			return err
+		}
+	}
+	token, err := c.client.token(ctx)
+	if err != nil {
+		return passing{err}
+	}
+	if err = invoke(withToken(ctx, token)); status.Code(err) == codes.Aborted {
+		return err // the same request would be overtaken again
+	}
+	return classify(err)
+}
+
+// dial returns a connection that is made when it is first used.
+func (c *Client) dial(address string) (*grpc.ClientConn, error) {
+	security := insecure.NewCredentials()
+	if c.cfg.TLS != nil {
+		security = credentials.NewTLS(c.cfg.TLS)
+	}
+	return grpc.NewClient(address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventSize)),
+		grpc.WithDisableServiceConfig(),
+	)
+}
+
+// hashReader reads the hashes of one reply, and keeps the first failure.
+type hashReader struct{ err error }
+
+// read gives the zero Hash for one that is absent.
+func (r *hashReader) read(text string) (h Hash) {
+	if text != "" && h.UnmarshalText([]byte(text)) != nil {
+		r.err = errors.New("the server sent a malformed hash")
+	}
+	return h
+}
