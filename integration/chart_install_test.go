@@ -140,6 +140,15 @@ func TestChartInstallsAndUpgrades(t *testing.T) {
 		}
 	})
 
+	t.Run("the address index is turned on later", func(t *testing.T) {
+		r := newChartRelease(t, server, "index")
+		r.apply(t, "install", chartDir)
+		notes := r.Helm.Run(t, "upgrade", r.name, chartDir, "--namespace", r.name, "--set=publisher.addressIndex.enabled=true")
+		if !strings.Contains(notes, "patch pvc data-index-satcast-publisher-0") || !strings.Contains(notes, `"storage":"11Gi"`) {
+			t.Errorf("the notes do not say how to grow the volume:\n%s", notes)
+		}
+	})
+
 	for name, values := range map[string]string{"hub": hubValues, "edge": edgeValues} {
 		t.Run(name, func(t *testing.T) {
 			r := newChartRelease(t, server, name)

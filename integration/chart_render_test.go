@@ -276,3 +276,18 @@ func TestChartKeepsValuesAsWritten(t *testing.T) {
 		[]string{fmt.Sprint(pod.Metadata.Annotations), pod.Metadata.Labels["tier"], pod.Component(), pod.Spec.NodeSelector["fast"]},
 		"map[on:true revision:10000000]", "1", "gateway", "true")
 }
+
+func TestChartMakesRoomForTheAddressIndex(t *testing.T) {
+	t.Parallel()
+	const on = "publisher.addressIndex.enabled=true,"
+	for values, size := range map[string]string{
+		"publisher.addressIndex=null":                                 "10Gi", // as an older release has it
+		on + "publisher.network=mainnet,publisher.storage.size=1.5Ti": "1686Gi",
+		on + "publisher.addressIndex.size=2500M":                      "13Gi",
+	} {
+		manifest := kube.NewHelm(t).Run(t, "template", "satcast", chartDir, "--set", values)
+		if !strings.Contains(manifest, `storage: "`+size+`"`) || strings.Contains(manifest, "--addressindex=true") != strings.HasPrefix(values, on) {
+			t.Errorf("%s: want a volume of %s, and the option only if it is on", values, size)
+		}
+	}
+}

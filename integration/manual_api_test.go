@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,17 +28,23 @@ func (r *reader) ask(env string) string {
 
 // readSendingGuide takes the wallet's part in signing.
 func readSendingGuide(t *testing.T, r *reader) {
-	r.serve(r.runOptions()[2:]...)
+	if options := r.runOptions(); !slices.Equal(options, []string{"--datadir", "data", "--addressindex"}) {
+		t.Fatalf("the page starts its server with %v", options)
+	}
+	r.serve("--addressindex")
 	r.run(r.next("sh"))
 	scene{gateway: r.gateway}.history(t, asking(bip84Account), nil)
-	var history struct{ Utxos []struct{ Txid, Script string } }
+	var history struct {
+		Utxos []struct{ Txid, Script string }
+	}
 	r.decode(r.ask(""), &history)
 
 	r.dial("", "")
 	r.send()
 	r.expectApplied()
 	r.send()
-	for !r.until("checkpoint").Body.Live { //nolint:revive // it reads until one is live
+	if e := r.until("set_cursor_result", "ack"); e.Body.Outcome != "accepted" {
+		t.Fatalf("the history's cursor got %s", e.text)
 	}
 	r.ask("")
 

@@ -27,6 +27,8 @@ func TestManualExamplesAreTrue(t *testing.T) {
 		"docs/assured.md":                   readAssured,
 		"docs/guides/exchange.md":           readExchangeGuide,
 		"docs/guides/wallet.md":             readWalletGuide,
+		"docs/guides/sending.md":            readSendingGuide,
+		"docs/reference/api.md":             readAPI,
 		"docs/guides/server.md":             readServerGuide,
 		"docs/reference/protocol.md":        readProtocol,
 		"docs/reference/commands.md":        readCommands,
@@ -233,7 +235,7 @@ func readAssured(t *testing.T, r *reader) {
 }
 
 func readCommands(t *testing.T, r *reader) {
-	r.serve()
+	r.serve("--addressindex")
 	c := r.chain()
 	awaitLines := func(n int, commands ...*cluster.Process) {
 		for _, p := range commands {
@@ -255,6 +257,9 @@ func readCommands(t *testing.T, r *reader) {
 	awaitLines(5, text, asJSON)
 	r.expectOutput(shown, text.Stdout())
 	r.expectJSON(strings.Split(asJSON.Stdout(), "\n")[4])
+
+	scene{gateway: r.gateway}.history(t, asking(demoShop.String()), nil)
+	readOneTranscript(t, r)
 
 	command, shown = r.transcript()
 	tail := r.start(command)

@@ -123,8 +123,8 @@ func (r *reader) transcript() (command, output string) {
 	return command, output
 }
 
-// What varies in a transcript: times, fees, and the words that it cuts short.
-var variesInOutput = regexp.MustCompile(`\d\d:\d\d:\d\d|fee .*|\w+…`)
+// What varies in a transcript: dates, times, fees, and the words that it cuts short.
+var variesInOutput = regexp.MustCompile(`\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|fee .*|\w+…`)
 
 func (r *reader) expectOutput(shown, got string) {
 	r.t.Helper()
@@ -272,6 +272,10 @@ func (r *reader) compare(path string, shown, actual any) error {
 			return nil
 		}
 	case string:
+		if actual, ok := actual.(string); ok && strings.HasSuffix(path, ".mempool_seq") {
+			r.actual[`"mempool_seq":"`+shown+`"`] = `"mempool_seq":"` + actual + `"`
+			return nil
+		}
 		if actual, ok := actual.(string); ok && hashOrID.MatchString(shown) && hashOrID.MatchString(actual) {
 			if earlier, seen := r.actual[shown]; seen && earlier != actual {
 				return fmt.Errorf("the page repeats a value at %s, and satcast does not", path)

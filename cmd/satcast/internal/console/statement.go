@@ -64,7 +64,7 @@ type tableStatement struct {
 }
 
 func (s *tableStatement) row(cells ...any) {
-	line := fmt.Sprintf("%-19s  %7s  %-10s  %19s  %-64s  %s  %s", cells...)
+	line := fmt.Sprintf("%-19s  %7s  %-10s  %19s  %-64s  %-64s  %s", cells...)
 	fmt.Fprintln(s.w, strings.TrimRight(line, " "))
 }
 
