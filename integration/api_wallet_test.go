@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -105,7 +106,9 @@ func TestTheSDKsCalls(t *testing.T) {
 			break
 		}
 	}
-	sameList(t, "what the stream adds", slices.Collect(maps.Keys(matched)), next.ID().String(), parent.ID().String())
+	if !maps.Equal(matched, map[string]bool{next.ID().String(): true, parent.ID().String(): true}) {
+		t.Errorf("the stream matched %v, want %s and the pending %s", matched, next.ID(), parent.ID())
+	}
 
 	for _, err = range c.History(ctx, client.HistoryOptions{Items: []string{bip84Account}, PageSize: 1}) {
 		if err == nil {
@@ -181,4 +184,27 @@ func TestTheHistoryCommand(t *testing.T) {
 			t.Errorf("want a failure with %q, got %s%s", cause, p.Log(), p.Stdout())
 		}
 	}
+}
+
+func TestCallsInAnotherRegionAndOverTLS(t *testing.T) {
+	t.Parallel()
+	cert := newCertificate(t, "gateway", nil)
+	certFile, keyFile := tempFile(t, "cert.pem", cert.certPEM), tempFile(t, "key.pem", cert.keyPEM)
+	r := startRegions(t)
+	g := cluster.StartGateway(t, r.relay.Addr(t, "bus"),
+		"--eventsgrpctlscert", certFile, "--eventsgrpctlskey", keyFile, "--streamwstlscert", certFile, "--streamwstlskey", keyFile)
+	trust, err := client.LoadTLS(certFile, "", "")
+	check(t, err)
+	c, err := client.New(client.Config{Servers: []string{g.GRPC}, TLS: trust})
+	check(t, err)
+
+	if _, err := c.Broadcast(t.Context(), r.Draft(t).Padded(520_000).Bytes(), client.BroadcastOptions{}); !errors.Is(err, client.ErrRefused) {
+		t.Errorf("the largest request gave %v", err)
+	}
+	txid, err := c.Broadcast(t.Context(), r.Draft(t).Bytes(), client.BroadcastOptions{})
+	check(t, err)
+	web := http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
+	resp, err := web.Get("https://" + g.HTTP + "/v1/transactions/" + txid.String()) //nolint:bodyclose // readAnswer does
+	check(t, err)
+	readAnswer(t, "the look-up", resp).has(t, `"confirmations":0`)
 }

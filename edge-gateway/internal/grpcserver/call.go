@@ -36,21 +36,19 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 		if err != nil {
 			return api.Status(err).Err()
 		}
-		answered, returned := make(chan error, 1), make(chan struct{})
-		defer close(returned)
+		answered, outcome := make(chan error, 1), make(chan error, 1)
 		s.workers.Go(func() {
 			reply := newUnsent()
-			err := answer(rpc, call, reply)
-			answered <- err
-			<-returned // Close would end the call's context under the handler
+			answered <- answer(rpc, call, reply)
 			reply.await(limit.Closed(client.LocalAddr))
-			call.Close(err)
+			call.Close(<-outcome)
 		})
 		select {
 		case err = <-answered:
 		case <-call.Context().Done():
 			err = context.Cause(call.Context())
 		}
+		outcome <- err
 		return api.Status(err).Err()
 	}
 }
