@@ -345,6 +345,7 @@ func TestHistoryRefusesWhatItCannotAnswerWhole(t *testing.T) {
 	}
 
 	s.MineOnly(t, s.Draft(t, shop.Output(1000), shop.Output(2000)))
+	s.Mine(t)
 	req := &api.HistoryRequest{Items: []string{shop.String()}, Limit: 1}
 	s.history(t, req, nil)
 	first, _ := past.Ask(t, s.gateway.Endpoint, req)
