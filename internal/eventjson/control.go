@@ -92,6 +92,7 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 			Scripthashes: hashes,
 			Addresses:    addresses,
 			MinValues:    list(o.optional("min_values"), value.uint64),
+			FromHeight:   o.optional("from_height").height(),
 		}}
 	case "remove_scripts":
 		hashes, addresses := o.scripts()
@@ -101,7 +102,8 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 		}}
 	case "add_outpoints":
 		c.Msg = &eventsv1.SubscribeControl_AddOutpoints{AddOutpoints: &eventsv1.AddOutpoints{
-			Outpoints: list(o.required("outpoints"), value.outpoint),
+			Outpoints:  list(o.required("outpoints"), value.outpoint),
+			FromHeight: o.optional("from_height").height(),
 		}}
 	case "remove_outpoints":
 		c.Msg = &eventsv1.SubscribeControl_RemoveOutpoints{RemoveOutpoints: &eventsv1.RemoveOutpoints{
@@ -118,6 +120,7 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 			Txids:          list(o.required("txids"), value.displayHex),
 			MinDepths:      list(o.optional("min_depths"), value.uint32),
 			AutoCloseDepth: o.optional("auto_close_depth").uint32(),
+			FromHeight:     o.optional("from_height").height(),
 		}}
 	case "remove_transactions":
 		c.Msg = &eventsv1.SubscribeControl_RemoveTransactions{RemoveTransactions: &eventsv1.RemoveTransactions{
@@ -126,7 +129,8 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 		}}
 	case "add_script_prefixes":
 		c.Msg = &eventsv1.SubscribeControl_AddScriptPrefixes{AddScriptPrefixes: &eventsv1.AddScriptPrefixes{
-			Prefixes: list(o.required("prefixes"), value.prefix),
+			Prefixes:   list(o.required("prefixes"), value.prefix),
+			FromHeight: o.optional("from_height").height(),
 		}}
 	case "remove_script_prefixes":
 		c.Msg = &eventsv1.SubscribeControl_RemoveScriptPrefixes{RemoveScriptPrefixes: &eventsv1.RemoveScriptPrefixes{
@@ -134,7 +138,8 @@ func (o object) readMessage(name string, c *eventsv1.SubscribeControl) bool {
 		}}
 	case "add_silent_payments":
 		c.Msg = &eventsv1.SubscribeControl_AddSilentPayments{AddSilentPayments: &eventsv1.AddSilentPayments{
-			Targets: list(o.required("targets"), value.silentPaymentTarget),
+			Targets:    list(o.required("targets"), value.silentPaymentTarget),
+			FromHeight: o.optional("from_height").height(),
 		}}
 	case "remove_silent_payments":
 		c.Msg = &eventsv1.SubscribeControl_RemoveSilentPayments{RemoveSilentPayments: &eventsv1.RemoveSilentPayments{

@@ -32,15 +32,21 @@ var (
 			"start_height", "start_block", "since_height", "since_block", "after_height", "last_height", "resume_from",
 			"resume_cursor", "last_cursor", "start_cursor",
 		},
-		asks: isFigure, advice: "for the past, send assure with a cursor, or rescan_blocks",
+		asks: isFigure, advice: "for the past, give an add from_height, or send assure with a cursor",
 	}
-	startSlip = slip{
+	heightSlip = pastSlip.with(isFigure, "for the past, write from_height, or send assure with a cursor")
+	startSlip  = slip{
 		keys: []string{"start"}, guesses: []string{"start_index", "from_index", "first_index", "index", "offset", "range_start"},
 		asks: isFigure, advice: "write start",
 	}
 	windowSlip = slip{
-		guesses: []string{"range", "end", "end_index", "range_end", "extend"},
-		asks:    isFigure, advice: "the window is gap_limit indexes from start, and never moves",
+		guesses: []string{"range", "end", "end_index", "range_end"},
+		asks:    isFigure, advice: "the window is gap_limit indexes from start",
+	}
+	gapLimitSlip = slip{keys: []string{"gap_limit"}, asks: isFigure, advice: "write gap_limit"}
+	extendSlip   = slip{
+		keys: []string{"extend", "extend_from"}, guesses: []string{"auto_extend", "grow", "lookahead"},
+		asks: isFigure, advice: "write extend, or extend_from",
 	}
 	depthsSlip = slip{
 		keys: []string{"min_depths"}, guesses: []string{"depth", "depths", "min_confirmations", "min_conf"},
@@ -104,20 +110,21 @@ func (o object) checkUnknown(c *eventsv1.SubscribeControl) {
 	case *eventsv1.SubscribeControl_Assure:
 		o.refuseUnknown("cursor, find_mined and request_id")
 	case *eventsv1.SubscribeControl_AddScripts:
-		o.refuseSlips(scriptsSlip, itemsSlip, pastSlip)
+		o.refuseSlips(scriptsSlip, itemsSlip, heightSlip)
 	case *eventsv1.SubscribeControl_AddTransactions:
-		o.refuseSlips(depthsSlip, autoCloseSlip, itemsSlip, pastSlip)
+		o.refuseSlips(depthsSlip, autoCloseSlip, itemsSlip, heightSlip)
 	case *eventsv1.SubscribeControl_RemoveTransactions:
 		o.refuseSlips(depthsSlip) // without its depths, it removes the lifecycle
 	case *eventsv1.SubscribeControl_AddSilentPayments:
-		o.refuseSlips(labelsSlip.with(isFigure, "labels go in each target"), itemsSlip, pastSlip)
+		o.refuseSlips(labelsSlip.with(isFigure, "labels go in each target"), itemsSlip, heightSlip)
 	case *eventsv1.SubscribeControl_SetWatchSet:
-		o.refuseSlips(itemsSlip.with(anything, itemsSlip.advice), pastSlip)
+		o.refuseSlips(itemsSlip.with(anything, itemsSlip.advice), pastSlip, extendSlip.with(isFigure, "extend goes in each descriptor"))
 		if watchesNothing(m.SetWatchSet) {
 			o.refuseWhere(func(_ string, value []byte) bool { return value[0] == '[' || value[0] == '{' }, "every watch would be removed")
 		}
-	case *eventsv1.SubscribeControl_AddOutpoints, *eventsv1.SubscribeControl_AddDescriptor, *eventsv1.SubscribeControl_AddScriptPrefixes,
-		*eventsv1.SubscribeControl_SetCategories, *eventsv1.SubscribeControl_SetWatchOptions:
+	case *eventsv1.SubscribeControl_AddOutpoints, *eventsv1.SubscribeControl_AddDescriptor, *eventsv1.SubscribeControl_AddScriptPrefixes:
+		o.refuseSlips(itemsSlip, heightSlip)
+	case *eventsv1.SubscribeControl_SetCategories, *eventsv1.SubscribeControl_SetWatchOptions:
 		o.refuseSlips(itemsSlip, pastSlip)
 	case *eventsv1.SubscribeControl_SetCursor:
 		o.refuseSlips(pastSlip.with(isFigure, "write cursor"))

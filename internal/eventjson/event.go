@@ -83,6 +83,8 @@ func (w writer) body(ev *eventsv1.NodeEvent) writer {
 		return w.category("rescan_result").rescanResult(b.RescanResult)
 	case *eventsv1.NodeEvent_RescanComplete:
 		return w.category("rescan_complete").rescanComplete(b.RescanComplete)
+	case *eventsv1.NodeEvent_DescriptorRange:
+		return w.category("descriptor_range").descriptorRange(b.DescriptorRange)
 	case *eventsv1.NodeEvent_WatchAddRejected:
 		return w.category("watch_add_rejected").watchAddRejected(b.WatchAddRejected)
 	}

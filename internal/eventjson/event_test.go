@@ -114,6 +114,8 @@ var bodies = [][2]string{
 		`{"category":"watch_set_result","outcome":"rejected","reason":"quota_exceeded","required":9,"quota":5}`},
 	{`rescan_result{accepted{from_height:1 to_height:2 clamped:true}}`, `{"category":"rescan_result","outcome":"accepted","from_height":1,"to_height":2,"clamped":true}`},
 	{`rescan_result{rejected{reason:INVALID_RANGE tip_height:5}}`, `{"category":"rescan_result","outcome":"rejected","reason":"invalid_range","tip_height":5}`},
+	{`descriptor_range{descriptor:"d" start:1 gap_limit:2 extend_from:3 searched_from:4 short:true error:"e"}`,
+		`{"category":"descriptor_range","descriptor":"d","start":1,"gap_limit":2,"extend_from":3,"searched_from":4,"short":true,"error":"e"}`},
 	{`rescan_complete{from_height:1 to_height:2 matches:3}`, `{"category":"rescan_complete","from_height":1,"to_height":2,"matches":3}`},
 
 	{`watch_add_rejected{` + refusal + `kind:SCRIPTS scripthashes:[<A>,<B>]}`, refusalJSON + `"kind":"scripts","scripthashes":["0a01","0b02"]}`},

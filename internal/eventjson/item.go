@@ -24,13 +24,30 @@ func (v value) cursor() *eventsv1.Cursor {
 	return c
 }
 
-func (o object) descriptor() *eventsv1.AddDescriptor {
-	defer o.refuseSlips(startSlip, windowSlip, pastSlip)
-	return &eventsv1.AddDescriptor{
-		Descriptor_: o.required("descriptor").string(),
-		GapLimit:    o.required("gap_limit").uint32(),
-		Start:       o.optional("start").uint32(),
+// height is nil if it is absent, since 0 asks for every block.
+func (v value) height() *uint32 {
+	if v.raw == nil {
+		return nil
 	}
+	return new(v.uint32())
+}
+
+func (o object) descriptor() *eventsv1.AddDescriptor {
+	defer o.refuseSlips(startSlip, windowSlip, extendSlip, heightSlip)
+	m := &eventsv1.AddDescriptor{
+		Descriptor_: o.required("descriptor").string(),
+		Start:       o.optional("start").uint32(),
+		FromHeight:  o.optional("from_height").height(),
+		Extend:      o.optional("extend").uint32(),
+		ExtendFrom:  o.optional("extend_from").height(),
+	}
+	if m.Extend == 0 {
+		m.GapLimit = o.required("gap_limit").uint32()
+	} else {
+		defer o.refuseSlips(gapLimitSlip)
+		m.GapLimit = o.optional("gap_limit").uint32()
+	}
+	return m
 }
 
 func (v value) outpoint() *eventsv1.Outpoint {
@@ -56,7 +73,7 @@ func (v value) depthAlarm() *eventsv1.WatchDepthAlarm {
 
 func (v value) silentPaymentTarget() *eventsv1.SilentPaymentTarget {
 	o := v.object()
-	defer o.refuseSlips(labelsSlip, pastSlip)
+	defer o.refuseSlips(labelsSlip, pastSlip.with(isFigure, "from_height goes beside targets"))
 	return &eventsv1.SilentPaymentTarget{
 		ScanSecret:  o.required("scan_secret").hex(),
 		SpendPubkey: o.required("spend_pubkey").hex(),

@@ -52,6 +52,16 @@ func (w writer) rescanComplete(m *eventsv1.RescanComplete) writer {
 	return w.uint32("from_height", m.GetFromHeight()).uint32("to_height", m.GetToHeight()).uint64("matches", m.GetMatches())
 }
 
+func (w writer) descriptorRange(m *eventsv1.DescriptorRange) writer {
+	return w.string("descriptor", m.GetDescriptor_()).
+		uint32("start", m.GetStart()).
+		uint32("gap_limit", m.GetGapLimit()).
+		uint32("extend_from", m.GetExtendFrom()).
+		uint32("searched_from", m.GetSearchedFrom()).
+		bool("short", m.GetShort()).
+		string("error", m.GetError())
+}
+
 // watchAddRejected names the items as a control message does, so txids are in display order.
 func (w writer) watchAddRejected(m *eventsv1.WatchAddRejected) writer {
 	w = w.enum("kind", m.GetKind().String(), "KIND_").

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
-	"github.com/satcast/satcast/internal/chain"
-	"github.com/satcast/satcast/internal/descriptor"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -29,17 +27,31 @@ const (
 func (e *Editor) addDescriptor(ctx context.Context, m *eventsv1.AddDescriptor) (Outcome, error) {
 	text := m.GetDescriptor_()
 	old := e.set.Window(text)
-	r, err := e.setWindow(ctx, m, old)
-	if r == nil {
-		w := e.set.Window(text)
-		return Outcome{Revision: &watchset.Revision{Named: w.Keys(old), Narrowed: old.Keys(w)}}, err
+	r, err := e.checkFrom(ctx, m.FromHeight)
+	if r == nil && err == nil {
+		r, err = e.setWindow(ctx, m, old)
 	}
+	if err != nil {
+		return Outcome{}, err
+	} else if r != nil {
+		return Outcome{Refused: r.cause, Answers: one(r.ofWindow(m, old != nil))}, nil
+	}
+	w, told := e.set.Window(text), old
+	if m.Extend > 0 && e.set.Extension(text) == nil {
+		told = nil // the mempool's matches are sent again, to count as use
+	}
+	followUp(e.set, m)
+	return Outcome{Revision: &watchset.Revision{Named: w.Keys(told), Narrowed: old.Keys(w)}}, nil
+}
+
+// ofWindow tells the client that a window is not watched.
+func (r *refusal) ofWindow(m *eventsv1.AddDescriptor, oldKept bool) *eventsv1.NodeEvent {
 	msg := r.message(eventsv1.WatchAddRejected_DESCRIPTOR)
-	msg.GapLimit, msg.Start, msg.DescriptorKept = m.GetGapLimit(), m.GetStart(), old != nil
-	if len(text) <= maxEchoedDescriptor {
-		msg.Descriptor_ = text
+	msg.GapLimit, msg.Start, msg.DescriptorKept = m.GapLimit, m.Start, oldKept
+	if len(m.Descriptor_) <= maxEchoedDescriptor {
+		msg.Descriptor_ = m.Descriptor_
 	}
-	return Outcome{Refused: r.cause, Answers: one(addRejected(msg))}, nil
+	return addRejected(msg)
 }
 
 func (e *Editor) removeDescriptor(ctx context.Context, text string) Outcome {
@@ -53,13 +65,15 @@ func (e *Editor) setWindow(ctx context.Context, m *eventsv1.AddDescriptor, old *
 		return overCap("descriptors", maxDescriptors+1, maxDescriptors), nil
 	}
 	p, r := e.plan(ctx, m)
-	if r != nil || p.window == old {
+	if r != nil || p.window == old && m.FromHeight == nil && m.Extend == 0 {
 		return r, nil
+	} else if p.window == old {
+		return e.charge(ctx, e.set.Size().Entries, 0, p.arrearsBytes())
 	}
 	if r := checkText(e.set.DescriptorText() + len(p.window.Descriptor)); r != nil && old == nil {
 		return r, nil
 	}
-	costly, bytes := p.work() > costlyWork, watchset.WindowBytes(p.window.Descriptor, p.scripts())
+	costly := p.work > costlyWork
 	if costly {
 		if r, err := e.admitUnderived(ctx, p, old); r != nil || err != nil {
 			return r, err
@@ -75,12 +89,12 @@ func (e *Editor) setWindow(ctx context.Context, m *eventsv1.AddDescriptor, old *
 	entries := size.Entries + gained - lost
 	var err error
 	if !costly {
-		r, err = e.charge(ctx, entries, gained, bytes)
+		r, err = e.charge(ctx, entries, gained, p.bytes())
 	} else if r = e.checkAddedEntries(entries, entries); r == nil {
 		r, err = e.hold(ctx, size.Units+gained, gained)
 	}
 	if r == nil && err == nil {
-		e.commit(ctx, p.scripts(), func() watchset.Delta { return e.set.SetWindow(p.window.Descriptor, p.window) })
+		e.commit(ctx, p.scripts, func() watchset.Delta { return e.set.SetWindow(p.window.Descriptor, p.window) })
 	}
 	return r, err
 }
@@ -88,7 +102,7 @@ func (e *Editor) setWindow(ctx context.Context, m *eventsv1.AddDescriptor, old *
 // admitUnderived makes charge's checks as far as that can be done. The set will have at least the
 // window's scripts. What is required takes those for new that are outside the old window's indexes.
 func (e *Editor) admitUnderived(ctx context.Context, p plannedWindow, old *watchset.Window) (*refusal, error) {
-	scripts, size := uint64(p.scripts()), e.set.Size()
+	scripts, size := uint64(p.scripts), e.set.Size()
 	gained := scripts
 	for i := range old.Len() {
 		if index := old.Scripts[i].Index; index >= p.window.Start && index-p.window.Start < p.window.GapLimit {
@@ -105,7 +119,7 @@ func (e *Editor) admitUnderived(ctx context.Context, p plannedWindow, old *watch
 	if r, err := e.hold(ctx, scripts, gained); r != nil || err != nil {
 		return r, err
 	}
-	return e.reserve(e.set.Bytes()+watchset.WindowBytes(p.window.Descriptor, p.scripts()), entries)
+	return e.reserve(e.set.Bytes()+p.bytes(), entries)
 }
 
 func checkText(length int) *refusal {
@@ -113,61 +127,4 @@ func checkText(length int) *refusal {
 		return overCap("bytes of descriptors", uint64(length), maxDescriptorText)
 	}
 	return nil
-}
-
-// plannedWindow is one that has been checked. With no expansion, it is one of the set's own.
-type plannedWindow struct {
-	window    *watchset.Window
-	expansion *descriptor.Expansion
-}
-
-func (p plannedWindow) scripts() int {
-	if p.expansion == nil {
-		return p.window.Len()
-	}
-	return p.expansion.Scripts()
-}
-
-func (p plannedWindow) work() int {
-	if p.expansion == nil {
-		return 0
-	}
-	return p.expansion.Work()
-}
-
-// plan parses the window that a message asks for, and derives nothing.
-func (e *Editor) plan(ctx context.Context, m *eventsv1.AddDescriptor) (p plannedWindow, _ *refusal) {
-	w := &watchset.Window{Descriptor: m.GetDescriptor_(), Start: m.GetStart(), GapLimit: max(m.GetGapLimit(), 1)}
-	if old := e.set.Window(w.Descriptor); old != nil && old.Start == w.Start && old.GapLimit == w.GapLimit {
-		return plannedWindow{window: old}, nil
-	}
-	e.turn.Spend(ctx, time.Duration(min(len(w.Descriptor), descriptor.MaxLength))*textCost)
-	d, err := descriptor.Parse(w.Descriptor, e.rules.Params())
-	if err == nil {
-		p.window = w
-		p.expansion, err = d.Begin(w.Start, w.GapLimit)
-	}
-	if err != nil {
-		return p, malformed(err)
-	}
-	return p, nil
-}
-
-// derive fills in a window's scripts.
-func (e *Editor) derive(ctx context.Context, p plannedWindow) (*refusal, error) {
-	for p.expansion != nil && !p.expansion.Done() {
-		if e.turn.Take(ctx, time.Duration(min(p.work(), turnKeys))*keyCost) != nil {
-			return nil, context.Cause(ctx)
-		}
-		scripts, err := p.expansion.Next(ctx, turnKeys)
-		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
-		} else if err != nil {
-			return malformed(err), nil
-		}
-		for _, s := range scripts {
-			p.window.Scripts = append(p.window.Scripts, watchset.Derived{Hash: chain.HashScript(s.Script), Branch: s.Branch, Index: s.Index})
-		}
-	}
-	return nil, nil
 }

@@ -47,6 +47,8 @@ type Client struct {
 	Session  *tenant.Session
 	Memory   *limit.Account
 	Register Registrar
+	// CutSearch returns nil if the blocks from a height on can all be searched.
+	CutSearch func(ctx context.Context, from uint32) (*watchset.Cut, error)
 }
 
 // Editor is the one way to change a client's watch-set. It is not safe for concurrent use.
@@ -78,20 +80,20 @@ func (e *Editor) Apply(ctx context.Context, c *eventsv1.SubscribeControl) (Outco
 	p := e.parser(ctx)
 	switch m := c.Msg.(type) {
 	case *eventsv1.SubscribeControl_AddScripts:
-		return e.add(ctx, p.scripts(m.AddScripts.GetScripthashes(), m.AddScripts.GetAddresses(), m.AddScripts.GetMinValues()))
+		return e.add(ctx, p.scripts(m.AddScripts.GetScripthashes(), m.AddScripts.GetAddresses(), m.AddScripts.GetMinValues()), m.AddScripts.FromHeight)
 	case *eventsv1.SubscribeControl_RemoveScripts:
 		return e.remove(ctx, p.scripts(m.RemoveScripts.GetScripthashes(), m.RemoveScripts.GetAddresses(), nil)), nil
 	case *eventsv1.SubscribeControl_AddOutpoints:
-		return e.add(ctx, p.outpoints(m.AddOutpoints.GetOutpoints()))
+		return e.add(ctx, p.outpoints(m.AddOutpoints.GetOutpoints()), m.AddOutpoints.FromHeight)
 	case *eventsv1.SubscribeControl_RemoveOutpoints:
 		return e.remove(ctx, p.outpoints(m.RemoveOutpoints.GetOutpoints())), nil
 	case *eventsv1.SubscribeControl_AddTransactions:
 		t := m.AddTransactions
-		return e.add(ctx, p.transactions(t.GetTxids(), t.GetMinDepths(), t.GetAutoCloseDepth()))
+		return e.add(ctx, p.transactions(t.GetTxids(), t.GetMinDepths(), t.GetAutoCloseDepth()), t.FromHeight)
 	case *eventsv1.SubscribeControl_RemoveTransactions:
 		return e.remove(ctx, p.transactions(m.RemoveTransactions.GetTxids(), m.RemoveTransactions.GetMinDepths(), 0)), nil
 	case *eventsv1.SubscribeControl_AddScriptPrefixes:
-		return e.add(ctx, p.prefixes(m.AddScriptPrefixes.GetPrefixes()))
+		return e.add(ctx, p.prefixes(m.AddScriptPrefixes.GetPrefixes()), m.AddScriptPrefixes.FromHeight)
 	case *eventsv1.SubscribeControl_RemoveScriptPrefixes:
 		return e.remove(ctx, p.prefixes(m.RemoveScriptPrefixes.GetPrefixes())), nil
 	case *eventsv1.SubscribeControl_AddDescriptor:

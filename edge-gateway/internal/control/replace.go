@@ -21,9 +21,12 @@ var replaceReasons = map[eventsv1.WatchAddRejected_Reason]eventsv1.WatchSetRejec
 	eventsv1.WatchAddRejected_MALFORMED:      eventsv1.WatchSetRejected_MALFORMED,
 	eventsv1.WatchAddRejected_CAP_EXCEEDED:   eventsv1.WatchSetRejected_CAP_EXCEEDED,
 	eventsv1.WatchAddRejected_QUOTA_EXCEEDED: eventsv1.WatchSetRejected_QUOTA_EXCEEDED,
+	eventsv1.WatchAddRejected_TOO_OLD:        eventsv1.WatchSetRejected_TOO_OLD,
+	eventsv1.WatchAddRejected_RATE_LIMITED:   eventsv1.WatchSetRejected_RATE_LIMITED,
 }
 
-// replace carries out a SetWatchSet. It spends no rate token, since it is how clients come back.
+// replace carries out a SetWatchSet. It spends no rate token, since it is how clients come back,
+// unless it asks for the past.
 func (e *Editor) replace(ctx context.Context, m *eventsv1.SetWatchSet) (Outcome, error) {
 	target := watchset.New(e.rules.MaxPrefixBits)
 	defer target.Wipe()
@@ -85,8 +88,11 @@ func (e *Editor) fill(ctx context.Context, target *watchset.Set, m *eventsv1.Set
 	if r != nil {
 		return r, nil
 	}
+	if r, err := e.admitSearches(ctx, windows); r != nil || err != nil {
+		return r, err
+	}
 	fresh, _ := target.Split(p.items, func() { e.turn.Spend(ctx, lookUpCost) })
-	if r, err := e.admitPlan(ctx, target.Cost(fresh), fresh.Bytes(), windows); r != nil || err != nil {
+	if r, err := e.admitPlan(ctx, target.Cost(fresh), fresh.Bytes()+e.set.ArrearsBytes(), windows); r != nil || err != nil {
 		return r, err
 	}
 
@@ -98,8 +104,9 @@ func (e *Editor) fill(ctx context.Context, target *watchset.Set, m *eventsv1.Set
 		if r, err := e.derive(ctx, w); r != nil || err != nil {
 			return r, err
 		}
-		e.turn.Spend(ctx, time.Duration(w.scripts())*changeCost)
+		e.turn.Spend(ctx, time.Duration(w.scripts)*changeCost)
 		target.SetWindow(w.window.Descriptor, w.window)
+		followUp(target, w.add)
 	}
 	return nil, nil
 }
@@ -146,14 +153,32 @@ func (e *Editor) planAll(ctx context.Context, list []*eventsv1.AddDescriptor) (w
 	return windows, nil
 }
 
+// admitSearches checks the windows' heights, and spends one rate token if there are any.
+func (e *Editor) admitSearches(ctx context.Context, windows []plannedWindow) (*refusal, error) {
+	searches := false
+	for _, w := range windows {
+		if r, err := e.checkFrom(ctx, w.add.FromHeight); r != nil || err != nil {
+			return r, err
+		}
+		searches = searches || w.add.FromHeight != nil || w.add.ExtendFrom != nil
+	}
+	if searches {
+		e.turn.End()
+		if wait := e.client.Session.Spend(ctx); wait > 0 {
+			return rateLimited(wait), nil
+		}
+	}
+	return nil, nil
+}
+
 // admitPlan takes the memory for a new set, and refuses one that is too large before it is built. How
 // far windows overlap is known only once they are derived, so costly ones are taken to do so fourfold at most.
 func (e *Editor) admitPlan(ctx context.Context, plain watchset.Size, bytes int64, windows []plannedWindow) (*refusal, error) {
 	var work int
 	var scripts, largest uint64
 	for _, w := range windows {
-		work, bytes = work+w.work(), bytes+watchset.WindowBytes(w.window.Descriptor, w.scripts())
-		scripts, largest = scripts+uint64(w.scripts()), max(largest, uint64(w.scripts()))
+		work, bytes = work+w.work, bytes+watchset.WindowBytes(w.window.Descriptor, w.scripts)+w.arrearsBytes()
+		scripts, largest = scripts+uint64(w.scripts), max(largest, uint64(w.scripts))
 	}
 	required := watchset.Size{Entries: plain.Entries + scripts, Units: plain.Units + scripts}
 	if work > costlyWork || plain.Entries >= longList {

@@ -56,7 +56,7 @@ func (e *Editor) addScanKeys(ctx context.Context, m *eventsv1.AddSilentPayments)
 	if r != nil {
 		return r.ofAdd(p.kind, watchset.Items{}), nil
 	}
-	return e.add(ctx, p)
+	return e.add(ctx, p, m.FromHeight)
 }
 
 func (e *Editor) removeScanKeys(ctx context.Context, ids [][]byte) Outcome {

@@ -118,9 +118,7 @@ func (f *firehose) whileBusy(work func()) {
 		if done {
 			return
 		}
-		beat := &eventsv1.Heartbeat{UptimeNs: f.out.engine.heartbeat.Load().GetUptimeNs()}
-		f.out.send(f.out.stamp(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: beat}}))
-		f.out.flush()
+		f.beat()
 		timer.Reset(busyHeartbeat)
 	})
 	sending.Unlock()
@@ -129,4 +127,13 @@ func (f *firehose) whileBusy(work func()) {
 	defer sending.Unlock()
 	done = true
 	timer.Stop()
+}
+
+// beat repeats the log's heartbeat for a client that wants those, and flushes.
+func (f *firehose) beat() {
+	if f.mask&event.Heartbeat != 0 {
+		beat := &eventsv1.Heartbeat{UptimeNs: f.out.engine.heartbeat.Load().GetUptimeNs()}
+		f.out.send(f.out.stamp(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Heartbeat{Heartbeat: beat}}))
+	}
+	f.out.flush()
 }

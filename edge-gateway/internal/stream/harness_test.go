@@ -339,6 +339,12 @@ func describe(e *eventsv1.NodeEvent) string {
 		}
 		a := b.RescanResult.GetAccepted()
 		return fmt.Sprintf("rescan %d-%d clamped=%t", a.FromHeight, a.ToHeight, a.Clamped)
+	case *eventsv1.NodeEvent_DescriptorRange:
+		r := b.DescriptorRange
+		if r.Error != "" {
+			return fmt.Sprintf("range %d from %d: short=%t searched from %d", r.GapLimit, r.ExtendFrom, r.Short, r.SearchedFrom)
+		}
+		return fmt.Sprintf("range %d from %d", r.GapLimit, r.ExtendFrom)
 	case *eventsv1.NodeEvent_RescanComplete:
 		return fmt.Sprint("rescanned ", b.RescanComplete.Matches)
 	}

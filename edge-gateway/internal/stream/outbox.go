@@ -58,6 +58,13 @@ func (o *outbox) emit(msg *eventsv1.NodeEvent) {
 	o.pace()
 }
 
+// emitPast sends a match of a block that the stream has passed. Lagged must not send the client back there.
+func (o *outbox) emitPast(msg *eventsv1.NodeEvent) {
+	resume := o.resume
+	o.emit(msg)
+	o.resume = resume
+}
+
 // pace lets other streams go first, if this one has had its time.
 func (o *outbox) pace() {
 	if o.life.client.Overdue() && !o.life.ended() {

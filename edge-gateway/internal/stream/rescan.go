@@ -9,6 +9,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/rescan"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/record"
@@ -22,6 +23,16 @@ type runningRescan struct {
 	// activeAt is a position at which the blocks were on the chain, for a plain stream's cursors.
 	activeAt record.Position
 	summary  *eventsv1.RescanComplete
+	// used has how far each descriptor has matched. Windows grow only at the end: their search would keep
+	// the rescan's matches waiting, and would have to be repeated.
+	used map[string]uint32
+}
+
+func (r *runningRescan) noteUse(match watchset.Match) {
+	m, _ := match.(watchset.ScriptMatch)
+	for _, origin := range m.Origins {
+		r.used[origin.Descriptor] = max(r.used[origin.Descriptor], origin.Index+1)
+	}
 }
 
 // startRescan answers a RescanBlocks.
@@ -52,7 +63,8 @@ func (s *Stream) startRescan(m *eventsv1.RescanBlocks, requestID uint64) error {
 		Matcher: e.past.Matcher(set, options, chainview.Question{Tip: tip, From: from, To: to}), To: to, Assured: s.phase().Assured(),
 		NewestTip: func() chain.BlockRef { return e.ring.Head().Tip }, Found: s.wake,
 	})
-	s.watches.rescan = &runningRescan{job, options, s.tipPosition(), &eventsv1.RescanComplete{FromHeight: from, ToHeight: to}}
+	s.watches.rescan = &runningRescan{job, options, s.tipPosition(), &eventsv1.RescanComplete{FromHeight: from, ToHeight: to}, map[string]uint32{}}
+	s.watches.editor.Set().SearchSince(from)
 	s.workers.Go(func() {
 		defer release()
 		defer set.Wipe()
@@ -127,9 +139,8 @@ func (s *Stream) sendRescanned() error {
 			at = s.place.Position
 		}
 		r.summary.Matches++
-		resume := s.out.resume
-		s.out.emit(r.options.Match(result.Match, record.Point{Position: at, Tip: result.Block}.Cursor()))
-		s.out.resume = resume // Lagged must not send the client back to an old block.
+		r.noteUse(result.Match)
+		s.out.emitPast(r.options.Match(result.Match, record.Point{Position: at, Tip: result.Block}.Cursor()))
 	}
 	return nil
 }
@@ -144,6 +155,9 @@ func (s *Stream) completeRescan(r *runningRescan, last chain.BlockRef) error {
 		}
 	}
 	s.out.emit(&eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_RescanComplete{RescanComplete: r.summary}})
+	for descriptor, used := range r.used {
+		s.watches.editor.Set().NoteUsed(descriptor, used)
+	}
 	s.watches.tracker.Checkpoint()
 	return nil
 }

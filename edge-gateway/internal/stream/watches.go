@@ -39,15 +39,15 @@ func (s *Stream) watching() *watches {
 	e, w := s.engine, &watches{}
 	w.editor = control.NewEditor(&e.rules, control.Client{
 		Cap:     control.Cap{Entries: s.maxEntries, Soft: s.transport == WebSocket, Reached: e.caps.watchesReached[s.transport]},
-		Session: s.life.session, Memory: s.life.memory, Register: s.register,
+		Session: s.life.session, Memory: s.life.memory, Register: s.register, CutSearch: s.cutSearch,
 	})
 	w.watcher = e.router.Watch(w.editor.Set().Keys())
 	w.tracker = tracker.New(tracker.Ports{
-		Watches: w.editor,
+		Watches: trackedWatches{w.editor, &s.firehose},
 		Past:    &lookback.Past{Source: e.past, Options: s.out.options, WhileBusy: s.firehose.whileBusy, Log: e.cfg.Log},
 		Mempool: e.view,
 		Scanner: busyScanner{&s.firehose, e.past.Scanner},
-		Out:     trackerOutput{&s.out, w},
+		Out:     trackerOutput{&s.out, &s.firehose, w},
 	}, s.place)
 	s.watches = w
 	return w
@@ -140,12 +140,17 @@ func (b busyScanner) Scan(ctx context.Context, txs []record.Tx, keys []*bip352.S
 
 // trackerOutput renders what the tracker has to say, and sends it.
 type trackerOutput struct {
-	out     *outbox
-	watches *watches
+	out      *outbox
+	firehose *firehose
+	watches  *watches
 }
 
 func (t trackerOutput) Matched(m watchset.Match, block *eventsv1.Cursor) {
 	t.out.emit(t.out.options().Match(m, block))
+}
+
+func (t trackerOutput) Recalled(m watchset.Match, block *eventsv1.Cursor) {
+	t.out.emitPast(t.out.options().Match(m, block))
 }
 
 func (t trackerOutput) Departed(txid chainhash.Hash, cause *eventsv1.NodeEvent) {
@@ -173,6 +178,8 @@ func (t trackerOutput) Checkpoint(at *eventsv1.Cursor, live bool) {
 }
 
 func (t trackerOutput) Flush() { t.out.flush() }
+
+func (t trackerOutput) KeepAlive() { t.firehose.beat() }
 
 func (t trackerOutput) SpentAmounts() watchset.SpentAmounts {
 	return t.out.options().Prevouts.Amounts()

@@ -18,8 +18,18 @@ func (t *Tracker) catchUp(ctx context.Context) error {
 		return err
 	}
 	t.phase = ReplayingBlocks
+	t.set.SearchSince(t.blocks.Next)
+	if done, err := t.repay(ctx, false); !done { // first, or it would hold back every block's Checkpoint
+		return err
+	}
 	if done, err := t.replayBlocks(ctx); !done {
 		return err
+	}
+	if t.owes() {
+		if done, err := t.repay(ctx, false); !done {
+			return err
+		}
+		t.sendCheckpoint(false)
 	}
 	t.tellMined()
 	t.tellBuried(ctx, t.at.Tip.Height, nil)
@@ -32,6 +42,10 @@ func (t *Tracker) catchUp(ctx context.Context) error {
 		if len(t.unconfirmed.byKey)+len(t.unconfirmed.silent) > 0 {
 			t.phase = Rewinding // what it did send cannot be followed up
 		}
+		return err
+	}
+	if done, err := t.repay(ctx, true); !done {
+		t.phase = Rewinding
 		return err
 	}
 	t.phase = Live
@@ -79,7 +93,7 @@ func (t *Tracker) replayBlocks(ctx context.Context) (done bool, _ error) {
 func (t *Tracker) replayBlock(ctx context.Context, block Block) {
 	cursor := t.cursorIn(block.Ref)
 	for _, m := range block.Matches {
-		t.ports.Out.Matched(m, cursor)
+		t.tell(m, cursor)
 	}
 	for i := range block.Candidates {
 		t.set.Confirm(block.Candidates[i].ID, block.Ref)

@@ -37,7 +37,7 @@ func (t *Tracker) Told() Told { return t.blocks }
 type lastCheckpoint struct {
 	sent time.Time
 	live bool
-	// outdated says that a match or a retraction has followed it.
+	// outdated says that a match or a retraction has followed it, or that a later one was held back.
 	outdated bool
 }
 
@@ -51,11 +51,24 @@ func (t *Tracker) Checkpoint() {
 // sendCheckpoint is told whether the client has all of the source's mempool. Clients take what a live
 // Checkpoint lacks as gone, so that also needs a source that is in sync.
 func (t *Tracker) sendCheckpoint(complete bool) {
+	if t.owes() {
+		t.checkpoint.outdated = true
+		t.keepAlive()
+		return
+	}
 	t.checkpoint = lastCheckpoint{sent: time.Now(), live: complete && t.at.InSync()}
 	t.ports.Out.Checkpoint(t.toldCursor(), t.checkpoint.live)
 }
 
 func (t *Tracker) progressDue() bool { return time.Since(t.checkpoint.sent) > progressInterval }
+
+// keepAlive stands in for the Checkpoints of a long search that may send none.
+func (t *Tracker) keepAlive() {
+	if t.progressDue() {
+		t.checkpoint.sent = time.Now()
+		t.ports.Out.KeepAlive()
+	}
+}
 
 // toldCursor is the cursor from which the client would resume.
 func (t *Tracker) toldCursor() *eventsv1.Cursor {

@@ -58,6 +58,7 @@ type client struct {
 	read    int // in the world's log
 
 	books
+	indexes      uint32 // of the wallet, as last announced
 	heard        []string
 	onCheckpoint func(at *eventsv1.Cursor, live bool)
 	onRewound    func(to chain.BlockRef)
@@ -156,6 +157,43 @@ func (c *client) add(items watchset.Items) *tracker.Unplaced {
 	return c.revise(r)
 }
 
+func (c *client) addFrom(height uint32, items watchset.Items) {
+	c.set.Add(items)
+	c.set.OwePast(items, height)
+	c.revise(watchset.Revision{Named: items.Keys(), Txids: items.Txids()})
+}
+
+const wallet, walletGap = "wallet", 2
+
+func walletScript(index uint32) []byte { return fmt.Append(nil, wallet, index) }
+
+func walletWindow(indexes uint32) *watchset.Window {
+	w := &watchset.Window{Descriptor: wallet, GapLimit: indexes, Ranged: true}
+	for index := range indexes {
+		w.Scripts = append(w.Scripts, watchset.Derived{Hash: chain.HashScript(walletScript(index)), Index: index})
+	}
+	return w
+}
+
+func (c *client) addWallet(indexes, since uint32) {
+	w := walletWindow(indexes)
+	c.set.SetWindow(wallet, w)
+	c.set.Extend(wallet, walletGap, since)
+	c.revise(watchset.Revision{Named: w.Keys(nil)})
+}
+
+// Extend takes no more than the gap needs, so that it happens often.
+func (c *client) Extend(context.Context) ([]watchset.Derived, error) {
+	c.set.TakeChangedRanges()
+	old, x := c.set.Window(wallet), c.set.Extension(wallet)
+	w := walletWindow(max(old.GapLimit, x.Needs(old)))
+	c.set.SetWindow(wallet, w)
+	c.set.OwePastOf(w.Scripts[old.GapLimit:], x.Since)
+	c.indexes = w.GapLimit
+	c.hear("range %d", c.indexes)
+	return w.Scripts[old.GapLimit:], nil
+}
+
 func (c *client) remove(items watchset.Items) {
 	c.set.Remove(items)
 	c.revise(watchset.Revision{Named: items.Keys()})
@@ -175,6 +213,7 @@ func (c *client) hear(format string, args ...any) {
 
 func (c *client) Set() *watchset.Set                             { return c.set }
 func (c *client) Remove(_ context.Context, items watchset.Items) { c.set.Remove(items) }
+func (c *client) KeepAlive()                                     {}
 func (c *client) Flush()                                         {}
 func (c *client) SpentAmounts() watchset.SpentAmounts            { return watchset.AmountsTold }
 func (c *client) Departed(chainhash.Hash, *eventsv1.NodeEvent)   { c.hear("departed") }
@@ -194,6 +233,8 @@ func (c *client) Matched(m watchset.Match, block *eventsv1.Cursor) {
 	c.confirmed[txid] = blockOf(block)
 	delete(c.unconfirmed, txid)
 }
+
+func (c *client) Recalled(m watchset.Match, block *eventsv1.Cursor) { c.Matched(m, block) }
 
 func (c *client) Retracted(txid chainhash.Hash, _ *eventsv1.MempoolEvent) {
 	c.hear("retracted")

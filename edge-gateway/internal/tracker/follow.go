@@ -33,6 +33,7 @@ func (t *Tracker) Apply(ctx context.Context, e Event) error {
 	}
 	if block, ok := e.Disconnected(); ok {
 		t.set.Disconnect(block)
+		t.set.SearchSince(block.Height)
 	}
 	for _, tx := range e.Hits {
 		if t.set.HasLifecycle(tx.ID) && e.Msg.GetMempool().GetLeaveConfirmed() == nil {
@@ -64,7 +65,7 @@ func (t *Tracker) Skip(ctx context.Context, to record.Place) error {
 }
 
 func (t *Tracker) connect(ctx context.Context, block chain.BlockRef, e Event) error {
-	tell := func(m watchset.Match) { t.ports.Out.Matched(m, e.Msg.Cursor) }
+	tell := func(m watchset.Match) { t.tell(m, e.Msg.Cursor) }
 	t.set.Match(e.Hits, watchset.AmountsTold, tell)
 	if err := t.scanConnected(ctx, e, tell); err != nil {
 		return err

@@ -3,6 +3,7 @@ package tracker_test
 import (
 	"bytes"
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -25,13 +26,15 @@ func TestBooksAreExactAtEveryCheckpoint(t *testing.T) {
 			"enter": a.enter, "enter more": a.enter, "evict": a.evict, "mine": a.mine, "reorg": a.reorg, "restart": a.restart,
 			"judge": a.judge, "lose the mempool": a.loseMempool,
 			"read": a.readSome, "skip": a.skip, "reconnect": a.reconnect, "settle": a.settle,
-			"change a script": a.changeScript, "change a scan key": a.changeScanKey,
+			"change a script": a.changeScript, "change a scan key": a.changeScanKey, "add from a height": a.addLate,
 		})
 		a.settle(t)
 	})
 }
 
-var steadyScript, fickleScript = []byte("steady"), []byte("fickle")
+var steadyScript, fickleScript, lateScript = []byte("steady"), []byte("fickle"), []byte("late")
+
+const never = math.MaxUint32
 
 type audit struct {
 	w *world
@@ -41,11 +44,18 @@ type audit struct {
 	txs, neverMined []record.Tx
 	floor           uint64 // the fickle script's, or 0 if it is not watched
 	keyIsFickle     bool
+	// walletIndex has the wallet's payments. One beyond the range is due once another has brought it in.
+	walletIndex map[chainhash.Hash]uint32
+	// The late script is added from a height, again and again. Until then its payments pass unseen.
+	late     map[chainhash.Hash]bool
+	lateFrom uint32
 
 	committed books
 	cursor    chain.BlockRef
 	live      bool
-	told      chain.BlockRef // by the last Checkpoint or Rewound
+	// These are committed too.
+	indexes, lateDone uint32
+	told              chain.BlockRef // by the last Checkpoint or Rewound
 }
 
 func newAudit(t *rapid.T) *audit {
@@ -53,6 +63,15 @@ func newAudit(t *rapid.T) *audit {
 	a := &audit{w: w, cursor: w.head.Tip, committed: newClient(t, w).books, keyIsFickle: rapid.Bool().Draw(t, "fickle key")}
 	a.txs = []record.Tx{w.payment(steadyScript, 1), w.payment(steadyScript, 2)}
 	a.neverMined = []record.Tx{w.payment(fickleScript, 1), w.payment(fickleScript, 2)}
+	a.walletIndex, a.late, a.indexes, a.lateDone = map[chainhash.Hash]uint32{}, map[chainhash.Hash]bool{}, walletGap, never
+	for _, index := range []uint32{1, 2, 3, 5} {
+		tx := w.payment(walletScript(index), 1)
+		a.txs, a.walletIndex[tx.ID] = append(a.txs, tx), index
+	}
+	for range 2 {
+		tx := w.payment(lateScript, 1)
+		a.txs, a.late[tx.ID] = append(a.txs, tx), true
+	}
 	silent := []record.Tx{w.payment(silentScript, 1), w.payment(silentScript, 2)}
 	if a.keyIsFickle {
 		a.neverMined = append(a.neverMined, silent...)
@@ -66,16 +85,54 @@ func newAudit(t *rapid.T) *audit {
 // reconnect discards what has not been committed.
 func (a *audit) reconnect(t *rapid.T) {
 	a.c, a.floor, a.live, a.told = newClient(t, a.w), 0, false, a.cursor
-	a.c.books, a.c.onCheckpoint, a.c.onRewound = a.committed.clone(), a.commit, a.checkRewound
+	a.c.onCheckpoint, a.c.onRewound = a.commit, a.checkRewound
 	a.c.add(scriptItem(steadyScript, 0))
 	a.c.add(watchset.Items{ScanKeys: []*bip352.ScanKey{scanKey}})
+	a.c.addWallet(a.indexes, 1)
+	if a.lateFrom = a.lateDone; a.lateDone != never {
+		a.c.add(scriptItem(lateScript, 0))
+	}
+	// What a plain stream is sent before its Assure does not count.
+	if rapid.Bool().Draw(t, "slow to assure") {
+		a.addLate(t)
+		a.mine(t)
+		a.c.readAll()
+	}
+	a.c.books, a.c.indexes = a.committed.clone(), 0
 	a.c.assure(tracker.Through(a.cursor))
+}
+
+func (a *audit) addLate(t *rapid.T) {
+	from := rapid.Uint32Range(0, a.w.head.Tip.Height+2).Draw(t, "from")
+	a.lateFrom = min(a.lateFrom, from)
+	a.c.addFrom(from, scriptItem(lateScript, 0))
+}
+
+// watched reports whether a payment is to one of the client's scripts, as far as the wallet and the late one go.
+func (a *audit) watched(txid chainhash.Hash) bool {
+	index, ofWallet := a.walletIndex[txid]
+	return !(ofWallet && index >= a.c.indexes || a.late[txid] && a.lateFrom == never)
+}
+
+// mined returns the watched payments up to the cursor. The late script may have been matched below its height.
+func (a *audit) mined() map[chainhash.Hash]chain.BlockRef {
+	mined := a.w.blocks[a.cursor.Hash].mined()
+	maps.DeleteFunc(mined, func(txid chainhash.Hash, in chain.BlockRef) bool {
+		return !a.watched(txid) || a.late[txid] && in.Height < a.lateFrom && a.c.confirmed[txid] != in
+	})
+	return mined
 }
 
 func (a *audit) commit(at *eventsv1.Cursor, live bool) {
 	c := a.c
 	a.committed, a.cursor, a.told, a.live = c.clone(), blockOf(at), blockOf(at), live
-	if want := a.w.blocks[a.cursor.Hash].mined(); !maps.Equal(c.confirmed, want) || at.TxIndex != tracker.WholeBlock {
+	a.indexes, a.lateDone = c.indexes, a.lateFrom
+	for txid, index := range a.walletIndex {
+		if _, confirmed := c.confirmed[txid]; (confirmed || c.unconfirmed[txid]) && index+walletGap >= c.indexes {
+			c.t.Fatalf("after %q index %d is used, of %d", c.heard, index, c.indexes)
+		}
+	}
+	if want := a.mined(); !maps.Equal(c.confirmed, want) || at.TxIndex != tracker.WholeBlock {
 		c.t.Fatalf("after %q the books have\n%v, want\n%v", c.heard, c.confirmed, want)
 	}
 	if live && (!c.place().InSync() || a.cursor != c.place().Tip) {
@@ -95,6 +152,7 @@ func (a *audit) pending() map[chainhash.Hash]bool {
 	txids := map[chainhash.Hash]bool{}
 	for _, tx := range a.w.mempools[a.c.place().Offset()] {
 		switch out := tx.Outputs[0]; {
+		case !a.watched(tx.ID):
 		case bytes.Equal(out.Script, fickleScript) && (a.floor == 0 || out.Amount < a.floor):
 		case bytes.Equal(out.Script, silentScript) && len(a.c.set.ScanKeys()) == 0:
 		default:

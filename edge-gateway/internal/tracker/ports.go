@@ -26,10 +26,13 @@ type Ports struct {
 // Watches is the client's watch-set.
 type Watches interface {
 	// Set always returns the same one. The tracker notes in it where watched transactions are
-	// confirmed, and changes its items only through Remove.
+	// confirmed, and changes its items only through Remove and Extend.
 	Set() *watchset.Set
 	// Remove ends watches that have done their job.
 	Remove(context.Context, watchset.Items)
+	// Extend takes the set's changed ranges, grows them as far as it may, and tells the client of them.
+	// It returns the new scripts, whose past the set then owes.
+	Extend(context.Context) ([]watchset.Derived, error)
 }
 
 // Past is the chain's history. Each call may take long.
@@ -75,6 +78,8 @@ type Scanner interface {
 type Output interface {
 	// Matched has the cursor of the match's block, or nil for the mempool.
 	Matched(m watchset.Match, block *eventsv1.Cursor)
+	// Recalled is Matched for a block that the stream has passed, whose cursor is no place to resume from.
+	Recalled(m watchset.Match, block *eventsv1.Cursor)
 	// Departed says that a transaction whose lifecycle is watched has left the mempool or the chain.
 	Departed(txid chainhash.Hash, cause *eventsv1.NodeEvent)
 	// Buried has the cursor of the block that did it, or nil if that came earlier.
@@ -87,6 +92,8 @@ type Output interface {
 
 	// Flush comes before anything that may take long, so that events do not wait behind it.
 	Flush()
+	// KeepAlive shows the client that the stream is busy, not dead.
+	KeepAlive()
 	// SpentAmounts says whether the client's unconfirmed matches have them.
 	SpentAmounts() watchset.SpentAmounts
 }

@@ -8,8 +8,9 @@ import (
 )
 
 // Revise follows the Ack of a change that the client made to its set. An assured client gets the
-// mempool's matches of what it named and a Checkpoint, or else a catch-up.
+// mempool's matches of what it named, the past that it asked for and a Checkpoint, or else a catch-up.
 func (t *Tracker) Revise(ctx context.Context, r watchset.Revision) error {
+	t.set.SearchSince(t.nextHeight())
 	traced, err := t.trace(ctx, r)
 	switch {
 	case err != nil:
@@ -22,6 +23,11 @@ func (t *Tracker) Revise(ctx context.Context, r watchset.Revision) error {
 	if r.Everything || len(r.ScanKeys) > 0 {
 		t.forgetScans()
 		t.unconfirmed.scannedThrough = record.Offset{}
+	}
+	if t.owes() && !t.phase.CatchingUp() { // now, since a watch must not close before it has matched
+		if err := t.repayNow(ctx); err != nil {
+			return err
+		}
 	}
 	if len(r.Txids) > 0 {
 		t.tellPlaced(ctx)

@@ -27,6 +27,9 @@ import (
 // The three phases in the middle are a catch-up. In them records give no matches, and Work finds out
 // from the past and the mempool what the client lacks. If it must stop short, it begins again at a
 // later place, and sends another Rewound only if there is something to take back.
+//
+// In any phase the set may be owed something: the past of an item that was added from a height, or the
+// growth of a descriptor. Work repays that, and until then the client gets no Checkpoint.
 type Phase int
 
 // The phases.
@@ -39,7 +42,7 @@ const (
 	ReplayingBlocks
 	// ReplayingMempool owes the mempool's matches. The client has no unconfirmed ones yet.
 	ReplayingMempool
-	// Live owes nothing: each record gives its matches, its retractions and a Checkpoint.
+	// Live is up to date: each record gives its matches, its retractions and a Checkpoint.
 	Live
 )
 
@@ -56,7 +59,7 @@ type Tracker struct {
 
 	phase Phase
 	at    record.Place
-	// stoppedAt is where the catch-up last stopped short. It is zero if a catch-up has yet to be tried.
+	// stoppedAt is where a catch-up, or a plain client's repayment, last stopped short. It is zero if one has yet to be tried.
 	stoppedAt record.Offset
 
 	// What an assured client holds.
@@ -86,6 +89,7 @@ func (t *Tracker) Assure(ctx context.Context, from Told, findMined bool) (unplac
 			return nil, err
 		}
 	}
+	t.set.Assure()
 	t.phase, t.stoppedAt = Rewinding, record.Offset{}
 	t.blocks, t.unconfirmed, t.checkpoint = from, unconfirmed{}, lastCheckpoint{}
 	return unplaced, nil
@@ -96,20 +100,28 @@ func (t *Tracker) Due() bool {
 	if t.phase.CatchingUp() {
 		return t.stoppedAt != t.at.Offset() || t.phase == ReplayingMempool && t.ports.Mempool.HasMempool(t.at.Offset())
 	}
+	if t.owes() {
+		return t.phase == Live || t.stoppedAt != t.at.Offset()
+	}
 	return t.searchDue()
 }
 
-// Work does what needs no record: it catches up, or looks again for transactions that were not found.
+// Work does what needs no record: it catches up, repays what it owes, or looks again for transactions that were not found.
 func (t *Tracker) Work(ctx context.Context) error {
 	if t.phase.CatchingUp() {
 		return t.catchUp(ctx)
+	}
+	if t.owes() {
+		return t.repayNow(ctx)
 	}
 	return t.searchAgain(ctx, t.set.TakeSought())
 }
 
 // NeedsBlocks reports whether the tracker must be given every block, and every change of being in
 // sync. Otherwise it needs only the records that have a key of the set.
-func (t *Tracker) NeedsBlocks() bool { return t.phase.Assured() || t.set.FollowsChain() }
+func (t *Tracker) NeedsBlocks() bool {
+	return t.phase.Assured() || t.set.FollowsChain() || t.set.Extends() || t.set.InArrears()
+}
 
 // NeedsEveryTx reports whether it must be given every block and mempool event, as scan keys require.
 func (t *Tracker) NeedsEveryTx() bool { return len(t.set.ScanKeys()) > 0 }

@@ -195,3 +195,44 @@ func TestASilentPaymentThatEnteredUnscannedIsFoundInItsBlock(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCheckpointComesBeforeAnAddsPast(t *testing.T) {
+	w := newWorld()
+	w.mine(w.payment(lateScript, 1))
+	w.mine(w.payment(lateScript, 2), w.payment(steadyScript, 1))
+	w.mine(w.payment(lateScript, 3))
+	c := liveClient(t, w, scriptItem(steadyScript, 0))
+	w.reorg(1, nil) // which the tracker has yet to hear of
+	c.addFrom(2, scriptItem(lateScript, 0))
+	c.expect("match in 2", "rewound to 3", "match in 2", "rewound to 2", "match in 2", "through 3", "live at 3")
+}
+
+func TestAPlainClientsPastIsTriedAgainAfterAReorg(t *testing.T) {
+	w := newWorld()
+	w.mine()
+	w.mine(w.payment(lateScript, 1))
+	c := newClient(t, w)
+	w.reorg(1, []record.Tx{w.payment(lateScript, 2)})
+	c.addFrom(0, scriptItem(lateScript, 0))
+	c.expect("match in 2", "match in 2")
+}
+
+func TestAWalletsNewIndexesAreSearchedInBlocksThatReplaceEarlierOnes(t *testing.T) {
+	for _, assured := range []bool{false, true} {
+		w := newWorld()
+		w.mine()
+		c, far := newClient(t, w), w.payment(walletScript(3), 1)
+		c.addWallet(walletGap, never)
+		if assured {
+			c.assure(tracker.Through(w.head.Tip))
+			c.readAll()
+		}
+		w.reorg(1, []record.Tx{far}, []record.Tx{w.payment(walletScript(1), 1)})
+		if assured {
+			c.skipTo(len(w.log) - 1)
+		}
+		if c.readAll(); c.confirmed[far.ID].Height != 1 {
+			t.Errorf("assured=%t: heard %q", assured, c.heard)
+		}
+	}
+}

@@ -30,8 +30,10 @@ func (s *txids) add(txid chainhash.Hash) {
 }
 
 // matchUnconfirmed sends a mempool transaction's matches, but for its silent payments.
-func (t *Tracker) matchUnconfirmed(tx *record.Tx) {
-	t.set.Match([]*record.Tx{tx}, t.ports.Out.SpentAmounts(), func(m watchset.Match) { t.tellUnconfirmed(m, &t.unconfirmed.byKey) })
+func (t *Tracker) matchUnconfirmed(tx *record.Tx) { t.matchUnconfirmedIn(t.set, tx) }
+
+func (t *Tracker) matchUnconfirmedIn(set *watchset.Set, tx *record.Tx) {
+	set.Match([]*record.Tx{tx}, t.ports.Out.SpentAmounts(), func(m watchset.Match) { t.tellUnconfirmed(m, &t.unconfirmed.byKey) })
 }
 
 func (t *Tracker) tellUnconfirmed(m watchset.Match, list *txids) {
@@ -39,7 +41,7 @@ func (t *Tracker) tellUnconfirmed(m watchset.Match, list *txids) {
 		list.add(m.Transaction().ID)
 		t.checkpoint.outdated = true
 	}
-	t.ports.Out.Matched(m, nil)
+	t.tell(m, nil)
 }
 
 // leave follows a transaction out of the mempool, and retracts its matches unless it was mined.

@@ -205,6 +205,8 @@ func (w *world) Blocks(ctx context.Context, set *watchset.Set, tip chain.BlockRe
 			b := w.blocks[tip.Hash].ancestor(height)
 			if w.tip().ancestor(height) != b {
 				return
+			} else if len(b.txs) == 0 && height < tip.Height {
+				continue // as an index does
 			}
 			found := tracker.Block{Ref: b.ref, Candidates: b.txs}
 			for i := range b.txs {

@@ -7,12 +7,13 @@ const (
 	txBytes      = 500
 	derivedBytes = 400 // beside the script's own
 	scanKeyBytes = 4 << 10
+	arrearBytes  = 250 // an item's debt, and its copy while the past is searched
 )
 
 // Bytes estimates the memory that the set takes.
 func (s *Set) Bytes() int64 {
 	bytes := scriptBytes*s.scripts.len() + keyBytes*(len(s.outpoints)+len(s.prefixes)+len(s.floors)+int(s.alarms)) +
-		txBytes*len(s.txs) + scanKeyBytes*len(s.scanKeys)
+		txBytes*len(s.txs) + scanKeyBytes*len(s.scanKeys) + arrearBytes*s.arrears.len()
 	for _, w := range s.windows {
 		bytes += 2*len(w.Descriptor) + derivedBytes*len(w.Scripts)
 	}
@@ -35,6 +36,12 @@ func (items Items) Bytes() int64 {
 func WindowBytes(descriptor string, scripts int) int64 {
 	return int64(2*len(descriptor) + (scriptBytes+derivedBytes)*scripts)
 }
+
+// ArrearsBytes is at least what owing the past of that many items adds to a set's.
+func ArrearsBytes(items int) int64 { return arrearBytes * int64(items) }
+
+// ArrearsBytes is the part of the set's that a set which replaces it may inherit.
+func (s *Set) ArrearsBytes() int64 { return ArrearsBytes(s.arrears.len()) }
 
 // DescriptorText returns the length of all the set's descriptors together.
 func (s *Set) DescriptorText() (length int) {

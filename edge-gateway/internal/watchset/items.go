@@ -122,7 +122,9 @@ func (p Prefix) fingerprint() record.Fingerprint {
 type Window struct {
 	Descriptor      string
 	Start, GapLimit uint32
-	Scripts         []Derived
+	// Ranged is false for a descriptor that has only one index.
+	Ranged  bool
+	Scripts []Derived
 }
 
 // Len returns how many scripts the window has. It may be nil.

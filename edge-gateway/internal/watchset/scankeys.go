@@ -34,6 +34,7 @@ func (s *Set) addScanKeys(keys []*bip352.ScanKey) {
 func (s *Set) RemoveScanKey(id bip352.KeyID) {
 	if i := s.findScanKey(id); i >= 0 {
 		s.scanKeys[i].Wipe()
+		forgive(&s.arrears, id)
 		s.scanKeys = slices.Delete(s.scanKeys, i, i+1)
 	}
 }

@@ -26,6 +26,9 @@ type Set struct {
 	floors  map[chain.ScriptHash]uint64       // only those above 0
 	origins keyed[chain.ScriptHash, []Origin] // replaced, never changed, so that a snapshot can share them
 	windows map[string]*Window
+	// extensions and changedRanges are by descriptor, and each has a window.
+	extensions    map[string]*Extension
+	changedRanges members[string]
 
 	outpoints members[wire.OutPoint]
 
@@ -42,6 +45,8 @@ type Set struct {
 	sought, owed members[chainhash.Hash]
 
 	scanKeys []*bip352.ScanKey
+
+	arrears arrears
 }
 
 // Origin is a descriptor's claim on a script.
@@ -59,6 +64,8 @@ func New(maxPrefixBits uint8) *Set {
 		floors:        map[chain.ScriptHash]uint64{},
 		origins:       map[chain.ScriptHash][]Origin{},
 		windows:       map[string]*Window{},
+		extensions:    map[string]*Extension{},
+		changedRanges: members[string]{},
 		outpoints:     members[wire.OutPoint]{},
 		prefixes:      members[Prefix]{},
 		txs:           map[chainhash.Hash]*tracked{},
@@ -141,11 +148,13 @@ func (s *Set) Remove(items Items) (d Delta) {
 	}
 	for _, o := range items.Outpoints {
 		if s.outpoints.remove(o) {
+			forgive(&s.arrears, o)
 			d.Removed = append(d.Removed, record.OutpointFingerprint(o))
 		}
 	}
 	for _, p := range items.Prefixes {
 		if s.prefixes.remove(p) {
+			forgive(&s.arrears, p)
 			s.prefixCounts[p.bits]--
 			d.Removed = append(d.Removed, p.fingerprint())
 		}
@@ -157,6 +166,7 @@ func (s *Set) Remove(items Items) (d Delta) {
 func (s *Set) dropScript(h chain.ScriptHash, d *Delta) {
 	if s.scripts.has(h) {
 		s.scripts.remove(h)
+		forgive(&s.arrears, h)
 		d.Removed = append(d.Removed, record.ScriptFingerprint(h))
 	}
 }
@@ -198,7 +208,9 @@ func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
 		s.origins[script.Hash] = slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o Origin) bool { return o.Descriptor == descriptor })
 	}
 	delete(s.windows, descriptor)
-	if w != nil {
+	if w == nil {
+		s.Extend(descriptor, 0, 0)
+	} else {
 		s.windows[descriptor] = w
 		for _, script := range w.Scripts {
 			if s.scripts.add(script.Hash) {
@@ -238,6 +250,10 @@ func (s *Set) Become(target *Set) (d Delta, unchanged uint64) {
 		if target.hasScanKey(key.ID()) {
 			unchanged++
 		}
+	}
+	target.inheritArrears(s)
+	for descriptor, x := range target.extensions {
+		x.inherit(s.extensions[descriptor])
 	}
 	s.Wipe()
 	*s, target.scanKeys = *target, nil

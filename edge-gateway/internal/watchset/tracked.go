@@ -87,6 +87,7 @@ func (s *Set) removeTxs(items Items, d *Delta) {
 			delete(s.txs, txid)
 			delete(s.confirmed, txid)
 			delete(s.sought, txid)
+			forgive(&s.arrears, txid)
 			d.Removed = append(d.Removed, record.TxFingerprint(txid))
 		}
 	}

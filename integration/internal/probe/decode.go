@@ -295,6 +295,11 @@ func decodeResult(o object) proto.Message {
 	case "rescan_result rejected":
 		reason := enum[pb.RescanRejected_Reason](o, "reason", "", pb.RescanRejected_Reason_value)
 		return &pb.RescanRejected{Reason: reason, TipHeight: o.u32("tip_height")}
+	case "descriptor_range":
+		return &pb.DescriptorRange{
+			Descriptor_: o.text("descriptor"), Start: o.u32("start"), GapLimit: o.u32("gap_limit"), ExtendFrom: o.u32("extend_from"),
+			SearchedFrom: o.u32("searched_from"), Short: o.flag("short"), Error: o.text("error"),
+		}
 	case "rescan_complete":
 		return &pb.RescanComplete{FromHeight: o.u32("from_height"), ToHeight: o.u32("to_height"), Matches: o.u64("matches")}
 	}

@@ -633,7 +633,10 @@ type AddScripts struct {
 	// The least value worth a match, for each scripthash and then each address. Empty means no floors.
 	MinValues []uint64 `protobuf:"varint,2,rep,packed,name=min_values,json=minValues,proto3" json:"min_values,omitempty"`
 	// One that is invalid, or of another network, makes the whole message malformed.
-	Addresses     []string `protobuf:"bytes,1000,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Addresses []string `protobuf:"bytes,1000,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// Also send the items' matches from this block on, even for items that are watched already. On an
+	// assured stream they come before the next Checkpoint. On a plain one they come now, and again after Assure.
+	FromHeight    *uint32 `protobuf:"varint,1001,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +690,13 @@ func (x *AddScripts) GetAddresses() []string {
 		return x.Addresses
 	}
 	return nil
+}
+
+func (x *AddScripts) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
+	}
+	return 0
 }
 
 // RemoveScripts undoes AddScripts. A script that a descriptor also derives stays watched.
@@ -744,8 +754,10 @@ func (x *RemoveScripts) GetAddresses() []string {
 
 // AddOutpoints watches for spends.
 type AddOutpoints struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Outpoints     []*Outpoint            `protobuf:"bytes,1,rep,name=outpoints,proto3" json:"outpoints,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Outpoints []*Outpoint            `protobuf:"bytes,1,rep,name=outpoints,proto3" json:"outpoints,omitempty"`
+	// As in AddScripts.
+	FromHeight    *uint32 `protobuf:"varint,1000,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +797,13 @@ func (x *AddOutpoints) GetOutpoints() []*Outpoint {
 		return x.Outpoints
 	}
 	return nil
+}
+
+func (x *AddOutpoints) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
+	}
+	return 0
 }
 
 // RemoveOutpoints undoes AddOutpoints.
@@ -837,10 +856,18 @@ type AddDescriptor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// With public keys only.
 	Descriptor_ string `protobuf:"bytes,1,opt,name=descriptor,proto3" json:"descriptor,omitempty"`
-	// The window's size on each branch, at most 1000. Zero means 1.
+	// The window's size on each branch, at most 1000, or 256 000 with extend. Zero means extend, or else 1.
 	GapLimit uint32 `protobuf:"varint,2,opt,name=gap_limit,json=gapLimit,proto3" json:"gap_limit,omitempty"`
 	// The window's first derivation index.
-	Start         uint32 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	Start uint32 `protobuf:"varint,3,opt,name=start,proto3" json:"start,omitempty"`
+	// As in AddScripts.
+	FromHeight *uint32 `protobuf:"varint,1000,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
+	// If not zero, the window grows to keep at least this many indexes beyond the last one that has matched
+	// on any branch, and never shrinks while its start stays. A DescriptorRange says how far it goes.
+	Extend uint32 `protobuf:"varint,1001,opt,name=extend,proto3" json:"extend,omitempty"`
+	// The block from which new indexes are searched, if that is below from_height and below where the add
+	// applies. It is for a client that comes back, and has the window's own matches already.
+	ExtendFrom    *uint32 `protobuf:"varint,1002,opt,name=extend_from,json=extendFrom,proto3,oneof" json:"extend_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +919,27 @@ func (x *AddDescriptor) GetGapLimit() uint32 {
 func (x *AddDescriptor) GetStart() uint32 {
 	if x != nil {
 		return x.Start
+	}
+	return 0
+}
+
+func (x *AddDescriptor) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
+	}
+	return 0
+}
+
+func (x *AddDescriptor) GetExtend() uint32 {
+	if x != nil {
+		return x.Extend
+	}
+	return 0
+}
+
+func (x *AddDescriptor) GetExtendFrom() uint32 {
+	if x != nil && x.ExtendFrom != nil {
+		return *x.ExtendFrom
 	}
 	return 0
 }
@@ -950,8 +998,10 @@ type AddTransactions struct {
 	MinDepths []uint32 `protobuf:"varint,2,rep,packed,name=min_depths,json=minDepths,proto3" json:"min_depths,omitempty"`
 	// As in WatchLifecycle; ignored for alarms.
 	AutoCloseDepth uint32 `protobuf:"varint,3,opt,name=auto_close_depth,json=autoCloseDepth,proto3" json:"auto_close_depth,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As in AddScripts.
+	FromHeight    *uint32 `protobuf:"varint,1000,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AddTransactions) Reset() {
@@ -1001,6 +1051,13 @@ func (x *AddTransactions) GetMinDepths() []uint32 {
 func (x *AddTransactions) GetAutoCloseDepth() uint32 {
 	if x != nil {
 		return x.AutoCloseDepth
+	}
+	return 0
+}
+
+func (x *AddTransactions) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
 	}
 	return 0
 }
@@ -1060,8 +1117,10 @@ func (x *RemoveTransactions) GetMinDepths() []uint32 {
 
 // AddScriptPrefixes watches groups of scripts without revealing which members matter.
 type AddScriptPrefixes struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Prefixes      []*ScriptPrefix        `protobuf:"bytes,1,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Prefixes []*ScriptPrefix        `protobuf:"bytes,1,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
+	// As in AddScripts.
+	FromHeight    *uint32 `protobuf:"varint,1000,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1101,6 +1160,13 @@ func (x *AddScriptPrefixes) GetPrefixes() []*ScriptPrefix {
 		return x.Prefixes
 	}
 	return nil
+}
+
+func (x *AddScriptPrefixes) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
+	}
+	return 0
 }
 
 // RemoveScriptPrefixes undoes AddScriptPrefixes.
@@ -1150,8 +1216,10 @@ func (x *RemoveScriptPrefixes) GetPrefixes() []*ScriptPrefix {
 
 // AddSilentPayments has the server scan for silent payments, for at most 16 targets on a stream.
 type AddSilentPayments struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Targets       []*SilentPaymentTarget `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Targets []*SilentPaymentTarget `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
+	// As in AddScripts.
+	FromHeight    *uint32 `protobuf:"varint,1000,opt,name=from_height,json=fromHeight,proto3,oneof" json:"from_height,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1191,6 +1259,13 @@ func (x *AddSilentPayments) GetTargets() []*SilentPaymentTarget {
 		return x.Targets
 	}
 	return nil
+}
+
+func (x *AddSilentPayments) GetFromHeight() uint32 {
+	if x != nil && x.FromHeight != nil {
+		return *x.FromHeight
+	}
+	return 0
 }
 
 // RemoveSilentPayments undoes AddSilentPayments.
@@ -1455,45 +1530,67 @@ const file_satd_events_v1_control_proto_rawDesc = "" +
 	"categories\x18\x01 \x01(\rR\n" +
 	"categories\"7\n" +
 	"\x0fSetWatchOptions\x12$\n" +
-	"\x0einclude_raw_tx\x18\x01 \x01(\bR\fincludeRawTx\"n\n" +
+	"\x0einclude_raw_tx\x18\x01 \x01(\bR\fincludeRawTx\"\xa5\x01\n" +
 	"\n" +
 	"AddScripts\x12\"\n" +
 	"\fscripthashes\x18\x01 \x03(\fR\fscripthashes\x12\x1d\n" +
 	"\n" +
 	"min_values\x18\x02 \x03(\x04R\tminValues\x12\x1d\n" +
-	"\taddresses\x18\xe8\a \x03(\tR\taddresses\"R\n" +
+	"\taddresses\x18\xe8\a \x03(\tR\taddresses\x12%\n" +
+	"\vfrom_height\x18\xe9\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01B\x0e\n" +
+	"\f_from_height\"R\n" +
 	"\rRemoveScripts\x12\"\n" +
 	"\fscripthashes\x18\x01 \x03(\fR\fscripthashes\x12\x1d\n" +
-	"\taddresses\x18\xe8\a \x03(\tR\taddresses\"F\n" +
+	"\taddresses\x18\xe8\a \x03(\tR\taddresses\"}\n" +
 	"\fAddOutpoints\x126\n" +
-	"\toutpoints\x18\x01 \x03(\v2\x18.satd.events.v1.OutpointR\toutpoints\"I\n" +
+	"\toutpoints\x18\x01 \x03(\v2\x18.satd.events.v1.OutpointR\toutpoints\x12%\n" +
+	"\vfrom_height\x18\xe8\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01B\x0e\n" +
+	"\f_from_height\"I\n" +
 	"\x0fRemoveOutpoints\x126\n" +
-	"\toutpoints\x18\x01 \x03(\v2\x18.satd.events.v1.OutpointR\toutpoints\"b\n" +
+	"\toutpoints\x18\x01 \x03(\v2\x18.satd.events.v1.OutpointR\toutpoints\"\xe9\x01\n" +
 	"\rAddDescriptor\x12\x1e\n" +
 	"\n" +
 	"descriptor\x18\x01 \x01(\tR\n" +
 	"descriptor\x12\x1b\n" +
 	"\tgap_limit\x18\x02 \x01(\rR\bgapLimit\x12\x14\n" +
-	"\x05start\x18\x03 \x01(\rR\x05start\"2\n" +
+	"\x05start\x18\x03 \x01(\rR\x05start\x12%\n" +
+	"\vfrom_height\x18\xe8\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01\x12\x17\n" +
+	"\x06extend\x18\xe9\a \x01(\rR\x06extend\x12%\n" +
+	"\vextend_from\x18\xea\a \x01(\rH\x01R\n" +
+	"extendFrom\x88\x01\x01B\x0e\n" +
+	"\f_from_heightB\x0e\n" +
+	"\f_extend_from\"2\n" +
 	"\x10RemoveDescriptor\x12\x1e\n" +
 	"\n" +
 	"descriptor\x18\x01 \x01(\tR\n" +
-	"descriptor\"p\n" +
+	"descriptor\"\xa7\x01\n" +
 	"\x0fAddTransactions\x12\x14\n" +
 	"\x05txids\x18\x01 \x03(\fR\x05txids\x12\x1d\n" +
 	"\n" +
 	"min_depths\x18\x02 \x03(\rR\tminDepths\x12(\n" +
-	"\x10auto_close_depth\x18\x03 \x01(\rR\x0eautoCloseDepth\"I\n" +
+	"\x10auto_close_depth\x18\x03 \x01(\rR\x0eautoCloseDepth\x12%\n" +
+	"\vfrom_height\x18\xe8\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01B\x0e\n" +
+	"\f_from_height\"I\n" +
 	"\x12RemoveTransactions\x12\x14\n" +
 	"\x05txids\x18\x01 \x03(\fR\x05txids\x12\x1d\n" +
 	"\n" +
-	"min_depths\x18\x02 \x03(\rR\tminDepths\"M\n" +
+	"min_depths\x18\x02 \x03(\rR\tminDepths\"\x84\x01\n" +
 	"\x11AddScriptPrefixes\x128\n" +
-	"\bprefixes\x18\x01 \x03(\v2\x1c.satd.events.v1.ScriptPrefixR\bprefixes\"P\n" +
+	"\bprefixes\x18\x01 \x03(\v2\x1c.satd.events.v1.ScriptPrefixR\bprefixes\x12%\n" +
+	"\vfrom_height\x18\xe8\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01B\x0e\n" +
+	"\f_from_height\"P\n" +
 	"\x14RemoveScriptPrefixes\x128\n" +
-	"\bprefixes\x18\x01 \x03(\v2\x1c.satd.events.v1.ScriptPrefixR\bprefixes\"R\n" +
+	"\bprefixes\x18\x01 \x03(\v2\x1c.satd.events.v1.ScriptPrefixR\bprefixes\"\x89\x01\n" +
 	"\x11AddSilentPayments\x12=\n" +
-	"\atargets\x18\x01 \x03(\v2#.satd.events.v1.SilentPaymentTargetR\atargets\"9\n" +
+	"\atargets\x18\x01 \x03(\v2#.satd.events.v1.SilentPaymentTargetR\atargets\x12%\n" +
+	"\vfrom_height\x18\xe8\a \x01(\rH\x00R\n" +
+	"fromHeight\x88\x01\x01B\x0e\n" +
+	"\f_from_height\"9\n" +
 	"\x14RemoveSilentPayments\x12!\n" +
 	"\fscan_pubkeys\x18\x01 \x03(\fR\vscanPubkeys\"\x94\x04\n" +
 	"\vSetWatchSet\x12\x1e\n" +
@@ -1626,6 +1723,12 @@ func file_satd_events_v1_control_proto_init() {
 		(*SubscribeControl_Assure)(nil),
 		(*SubscribeControl_Authenticate)(nil),
 	}
+	file_satd_events_v1_control_proto_msgTypes[6].OneofWrappers = []any{}
+	file_satd_events_v1_control_proto_msgTypes[8].OneofWrappers = []any{}
+	file_satd_events_v1_control_proto_msgTypes[10].OneofWrappers = []any{}
+	file_satd_events_v1_control_proto_msgTypes[12].OneofWrappers = []any{}
+	file_satd_events_v1_control_proto_msgTypes[14].OneofWrappers = []any{}
+	file_satd_events_v1_control_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -54,6 +54,7 @@ type NodeEvent struct {
 	//	*NodeEvent_Status
 	//	*NodeEvent_WatchAddRejected
 	//	*NodeEvent_Ack
+	//	*NodeEvent_DescriptorRange
 	//	*NodeEvent_Rewound
 	//	*NodeEvent_MatchRetracted
 	//	*NodeEvent_Checkpoint
@@ -327,6 +328,15 @@ func (x *NodeEvent) GetAck() *Ack {
 	return nil
 }
 
+func (x *NodeEvent) GetDescriptorRange() *DescriptorRange {
+	if x != nil {
+		if x, ok := x.Body.(*NodeEvent_DescriptorRange); ok {
+			return x.DescriptorRange
+		}
+	}
+	return nil
+}
+
 func (x *NodeEvent) GetRewound() *Rewound {
 	if x != nil {
 		if x, ok := x.Body.(*NodeEvent_Rewound); ok {
@@ -450,6 +460,11 @@ type NodeEvent_Ack struct {
 	Ack *Ack `protobuf:"bytes,1000,opt,name=ack,proto3,oneof"`
 }
 
+type NodeEvent_DescriptorRange struct {
+	// Only for a stream that has added a descriptor with extend.
+	DescriptorRange *DescriptorRange `protobuf:"bytes,1004,opt,name=descriptor_range,json=descriptorRange,proto3,oneof"`
+}
+
 type NodeEvent_Rewound struct {
 	// The rest go only to a stream that sent Assure.
 	Rewound *Rewound `protobuf:"bytes,1001,opt,name=rewound,proto3,oneof"`
@@ -508,6 +523,8 @@ func (*NodeEvent_Status) isNodeEvent_Body() {}
 func (*NodeEvent_WatchAddRejected) isNodeEvent_Body() {}
 
 func (*NodeEvent_Ack) isNodeEvent_Body() {}
+
+func (*NodeEvent_DescriptorRange) isNodeEvent_Body() {}
 
 func (*NodeEvent_Rewound) isNodeEvent_Body() {}
 
@@ -803,7 +820,7 @@ var File_satd_events_v1_event_proto protoreflect.FileDescriptor
 
 const file_satd_events_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1asatd/events/v1/event.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x1dsatd/events/v1/firehose.proto\x1a\x1asatd/events/v1/match.proto\x1a\x1bsatd/events/v1/result.proto\x1a\x1bsatd/events/v1/status.proto\x1a\x1asatd/events/v1/tweak.proto\"\xac\x0f\n" +
+	"\x1asatd/events/v1/event.proto\x12\x0esatd.events.v1\x1a\x1bsatd/events/v1/cursor.proto\x1a\x1dsatd/events/v1/firehose.proto\x1a\x1asatd/events/v1/match.proto\x1a\x1bsatd/events/v1/result.proto\x1a\x1bsatd/events/v1/status.proto\x1a\x1asatd/events/v1/tweak.proto\"\xfb\x0f\n" +
 	"\tNodeEvent\x12%\n" +
 	"\x0eschema_version\x18\x01 \x01(\rR\rschemaVersion\x12/\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x19.satd.events.v1.EdgeStampR\x05stamp\x12.\n" +
@@ -831,7 +848,8 @@ const file_satd_events_v1_event_proto_rawDesc = "" +
 	"\rmempool_tweak\x18\x1e \x01(\v2\x1c.satd.events.v1.MempoolTweakH\x00R\fmempoolTweak\x125\n" +
 	"\x06status\x18\x1f \x01(\v2\x1b.satd.events.v1.StatusEventH\x00R\x06status\x12P\n" +
 	"\x12watch_add_rejected\x18  \x01(\v2 .satd.events.v1.WatchAddRejectedH\x00R\x10watchAddRejected\x12(\n" +
-	"\x03ack\x18\xe8\a \x01(\v2\x13.satd.events.v1.AckH\x00R\x03ack\x124\n" +
+	"\x03ack\x18\xe8\a \x01(\v2\x13.satd.events.v1.AckH\x00R\x03ack\x12M\n" +
+	"\x10descriptor_range\x18\xec\a \x01(\v2\x1f.satd.events.v1.DescriptorRangeH\x00R\x0fdescriptorRange\x124\n" +
 	"\arewound\x18\xe9\a \x01(\v2\x17.satd.events.v1.RewoundH\x00R\arewound\x12J\n" +
 	"\x0fmatch_retracted\x18\xea\a \x01(\v2\x1e.satd.events.v1.MatchRetractedH\x00R\x0ematchRetracted\x12=\n" +
 	"\n" +
@@ -900,6 +918,7 @@ var file_satd_events_v1_event_proto_goTypes = []any{
 	(*StatusEvent)(nil),          // 26: satd.events.v1.StatusEvent
 	(*WatchAddRejected)(nil),     // 27: satd.events.v1.WatchAddRejected
 	(*Ack)(nil),                  // 28: satd.events.v1.Ack
+	(*DescriptorRange)(nil),      // 29: satd.events.v1.DescriptorRange
 }
 var file_satd_events_v1_event_proto_depIdxs = []int32{
 	1,  // 0: satd.events.v1.NodeEvent.stamp:type_name -> satd.events.v1.EdgeStamp
@@ -927,15 +946,16 @@ var file_satd_events_v1_event_proto_depIdxs = []int32{
 	26, // 22: satd.events.v1.NodeEvent.status:type_name -> satd.events.v1.StatusEvent
 	27, // 23: satd.events.v1.NodeEvent.watch_add_rejected:type_name -> satd.events.v1.WatchAddRejected
 	28, // 24: satd.events.v1.NodeEvent.ack:type_name -> satd.events.v1.Ack
-	3,  // 25: satd.events.v1.NodeEvent.rewound:type_name -> satd.events.v1.Rewound
-	4,  // 26: satd.events.v1.NodeEvent.match_retracted:type_name -> satd.events.v1.MatchRetracted
-	5,  // 27: satd.events.v1.NodeEvent.checkpoint:type_name -> satd.events.v1.Checkpoint
-	6,  // 28: satd.events.v1.Lagged.resume_cursor:type_name -> satd.events.v1.Cursor
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	29, // 25: satd.events.v1.NodeEvent.descriptor_range:type_name -> satd.events.v1.DescriptorRange
+	3,  // 26: satd.events.v1.NodeEvent.rewound:type_name -> satd.events.v1.Rewound
+	4,  // 27: satd.events.v1.NodeEvent.match_retracted:type_name -> satd.events.v1.MatchRetracted
+	5,  // 28: satd.events.v1.NodeEvent.checkpoint:type_name -> satd.events.v1.Checkpoint
+	6,  // 29: satd.events.v1.Lagged.resume_cursor:type_name -> satd.events.v1.Cursor
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_satd_events_v1_event_proto_init() }
@@ -973,6 +993,7 @@ func file_satd_events_v1_event_proto_init() {
 		(*NodeEvent_Status)(nil),
 		(*NodeEvent_WatchAddRejected)(nil),
 		(*NodeEvent_Ack)(nil),
+		(*NodeEvent_DescriptorRange)(nil),
 		(*NodeEvent_Rewound)(nil),
 		(*NodeEvent_MatchRetracted)(nil),
 		(*NodeEvent_Checkpoint)(nil),

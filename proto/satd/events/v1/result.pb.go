@@ -152,21 +152,29 @@ const (
 	WatchSetRejected_QUOTA_EXCEEDED     WatchSetRejected_Reason = 1
 	WatchSetRejected_MALFORMED          WatchSetRejected_Reason = 2
 	WatchSetRejected_CAP_EXCEEDED       WatchSetRejected_Reason = 3
+	// As in WatchAddRejected, for one of the descriptors.
+	WatchSetRejected_TOO_OLD WatchSetRejected_Reason = 1000
+	// Only a set that has from_height or extend_from counts against the rate.
+	WatchSetRejected_RATE_LIMITED WatchSetRejected_Reason = 1001
 )
 
 // Enum value maps for WatchSetRejected_Reason.
 var (
 	WatchSetRejected_Reason_name = map[int32]string{
-		0: "REASON_UNSPECIFIED",
-		1: "QUOTA_EXCEEDED",
-		2: "MALFORMED",
-		3: "CAP_EXCEEDED",
+		0:    "REASON_UNSPECIFIED",
+		1:    "QUOTA_EXCEEDED",
+		2:    "MALFORMED",
+		3:    "CAP_EXCEEDED",
+		1000: "TOO_OLD",
+		1001: "RATE_LIMITED",
 	}
 	WatchSetRejected_Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED": 0,
 		"QUOTA_EXCEEDED":     1,
 		"MALFORMED":          2,
 		"CAP_EXCEEDED":       3,
+		"TOO_OLD":            1000,
+		"RATE_LIMITED":       1001,
 	}
 )
 
@@ -333,17 +341,20 @@ const (
 	WatchAddRejected_CAP_EXCEEDED       WatchAddRejected_Reason = 3
 	WatchAddRejected_PERMISSION_DENIED  WatchAddRejected_Reason = 4
 	WatchAddRejected_MALFORMED          WatchAddRejected_Reason = 5
+	// The blocks since from_height are pruned, or are over 10 000 and there is no address index.
+	WatchAddRejected_TOO_OLD WatchAddRejected_Reason = 1000
 )
 
 // Enum value maps for WatchAddRejected_Reason.
 var (
 	WatchAddRejected_Reason_name = map[int32]string{
-		0: "REASON_UNSPECIFIED",
-		1: "QUOTA_EXCEEDED",
-		2: "RATE_LIMITED",
-		3: "CAP_EXCEEDED",
-		4: "PERMISSION_DENIED",
-		5: "MALFORMED",
+		0:    "REASON_UNSPECIFIED",
+		1:    "QUOTA_EXCEEDED",
+		2:    "RATE_LIMITED",
+		3:    "CAP_EXCEEDED",
+		4:    "PERMISSION_DENIED",
+		5:    "MALFORMED",
+		1000: "TOO_OLD",
 	}
 	WatchAddRejected_Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED": 0,
@@ -352,6 +363,7 @@ var (
 		"CAP_EXCEEDED":       3,
 		"PERMISSION_DENIED":  4,
 		"MALFORMED":          5,
+		"TOO_OLD":            1000,
 	}
 )
 
@@ -1374,6 +1386,103 @@ func (x *WatchAddRejected) GetScanPubkeys() [][]byte {
 	return nil
 }
 
+// DescriptorRange gives the window of a descriptor that has extend. It follows the add, an Assure, and
+// each change. Commit it with the next Checkpoint, and repeat its first four fields in a later stream's add.
+type DescriptorRange struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Descriptor_ string                 `protobuf:"bytes,1,opt,name=descriptor,proto3" json:"descriptor,omitempty"`
+	Start       uint32                 `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
+	GapLimit    uint32                 `protobuf:"varint,3,opt,name=gap_limit,json=gapLimit,proto3" json:"gap_limit,omitempty"`
+	ExtendFrom  uint32                 `protobuf:"varint,4,opt,name=extend_from,json=extendFrom,proto3" json:"extend_from,omitempty"`
+	// The block from which the newest indexes are searched. It is above extend_from if the server cannot go back that far.
+	SearchedFrom uint32 `protobuf:"varint,5,opt,name=searched_from,json=searchedFrom,proto3" json:"searched_from,omitempty"`
+	// The window could not grow as far as its gap needs. A WatchAddRejected has come just before.
+	Short bool `protobuf:"varint,6,opt,name=short,proto3" json:"short,omitempty"`
+	// Why the window is short, or its search. It is empty if all is well.
+	Error         string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescriptorRange) Reset() {
+	*x = DescriptorRange{}
+	mi := &file_satd_events_v1_result_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescriptorRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescriptorRange) ProtoMessage() {}
+
+func (x *DescriptorRange) ProtoReflect() protoreflect.Message {
+	mi := &file_satd_events_v1_result_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescriptorRange.ProtoReflect.Descriptor instead.
+func (*DescriptorRange) Descriptor() ([]byte, []int) {
+	return file_satd_events_v1_result_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *DescriptorRange) GetDescriptor_() string {
+	if x != nil {
+		return x.Descriptor_
+	}
+	return ""
+}
+
+func (x *DescriptorRange) GetStart() uint32 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *DescriptorRange) GetGapLimit() uint32 {
+	if x != nil {
+		return x.GapLimit
+	}
+	return 0
+}
+
+func (x *DescriptorRange) GetExtendFrom() uint32 {
+	if x != nil {
+		return x.ExtendFrom
+	}
+	return 0
+}
+
+func (x *DescriptorRange) GetSearchedFrom() uint32 {
+	if x != nil {
+		return x.SearchedFrom
+	}
+	return 0
+}
+
+func (x *DescriptorRange) GetShort() bool {
+	if x != nil {
+		return x.Short
+	}
+	return false
+}
+
+func (x *DescriptorRange) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_satd_events_v1_result_proto protoreflect.FileDescriptor
 
 const file_satd_events_v1_result_proto_rawDesc = "" +
@@ -1423,16 +1532,18 @@ const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\x10WatchSetAccepted\x12\x14\n" +
 	"\x05added\x18\x01 \x01(\rR\x05added\x12\x18\n" +
 	"\aremoved\x18\x02 \x01(\rR\aremoved\x12\x1c\n" +
-	"\tunchanged\x18\x03 \x01(\rR\tunchanged\"\xdc\x01\n" +
+	"\tunchanged\x18\x03 \x01(\rR\tunchanged\"\xfd\x01\n" +
 	"\x10WatchSetRejected\x12?\n" +
 	"\x06reason\x18\x01 \x01(\x0e2'.satd.events.v1.WatchSetRejected.ReasonR\x06reason\x12\x1a\n" +
 	"\brequired\x18\x02 \x01(\x04R\brequired\x12\x14\n" +
-	"\x05quota\x18\x03 \x01(\x04R\x05quota\"U\n" +
+	"\x05quota\x18\x03 \x01(\x04R\x05quota\"v\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eQUOTA_EXCEEDED\x10\x01\x12\r\n" +
 	"\tMALFORMED\x10\x02\x12\x10\n" +
-	"\fCAP_EXCEEDED\x10\x03\"\x95\x01\n" +
+	"\fCAP_EXCEEDED\x10\x03\x12\f\n" +
+	"\aTOO_OLD\x10\xe8\a\x12\x11\n" +
+	"\fRATE_LIMITED\x10\xe9\a\"\x95\x01\n" +
 	"\fRescanResult\x12<\n" +
 	"\baccepted\x18\x01 \x01(\v2\x1e.satd.events.v1.RescanAcceptedH\x00R\baccepted\x12<\n" +
 	"\brejected\x18\x02 \x01(\v2\x1e.satd.events.v1.RescanRejectedH\x00R\brejectedB\t\n" +
@@ -1458,7 +1569,7 @@ const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\vfrom_height\x18\x01 \x01(\rR\n" +
 	"fromHeight\x12\x1b\n" +
 	"\tto_height\x18\x02 \x01(\rR\btoHeight\x12\x18\n" +
-	"\amatches\x18\x03 \x01(\x04R\amatches\"\xa6\a\n" +
+	"\amatches\x18\x03 \x01(\x04R\amatches\"\xb5\a\n" +
 	"\x10WatchAddRejected\x129\n" +
 	"\x04kind\x18\x01 \x01(\x0e2%.satd.events.v1.WatchAddRejected.KindR\x04kind\x12?\n" +
 	"\x06reason\x18\x02 \x01(\x0e2'.satd.events.v1.WatchAddRejected.ReasonR\x06reason\x12\x1a\n" +
@@ -1488,14 +1599,26 @@ const file_satd_events_v1_result_proto_rawDesc = "" +
 	"\n" +
 	"DESCRIPTOR\x10\x05\x12\x13\n" +
 	"\x0fSCRIPT_PREFIXES\x10\x06\x12\x13\n" +
-	"\x0fSILENT_PAYMENTS\x10\a\"~\n" +
+	"\x0fSILENT_PAYMENTS\x10\a\"\x8c\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eQUOTA_EXCEEDED\x10\x01\x12\x10\n" +
 	"\fRATE_LIMITED\x10\x02\x12\x10\n" +
 	"\fCAP_EXCEEDED\x10\x03\x12\x15\n" +
 	"\x11PERMISSION_DENIED\x10\x04\x12\r\n" +
-	"\tMALFORMED\x10\x05B:Z8github.com/satcast/satcast/proto/satd/events/v1;eventsv1b\x06proto3"
+	"\tMALFORMED\x10\x05\x12\f\n" +
+	"\aTOO_OLD\x10\xe8\a\"\xd6\x01\n" +
+	"\x0fDescriptorRange\x12\x1e\n" +
+	"\n" +
+	"descriptor\x18\x01 \x01(\tR\n" +
+	"descriptor\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\rR\x05start\x12\x1b\n" +
+	"\tgap_limit\x18\x03 \x01(\rR\bgapLimit\x12\x1f\n" +
+	"\vextend_from\x18\x04 \x01(\rR\n" +
+	"extendFrom\x12#\n" +
+	"\rsearched_from\x18\x05 \x01(\rR\fsearchedFrom\x12\x14\n" +
+	"\x05short\x18\x06 \x01(\bR\x05short\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05errorB:Z8github.com/satcast/satcast/proto/satd/events/v1;eventsv1b\x06proto3"
 
 var (
 	file_satd_events_v1_result_proto_rawDescOnce sync.Once
@@ -1510,7 +1633,7 @@ func file_satd_events_v1_result_proto_rawDescGZIP() []byte {
 }
 
 var file_satd_events_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_satd_events_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_satd_events_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_satd_events_v1_result_proto_goTypes = []any{
 	(Unplaced_Reason)(0),         // 0: satd.events.v1.Unplaced.Reason
 	(CursorRejected_Reason)(0),   // 1: satd.events.v1.CursorRejected.Reason
@@ -1531,19 +1654,20 @@ var file_satd_events_v1_result_proto_goTypes = []any{
 	(*RescanRejected)(nil),       // 16: satd.events.v1.RescanRejected
 	(*RescanComplete)(nil),       // 17: satd.events.v1.RescanComplete
 	(*WatchAddRejected)(nil),     // 18: satd.events.v1.WatchAddRejected
-	(*Cursor)(nil),               // 19: satd.events.v1.Cursor
-	(*Outpoint)(nil),             // 20: satd.events.v1.Outpoint
-	(*WatchDepthAlarm)(nil),      // 21: satd.events.v1.WatchDepthAlarm
-	(*ScriptPrefix)(nil),         // 22: satd.events.v1.ScriptPrefix
+	(*DescriptorRange)(nil),      // 19: satd.events.v1.DescriptorRange
+	(*Cursor)(nil),               // 20: satd.events.v1.Cursor
+	(*Outpoint)(nil),             // 21: satd.events.v1.Outpoint
+	(*WatchDepthAlarm)(nil),      // 22: satd.events.v1.WatchDepthAlarm
+	(*ScriptPrefix)(nil),         // 23: satd.events.v1.ScriptPrefix
 }
 var file_satd_events_v1_result_proto_depIdxs = []int32{
 	7,  // 0: satd.events.v1.Ack.unplaced:type_name -> satd.events.v1.Unplaced
 	0,  // 1: satd.events.v1.Unplaced.reason:type_name -> satd.events.v1.Unplaced.Reason
 	9,  // 2: satd.events.v1.SetCursorResult.accepted:type_name -> satd.events.v1.CursorAccepted
 	10, // 3: satd.events.v1.SetCursorResult.rejected:type_name -> satd.events.v1.CursorRejected
-	19, // 4: satd.events.v1.CursorAccepted.from:type_name -> satd.events.v1.Cursor
+	20, // 4: satd.events.v1.CursorAccepted.from:type_name -> satd.events.v1.Cursor
 	1,  // 5: satd.events.v1.CursorRejected.reason:type_name -> satd.events.v1.CursorRejected.Reason
-	19, // 6: satd.events.v1.CursorRejected.current_head:type_name -> satd.events.v1.Cursor
+	20, // 6: satd.events.v1.CursorRejected.current_head:type_name -> satd.events.v1.Cursor
 	12, // 7: satd.events.v1.WatchSetResult.accepted:type_name -> satd.events.v1.WatchSetAccepted
 	13, // 8: satd.events.v1.WatchSetResult.rejected:type_name -> satd.events.v1.WatchSetRejected
 	2,  // 9: satd.events.v1.WatchSetRejected.reason:type_name -> satd.events.v1.WatchSetRejected.Reason
@@ -1552,9 +1676,9 @@ var file_satd_events_v1_result_proto_depIdxs = []int32{
 	3,  // 12: satd.events.v1.RescanRejected.reason:type_name -> satd.events.v1.RescanRejected.Reason
 	4,  // 13: satd.events.v1.WatchAddRejected.kind:type_name -> satd.events.v1.WatchAddRejected.Kind
 	5,  // 14: satd.events.v1.WatchAddRejected.reason:type_name -> satd.events.v1.WatchAddRejected.Reason
-	20, // 15: satd.events.v1.WatchAddRejected.outpoints:type_name -> satd.events.v1.Outpoint
-	21, // 16: satd.events.v1.WatchAddRejected.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
-	22, // 17: satd.events.v1.WatchAddRejected.prefixes:type_name -> satd.events.v1.ScriptPrefix
+	21, // 15: satd.events.v1.WatchAddRejected.outpoints:type_name -> satd.events.v1.Outpoint
+	22, // 16: satd.events.v1.WatchAddRejected.depth_alarms:type_name -> satd.events.v1.WatchDepthAlarm
+	23, // 17: satd.events.v1.WatchAddRejected.prefixes:type_name -> satd.events.v1.ScriptPrefix
 	18, // [18:18] is the sub-list for method output_type
 	18, // [18:18] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
@@ -1587,7 +1711,7 @@ func file_satd_events_v1_result_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satd_events_v1_result_proto_rawDesc), len(file_satd_events_v1_result_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
