@@ -6,24 +6,29 @@ import (
 	"iter"
 	"math"
 	"sync/atomic"
+
+	"github.com/satcast/satcast/client/internal/bitcoin"
 )
 
 // never is a height above every block's.
 const never = math.MaxUint32
 
+// maxHeight is where Bitcoin takes a number for a time instead.
+const maxHeight = 500_000_000
+
 // AssureOptions shape an [Assured]. The zero value starts now.
 type AssureOptions struct {
 	// From is the last checkpoint that you committed. Nil means from the first batch on, so commit
 	// that one before you hand out an address. To start after a block, give a Cursor with only its
-	// Height. A gateway goes back at most 10,000 blocks; for more, see [Refusal.Head].
+	// Height. Without the address index a gateway goes back at most 10,000 blocks; for more, see [Refusal.Head].
 	From *Checkpoint
 	// RawTx puts the whole transaction in script and silent-payment matches.
 	RawTx bool
 	// FindMined also gives the confirmed [TxMatched] of a [Transaction] that was mined before it was
 	// watched, and again on each connection. An [Unplaced] names those that may be too old to find.
 	FindMined bool
-	// MaxLookback limits how many blocks are rescanned when a [Wallet] grows. A payment to a new
-	// index that is older is missed. Zero means back to when the wallet was first watched, which
+	// MaxLookback is how many blocks need to be searched when a [Wallet] grows. A payment to a new
+	// index that is older may be missed. Zero means back to when the wallet was first watched, which
 	// misses none, but takes longer as the wallet ages, and no batch comes meanwhile.
 	MaxLookback uint32
 	// Session names the stream, so that a restarted program has its quota at once, even if the old
@@ -76,7 +81,7 @@ type Retracted struct {
 // nothing would confirm or retract them. Those that another item covers are sent again.
 type Removed struct {
 	envelope
-	// Items has a [Wallet] as a [Descriptor] for each 1,000 of its indexes, which go one by one.
+	// Items has a [Wallet] as a [Descriptor], whose Count is the wallet's whole range.
 	Items []Item
 }
 
@@ -96,8 +101,9 @@ type Assured struct {
 	set *watchSet
 	// The rest is under set.mu.
 
-	gaps   map[string]uint32 // of each wallet that is watched and can grow
-	ranges map[string]Range
+	wallets   map[string]*growing
+	ranges    map[string]Range
+	backfills []backfill // since the last batch
 	// unseen is the first block that the stream has not been through, and uncommitted the first
 	// that no batch has. Without a cursor, they are never until the server says where "now" is.
 	unseen, uncommitted uint32
@@ -113,14 +119,14 @@ type Assured struct {
 func (c *Client) Assure(options AssureOptions) *Assured {
 	a := &Assured{
 		client: c, options: options, maxBatch: maxBatch, set: newWatchSet(),
-		gaps: map[string]uint32{}, ranges: map[string]Range{}, unseen: never, uncommitted: never, owed: never, lookback: never,
+		wallets: map[string]*growing{}, ranges: map[string]Range{}, unseen: never, uncommitted: never, owed: never, lookback: never,
 	}
 	if from := options.From; from != nil {
 		a.from = new(from.Cursor)
 		a.uncommitted = min(from.Cursor.Height, never-1) + 1
 		a.unseen = a.uncommitted
 		for descriptor, r := range from.Ranges {
-			if !ranged(descriptor) || max(r.Used, r.Watched) > maxIndexes {
+			if !bitcoin.Ranged(descriptor) || max(r.Used, r.Watched) > maxIndexes {
 				a.invalid = errors.New("the checkpoint has a range that no wallet can have")
 			} else {
 				a.ranges[descriptor] = r
@@ -152,77 +158,46 @@ func assurable(item Item) error {
 // gateway has matched it against them, and if it refuses them, the stream ends with a [*Refusal].
 func (a *Assured) Add(items ...Item) error {
 	entries, err := entriesOf(items, a.client.sendable(assurable))
-	a.set.edit(func() {
-		for _, e := range entries {
-			if w, ok := e.item.(Wallet); ok {
-				a.addWallet(w)
-			} else {
-				a.put(e)
-			}
-		}
-	})
+	a.set.edit(func() { a.add(entries) })
 	return err
 }
 
-func (a *Assured) put(entries ...*entry) {
+// AddFrom is Add for items that have a history: they are also matched against every block from that
+// height on, even if they are watched already. The next batch has all the matches, so if you stop before
+// you have committed that, ask again. Each call costs a search of those blocks, so give the items together.
+func (a *Assured) AddFrom(height uint32, items ...Item) error {
+	if height >= maxHeight {
+		return errors.New("the height is a time, and must be a block's")
+	}
+	entries, err := entriesOf(items, a.client.sendable(assurable))
+	if err != nil {
+		return err
+	}
+	a.set.edit(func() {
+		a.add(entries)
+		for _, e := range entries {
+			if w, ok := e.item.(Wallet); ok {
+				a.lowerSince(w.Descriptor, height)
+			}
+		}
+		a.backfills = append(a.backfills, backfill{height, each(entries, func(e *entry) key { return e.key })})
+	})
+	return nil
+}
+
+func (a *Assured) add(entries []*entry) {
 	for _, e := range entries {
-		if a.set.put(e) {
-			a.owed = min(a.owed, a.unseen)
+		if w, ok := e.item.(Wallet); ok {
+			a.addWallet(w)
+		} else {
+			a.put(e)
 		}
 	}
 }
 
-func (a *Assured) addWallet(w Wallet) {
-	if !ranged(w.Descriptor) {
-		a.put(windows(w.Descriptor, 1)...)
-		return
-	}
-	if _, known := a.ranges[w.Descriptor]; !known {
-		a.ranges[w.Descriptor] = Range{Since: a.unseen}.grown(w.Gap)
-	}
-	a.gaps[w.Descriptor] = w.Gap
-	a.markUsed(w.Descriptor, 0) // the gap may be wider than it was
-	r := a.ranges[w.Descriptor]
-	if r.Shelved {
-		a.rescanWallet(r)
-	}
-	r.Watched, r.Shelved = max(r.Watched, w.Issued), false
-	a.ranges[w.Descriptor] = r
-	a.put(windows(w.Descriptor, r.Watched)...)
-}
-
-// markUsed records that a wallet has used that many indexes, and grows it if its gap needs that.
-func (a *Assured) markUsed(descriptor string, used uint32) {
-	gap, grows := a.gaps[descriptor]
-	if !grows {
-		return
-	}
-	old := a.ranges[descriptor]
-	old.Used = max(old.Used, used)
-	r := old.grown(gap)
-	if a.ranges[descriptor] = r; r == old {
-		return
-	}
-	a.put(windows(descriptor, r.Watched)...)
-	a.rescanWallet(r)
-}
-
-// rescanWallet keeps to MaxLookback, unless the caller's own Rescan is going further.
-func (a *Assured) rescanWallet(r Range) {
-	from := r.Since
-	if limit := a.options.MaxLookback; limit != 0 {
-		from = max(from, min(a.lookback, a.uncommitted-min(limit, a.uncommitted)))
-	}
-	a.lookBack(from)
-}
-
-// shelveWallets marks the checkpoint's wallets that have not been added again.
-func (a *Assured) shelveWallets() {
-	for descriptor, r := range a.ranges {
-		if _, watched := a.gaps[descriptor]; !watched {
-			r.Shelved = true
-			a.ranges[descriptor] = r
-		}
+func (a *Assured) put(e *entry) {
+	if a.set.put(e) {
+		a.owed = min(a.owed, a.unseen)
 	}
 }
 
@@ -239,10 +214,7 @@ func (a *Assured) Remove(items ...Item) error {
 		for _, e := range entries {
 			a.set.remove(e.key)
 			if w, ok := e.item.(Wallet); ok {
-				for _, window := range windows(w.Descriptor, a.ranges[w.Descriptor].Watched) {
-					a.set.remove(window.key)
-				}
-				delete(a.gaps, w.Descriptor)
+				delete(a.wallets, w.Descriptor)
 				delete(a.ranges, w.Descriptor)
 			}
 		}
@@ -250,20 +222,20 @@ func (a *Assured) Remove(items ...Item) error {
 	return err
 }
 
-// Rescan matches the items added so far against every block from that height on, however many. It
-// is for items that have a history. The next batch has all the matches, so if you stop before you
+// Rescan matches the items added so far against every block from that height on, however many. For
+// only some items, see [Assured.AddFrom]. The next batch has all the matches, so if you stop before you
 // have committed that, ask again.
 func (a *Assured) Rescan(from uint32) {
 	a.set.locked(func() {
-		a.lowerSince(from)
+		a.cover(from)
 		a.lookBack(from)
 	})
 }
 
-func (a *Assured) lowerSince(height uint32) {
-	for descriptor, r := range a.ranges {
-		r.Since = min(r.Since, height)
-		a.ranges[descriptor] = r
+// cover says that every wallet is matched from that height on.
+func (a *Assured) cover(height uint32) {
+	for descriptor := range a.ranges {
+		a.lowerSince(descriptor, height)
 	}
 }
 
@@ -279,7 +251,7 @@ func (a *Assured) Batches(ctx context.Context) iter.Seq2[*Batch, error] {
 			return a.invalid
 		}
 		return a.client.persist(ctx, a.options.Session, func(l *link) error {
-			r := &assuredRun{a: a, yield: yield, planned: never, acked: never}
+			r := &assuredRun{a: a, yield: yield, planned: never, acked: never, rescanSize: never, reached: map[*growing]reach{}}
 			r.session = session{link: l, set: a.set, handle: r.receive}
 			return r.follow()
 		})

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"sync"
@@ -12,12 +13,13 @@ import (
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
-const modelGap = 400 // so that a wallet soon needs several windows
+const modelGap = 400
 
 // payment goes to a script, or to an index of the wallet.
 type payment struct {
 	id, payee uint32
 	wallet    bool
+	early     bool // before its script was added
 }
 
 type block struct {
@@ -44,8 +46,10 @@ type world struct {
 	tip    *block
 	ids    uint32
 
-	assured  *Assured
-	scripts  []Item
+	assured *Assured
+	scripts []Item
+	// late says that the next script has been paid already, so it is to be added from a height.
+	late     bool
 	farthest uint32 // index of the wallet that was paid
 }
 
@@ -54,18 +58,21 @@ func (w *world) id() uint32 { w.ids++; return w.ids }
 func (w *world) mine(parent *block) {
 	b := &block{id: w.id(), height: parent.height + 1, parent: parent}
 	if n := len(w.scripts); n > 0 {
-		b.payments = append(b.payments, payment{w.id(), uint32(n - 1), false}, payment{w.id(), w.random.Uint32N(uint32(n)), false})
+		b.payments = append(b.payments, payment{w.id(), uint32(n - 1), false, false}, payment{w.id(), w.random.Uint32N(uint32(n)), false, false})
+	}
+	if w.random.IntN(3) == 0 {
+		b.payments, w.late = append(b.payments, payment{w.id(), uint32(len(w.scripts)), false, true}), true
 	}
 	// Some lie beyond the gap, and are due only once a later payment has brought them into range.
 	index := w.farthest/2 + w.random.Uint32N(3*modelGap)
-	b.payments, w.farthest = append(b.payments, payment{w.id(), index, true}), max(w.farthest, index)
+	b.payments, w.farthest = append(b.payments, payment{w.id(), index, true, false}), max(w.farthest, index)
 	w.blocks[hash(b.id)], w.tip = b, b
 }
 
 // watched is a server's watch-set.
 type watched struct {
 	scripts map[Hash]bool
-	windows map[string]*pb.AddDescriptor
+	indexes uint32 // of the wallet
 }
 
 // modelStream serves assured delivery as the protocol has it, and lets the world move between any
@@ -75,15 +82,16 @@ type modelStream struct {
 	*call
 	watched
 	sent *block // nil until Assure
+	// used and since are the wallet's. announced is the range that the client has been told.
+	used, since, announced uint32
+	cut                    bool // the connection is about to end, and sends no more checkpoints
 }
 
 func (s *modelStream) match(b *block, set watched) {
 	for _, p := range b.payments {
 		m := &pb.ScriptMatched{Scripthash: raw(p.payee), Txid: raw(p.id), Confirmed: true}
-		for text, w := range set.windows {
-			if p.wallet && p.payee >= w.Start && p.payee < w.Start+w.GapLimit {
-				m.DescriptorMatches = append(m.DescriptorMatches, &pb.DescriptorMatch{Descriptor_: text, DerivationIndex: p.payee})
-			}
+		if p.wallet && p.payee < set.indexes {
+			m.DescriptorMatches, s.used = []*pb.DescriptorMatch{{Descriptor_: account, DerivationIndex: p.payee}}, max(s.used, p.payee+1)
 		}
 		if m.DescriptorMatches != nil || !p.wallet && set.scripts[hash(p.payee)] {
 			s.sendAt(b.cursor(), m)
@@ -91,8 +99,27 @@ func (s *modelStream) match(b *block, set watched) {
 	}
 }
 
+func (s *modelStream) recall(from uint32, set watched) {
+	for b := s.sent; b != nil && b.height >= from; b = b.parent {
+		s.match(b, set)
+	}
+}
+
+// commit first grows the wallet, but sometimes cannot search all of its past.
 func (s *modelStream) commit() {
-	if s.sent != nil {
+	if s.sent == nil {
+		return
+	}
+	for s.indexes = max(s.indexes, s.used+modelGap); s.announced != s.indexes; s.indexes = max(s.indexes, s.used+modelGap) {
+		from := s.since + s.random.Uint32N(2)*s.sent.height
+		s.send(rangeOf(s.indexes, from))
+		if s.announced = s.indexes; s.moves > 0 && s.random.IntN(10) == 0 {
+			s.cut = true
+			return
+		}
+		s.recall(from, watched{indexes: s.indexes})
+	}
+	if !s.cut {
 		s.sendAt(s.sent.cursor(), &pb.Checkpoint{Live: s.sent == s.tip})
 	}
 }
@@ -123,7 +150,12 @@ func (s *modelStream) move(most int) {
 		switch move := s.random.IntN(10); {
 		case move < 3:
 			item := script(uint32(len(s.world.scripts)))
-			_ = s.assured.Add(item) // a Script is always valid
+			if s.late {
+				_ = s.assured.AddFrom(1, item) // a Script is always valid
+			} else {
+				_ = s.assured.Add(item)
+			}
+			s.late = false
 			s.world.scripts = append(s.world.scripts, item)
 		case move < 5 && s.tip.height > 2:
 			s.mine(s.tip.ancestor(s.tip.height - 1 - s.random.Uint32N(2)))
@@ -148,13 +180,17 @@ func (s *modelStream) answer(control *pb.SubscribeControl) {
 			s.refuse(id, throttled)
 			return
 		}
+		named := watched{scripts: map[Hash]bool{}}
 		for _, h := range control.GetAddScripts().GetScripthashes() {
-			s.watched.scripts[Hash(h)] = true
+			s.watched.scripts[Hash(h)], named.scripts[Hash(h)] = true, true
 		}
 		if add := control.GetAddDescriptor(); add != nil {
-			s.windows[add.Descriptor_] = add
+			s.indexes, s.since = add.GapLimit, add.GetExtendFrom()
 		}
 		s.ack(id)
+		if add := control.GetAddScripts(); add != nil && add.FromHeight != nil {
+			s.recall(*add.FromHeight, named)
+		}
 		s.commit()
 	}
 }
@@ -181,8 +217,8 @@ func (s *modelStream) scan(id uint64, blocks *pb.RescanBlocks, busy bool) {
 // serve acts on each control, and whenever the caller has had a batch.
 func (w *world) serve(t tester, c *call, batches <-chan struct{}) {
 	c.greet(t)
-	s := &modelStream{world: w, call: c, watched: watched{map[Hash]bool{}, map[string]*pb.AddDescriptor{}}}
-	for cut := false; !cut; {
+	s := &modelStream{world: w, call: c, watched: watched{scripts: map[Hash]bool{}}}
+	for !s.cut {
 		var control *pb.SubscribeControl
 		select {
 		case control = <-c.controls:
@@ -196,17 +232,21 @@ func (w *world) serve(t tester, c *call, batches <-chan struct{}) {
 		} else {
 			s.catchUp(false)
 		}
-		cut = w.moves > 0 && w.random.IntN(15) == 0
+		s.cut = s.cut || w.moves > 0 && w.random.IntN(15) == 0
 		w.mu.Unlock()
 	}
 	c.end <- nil
 }
 
-// due returns the height of each payment that a caller must have at a checkpoint.
-func (w *world) due(at Checkpoint) map[Hash]uint32 {
+// due returns the height of each payment that a caller must have at a checkpoint. An early one may be
+// missing if its script was added after the batch was asked for.
+func (w *world) due(at Checkpoint, asked int, held map[Hash]uint32) map[Hash]uint32 {
 	due := map[Hash]uint32{}
 	for b := w.blocks[at.Cursor.BlockHash]; b != nil; b = b.parent {
 		for _, p := range b.payments {
+			if p.early && int(p.payee) >= asked && held[hash(p.id)] == 0 {
+				continue
+			}
 			if !p.wallet || p.payee < at.Ranges[account].Watched {
 				due[hash(p.id)] = b.height
 			}
@@ -237,17 +277,18 @@ func keepMatches(t tester, seed uint64) {
 	})
 
 	held, saved := map[Hash]uint32{}, Checkpoint{Cursor: *genesis.cursor()}
-	for done := false; !done; {
+	for done, filled := false, 0; !done; {
 		w.mu.Lock()
 		w.assured = c.Assure(AssureOptions{From: &saved})
-		err := w.assured.Add(append([]Item{Wallet{Descriptor: account, Gap: modelGap}}, w.scripts...)...)
+		err := errors.Join(w.assured.Add(append([]Item{Wallet{Descriptor: account, Gap: modelGap}}, w.scripts...)...), w.assured.AddFrom(1, w.scripts[filled:]...))
+		asked := len(w.scripts) // before the next batch was
 		w.mu.Unlock()
 		check(t, err)
 
 		for batch, err := range w.assured.Batches(ctx) {
 			check(t, err)
 			w.mu.Lock()
-			crash, due := w.moves > 0 && w.random.IntN(12) == 0, w.due(batch.Checkpoint)
+			crash := w.moves > 0 && w.random.IntN(12) == 0
 			done = w.moves == 0 && batch.Live && batch.Checkpoint.Cursor == *w.tip.cursor()
 			w.mu.Unlock()
 			if crash {
@@ -265,6 +306,10 @@ func keepMatches(t tester, seed uint64) {
 					}
 				}
 			}
+			w.mu.Lock()
+			due := w.due(batch.Checkpoint, asked, held)
+			filled, asked = asked, len(w.scripts)
+			w.mu.Unlock()
 			if same(t, held, due); done {
 				break
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxRescan is the most blocks that the protocol allows one rescan.
+	// maxRescan is the most blocks that the protocol allows one rescan without the address index.
 	maxRescan = 10_000
 	// maxBatch bounds the events that wait for a checkpoint that can be handed over. One more ends
 	// the stream with an error. No block has room for 200,000 outputs.
@@ -35,6 +35,13 @@ type assuredRun struct {
 	syncing        bool // a plan is being carried out
 	planned, acked uint32
 	due, scanning  *span
+	// rescanSize is the most blocks to ask for at once. It is never until the server has refused that.
+	rescanSize uint32
+	backfilled int // how many of a.backfills the server has taken
+
+	reached map[*growing]reach
+	// lastRejection has the figures for a range that turns out short.
+	lastRejection *pb.NodeEvent
 }
 
 // follow returns when the connection has ended.
@@ -48,6 +55,9 @@ func (r *assuredRun) follow() error {
 		err := r.sync(chunks)
 		if err == nil {
 			r.acked, r.planned = min(r.acked, r.planned), never
+			err = r.sendBackfills()
+		}
+		if err == nil {
 			err = r.release()
 		}
 		if err == nil && r.due != nil && r.scanning == nil {
@@ -69,8 +79,8 @@ func (r *assuredRun) restore() error {
 	}
 	var chunks []chunk
 	r.set.locked(func() {
+		r.a.restoreWallets()
 		r.set.restart()
-		r.a.shelveWallets()
 		chunks, r.a.owed, r.a.unseen = r.set.plan(), r.a.lookback, r.a.uncommitted
 	})
 	if err := r.sync(chunks); err != nil {
@@ -103,7 +113,7 @@ func (r *assuredRun) sync(chunks []chunk) error {
 			continue
 		}
 		if r.last = nil; c.remove && r.accepted {
-			r.events = append(r.events, &Removed{Items: each(c.entries, (*entry).removed)})
+			r.events = append(r.events, &Removed{Items: each(c.entries, r.removed)})
 		}
 	}
 	return nil
@@ -111,7 +121,7 @@ func (r *assuredRun) sync(chunks []chunk) error {
 
 func (r *assuredRun) startRescan() error {
 	// While it is refused as busy, the span counts as being scanned, so a reorg can still cut it.
-	r.scanning = &span{r.due.from, r.due.from + min(r.due.to-r.due.from, maxRescan-1)}
+	r.scanning = &span{r.due.from, r.due.from + min(r.due.to-r.due.from, r.rescanSize-1)}
 	if r.due.from = r.scanning.to + 1; r.due.from > r.due.to {
 		r.due = nil
 	}
@@ -123,6 +133,10 @@ func (r *assuredRun) startRescan() error {
 	case refusal.Reason == "empty_watch_set", refusal.Reason == "invalid_range" && r.scanning.to < asked.from:
 		r.endRescan()
 		return r.release()
+	case refusal.Reason == "range_too_large" && r.rescanSize > maxRescan:
+		r.rescanSize, r.acked = maxRescan, min(r.acked, asked.from)
+		r.endRescan()
+		return nil
 	}
 	return refusal
 }
@@ -140,8 +154,19 @@ func (r *assuredRun) receive(event Event) error {
 	switch e := event.(type) {
 	case *checkpointed:
 		r.last, r.lastYielded = e, false
-		r.set.locked(func() { r.a.unseen = e.msg.Cursor.Height + 1 })
+		var err error
+		r.set.locked(func() { r.a.unseen, err = e.msg.Cursor.Height+1, r.checkRanges() })
+		if err != nil {
+			return err
+		}
 		return r.release()
+	case *answer:
+		if e.msg.GetWatchAddRejected() != nil {
+			r.lastRejection = e.msg
+		} else if m := e.msg.GetDescriptorRange(); m != nil {
+			return r.noteRange(m)
+		}
+		return nil
 	case *RescanEnded:
 		r.last = nil
 		r.endRescan()
@@ -151,7 +176,7 @@ func (r *assuredRun) receive(event Event) error {
 	case *Rewound:
 		r.rewind(e.Height)
 	case *ScriptMatched:
-		r.attribute(e)
+		r.noteUse(e)
 	case *Retracted, *Unplaced, *OutpointSpent, *TxMatched, *PrefixMatched, *SilentPaymentMatched:
 	default:
 		return nil
@@ -168,7 +193,7 @@ func (r *assuredRun) rewind(height uint32) {
 	next := height + 1
 	r.set.locked(func() {
 		r.a.unseen, r.a.uncommitted = min(r.a.unseen, next), min(r.a.uncommitted, next)
-		r.a.lowerSince(next)
+		r.a.cover(next)
 		if len(r.set.dirty) > 0 {
 			r.a.owed = min(r.a.owed, next)
 		}
@@ -182,18 +207,6 @@ func (r *assuredRun) rewind(height uint32) {
 	if r.due != nil {
 		if r.due.to = min(r.due.to, height); r.due.from > r.due.to {
 			r.due = nil
-		}
-	}
-}
-
-// attribute gives a match's windows their wallets' names, and grows those wallets.
-func (r *assuredRun) attribute(match *ScriptMatched) {
-	r.set.mu.Lock()
-	defer r.set.mu.Unlock()
-	for i, at := range match.Derivations {
-		if window := r.set.have[descriptorKey(at.Descriptor)]; window != nil {
-			match.Derivations[i].Descriptor = window.wallet
-			r.a.markUsed(window.wallet, at.Index+1)
 		}
 	}
 }
@@ -217,7 +230,9 @@ func (r *assuredRun) release() error {
 
 	var batch *Batch
 	r.set.locked(func() {
-		if debt := min(r.a.owed, r.planned); debt > cursor.Height {
+		if debt := min(r.a.owed, r.planned); debt > cursor.Height && r.backfilled == len(r.a.backfills) {
+			r.commitRanges()
+			r.a.backfills, r.backfilled = nil, 0
 			batch = &Batch{Events: r.events, Checkpoint: Checkpoint{cursor, maps.Clone(r.a.ranges)}, Live: r.last.live && debt == never}
 			r.a.uncommitted, r.a.lookback = cursor.Height+1, never
 		}

@@ -1,8 +1,11 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
@@ -32,11 +35,17 @@ func startAssured(t *testing.T, options AssureOptions, items ...Item) *assuring 
 // liveAssured has had its first batch, at head.
 func liveAssured(t *testing.T, options AssureOptions, items ...Item) *assuring {
 	a := startAssured(t, options, items...)
+	var ranges []proto.Message
 	for range items {
-		a.ack(take(t, a.controls).RequestId)
+		control := take(t, a.controls)
+		a.ack(control.RequestId)
+		if add := control.GetAddDescriptor(); add != nil {
+			ranges = append(ranges, rangeOf(add.GapLimit, add.GetExtendFrom()))
+		}
 	}
 	a.ack(take(t, a.controls).RequestId, &pb.CursorAccepted{})
 	a.sendAt(at(head), &pb.Rewound{})
+	a.send(ranges...)
 	a.checkpoint(head)
 	a.batch(head, true, &Rewound{Height: head})
 	return a
@@ -181,6 +190,8 @@ func TestALongRescanIsSplitAndOutlivesItsConnection(t *testing.T) {
 	a.checkpoint(tip)
 	a.batch(tip, true)
 	a.Rescan(20)
+	tooLarge := &pb.RescanRejected{Reason: pb.RescanRejected_RANGE_TOO_LARGE}
+	a.refuse(a.expect(&pb.RescanBlocks{FromHeight: 20, ToHeight: tip}), tooLarge)
 	a.rescan(20, maxRescan+19, tip)
 	a.expect(&pb.RescanBlocks{FromHeight: maxRescan + 20, ToHeight: tip})
 	a.end <- nil
@@ -189,69 +200,127 @@ func TestALongRescanIsSplitAndOutlivesItsConnection(t *testing.T) {
 	a.apply(addScript(1))
 	a.assure(at(tip), tip)
 	a.checkpoint(tip)
-	a.rescan(20, maxRescan+19, tip)
-	a.rescan(maxRescan+20, tip, tip)
-	a.batch(tip, true, &Rewound{Height: tip}, mined(20), mined(maxRescan+20))
+	a.rescan(20, tip, tip) // this gateway has the address index
+	a.batch(tip, true, &Rewound{Height: tip}, mined(20))
 }
 
-func TestWalletGrowth(t *testing.T) {
-	for lookback, from := range map[uint32]uint32{0: 40, 10: head + 1 - 10, 5000: 40} {
+func rangeOf(indexes, searchedFrom uint32) *pb.DescriptorRange {
+	return &pb.DescriptorRange{Descriptor_: account, GapLimit: indexes, SearchedFrom: searchedFrom}
+}
+
+func addWallet(indexes, gap, extendFrom uint32, from ...uint32) *pb.AddDescriptor {
+	add := &pb.AddDescriptor{Descriptor_: account, GapLimit: indexes, Extend: gap, ExtendFrom: &extendFrom}
+	if len(from) > 0 {
+		add.FromHeight = &from[0]
+	}
+	return add
+}
+
+func (c *call) pay(index uint32) Event {
+	c.send(&pb.ScriptMatched{Scripthash: raw(1), Txid: raw(1), DescriptorMatches: []*pb.DescriptorMatch{{Descriptor_: account, DerivationIndex: index}}})
+	return &ScriptMatched{Match: Match{Txid: hash(1)}, ScriptHash: script(1).Hash, Derivations: []Derivation{{account, 0, index}}}
+}
+
+func savedWallet() *Checkpoint {
+	return &Checkpoint{*at(head), map[string]Range{account: {Used: 950, Watched: 990, Since: 40}}}
+}
+
+func TestAWalletsGrowthCountsOnlyWithItsBatch(t *testing.T) {
+	a := liveAssured(t, AssureOptions{From: savedWallet()}, Wallet{Descriptor: account, Gap: 30})
+	payment := a.pay(960)
+	a.send(rangeOf(1238, 40))
+	a.checkpoint(head)
+	same(t, a.batch(head, true, payment).Ranges[account], Range{Used: 961, Watched: 1238, Since: 40})
+	a.pay(1230)
+	a.send(rangeOf(1500, 40))
+	a.end <- nil
+
+	a.call = a.gateway.accept(t)
+	a.apply(addWallet(1238, 30, 40))
+	a.assure(at(head), head)
+	a.send(rangeOf(1300, 40))
+	a.checkpoint(head)
+	same(t, a.batch(head, true, &Rewound{Height: head}).Ranges[account], Range{Used: 961, Watched: 1300, Since: 40})
+
+	check(t, a.Remove(Wallet{Descriptor: account}))
+	a.apply(&pb.RemoveDescriptor{Descriptor_: account})
+	a.checkpoint(head)
+	same(t, len(a.batch(head, true, &Removed{Items: []Item{Descriptor{account, 0, 1300}}}).Ranges), 0)
+}
+
+func TestWhatTheServerCouldNotSearchIsRescanned(t *testing.T) {
+	for lookback, from := range map[uint32]uint32{0: 40, 30: head + 2 - 30, 5000: 40, 10: never} {
 		t.Run(fmt.Sprint("lookback ", lookback), func(t *testing.T) {
-			saved := &Checkpoint{*at(head), map[string]Range{account: {Used: 950, Watched: 990, Since: 40}}}
-			a := liveAssured(t, AssureOptions{From: saved, MaxLookback: lookback}, Wallet{Descriptor: account, Gap: 30})
-			pay := func(text string, index uint32) Event {
-				a.send(&pb.ScriptMatched{Scripthash: raw(1), Txid: raw(1), DescriptorMatches: []*pb.DescriptorMatch{{Descriptor_: text, DerivationIndex: index}}})
-				a.checkpoint(head)
-				return &ScriptMatched{Match: Match{Txid: hash(1)}, ScriptHash: script(1).Hash, Derivations: []Derivation{{account, 0, index}}}
+			a := liveAssured(t, AssureOptions{From: savedWallet(), MaxLookback: lookback}, Wallet{Descriptor: account, Gap: 30})
+			want := []Event{a.pay(960)}
+			a.send(rangeOf(1238, head-10))
+			if a.checkpoint(head); from != never {
+				a.rescan(from, head, head)
+				want = append(want, mined(from))
 			}
-			same(t, a.batch(head, true, pay(account, 959)).Ranges[account], Range{Used: 960, Watched: 990, Since: 40})
-
-			payment, texts := pay(account, 960), map[[2]uint32]string{}
-			for range 2 {
-				control := take(t, a.controls)
-				add := control.GetAddDescriptor()
-				texts[[2]uint32{add.GetStart(), add.GetGapLimit()}] = add.GetDescriptor_()
-				a.ack(control.RequestId)
-				a.checkpoint(head)
-			}
-			same(t, texts[[2]uint32{0, 1000}], account)
-			a.rescan(from, head, head)
-			same(t, a.batch(head, true, payment, mined(from)).Ranges[account], Range{Used: 961, Watched: 1238, Since: 40})
-			a.batch(head, true, pay(texts[[2]uint32{1000, 238}], 1001))
-
-			check(t, a.Remove(Wallet{Descriptor: account}))
-			for range 2 {
-				control := take(t, a.controls)
-				gone := Descriptor{account, 1000, 238}
-				if control.GetRemoveDescriptor().GetDescriptor_() == account {
-					gone = Descriptor{account, 0, 1000}
-				}
-				a.ack(control.RequestId)
-				a.checkpoint(head)
-				same(t, len(a.batch(head, true, &Removed{Items: []Item{gone}}).Ranges), 0)
-			}
+			a.batch(head, true, want...)
 		})
 	}
 }
 
-func TestAWalletThatWasLeftOutIsRescannedWhenItReturns(t *testing.T) {
-	a := liveAssured(t, AssureOptions{From: &Checkpoint{*at(head), map[string]Range{account: {Used: 10, Watched: 700, Since: 40}}}})
-	check(t, a.Add(Wallet{Descriptor: account}))
-	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 700})
+func TestAWalletThatIsLeftShortEndsTheStream(t *testing.T) {
+	a := liveAssured(t, AssureOptions{}, Wallet{Descriptor: account})
+	a.pay(39)
+	a.send(overQuota, &pb.DescriptorRange{Descriptor_: account, GapLimit: 40, Short: true})
 	a.checkpoint(head)
-	a.rescan(40, head, head)
-	same(t, a.batch(head, true, mined(40)).Ranges[account], Range{Used: 10, Watched: 700, Since: 40})
+	r := refusal(t, a.batches.failure())
+	same(t, []any{r.Reason, r.Limit, r.Items}, []any{ReasonQuotaExceeded, uint64(3), []Item{Wallet{Descriptor: account}}})
+
+	a = liveAssured(t, AssureOptions{})
+	check(t, a.Add(Wallet{Descriptor: account}))
+	a.ack(take(t, a.controls).RequestId)
+	a.checkpoint(head)
+	same(t, errors.Is(a.batches.failure(), ErrIncompatible), true)
+}
+
+func TestAWalletsPastIsSearchedWhenItReturnsOrItsGapWidens(t *testing.T) {
+	a := liveAssured(t, AssureOptions{From: savedWallet()})
+	for gap, indexes := range []uint32{990, 1250} {
+		gap := uint32(20 + 30*gap)
+		check(t, a.Add(Wallet{Descriptor: account, Gap: gap}))
+		a.apply(addWallet(indexes, gap, 40))
+		a.send(rangeOf(indexes, 40))
+		a.checkpoint(head)
+		a.apply(addWallet(indexes, gap, 40, 40))
+		a.mined(40)
+		a.checkpoint(head)
+		same(t, a.batch(head, true, mined(40)).Ranges[account], Range{Used: 950, Watched: indexes, Since: 40})
+	}
 }
 
 func TestMaxLookbackDoesNotShortenTheCallersRescan(t *testing.T) {
 	a := liveAssured(t, AssureOptions{MaxLookback: 10}, Wallet{Descriptor: account})
 	a.Rescan(7)
 	a.apply(&pb.RescanBlocks{FromHeight: 7, ToHeight: head}, &pb.RescanAccepted{})
-	a.sendAt(at(7), &pb.ScriptMatched{Scripthash: raw(1), Txid: raw(1), Confirmed: true, DescriptorMatches: []*pb.DescriptorMatch{{Descriptor_: account, DerivationIndex: 29}}})
-	a.apply(&pb.AddDescriptor{Descriptor_: account, GapLimit: 70})
-	a.send(&pb.RescanComplete{})
+	a.pay(29)
+	a.send(&pb.RescanComplete{}, rangeOf(70, 50))
 	a.checkpoint(head)
 	a.expect(&pb.RescanBlocks{FromHeight: 7, ToHeight: head})
+}
+
+func TestAnAddFromAHeightOutlivesItsConnection(t *testing.T) {
+	a, again := liveAssured(t, AssureOptions{}), addScript(1)
+	again.FromHeight = new(uint32(7))
+	check(t, a.AddFrom(7, script(1)))
+	a.apply(addScript(1))
+	a.checkpoint(head)
+	a.apply(again)
+	a.mined(7)
+	a.end <- nil
+
+	a.call = a.gateway.accept(t)
+	a.apply(addScript(1))
+	a.assure(at(head), head)
+	a.checkpoint(head)
+	a.refuse(a.expect(again), &pb.WatchAddRejected{Reason: pb.WatchAddRejected_TOO_OLD})
+	a.rescan(7, head, head)
+	a.batch(head, true, &Rewound{Height: head}, mined(7))
+	same(t, a.AddFrom(1_700_000_000, script(2)) != nil, true)
 }
 
 func TestAWalletsFirstBlockIsWhereTheStreamBeganOrForked(t *testing.T) {
@@ -280,15 +349,17 @@ func TestAWalletsFirstWindow(t *testing.T) {
 	for _, c := range []struct {
 		wallet Wallet
 		saved  map[string]Range
-		count  uint32
+		want   *pb.AddDescriptor
 	}{
-		{Wallet{Descriptor: account}, nil, 40},
-		{Wallet{Descriptor: xpub, Gap: 5, Issued: 300}, nil, 300},
-		{Wallet{Descriptor: account, Gap: 5, Issued: 3}, map[string]Range{account: {Watched: 700}}, 700},
-		{Wallet{Descriptor: fixed, Gap: 5000}, nil, 1},
+		{Wallet{Descriptor: account}, nil, &pb.AddDescriptor{GapLimit: 40, Extend: 20, ExtendFrom: new(uint32(1))}},
+		{Wallet{Descriptor: account, Used: 2000}, nil, &pb.AddDescriptor{GapLimit: 2525, Extend: 20, ExtendFrom: new(uint32(1))}},
+		{Wallet{Descriptor: xpub, Gap: 5, Issued: 300}, nil, &pb.AddDescriptor{GapLimit: 300, Extend: 5, ExtendFrom: new(uint32(1))}},
+		{Wallet{Descriptor: account, Gap: 5, Issued: 3}, map[string]Range{account: {Watched: 700}}, &pb.AddDescriptor{GapLimit: 700, Extend: 5, ExtendFrom: new(uint32(0))}},
+		{Wallet{Descriptor: fixed, Gap: 5000}, nil, &pb.AddDescriptor{GapLimit: 1}},
 	} {
 		a := startAssured(t, AssureOptions{From: &Checkpoint{Ranges: c.saved}}, c.wallet)
-		a.expect(&pb.AddDescriptor{Descriptor_: c.wallet.Descriptor, GapLimit: c.count})
+		c.want.Descriptor_ = c.wallet.Descriptor
+		a.expect(c.want)
 	}
 	damaged := &Checkpoint{Ranges: map[string]Range{account: {Watched: never}}}
 	same(t, read(t, startGateway(t).client(t).Assure(AssureOptions{From: damaged}).Batches).failure() != nil, true)

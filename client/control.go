@@ -24,6 +24,12 @@ func wholeSet(entries []*entry) *pb.SetWatchSet {
 			set.DepthAlarms = append(set.DepthAlarms, &pb.WatchDepthAlarm{Txid: item.Txid[:], Depth: item.Depth})
 		case Descriptor:
 			set.Descriptors = append(set.Descriptors, &pb.AddDescriptor{Descriptor_: item.Text, Start: item.Start, GapLimit: item.Count})
+		case walletWindow:
+			add := &pb.AddDescriptor{Descriptor_: item.Text, GapLimit: item.Count, Extend: item.gap}
+			if item.extendFrom != never {
+				add.ExtendFrom = &item.extendFrom
+			}
+			set.Descriptors = append(set.Descriptors, add)
 		case Prefix:
 			lead := binary.BigEndian.AppendUint32(nil, item.Lead)
 			set.Prefixes = append(set.Prefixes, &pb.ScriptPrefix{Prefix: lead[:(item.Bits+7)/8], Bits: uint32(item.Bits)})
@@ -35,24 +41,25 @@ func wholeSet(entries []*entry) *pb.SetWatchSet {
 	return set
 }
 
-// addControl adds entries of one kind and class.
-func addControl(entries []*entry) *pb.SubscribeControl {
+// addControl adds entries of one kind and class, from a height unless that is nil.
+func addControl(entries []*entry, from *uint32) *pb.SubscribeControl {
 	set, c := wholeSet(entries), &pb.SubscribeControl{}
 	switch item := entries[0].item.(type) {
 	case Script, Address:
-		c.Msg = &pb.SubscribeControl_AddScripts{AddScripts: &pb.AddScripts{Scripthashes: set.Scripthashes, Addresses: set.Addresses, MinValues: set.MinValues}}
+		c.Msg = &pb.SubscribeControl_AddScripts{AddScripts: &pb.AddScripts{Scripthashes: set.Scripthashes, Addresses: set.Addresses, MinValues: set.MinValues, FromHeight: from}}
 	case Outpoint:
-		c.Msg = &pb.SubscribeControl_AddOutpoints{AddOutpoints: &pb.AddOutpoints{Outpoints: set.Outpoints}}
+		c.Msg = &pb.SubscribeControl_AddOutpoints{AddOutpoints: &pb.AddOutpoints{Outpoints: set.Outpoints, FromHeight: from}}
 	case Transaction:
-		c.Msg = &pb.SubscribeControl_AddTransactions{AddTransactions: &pb.AddTransactions{Txids: hashesOf(entries), AutoCloseDepth: item.CloseAt}}
+		c.Msg = &pb.SubscribeControl_AddTransactions{AddTransactions: &pb.AddTransactions{Txids: hashesOf(entries), AutoCloseDepth: item.CloseAt, FromHeight: from}}
 	case DepthAlarm:
 		c.Msg = &pb.SubscribeControl_AddTransactions{AddTransactions: &pb.AddTransactions{Txids: hashesOf(entries), MinDepths: []uint32{item.Depth}}}
-	case Descriptor:
+	case Descriptor, walletWindow:
+		set.Descriptors[0].FromHeight = from
 		c.Msg = &pb.SubscribeControl_AddDescriptor{AddDescriptor: set.Descriptors[0]}
 	case Prefix:
-		c.Msg = &pb.SubscribeControl_AddScriptPrefixes{AddScriptPrefixes: &pb.AddScriptPrefixes{Prefixes: set.Prefixes}}
+		c.Msg = &pb.SubscribeControl_AddScriptPrefixes{AddScriptPrefixes: &pb.AddScriptPrefixes{Prefixes: set.Prefixes, FromHeight: from}}
 	case ScanKey:
-		c.Msg = &pb.SubscribeControl_AddSilentPayments{AddSilentPayments: &pb.AddSilentPayments{Targets: set.SilentPayments}}
+		c.Msg = &pb.SubscribeControl_AddSilentPayments{AddSilentPayments: &pb.AddSilentPayments{Targets: set.SilentPayments, FromHeight: from}}
 	}
 	return c
 }
@@ -69,8 +76,8 @@ func removeControl(entries []*entry) *pb.SubscribeControl {
 		c.Msg = &pb.SubscribeControl_RemoveTransactions{RemoveTransactions: &pb.RemoveTransactions{Txids: hashesOf(entries)}}
 	case DepthAlarm:
 		c.Msg = &pb.SubscribeControl_RemoveTransactions{RemoveTransactions: &pb.RemoveTransactions{Txids: hashesOf(entries), MinDepths: []uint32{item.Depth}}}
-	case Descriptor:
-		c.Msg = &pb.SubscribeControl_RemoveDescriptor{RemoveDescriptor: &pb.RemoveDescriptor{Descriptor_: item.Text}}
+	case Descriptor, walletWindow:
+		c.Msg = &pb.SubscribeControl_RemoveDescriptor{RemoveDescriptor: &pb.RemoveDescriptor{Descriptor_: wholeSet(entries).Descriptors[0].Descriptor_}}
 	case Prefix:
 		c.Msg = &pb.SubscribeControl_RemoveScriptPrefixes{RemoveScriptPrefixes: &pb.RemoveScriptPrefixes{Prefixes: wholeSet(entries).Prefixes}}
 	case ScanKey:

@@ -102,7 +102,8 @@ func (d *decoder) body(msg *pb.NodeEvent) Event {
 	case *pb.NodeEvent_Checkpoint:
 		d.need(d.cursor)
 		return &checkpointed{live: body.Checkpoint.Live}
-	case *pb.NodeEvent_Ack, *pb.NodeEvent_WatchAddRejected, *pb.NodeEvent_SetCursorResult, *pb.NodeEvent_SetWatchSetResult, *pb.NodeEvent_RescanResult:
+	case *pb.NodeEvent_Ack, *pb.NodeEvent_WatchAddRejected, *pb.NodeEvent_SetCursorResult, *pb.NodeEvent_SetWatchSetResult, *pb.NodeEvent_RescanResult,
+		*pb.NodeEvent_DescriptorRange:
 		return &answer{unplaced: d.unplaced(msg)}
 	}
 	return nil

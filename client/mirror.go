@@ -39,25 +39,14 @@ type entry struct {
 	// class separates items of one kind that cannot share a control, or of which the server might
 	// refuse only some.
 	class string
-	// wallet is the descriptor of the Wallet whose window this is, if any.
-	wallet string
 	// fallback is the window to go back to if this one is refused.
 	fallback *entry
 }
 
 // public returns the item as the caller added it.
 func (e *entry) public() Item {
-	if e.wallet != "" {
-		return Wallet{Descriptor: e.wallet}
-	}
-	return e.item
-}
-
-// removed returns the item as a Removed event names it.
-func (e *entry) removed() Item {
-	if window, ok := e.item.(Descriptor); ok {
-		window.Text = e.wallet
-		return window
+	if w, ok := e.item.(walletWindow); ok {
+		return Wallet{Descriptor: w.Text}
 	}
 	return e.item
 }
@@ -168,13 +157,15 @@ type chunk struct {
 	entries []*entry
 }
 
+// group is what the entries of one control have in common.
+type group struct {
+	remove bool
+	kind   kind
+	class  string
+}
+
 // plan takes the edits so far, and returns the controls that carry them out.
-func (m *mirror) plan() (chunks []chunk) {
-	type group struct {
-		remove bool
-		kind   kind
-		class  string
-	}
+func (m *mirror) plan() []chunk {
 	groups, overlap := map[group][]*entry{}, false
 	for k := range m.dirty {
 		if want, have := m.want[k], m.have[k]; want != have {
@@ -184,7 +175,25 @@ func (m *mirror) plan() (chunks []chunk) {
 		}
 	}
 	m.dirty = map[key]bool{}
+	return chunksOf(groups, overlap)
+}
 
+// again returns the adds that repeat those of the keys that are still wanted, once the server has them all.
+func (m *mirror) again(keys []key) (_ []chunk, ready bool) {
+	groups := map[group][]*entry{}
+	for _, k := range keys {
+		if want := m.want[k]; want != nil && m.have[k] != want {
+			return nil, false
+		} else if want != nil {
+			g := group{false, k.kind, want.class}
+			groups[g] = append(groups[g], want)
+		}
+	}
+	return chunksOf(groups, false), true
+}
+
+// chunksOf is told whether any of the entries is a descriptor.
+func chunksOf(groups map[group][]*entry, overlap bool) (chunks []chunk) {
 	// Removals go first, to free their quota. But a script may be passing to or from a descriptor,
 	// and must then not be unwatched in between.
 	rank := func(g group) int {

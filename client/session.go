@@ -143,7 +143,7 @@ func (s *session) apply(planned chunk) (chunk, *Refusal, error) {
 		case c.remove:
 			return removeControl(c.entries)
 		}
-		return addControl(c.entries)
+		return addControl(c.entries, nil)
 	})
 	if err != nil {
 		return chunk{}, nil, err

@@ -33,7 +33,7 @@ func TestManualExamplesAreTrue(t *testing.T) {
 		"docs/reference/protocol.md":        readProtocol,
 		"docs/reference/commands.md":        readCommands,
 		"docs/reference/alerts.md":          readAlerts,
-		"docs/reference/descriptors.md":     readOneAdd,
+		"docs/reference/descriptors.md":     readDescriptors,
 		"docs/reference/silent-payments.md": readOneAdd,
 		"docs/reference/tenants.md":         readOneTranscript,
 	}
@@ -290,6 +290,12 @@ func readOneAdd(_ *testing.T, r *reader) {
 	r.dial("", "")
 	r.send()
 	r.expectApplied()
+}
+
+func readDescriptors(t *testing.T, r *reader) {
+	readOneAdd(t, r)
+	r.send()
+	r.expect("descriptor_range")
 }
 
 func readOneTranscript(_ *testing.T, r *reader) {

@@ -11,7 +11,7 @@ import (
 	"github.com/satcast/satcast/internal/descriptor"
 )
 
-// walletForms pays each wallet in its second window, which the SDK watches under another spelling.
+// walletForms pays each wallet beyond the 1,000 indexes that a window without extend may have.
 func (s sdkScene) walletForms(t *testing.T) {
 	const index = 1000
 	vpub, err := newAccount(t).public.CloneWithVersion([]byte{0x02, 0x57, 0x54, 0x83})

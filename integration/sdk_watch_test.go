@@ -40,6 +40,7 @@ func TestSDK(t *testing.T) {
 	t.Run("wallets of other forms", s.walletForms)
 	t.Run("a wallet that outgrows its quota", s.outgrownQuota)
 	t.Run("an item with a history", s.history)
+	t.Run("a wallet with a history", s.walletWithAHistory)
 }
 
 func (s sdkScene) client(t *testing.T, k token) *client.Client {

@@ -37,10 +37,9 @@ func run(ctx context.Context, cfg client.Config) error {
 		return err
 	}
 	descriptor, stream := flag.Arg(0), c.Assure(client.AssureOptions{})
-	if err := stream.Add(client.Wallet{Descriptor: descriptor}); err != nil {
+	if err := stream.AddFrom(*from, client.Wallet{Descriptor: descriptor}); err != nil {
 		return err
 	}
-	stream.Rescan(*from)
 
 	movements := facts.Set[movement]{}
 	for batch, err := range stream.Batches(ctx) {

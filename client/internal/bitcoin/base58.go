@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"math/big"
-	"slices"
 	"strings"
 )
 
@@ -47,17 +46,4 @@ func decodeBase58(text string) ([]byte, error) {
 		return nil, errMistyped
 	}
 	return payload, nil
-}
-
-// encodeBase58 returns the Base58Check text of a payload whose first byte is not 0.
-func encodeBase58(payload []byte) string {
-	sum := doubleHash(payload)
-	n, digit := new(big.Int).SetBytes(slices.Concat(payload, sum[:4])), new(big.Int)
-	var text []byte
-	for n.Sign() > 0 {
-		n.DivMod(n, big.NewInt(58), digit)
-		text = append(text, base58Digits[digit.Int64()])
-	}
-	slices.Reverse(text)
-	return string(text)
 }

@@ -72,12 +72,12 @@ func FuzzAddressScript(f *testing.F) {
 const xpub = "xpub661MyMwAqRbcFtXgS5sYJABqqG9YLmC4Q1Rdap9gSE8NqtwybGhePY2gZ29ESFjqJoCu1Rupje8YtGqsefD265TMg7usUDFdp6W1EGMcet8"
 
 func withVersion(version uint32) string {
-	key := base58.Decode(xpub)[:extendedKeySize]
+	key := base58.Decode(xpub)[:78]
 	binary.BigEndian.PutUint32(key, version)
 	return base58.CheckEncode(key[1:], key[0])
 }
 
-func FuzzRespell(f *testing.F) {
+func FuzzRanged(f *testing.F) {
 	const point = "0279be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798"
 	seeds := []string{
 		"wpkh([d34db33f/84h/0'/0h]K/<0;1>/*)", "tr(K/*)", "tr(" + point + ",{pk(K/1/*),pk(K/2)})", "wpkh(K/0/1)", "pk(" + point + ")",
@@ -88,7 +88,7 @@ func FuzzRespell(f *testing.F) {
 			"xpub68NZiKmJWnxxS6aaHmn81bvJeTESw724CRDs6HbuccFQN9Ku14VQrADWgqbhhTHBaohPX4CjNLf9fq9MYo6oDaPPLPxSb7gwQN3ih19Zm4Y/0))#tjg09x5t",
 		"wpkh([d34db33f/84h/0h/0h]xpub6DJ2dNUysrn5Vt36jH2KLBT2i1auw1tTSSomg8PhqNiUtx8QX2SvC9nrHu81fT41fvDUnhMjEzQgXnQjKEu3oaqMSzhSrHMxyyoEAmUHQbY/0/*)#cjjspncu",
 	}
-	for _, version := range []uint32{versionXpub, 0x043587cf, 0x049d7cb2, 0x044a5262, 0x04b24746, 0x045f1cf6} {
+	for _, version := range []uint32{0x0488b21e, 0x043587cf, 0x049d7cb2, 0x044a5262, 0x04b24746, 0x045f1cf6} {
 		seeds = append(seeds, withVersion(version), "combo("+withVersion(version)+"/**)")
 	}
 	for _, version := range []uint32{0x0295b43f, 0x02aa7ed3, 0x024289ef, 0x02575483} {
@@ -102,23 +102,8 @@ func FuzzRespell(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		respelt := Respell(text, "0badc0de/1000")
-		d, err := descriptor.Parse(text, &chaincfg.MainNetParams)
-		if err != nil {
-			return
-		}
-		if HoldsPrivateKey(text) || d.Ranged() != (respelt != "") {
-			t.Fatalf("%s is taken for a secret, or becomes %q", text, respelt)
-		} else if respelt == "" {
-			return
-		}
-		other, err := descriptor.Parse(respelt, &chaincfg.MainNetParams)
-		if err != nil || !strings.Contains(respelt, "[0badc0de/1000]") {
-			t.Fatalf("%s becomes %s: %v", text, respelt, err)
-		}
-		want, _ := d.Expand(t.Context(), 1000, 2)
-		if got, _ := other.Expand(t.Context(), 1000, 2); !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s derives other scripts than %s", respelt, text)
+		if d, err := descriptor.Parse(text, &chaincfg.MainNetParams); err == nil && (HoldsPrivateKey(text) || Ranged(text) != d.Ranged()) {
+			t.Fatalf("%s is taken for a secret, or is not taken to be ranged=%t", text, d.Ranged())
 		}
 	})
 }

@@ -57,8 +57,9 @@ func (e *Editor) plan(ctx context.Context, m *eventsv1.AddDescriptor) (plannedWi
 		return p, malformed(err)
 	}
 	w.Ranged = p.descriptor.Ranged()
-	// No part is larger than the first, or ends later than the last.
-	first, count, err := p.part(p.derived)
+	// No part is larger than the first, or ends later than the last. A window that grows is held to the
+	// same, or a later stream could not ask for it.
+	first, count, err := p.part(0)
 	if err == nil {
 		err = p.descriptor.CheckWindow(w.Start+w.GapLimit-1, 1)
 	}
