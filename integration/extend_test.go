@@ -28,7 +28,6 @@ func (s scene) pastAndGrowth(t *testing.T) {
 	first := s.Mine(t)
 	near := s.Pay(t, a.output(t, 0, 1))
 	second := s.Mine(t)
-	tip := s.Settle(t, s.gateway)
 
 	g := s.open(t, watchers, matchesOnly)
 	for _, stream := range g {
@@ -36,7 +35,7 @@ func (s scene) pastAndGrowth(t *testing.T) {
 		stream.Until(t, func(e *pb.NodeEvent) bool { return e.GetCheckpoint().GetLive() })
 	}
 	live := probe.Event(&pb.Checkpoint{Live: true})
-	live.Cursor = want.Cursor(tip)
+	live.Cursor = want.Cursor(s.Tip(t))
 	live.Cursor.TxIndex = ^uint32(0)
 	indexes := func(n uint32) *pb.DescriptorRange {
 		return &pb.DescriptorRange{Descriptor_: text, GapLimit: n, ExtendFrom: first.Height, SearchedFrom: first.Height}

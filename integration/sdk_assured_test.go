@@ -138,11 +138,11 @@ func (s sdkScene) growingWallet(t *testing.T) {
 
 func (s sdkScene) outgrownQuota(t *testing.T) {
 	a, tip := newAccount(t), s.settle(t)
-	wallet := client.Wallet{Descriptor: a.descriptor("/0/*"), Gap: 10}
+	wallet := client.Wallet{Descriptor: a.descriptor("/0/*"), Gap: 11}
 	var l sdkReplica
 	l.resume(t, s.client(t, s.tiny), wallet)
 	l.expect(tip, sdkPayments{})
-	s.MineOnly(t, s.Draft(t, a.output(t, 0, 19)))
+	s.MineOnly(t, s.Draft(t, a.output(t, 0, 21)))
 	_, err, _ := l.step()
 	if r, ok := errors.AsType[*client.Refusal](err); !ok || r.Reason != client.ReasonQuotaExceeded || !slices.Contains(r.Items, client.Item(client.Wallet{Descriptor: wallet.Descriptor})) {
 		t.Fatalf("the stream went on, or ended with %v", err)

@@ -111,7 +111,7 @@ func (a *audit) addLate(t *rapid.T) {
 // watched reports whether a payment is to one of the client's scripts, as far as the wallet and the late one go.
 func (a *audit) watched(txid chainhash.Hash) bool {
 	index, ofWallet := a.walletIndex[txid]
-	return !(ofWallet && index >= a.c.indexes || a.late[txid] && a.lateFrom == never)
+	return (!ofWallet || index < a.c.indexes) && (!a.late[txid] || a.lateFrom != never)
 }
 
 // mined returns the watched payments up to the cursor. The late script may have been matched below its height.
