@@ -58,7 +58,7 @@ func (c caller) do(t *testing.T, method, path string, body io.Reader) apiAnswer 
 	for name, values := range c.header {
 		req.Header[name] = values
 	}
-	resp, err := (&http.Client{Timeout: probe.Patience}).Do(req) //nolint:bodyclose // readAnswer does
+	resp, err := (&http.Client{Timeout: probe.Patience}).Do(req)
 	check(t, err)
 	return readAnswer(t, method+" "+path, resp)
 }
@@ -142,7 +142,7 @@ func (l apiLine) finish(t *testing.T, body string) apiAnswer {
 		_, err := io.WriteString(l, body)
 		check(t, err)
 	}
-	resp, err := http.ReadResponse(l.replies, nil) //nolint:bodyclose // readAnswer does
+	resp, err := http.ReadResponse(l.replies, nil)
 	check(t, err)
 	return readAnswer(t, "a request by hand", resp)
 }

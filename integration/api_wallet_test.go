@@ -204,7 +204,7 @@ func TestCallsInAnotherRegionAndOverTLS(t *testing.T) {
 	txid, err := c.Broadcast(t.Context(), r.Draft(t).Bytes(), client.BroadcastOptions{})
 	check(t, err)
 	web := http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
-	resp, err := web.Get("https://" + g.HTTP + "/v1/transactions/" + txid.String()) //nolint:bodyclose // readAnswer does
+	resp, err := web.Get("https://" + g.HTTP + "/v1/transactions/" + txid.String())
 	check(t, err)
 	readAnswer(t, "the look-up", resp).has(t, `"confirmations":0`)
 }
