@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,6 +33,7 @@ type Gateway struct {
 	tenants    *tenant.Registry
 	engine     *stream.Engine
 	api        *api.API
+	jsonAPI    http.Handler
 	certs      []*certs.Store
 	grpc, http endpoint
 }
@@ -79,7 +81,8 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		Prevouts: render.PrevoutMeta(cfg.PrevoutMeta),
 	})
 	g.api = api.New(api.Config{Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics})
-	return nil
+	g.jsonAPI, err = g.api.Handler()
+	return err
 }
 
 func (g *Gateway) listen(addr string, files certs.Config) (e endpoint, err error) {
@@ -173,7 +176,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		return httpserver.Serve(ctx, g.http.listener, httpserver.Config{
-			Engine: g.engine, API: g.api, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
+			Engine: g.engine, API: g.jsonAPI, TLS: httpTLS, Log: cfg.Log, Origins: cfg.AllowOrigin,
 			Gate:            cfg.gate("--http", cfg.HTTPMaxSockets, "--streamwsmaxsockets", cfg.AuthFile != ""),
 			MaxMessageBytes: cfg.HTTPMaxMessage, MaxEntries: cfg.HTTPMaxEntries,
 		})

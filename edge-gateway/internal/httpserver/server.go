@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
@@ -36,8 +35,8 @@ const (
 // Config is what a server works with.
 type Config struct {
 	Engine *stream.Engine
-	API    *api.API
-	TLS    *tls.Config // nil serves plaintext
+	API    http.Handler // the request API, in JSON
+	TLS    *tls.Config  // nil serves plaintext
 	Log    *slog.Logger
 	// Origins are the foreign web origins that may connect, as CheckOrigin takes them.
 	Origins []string
@@ -61,22 +60,18 @@ type server struct {
 // Serve serves until ctx ends and the engine has ended its streams.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	s := &server{cfg: cfg, tooLarge: cfg.Gate.Complaint("--streamwsmaxmessagebytes", fmt.Sprint(cfg.MaxMessageBytes, " bytes in a message"))}
-	calls, err := cfg.API.Handler()
-	if err != nil {
-		return err
-	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", pageHandler())
 	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
 	mux.HandleFunc("GET /sse", s.allowOrigin(s.serveSSE))
 	mux.HandleFunc("OPTIONS /sse", s.allowOrigin(preflight))
-	mux.HandleFunc(apiPrefix, s.allowOrigin(withPreflight(calls)))
-	mux.HandleFunc("/openapi.json", s.allowOrigin(withPreflight(calls)))
+	mux.HandleFunc(apiPrefix, s.allowOrigin(withPreflight(cfg.API)))
+	mux.HandleFunc("/openapi.json", s.allowOrigin(withPreflight(cfg.API)))
 
 	if l = cfg.Gate.Listener(l); cfg.TLS != nil {
 		l = tls.NewListener(l, cfg.TLS)
 	}
-	err = listen.ServeHTTP(ctx, &http.Server{
+	err := listen.ServeHTTP(ctx, &http.Server{
 		Handler: withinCap(mux), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}, l)
