@@ -3,6 +3,7 @@ package httpserver
 import (
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -44,7 +45,7 @@ func TestOrigins(t *testing.T) {
 				t.Errorf("%q: %v", c.allowed, err)
 			}
 		}
-		w, r := httptest.NewRecorder(), &http.Request{Host: c.host, Header: http.Header{"Origin": {c.origin}}}
+		w, r := httptest.NewRecorder(), &http.Request{URL: &url.URL{Path: "/sse"}, Host: c.host, Header: http.Header{"Origin": {c.origin}}}
 		s.allowOrigin(func(http.ResponseWriter, *http.Request) {})(w, r)
 		if w.Code != c.want || (w.Header().Get("Access-Control-Allow-Origin") == c.origin) != (c.want == yes) {
 			t.Errorf("%+v gave %d and %v", c, w.Code, w.Header())
