@@ -119,8 +119,10 @@ func TestAssuredDeliveryBesideCore(t *testing.T) {
 	block, waiting := s.MineOnly(t, missed), s.Pay(t, shop.Output(3000))
 	witness.Expect(t, want.Block(block), want.Enter(waiting))
 	events, _ := checkpointed(t, assure(cursor))
+	pending := want.Paid(waiting, 0)
+	pending.Fee = new(uint64(waiting.Fee))
 	if len(events) != 2 || !bytes.Equal(events[0].Cursor.GetBlockHash(), block.Hash[:]) ||
-		!bytes.Equal(events[0].GetScriptMatched().GetTxid(), want.ID(missed)) || !proto.Equal(events[1].GetScriptMatched(), want.Paid(waiting, 0)) {
+		!bytes.Equal(events[0].GetScriptMatched().GetTxid(), want.ID(missed)) || !proto.Equal(events[1].GetScriptMatched(), pending) {
 		t.Errorf("the catch-up gave %v", events)
 	}
 
