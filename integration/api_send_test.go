@@ -41,9 +41,14 @@ func (s sender) send(t *testing.T, keys string, txs ...*regtest.Tx) apiAnswer {
 	return s.post(t, "/v1/transactions", `{"package":[%s]%s}`, strings.Join(texts, ","), keys)
 }
 
-func (s sender) find(t *testing.T, tx *regtest.Tx, query string) apiAnswer {
+// find asks again while the publisher is reading the recent blocks.
+func (s sender) find(t *testing.T, tx *regtest.Tx, query string) (a apiAnswer) {
 	t.Helper()
-	return s.get(t, "/v1/transactions/"+tx.ID().String()+query)
+	s.scene.gateway.Await(t, "a whole search", func() bool {
+		a = s.get(t, "/v1/transactions/"+tx.ID().String()+query)
+		return !strings.Contains(a.text, "searched so far")
+	})
+	return a
 }
 
 func (s sender) pooled(t *testing.T, tx *regtest.Tx) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
@@ -14,8 +15,8 @@ import (
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
-// searches bounds one question's searches of the recent blocks. Each reads for up to a second.
-const searches = 3
+// searchTime is how long one question may wait for the recent blocks to be read. A gateway waits longer.
+const searchTime = 10 * time.Second
 
 // missing is the answer that a transaction is not there, and says where it was looked for.
 type missing string
@@ -96,10 +97,13 @@ func (d *desk) findTx(ctx context.Context, tip chain.BlockRef, txid chainhash.Ha
 
 // search looks at least through the recent blocks, or fails.
 func (d *desk) search(ctx context.Context, tip chain.BlockRef, txids ...chainhash.Hash) (found map[chainhash.Hash]chain.BlockRef, coverage chain.Coverage, err error) {
-	for range searches {
+	for deadline := time.Now().Add(searchTime); ; {
+		before := coverage.Progress
 		if found, coverage, err = d.Txs.Find(ctx, tip, txids); err != nil || coverage.Extent != chain.Unfinished {
 			return found, coverage, err
 		}
+		if coverage.Progress <= before || time.Now().After(deadline) {
+			return nil, coverage, fmt.Errorf("only %d of the recent blocks are searched so far: try again", coverage.Progress)
+		}
 	}
-	return nil, coverage, fmt.Errorf("only %d of the recent blocks are searched so far: try again", coverage.Progress)
 }
