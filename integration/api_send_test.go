@@ -57,7 +57,12 @@ func (s sender) pooled(t *testing.T, tx *regtest.Tx) bool {
 	return slices.Contains(txids, tx.ID())
 }
 
-func (s sender) settle(t *testing.T) chain.BlockRef { return s.Settle(t, s.scene.gateway) }
+// settle also waits until the source is in sync, which Core's follower is not while it publishes many blocks.
+func (s sender) settle(t *testing.T) chain.BlockRef {
+	tip := s.Settle(t, s.scene.gateway)
+	s.scene.gateway.AwaitReady(t)
+	return tip
+}
 
 // withFee changes a transaction's fee, which its witness does not cover.
 func withFee(tx *regtest.Tx, fee int64) *regtest.Tx {
