@@ -9,9 +9,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -57,19 +54,9 @@ func (c *Client) newLink(ctx context.Context, name *naming, address string) *lin
 
 // run lends the link to use, and leaves nothing of it running.
 func (l *link) run(use func(*link) error) (err error) {
-	security := insecure.NewCredentials()
-	if config := l.client.cfg.TLS; config != nil {
-		security = credentials.NewTLS(config)
-	}
 	defer l.workers.Wait()
 	defer l.end(nil)
-	l.conn, err = grpc.NewClient(l.address,
-		grpc.WithTransportCredentials(security),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventSize)),
-		grpc.WithDisableServiceConfig(),
-	)
-	if err != nil {
+	if l.conn, err = l.client.dial(l.address); err != nil {
 		return err
 	}
 	defer l.conn.Close()

@@ -380,3 +380,12 @@ func TestHistoryBesideACoreThatPrunesOrIsBehind(t *testing.T) {
 		return refusal != nil && refusal.Status == http.StatusServiceUnavailable && strings.Contains(refusal.Message, "not in sync")
 	})
 }
+
+func TestWatchStartsBeyondAWalletsUsedRange(t *testing.T) {
+	t.Parallel()
+	s, a := runScene(t, "--addressindex"), newAccount(t)
+	s.MineOnly(t, s.Draft(t, a.output(t, 0, 19), a.output(t, 0, 39), a.output(t, 0, 59)))
+	p := s.watchCommand(t, "--range", "20", "--json", a.public.String())
+	s.Pay(t, a.output(t, 0, 79))
+	awaitLine(t, p, `"status":"pending".*"derivation_index":79`)
+}

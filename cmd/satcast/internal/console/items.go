@@ -74,7 +74,7 @@ func (w *watcher) watchesOf(it item.Item) ([]client.Item, error) {
 	}
 	var wallets []client.Item
 	for _, r := range it.Readings {
-		wallet := client.Wallet{Descriptor: r.Descriptor, Gap: w.Gap, Issued: max(w.indexes, it.Issued)}
+		wallet := client.Wallet{Descriptor: r.Descriptor, Gap: w.Gap, Used: w.used[r.Descriptor], Issued: max(w.indexes, it.Issued)}
 		if r.Window < descriptor.MaxWindow {
 			wallet.Issued = min(wallet.Issued, r.Window)
 		}
@@ -88,6 +88,9 @@ func (w *watcher) watchesOf(it item.Item) ([]client.Item, error) {
 func (w *watcher) followWithinQuota(ctx context.Context) error {
 	for {
 		err := w.follow(ctx, w.state.Checkpoint)
+		if errors.Is(err, errWiderRange) {
+			continue
+		}
 		refusal, _ := errors.AsType[*client.Refusal](err)
 		if refusal == nil || refusal.Reason != client.ReasonQuotaExceeded && refusal.Reason != client.ReasonCapExceeded ||
 			w.phase == accepted || w.Range != nil || !w.canNarrow() {
@@ -100,13 +103,9 @@ func (w *watcher) followWithinQuota(ctx context.Context) error {
 
 // canNarrow reports whether a smaller start would watch less. A range that the state has never shrinks.
 func (w *watcher) canNarrow() bool {
-	var saved map[string]client.Range
-	if at := w.state.Checkpoint; at != nil {
-		saved = at.Ranges
-	}
 	return slices.ContainsFunc(w.items, func(it item.Item) bool {
 		return slices.ContainsFunc(it.Readings, func(r item.Reading) bool {
-			return r.Window > 0 && w.indexes > max(2*w.Gap, it.Issued, saved[r.Descriptor].Watched)
+			return r.Window > 0 && w.indexes > max(2*w.Gap, it.Issued, w.savedRange(r.Descriptor).Watched)
 		})
 	})
 }

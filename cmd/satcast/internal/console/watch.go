@@ -51,7 +51,9 @@ type watcher struct {
 	session string
 	// indexes is how many of each branch of a wallet are watched from the start.
 	indexes uint32
-	phase   phase
+	// used has how many the address index says that each descriptor has used.
+	used  map[string]uint32
+	phase phase
 
 	txNotes txNotes
 }
@@ -121,12 +123,15 @@ func (w *watcher) run(ctx context.Context) error {
 func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var wrongServer error
+	var unfit error
+	var c *client.Client
 	c, err := w.newClient(w.out, func(s client.Server) {
-		if wrongServer = w.checkNetwork(s); wrongServer == nil && w.phase == connecting {
-			wrongServer, w.phase = w.checkItems(ctx), checked
+		if unfit = w.checkNetwork(s); unfit == nil && w.phase == connecting {
+			if unfit, w.phase = w.checkItems(ctx), checked; unfit == nil {
+				unfit = w.findUsedRanges(ctx, c)
+			}
 		}
-		if wrongServer != nil {
+		if unfit != nil {
 			stop()
 		}
 	})
@@ -139,8 +144,8 @@ func (w *watcher) follow(ctx context.Context, from *client.Checkpoint) error {
 	}
 	announced := false
 	for batch, err := range stream.Batches(ctx) {
-		if wrongServer != nil {
-			return wrongServer
+		if unfit != nil {
+			return unfit
 		} else if err != nil {
 			return w.locate(err)
 		}
