@@ -62,10 +62,10 @@ func TestMixedReleasesGoUnreadyAndSayWhy(t *testing.T) {
 		publisher = cluster.StartPublisher(t, dir, "--leaf-listen", cluster.AnyPort)
 		pointAt(publisher.Process)
 		chain := cluster.NewChain(t, publisher, len(gateways))
-		chain.Settle(t, gateways...)
 		for _, p := range roles {
 			p.AwaitReady(t)
 		}
+		chain.Settle(t, gateways...)
 		for _, gateway := range gateways {
 			s := scene{chain, gateway}
 			g, shop := s.watchShop(t)
