@@ -33,12 +33,14 @@ type Scheduler struct {
 	mu          sync.Mutex
 	jobs, turns lane
 	groups      map[groupKey]*group
+	// debtors loses those that have paid whenever it has grown to sweepAt.
+	debtors map[limit.Owner]*debts
+	sweepAt int
 }
 
 // account is a tenant's, a subject's or a client's place in both lanes.
 type account struct {
 	jobs, turns node
-	debt        debt
 }
 
 // group is a tenant or a subject. It lasts as long as it has clients.
@@ -54,7 +56,7 @@ type groupKey struct {
 
 // New returns a scheduler for that many processors.
 func New(processors int) *Scheduler {
-	return &Scheduler{jobs: lane{free: processors}, turns: lane{free: TurnsAtOnce(processors)}, groups: map[groupKey]*group{}}
+	return &Scheduler{jobs: lane{free: processors}, turns: lane{free: TurnsAtOnce(processors)}, groups: map[groupKey]*group{}, debtors: map[limit.Owner]*debts{}}
 }
 
 // TurnsAtOnce returns how many of that many processors may compute.
@@ -65,6 +67,7 @@ type Client struct {
 	scheduler *Scheduler
 	owner     limit.Owner
 	account
+	debts    debts     // if it has no owner
 	jobStart time.Time // the running job's own
 }
 

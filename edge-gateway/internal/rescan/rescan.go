@@ -12,6 +12,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/schedule"
 	"github.com/satcast/satcast/internal/wake"
 )
 
@@ -20,6 +21,8 @@ const (
 	// patience it fails, to free its place for a client that reads.
 	backlog  = 256
 	patience = time.Minute
+	// matchPause holds a subject to 20,000 matches a second, after its first 160,000. They are counted so many at a time.
+	matchPause, pacedMatches = 50 * time.Microsecond, 64
 	// cutWait is how long an assured rescan that cannot read a block waits to hear of a reorg.
 	cutWait = 5 * time.Second
 )
@@ -97,7 +100,10 @@ func (j *Job) Run(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		for _, m := range block.Matches {
+		for i, m := range block.Matches {
+			if i%pacedMatches == 0 {
+				schedule.Pace(ctx, time.Duration(min(pacedMatches, len(block.Matches)-i))*matchPause)
+			}
 			if err := j.handOver(ctx, Result{m, block.Ref}); err != nil {
 				return err
 			}
