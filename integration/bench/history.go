@@ -136,6 +136,7 @@ func historyPages(t *trial) float64 {
 		}
 		return next
 	})
+	r.gateway = t.startGateway(r) // whose peak is not that of the feeding
 	live := t.openWatch(r)
 	t.add(live, [][]byte{small[0].script[:]})
 

@@ -36,7 +36,7 @@ func (t *trial) backlog(r *region, blocks int, next func() *block) float64 {
 
 // indexBuild counts all of the publisher's work, which starts with decoding the block.
 func indexBuild(t *trial) float64 {
-	r, b, blocks := t.startRegion(1, indexed...), t.fullBlock(), t.capped(100)
+	b, blocks := t.fullBlock(), t.capped(100)
 	var raw bytes.Buffer
 	t.check(b.msg.Serialize(&raw))
 	ownCPU := func() time.Duration {
@@ -45,7 +45,10 @@ func indexBuild(t *trial) float64 {
 		return time.Duration(used.Nano())
 	}
 	return t.ratio("ms of CPU a block", contender{"indexing", func() float64 {
-		return t.backlog(r, blocks, func() *block { return t.varied(b, r.height) }) * 1000 / float64(blocks)
+		return t.apart(func(t *trial) float64 { // the fixture's heap grows with its blocks, as no real source's does
+			r := t.startRegion(1, indexed...)
+			return t.backlog(r, blocks, func() *block { return t.varied(b, r.height) }) * 1000 / float64(blocks)
+		})
 	}}, contender{"decoding", func() float64 {
 		before := ownCPU()
 		for range blocks {
