@@ -44,6 +44,12 @@ func (e *Expansion) Work() int {
 	return (perBranch + int(e.count)*perIndex) * e.descriptor.Branches()
 }
 
+// IndexWork returns what each further index of a window takes, on all branches, in the units of [MaxWork].
+func (d *Descriptor) IndexWork() int {
+	_, perIndex := d.work()
+	return perIndex * d.Branches()
+}
+
 // Done reports whether the whole window has been derived.
 func (e *Expansion) Done() bool { return int(e.branch) == e.descriptor.Branches() }
 

@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+)
+
+const (
+	// maxConnections is for each process. Further calls wait for one.
+	maxConnections = 8
+	connectTimeout = 5 * time.Second
+	// A listener that has heard nothing for this long checks that the server is there.
+	listenerPing = 5 * time.Second
+	channel      = "satcast"
+)
+
+// sessionSettings end the transaction of a process that is paused or cut off, so that its locks are freed.
+// Every query has an index that suits it, which the planner would pass over while statistics lag a large add.
+const sessionSettings = `SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off; SET plan_cache_mode = force_generic_plan`
+
+type postgres struct{ config *pgx.ConnConfig }
+
+// OpenPostgres does not connect yet. Its error never repeats the URL, which may hold a password.
+func OpenPostgres(url string, log *slog.Logger) (*Store, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, errors.New("it must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded, and any file that it names must be readable")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	// A server that has vanished is noticed in about 15 s.
+	config.DialFunc = (&net.Dialer{
+		Timeout: config.ConnectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3},
+	}).DialContext
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	}))
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	return &Store{db: db, dialect: &postgres{config}, log: log}, nil
+}
+
+func (*postgres) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+	if err != nil {
+		return nil, err
+	}
+	return goose.NewProvider(goose.DialectPostgres, db, files, goose.WithSessionLocker(locker))
+}
+
+// rewrite keeps a statement with a parameter for each of many values from being prepared, and so cached.
+func (*postgres) rewrite(query string, args []any) (string, []any) {
+	const usualParameters = 32
+	if len(args) > usualParameters {
+		args = append([]any{pgx.QueryExecModeDescribeExec}, args...)
+	}
+	return query, args
+}
+
+func (*postgres) copyRows(ctx context.Context, t *txn, table string, columns []string, rows [][]any) error {
+	return t.conn.Raw(func(conn any) error {
+		_, err := conn.(*stdlib.Conn).Conn().CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
+		return err
+	})
+}
+
+func (*postgres) lockWriter(context.Context) (func(), error) { return func() {}, nil }
+
+func (*postgres) announce(ctx context.Context, t *txn) error {
+	topics := make([]string, len(t.topics))
+	for i, topic := range t.topics {
+		topics[i] = string(topic)
+	}
+	_, err := t.exec(ctx, `SELECT pg_notify($1, topic) FROM unnest($2::text[]) AS topic`, channel, topics)
+	return err
+}
+
+func (p *postgres) listen(ctx context.Context, h *hub) error {
+	conn, err := pgx.ConnectConfig(ctx, p.config)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, "LISTEN "+channel); err != nil {
+		return err
+	}
+	h.wakeAll() // for what was announced while nobody listened
+	for {
+		wait, cancel := context.WithTimeout(ctx, listenerPing)
+		notice, err := conn.WaitForNotification(wait)
+		cancel()
+		if err == nil {
+			h.wake(Topic(notice.Payload))
+			continue
+		}
+		wait, cancel = context.WithTimeout(ctx, connectTimeout)
+		err = conn.Ping(wait)
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3/driver"
+	"github.com/pressly/goose/v3"
+)
+
+// FileName is the SQLite database's, in a network's data folder.
+const FileName = "ledgers.db"
+
+// A commit is on disk when it returns.
+const sqliteOptions = "?_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)"
+
+// sqlite has one writer. The others wait here, in order, and not by polling its lock.
+type sqlite struct{ writer chan struct{} }
+
+// OpenSQLite makes the file if it is missing. The caller keeps other processes out of it.
+func OpenSQLite(path string, log *slog.Logger) (*Store, error) {
+	db, err := driver.Open("file:" + url.PathEscape(path) + sqliteOptions)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	return &Store{db: db, dialect: &sqlite{make(chan struct{}, 1)}, log: log}, nil
+}
+
+func (*sqlite) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {
+	return goose.NewProvider(goose.DialectSQLite3, db, files)
+}
+
+var anyOf = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+
+func (*sqlite) rewrite(query string, args []any) (string, []any) {
+	if strings.Contains(query, "ANY(") {
+		query, args = anyOf.ReplaceAllString(query, "IN (SELECT value FROM json_each($1))"), slices.Clone(args)
+		for i, arg := range args {
+			if list, ok := arg.([]int64); ok {
+				text, _ := json.Marshal(list) // numbers cannot fail
+				args[i] = string(text)
+			}
+		}
+	}
+	return strings.ReplaceAll(query, "$", "?"), args
+}
+
+func (*sqlite) copyRows(ctx context.Context, t *txn, table string, columns []string, rows [][]any) error {
+	insert, err := t.sql.(*sql.Tx).PrepareContext(ctx,
+		"INSERT INTO "+table+" ("+strings.Join(columns, ", ")+") VALUES (?"+strings.Repeat(", ?", len(columns)-1)+")")
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for _, row := range rows {
+		if _, err := insert.ExecContext(ctx, row...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sqlite) lockWriter(ctx context.Context) (func(), error) {
+	select {
+	case s.writer <- struct{}{}:
+		return func() { <-s.writer }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (*sqlite) announce(context.Context, *txn) error { return nil }
+
+func (*sqlite) listen(ctx context.Context, _ *hub) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
