@@ -11,6 +11,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
 	"github.com/satcast/satcast/internal/bip352"
+	"github.com/satcast/satcast/internal/ledger"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/schedule"
@@ -59,6 +60,8 @@ type Config struct {
 	AllowUnauthenticated bool                  `kong:"-"`
 	Log                  *slog.Logger          `kong:"-"`
 	Metrics              prometheus.Registerer `kong:"-"`
+	// Ledgers is nil if there is no database.
+	Ledgers *ledger.Store `kong:"-"`
 	// Curve does the process's silent-payment work.
 	Curve *bip352.Pool `kong:"-"`
 	// Scheduler shares the process's processors.

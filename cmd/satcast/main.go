@@ -19,11 +19,12 @@ import (
 
 //nolint:staticcheck // kong takes the tag "set" once for each variable.
 type commandLine struct {
-	Run       runCommand       `cmd:"" set:"drain_delay=0s" set:"drain_period=0s" help:"Run a publisher, a shard and a gateway in one process."`
+	Run       runCommand       `cmd:"" set:"drain_delay=0s" set:"drain_period=0s" help:"Run a publisher, a shard, a gateway and a keeper in one process."`
 	Publisher publisherCommand `cmd:"" help:"Run a node, or follow Bitcoin Core, and write its events to the log."`
 	Relay     relayCommand     `cmd:"" help:"Copy the log to a region, and be that region's bus."`
 	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
 	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket, SSE and HTTP."`
+	Keeper    keeperCommand    `cmd:"" help:"Keep the stored ledgers up to date, and deliver their webhooks."`
 	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
 	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
 	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`

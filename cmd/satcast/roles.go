@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	publisher "github.com/satcast/satcast/core-publisher"
 	gateway "github.com/satcast/satcast/edge-gateway"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/ledger"
+	keeper "github.com/satcast/satcast/ledger-keeper"
 	shard "github.com/satcast/satcast/matcher-shard"
 	relay "github.com/satcast/satcast/region-relay"
 )
@@ -20,6 +23,8 @@ type runCommand struct {
 	Common    commonOptions    `embed:""`
 	Publisher publisher.Config `embed:"" group:"Publisher:"`
 	Gateway   gateway.Config   `embed:"" group:"Gateway:"`
+	Ledgers   databaseOptions  `embed:"" group:"Ledgers:"`
+	Keeper    keeper.Config    `embed:"" group:"Ledgers:"`
 }
 
 func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
@@ -39,11 +44,25 @@ func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
 }
 
 func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publisher, *gateway.Gateway, error) {
+	if err := defaultDataDir(&c.Publisher.DataDir); err != nil {
+		return nil, nil, err
+	}
 	pub, err := p.openPublisher(ctx, c.Publisher, func(cli *commandLine) publisher.Config { return cli.Run.Publisher })
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := p.openShard(pub.Connect); err != nil {
+		return nil, nil, err
+	}
+	if c.Ledgers.Database == "" {
+		c.Gateway.Ledgers, err = p.openSQLite(ctx, c.Publisher.DataDir, c.Publisher.Network)
+	} else {
+		c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, pub.Connect)
+	}
+	if err == nil {
+		err = p.openKeeper(c.Keeper, pub.Connect, c.Gateway.Ledgers)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
@@ -88,12 +107,38 @@ type gatewayCommand struct {
 	Common  commonOptions    `embed:""`
 	Bus     bus.ClientConfig `embed:""`
 	Gateway gateway.Config   `embed:""`
+	Ledgers databaseOptions  `embed:""`
 }
 
 func (c *gatewayCommand) Run(ctx context.Context, reparse reparser) error {
-	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error {
-		_, err := p.openGateway(c.Gateway, p.dialer(c.Bus), func(cli *commandLine) gateway.Config { return cli.Gateway.Gateway })
+	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) (err error) {
+		if c.Ledgers.Database != "" {
+			if c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, p.dialer(c.Bus)); err != nil {
+				return err
+			}
+		}
+		_, err = p.openGateway(c.Gateway, p.dialer(c.Bus), func(cli *commandLine) gateway.Config { return cli.Gateway.Gateway })
 		return err
+	})
+}
+
+type keeperCommand struct {
+	Common  commonOptions    `embed:""`
+	Bus     bus.ClientConfig `embed:""`
+	Ledgers databaseOptions  `embed:""`
+	Keeper  keeper.Config    `embed:""`
+}
+
+func (c *keeperCommand) Run(ctx context.Context, reparse reparser) error {
+	if c.Ledgers.Database == "" {
+		return errors.New("a keeper needs --database")
+	}
+	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error {
+		store, err := p.openPostgres(c.Ledgers.Database, p.dialer(c.Bus))
+		if err != nil {
+			return err
+		}
+		return p.openKeeper(c.Keeper, p.dialer(c.Bus), store)
 	})
 }
 
@@ -165,6 +210,17 @@ func (p *process) openShard(dial dialer) error {
 	}
 	p.atExit(conn.Close)
 	p.add(shard.New(shard.Config{Bus: conn, Log: p.log, Metrics: p.metrics}))
+	return nil
+}
+
+func (p *process) openKeeper(cfg keeper.Config, dial dialer, store *ledger.Store) error {
+	conn, err := dial()
+	if err != nil {
+		return err
+	}
+	p.atExit(conn.Close)
+	cfg.Log, cfg.Metrics = p.log, p.metrics
+	p.add(keeper.New(cfg, conn, store))
 	return nil
 }
 

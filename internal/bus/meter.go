@@ -20,6 +20,7 @@ const (
 	Relay     Role = "relay"
 	Shard     Role = "shard"
 	Gateway   Role = "gateway"
+	Keeper    Role = "keeper"
 )
 
 // Meter measures one role's progress through the log. One goroutine feeds it.

@@ -55,6 +55,12 @@ func (v *View) Oldest(ctx context.Context) (uint32, error) {
 	return head.oldest, err
 }
 
+// NewestTip returns the publisher's tip, which the view may have yet to reach.
+func (v *View) NewestTip(ctx context.Context) (chain.BlockRef, error) {
+	head, err := v.publisherHead(ctx)
+	return head.Tip, err
+}
+
 // publisherHead is where the publisher is, which may be ahead of the view.
 type publisherHead struct {
 	record.Point

@@ -81,7 +81,7 @@ func (l logReader) Begin(start bus.Start) {
 
 func (l logReader) Append(r *record.Record) {
 	v := l.view
-	if r.Reorgs() {
+	if v.cfg.KeepBlocks || r.Reorgs() {
 		// Everyone who tracks payments is about to ask for these, and should not queue behind those who resume.
 		for change := range r.Changes() {
 			if block, ok := change.Connected(); ok {

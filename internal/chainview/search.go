@@ -54,12 +54,19 @@ func (v *View) HasMempool(at record.Offset) bool { return v.mempool.Holds(at) }
 // SearchMempool visits what the query finds in the mempool at an offset, in batches, parents first.
 // Visit may block. The result is false if the view does not have that mempool, or lets go of it meanwhile.
 func (v *View) SearchMempool(ctx context.Context, at record.Offset, q digest.Query, visit func([]*record.Pooled) error) (complete bool, _ error) {
+	return v.SearchMempoolSince(ctx, 0, at, q, visit)
+}
+
+// SearchMempoolSince is SearchMempool for those that entered after a seq of the same era.
+func (v *View) SearchMempoolSince(
+	ctx context.Context, after record.Seq, at record.Offset, q digest.Query, visit func([]*record.Pooled) error,
+) (complete bool, _ error) {
 	if !v.mempool.Holds(at) {
 		return false, nil
 	}
 	var turn schedule.Turn
 	defer turn.End()
-	for search := (mempool.Search{At: at, Query: q}); !search.Done(); {
+	for search := (mempool.Search{At: at, Query: q, After: after}); !search.Done(); {
 		if err := turn.Take(ctx, stepCost+time.Duration(q.Len())*keyCost); err != nil {
 			return false, err
 		}

@@ -33,6 +33,8 @@ type Config struct {
 	Log   *slog.Logger
 	// DigestBytes bounds the cache of past blocks' digests.
 	DigestBytes int
+	// KeepBlocks caches each new block, for a user that will ask for them all.
+	KeepBlocks bool
 	// Changed is called when the view can answer something that it could not before. It must not block.
 	Changed func()
 }

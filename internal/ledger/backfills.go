@@ -18,12 +18,13 @@ func (o origin) backfillRow(wallet *ID, keys []record.Fingerprint) []any {
 	if len(keys) <= MaxListed {
 		listed, _ = binary.Append(nil, binary.BigEndian, keys) // numbers cannot fail
 	}
-	return []any{newID(), o.ledger, o.add, o.fromHeight, wallet, listed}
+	onlyScripts := !slices.ContainsFunc(keys, func(key record.Fingerprint) bool { return !key.IsScript() })
+	return []any{newID(), o.ledger, o.add, o.fromHeight, wallet, onlyScripts, listed}
 }
 
 func (t *txn) queue(ctx context.Context, backfills ...[]any) error {
 	t.wake(WorkTopic)
-	return t.insert(ctx, "backfills", []string{"id", "ledger_id", "add_id", "from_height", "wallet_id", "fingerprints"}, backfills, "")
+	return t.insert(ctx, "backfills", []string{"id", "ledger_id", "add_id", "from_height", "wallet_id", "only_scripts", "fingerprints"}, backfills, "")
 }
 
 // Queued is a backfill that the leader has yet to take.
@@ -47,17 +48,19 @@ func (s *Store) Queued(ctx context.Context, limit int) ([]Queued, error) {
 
 // Backfill is one that the leader has taken. It has yet to search the heights from Next to Last, which may be none.
 type Backfill struct {
-	ID         ID
-	Next, Last uint32
-	Scan       bool
+	ID                ID
+	Next, Last        uint32
+	Scan, OnlyScripts bool
 	// Keys is how many it lists, or more than MaxListed.
 	Keys int
 }
 
 // Backfills returns all that the leader has taken, lowest first.
 func (s *Store) Backfills(ctx context.Context) ([]Backfill, error) {
-	return collect(ctx, s.direct(), func(r *sql.Rows, b *Backfill) error { return r.Scan(&b.ID, &b.Next, &b.Last, &b.Scan, &b.Keys) }, `
-		SELECT id, next_height, last_height, wallet_id IS NOT NULL, coalesce(length(fingerprints) / 8, $1)
+	return collect(ctx, s.direct(), func(r *sql.Rows, b *Backfill) error {
+		return r.Scan(&b.ID, &b.Next, &b.Last, &b.Scan, &b.OnlyScripts, &b.Keys)
+	}, `
+		SELECT id, next_height, last_height, wallet_id IS NOT NULL, only_scripts, coalesce(length(fingerprints) / 8, $1)
 		FROM backfills WHERE last_height IS NOT NULL ORDER BY next_height, id`, MaxListed+1)
 }
 

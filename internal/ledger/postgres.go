@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// maxConnections is for each process. Further calls wait for one.
-	maxConnections = 8
 	connectTimeout = 5 * time.Second
 	// A listener that has heard nothing for this long checks that the server is there.
 	listenerPing = 5 * time.Second
@@ -47,9 +45,7 @@ func OpenPostgres(url string, log *slog.Logger) (*Store, error) {
 		_, err := conn.Exec(ctx, sessionSettings)
 		return err
 	}))
-	db.SetMaxOpenConns(maxConnections)
-	db.SetMaxIdleConns(maxConnections)
-	return &Store{db: db, dialect: &postgres{config}, log: log}, nil
+	return newStore(db, &postgres{config}, log), nil
 }
 
 func (*postgres) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {

@@ -30,9 +30,7 @@ func OpenSQLite(path string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.SetMaxOpenConns(maxConnections)
-	db.SetMaxIdleConns(maxConnections)
-	return &Store{db: db, dialect: &sqlite{make(chan struct{}, 1)}, log: log}, nil
+	return newStore(db, &sqlite{make(chan struct{}, 1)}, log), nil
 }
 
 func (*sqlite) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {

@@ -58,12 +58,16 @@ func newID() ID {
 	return ID(binary.BigEndian.Uint64(b[:])>>1 | 1)
 }
 
+// maxConnections is for each process. Further calls wait for one.
+const maxConnections = 8
+
 // Store is safe for concurrent use.
 type Store struct {
-	db      *sql.DB
-	dialect dialect
-	log     *slog.Logger
-	hub     hub
+	db       *sql.DB
+	dialect  dialect
+	log      *slog.Logger
+	hub      hub
+	prepared chan struct{} // closed by Prepare
 }
 
 // dialect is what the two databases do differently.
@@ -82,6 +86,12 @@ type dialect interface {
 	listen(ctx context.Context, h *hub) error
 }
 
+func newStore(db *sql.DB, d dialect, log *slog.Logger) *Store {
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	return &Store{db: db, dialect: d, log: log, prepared: make(chan struct{})}
+}
+
 // Close ends the connections. Run and every call must have returned.
 func (s *Store) Close() error { return s.db.Close() }
 
@@ -91,8 +101,33 @@ func (s *Store) Shared() bool {
 	return shared
 }
 
-// Migrate brings the schema up to date. It must succeed before any other call but Run.
-func (s *Store) Migrate(ctx context.Context) error {
+// Prepare brings the schema up to date, and gives a new database its network. It must succeed, once, before
+// any other call but Run and Subscribe.
+func (s *Store) Prepare(ctx context.Context, network chain.Network) error {
+	if err := s.migrate(ctx); err != nil {
+		return err
+	}
+	if err := s.bind(ctx, network); err != nil {
+		return err
+	}
+	close(s.prepared)
+	return nil
+}
+
+// Prepared is closed once Prepare has succeeded.
+func (s *Store) Prepared() <-chan struct{} { return s.prepared }
+
+// Ready says whether it has.
+func (s *Store) Ready() error {
+	select {
+	case <-s.prepared:
+		return nil
+	default:
+		return errors.New("the database has not been reached")
+	}
+}
+
+func (s *Store) migrate(ctx context.Context) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
@@ -111,8 +146,7 @@ func (s *Store) Migrate(ctx context.Context) error {
 	return err
 }
 
-// Bind gives a new database its network, and refuses any other afterwards.
-func (s *Store) Bind(ctx context.Context, network chain.Network) error {
+func (s *Store) bind(ctx context.Context, network chain.Network) error {
 	return s.write(ctx, func(t *txn) error {
 		var stored chain.Network
 		if _, err := t.exec(ctx, `UPDATE chain SET network = $1 WHERE network IS NULL`, string(network)); err != nil {

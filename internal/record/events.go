@@ -36,3 +36,14 @@ func (r *Reorg) Event() *eventsv1.NodeEvent {
 func chainEvent(e *eventsv1.ChainEvent) *eventsv1.NodeEvent {
 	return &eventsv1.NodeEvent{SchemaVersion: version.Schema, Body: &eventsv1.NodeEvent_Chain{Chain: e}}
 }
+
+var evictReasons = map[eventsv1.EvictReason]string{
+	eventsv1.EvictReason_EVICT_REASON_FULL_POOL:      "full_pool",
+	eventsv1.EvictReason_EVICT_REASON_EXPIRY:         "expiry",
+	eventsv1.EvictReason_EVICT_REASON_BLOCK_CONFLICT: "block_conflict",
+	eventsv1.EvictReason_EVICT_REASON_POLICY:         "policy",
+	eventsv1.EvictReason_EVICT_REASON_REORG:          "reorg",
+}
+
+// EvictReason returns the word for why a transaction was evicted.
+func EvictReason(reason eventsv1.EvictReason) string { return evictReasons[reason] }

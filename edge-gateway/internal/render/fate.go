@@ -5,19 +5,12 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 // maxUnplaced is how many txids an Ack names, which keeps it well under what clients can read.
 const maxUnplaced = 10_000
-
-var evictReasons = map[eventsv1.EvictReason]string{
-	eventsv1.EvictReason_EVICT_REASON_FULL_POOL:      "full_pool",
-	eventsv1.EvictReason_EVICT_REASON_EXPIRY:         "expiry",
-	eventsv1.EvictReason_EVICT_REASON_BLOCK_CONFLICT: "block_conflict",
-	eventsv1.EvictReason_EVICT_REASON_POLICY:         "policy",
-	eventsv1.EvictReason_EVICT_REASON_REORG:          "reorg",
-}
 
 var unplacedReasons = map[chain.Extent]eventsv1.Unplaced_Reason{
 	chain.Unfinished:  eventsv1.Unplaced_SEARCHING,
@@ -34,7 +27,7 @@ func Departure(txid chainhash.Hash, cause *eventsv1.NodeEvent) *eventsv1.NodeEve
 	} else if replaced := cause.GetMempool().GetLeaveReplaced(); replaced != nil {
 		msg.Body = &eventsv1.NodeEvent_TxidReplaced{TxidReplaced: &eventsv1.TxidReplaced{Txid: txid[:], ReplacingTxid: replaced.ReplacingTxid}}
 	} else {
-		reason := evictReasons[cause.GetMempool().GetLeaveEvicted().GetReason()]
+		reason := record.EvictReason(cause.GetMempool().GetLeaveEvicted().GetReason())
 		msg.Body = &eventsv1.NodeEvent_TxidEvicted{TxidEvicted: &eventsv1.TxidEvicted{Txid: txid[:], Reason: reason}}
 	}
 	return msg
@@ -42,7 +35,7 @@ func Departure(txid chainhash.Hash, cause *eventsv1.NodeEvent) *eventsv1.NodeEve
 
 // Retraction is for an assured client, when a transaction leaves the mempool unmined.
 func Retraction(txid chainhash.Hash, cause *eventsv1.MempoolEvent) *eventsv1.NodeEvent {
-	m := &eventsv1.MatchRetracted{Txid: txid[:], Reason: evictReasons[cause.GetLeaveEvicted().GetReason()]}
+	m := &eventsv1.MatchRetracted{Txid: txid[:], Reason: record.EvictReason(cause.GetLeaveEvicted().GetReason())}
 	if replaced := cause.GetLeaveReplaced(); replaced != nil {
 		m.Reason, m.ReplacingTxid = "replaced", replaced.ReplacingTxid
 	}

@@ -25,6 +25,7 @@ var defaults = map[string]map[string]string{
 	"publisher": {"--connect": "0", "--metrics": AnyPort, "--rpc": AnyPort, "--bus-listen": AnyPort},
 	"relay":     {"--metrics": AnyPort, "--bus-listen": AnyPort},
 	"matcher":   {"--metrics": AnyPort},
+	"keeper":    {"--metrics": AnyPort},
 	"gateway":   {"--metrics": AnyPort, "--grpc": AnyPort, "--http": AnyPort, "--drain-delay": "0s", "--drain-period": "0s"},
 }
 
@@ -105,6 +106,14 @@ func StartRelay(t testing.TB, upstream string, options ...string) *Process {
 func StartMatcher(t testing.TB, bus string, options ...string) *Process {
 	t.Helper()
 	p := Start(t, Args("matcher", append(options, "--bus", "nats://"+bus)...)...)
+	p.AwaitReady(t)
+	return p
+}
+
+// StartKeeper starts a keeper on the bus at HOST:PORT and waits until it is ready.
+func StartKeeper(t testing.TB, bus, database string, options ...string) *Process {
+	t.Helper()
+	p := Start(t, Args("keeper", append(options, "--bus", "nats://"+bus, "--database", database)...)...)
 	p.AwaitReady(t)
 	return p
 }

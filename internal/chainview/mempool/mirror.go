@@ -132,12 +132,12 @@ func (m *Mirror) holds(at record.Offset) bool {
 type Search struct {
 	At    record.Offset
 	Query digest.Query
-
-	after record.Seq
+	// After leaves out those that entered up to that seq. Each step raises it.
+	After record.Seq
 }
 
 // Done reports whether the search has covered the whole mempool.
-func (s *Search) Done() bool { return s.after >= s.At.Seq }
+func (s *Search) Done() bool { return s.After >= s.At.Seq }
 
 // Next takes a short step, which may find nothing. It fails if the mirror does not hold the place.
 func (m *Mirror) Next(s *Search) (txs []*record.Pooled, ok bool) {
@@ -148,14 +148,14 @@ func (m *Mirror) Next(s *Search) (txs []*record.Pooled, ok bool) {
 		return nil, false
 	}
 	candidates, through := open, s.At.Seq
-	if i := sort.Search(len(sealed), func(i int) bool { return sealed[i].last() > s.after }); i < len(sealed) {
+	if i := sort.Search(len(sealed), func(i int) bool { return sealed[i].last() > s.After }); i < len(sealed) {
 		candidates, through = sealed[i].find(s.Query), sealed[i].last()
 	}
 	for _, tx := range candidates {
-		if s.after < tx.Entered && tx.Entered <= s.At.Seq && !tx.goneBy(s.At.Seq) {
+		if s.After < tx.Entered && tx.Entered <= s.At.Seq && !tx.goneBy(s.At.Seq) {
 			txs = append(txs, &tx.Pooled)
 		}
 	}
-	s.after = through
+	s.After = through
 	return txs, true
 }

@@ -99,6 +99,7 @@ CREATE TABLE backfills (
   wallet_id BIGINT, -- set if it looks for a wallet's used range
   next_height BIGINT,
   last_height BIGINT,
+  only_scripts BOOLEAN NOT NULL,
   fingerprints BYTEA -- NULL if there are too many to list
 );
 CREATE INDEX backfills_of_ledger ON backfills (ledger_id);

@@ -6,12 +6,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/ledger"
 	"github.com/satcast/satcast/internal/testkit/bustest"
 	"github.com/satcast/satcast/internal/testkit/pgtest"
 )
 
-// Open returns a store with a new, migrated database. It is running, and ends with the test.
+// Open returns a store with a new database for regtest. It is running, and ends with the test.
 type Open func(*testing.T) *ledger.Store
 
 // OnEach runs a suite on SQLite and on PostgreSQL. Starting a server takes a second, so let each of the
@@ -35,12 +36,12 @@ func OnEach(t *testing.T, suite func(*testing.T, Open)) {
 	})
 }
 
-// Start migrates and runs a store that has just been opened.
+// Start prepares and runs a store that has just been opened.
 func Start(t *testing.T, s *ledger.Store, err error) *ledger.Store {
 	t.Helper()
 	bustest.Check(t, err)
 	t.Cleanup(func() { bustest.Check(t, s.Close()) })
-	bustest.Check(t, s.Migrate(t.Context()))
+	bustest.Check(t, s.Prepare(t.Context(), chain.Regtest))
 	bustest.Go(t, s.Run)
 	return s
 }
