@@ -58,6 +58,9 @@ func (t *term) searchBackfills(ctx context.Context) {
 }
 
 func (t *term) round(ctx context.Context, lowest bool) (busy bool, _ error) {
+	if t.tip.Load() == nil { // the first step wakes the searcher again
+		return false, nil
+	}
 	params := t.view.Network().Params
 	grew, growErr := t.store.GrowWallets(ctx, params)
 	all, err := t.store.Backfills(ctx)
