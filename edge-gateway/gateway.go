@@ -80,7 +80,9 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: render.PrevoutMeta(cfg.PrevoutMeta),
 	})
-	g.api = api.New(api.Config{Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics})
+	g.api = api.New(api.Config{
+		Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, Ledgers: cfg.Ledgers, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics,
+	})
 	g.jsonAPI, err = g.api.Handler()
 	return err
 }

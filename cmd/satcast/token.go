@@ -10,10 +10,13 @@ import (
 
 type tokenCommand struct {
 	ID         string   `required:"" env:"-" placeholder:"NAME" help:"The token's name, under which its quota and rate are counted."`
-	Capability []string `default:"stream:subscribe,stream:watch" env:"-" help:"What it may do; also chain:read and tx:send for the request API, and rpc:read for node status. May be repeated."`
+	Capability []string `default:"stream:subscribe,stream:watch" env:"-" help:"What it may do; also chain:read, tx:send, ledger:read, ledger:write and webhook:write for the request API, and rpc:read for node status. May be repeated."`
 	WatchQuota *uint64  `env:"-" placeholder:"UNITS" help:"How much it may watch at once (default: no limit)."`
 	RateLimit  string   `env:"-" placeholder:"N/s" help:"How often it may open a stream, add watches or call the request API (default: no limit)."`
 	Expires    string   `env:"-" placeholder:"WHEN" help:"A UTC date (2030-01-31), a time (2030-01-31T12:00:00Z) or a lifetime (720h) (default: never)."`
+
+	Tenant      string  `env:"-" placeholder:"NAME" help:"Whose ledgers it reaches (default: its --id)."`
+	StoredQuota *uint64 `env:"-" placeholder:"SCRIPTS" help:"How much that tenant's ledgers may store (default: no limit)."`
 }
 
 // Run prints the secret as a comment, so that the output is valid in a token file.
@@ -24,6 +27,7 @@ func (c *tokenCommand) Run() error {
 	}
 	secret, entry, err := token.New(token.Spec{
 		ID: c.ID, Capabilities: c.Capability, WatchQuota: c.WatchQuota, RateLimit: c.RateLimit, Expires: expires,
+		Tenant: c.Tenant, StoredQuota: c.StoredQuota,
 	})
 	if err != nil {
 		return err

@@ -20,6 +20,8 @@ type Spec struct {
 	WatchQuota   *uint64   // Nil is unlimited.
 	RateLimit    string    // Such as "10/s"; empty is unlimited.
 	Expires      time.Time // Zero is never.
+	Tenant       string    // Empty is the ID.
+	StoredQuota  *uint64   // Nil is unlimited.
 }
 
 // New makes a random token and the [[token]] entry that admits it.
@@ -29,6 +31,9 @@ func New(spec Spec) (secret string, entry string, err error) {
 	}
 	if spec.WatchQuota != nil && *spec.WatchQuota > math.MaxInt64 {
 		return "", "", errors.New("watch_quota: too large; leave it out for no limit")
+	}
+	if spec.StoredQuota != nil && *spec.StoredQuota > math.MaxInt64 {
+		return "", "", errors.New("stored_quota: too large; leave it out for no limit")
 	}
 	var random [32]byte
 	_, _ = rand.Read(random[:]) // Documented never to fail.
@@ -41,6 +46,8 @@ func New(spec Spec) (secret string, entry string, err error) {
 		WatchQuota   *uint64   `toml:"watch_quota"`
 		RateLimit    string    `toml:"rate_limit,omitempty"`
 		Expires      time.Time `toml:"expires,omitempty"`
+		Tenant       string    `toml:"tenant,omitempty"`
+		StoredQuota  *uint64   `toml:"stored_quota"`
 	}
 	text, err := toml.Marshal(map[string][]fields{"token": {{
 		ID:           spec.ID,
@@ -49,6 +56,8 @@ func New(spec Spec) (secret string, entry string, err error) {
 		WatchQuota:   spec.WatchQuota,
 		RateLimit:    spec.RateLimit,
 		Expires:      spec.Expires.UTC().Truncate(time.Second),
+		Tenant:       spec.Tenant,
+		StoredQuota:  spec.StoredQuota,
 	}}})
 	if err != nil {
 		return "", "", fmt.Errorf("write the entry: %w", err)

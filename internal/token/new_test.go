@@ -43,6 +43,7 @@ func TestNewTokensAreAdmittedByTheirEntries(t *testing.T) {
 			t.Fatal(err)
 		}
 		want.hash, want.Capabilities = got.hash, append([]Capability{}, want.Capabilities...)
+		want.Tenant = want.ID
 		if !reflect.DeepEqual(*got, want) {
 			t.Errorf("got %+v, want %+v", *got, want)
 		}

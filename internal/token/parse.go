@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ import (
 const (
 	fileVersion = 1
 	hashPrefix  = "sha256:"
+
+	maxTenantLength = 256
 
 	// lastSecond ends the year 9999. A larger expiry is most likely in milliseconds.
 	lastSecond = 253402300799
@@ -62,6 +65,10 @@ func Parse(data []byte) (*Table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		if len(entry.keys) > 0 && entry.Can(WriteWebhook) {
+			entry.Capabilities = slices.DeleteFunc(entry.Capabilities, func(c Capability) bool { return c == WriteWebhook })
+			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: a signed token never has %s", name, WriteWebhook))
+		}
 		for _, key := range unknownKeys {
 			t.Warnings = append(t.Warnings, name+": unknown key "+spelling.Quote(key))
 		}
@@ -104,6 +111,12 @@ func parseEntry(fields map[string]any) (e *Entry, unknownKeys []string, err erro
 			e.SubjectLimits.WatchQuota, err = parseQuota(value)
 		case "subject_rate_limit":
 			e.SubjectLimits.Rate, err = parseRate(value)
+		case "tenant":
+			e.Tenant, err = parseTenant(value)
+		case "stored_quota":
+			e.StoredQuota, err = parseQuota(value)
+		case "subject_stored_quota":
+			e.SubjectStoredQuota, err = parseQuota(value)
 		case "expires":
 			e.Expires, err = parseExpiry(value)
 		default:
@@ -125,8 +138,19 @@ func parseEntry(fields map[string]any) (e *Entry, unknownKeys []string, err erro
 		return nil, nil, errors.New("needs exactly one of hash and public_key")
 	case hashed && e.SubjectLimits != Limits{}:
 		return nil, nil, errors.New("subject_watch_quota and subject_rate_limit need a public_key")
+	case hashed && e.SubjectStoredQuota != nil:
+		return nil, nil, errors.New("subject_stored_quota needs a public_key")
 	}
+	e.Tenant = cmp.Or(e.Tenant, e.ID)
 	return e, unknownKeys, nil
+}
+
+func parseTenant(value any) (string, error) {
+	name, _ := value.(string)
+	if name == "" || len(name) > maxTenantLength || strings.ContainsRune(name, 0) {
+		return "", fmt.Errorf("must be text in quotes, of 1 to %d bytes", maxTenantLength)
+	}
+	return name, nil
 }
 
 // parseHash never quotes the value: a common slip is to paste the token itself.

@@ -60,6 +60,7 @@ func TestEntries(t *testing.T) {
 		{ID: "café"},
 		{ID: "no watches", Limits: Limits{WatchQuota: new(uint64(0))}},
 	} {
+		want.Tenant = want.ID
 		want.hash = sha256.Sum256([]byte(want.ID + "-secret"))
 		cred, got, err := table.Authenticate(want.ID+"-secret", now)
 		if err != nil || cred.ID != want.ID || !reflect.DeepEqual(*got, want) {

@@ -24,12 +24,17 @@ const (
 	ReadStatus Capability = "rpc:read"
 	ReadChain  Capability = "chain:read"
 	Send       Capability = "tx:send"
+
+	ReadLedger  Capability = "ledger:read"
+	WriteLedger Capability = "ledger:write"
+	// WriteWebhook is never a signed token's.
+	WriteWebhook Capability = "webhook:write"
 )
 
 // known also has the capabilities of satd's other services, so that one file serves both programs.
 func known() []Capability {
 	return []Capability{
-		Subscribe, Watch, ReadStatus, ReadChain, Send,
+		Subscribe, Watch, ReadStatus, ReadChain, Send, ReadLedger, WriteLedger, WriteWebhook,
 		"rpc:write", "rpc:submit", "esplora:read", "mcp:*", "test:clock", "test:net",
 	}
 }
@@ -47,6 +52,11 @@ type Entry struct {
 	Limits        Limits    // For the token, or for all of a tenant's subjects together.
 	SubjectLimits Limits    // For each subject of a tenant.
 	Expires       time.Time // Zero is never.
+
+	// Tenant owns the entry's ledgers and webhooks. Several entries may name one.
+	Tenant string
+	// The most scripts that the tenant's ledgers, and a subject's, may store. Nil is unlimited.
+	StoredQuota, SubjectStoredQuota *uint64
 
 	hash sha256Sum   // Set if keys is empty.
 	keys []publicKey // More than one while a tenant changes keys.
@@ -79,7 +89,7 @@ func reached(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Befor
 
 // Table is a parsed token file. It does not change, so it is safe for concurrent use.
 type Table struct {
-	// Warnings name the unknown keys that were taken for notes.
+	// Warnings name what is ignored, such as the unknown keys that were taken for notes.
 	Warnings []string
 
 	byID   map[string]*Entry

@@ -15,6 +15,7 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/ledger"
 	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/schedule"
 	"github.com/satcast/satcast/internal/token"
@@ -25,6 +26,8 @@ type Config struct {
 	Engine    *stream.Engine
 	Tenants   *tenant.Registry
 	Scheduler *schedule.Scheduler
+	// Ledgers is nil if there is no database.
+	Ledgers *ledger.Store
 	// MaxCalls caps the calls in progress, unless it is 0.
 	MaxCalls int
 	Log      *slog.Logger
@@ -36,6 +39,8 @@ type Rule struct {
 	Needs token.Capability
 	// RequestBytes is the size of the largest request, and WorkBytes what the method may hold while it runs.
 	RequestBytes, WorkBytes int64
+	// Stored says that the answer comes from the database, and so does not need the log.
+	Stored bool
 }
 
 // service is a gRPC service with what admission and JSON need of it.

@@ -39,6 +39,7 @@ var (
 type Call struct {
 	api    *API
 	method *Method
+	caller tenant.Caller
 	began  time.Time
 	ctx    context.Context
 	undo   []func() // for Close, the last first
@@ -53,11 +54,12 @@ type Call struct {
 // token gets nothing but the error.
 func (a *API) Admit(ctx context.Context, m *Method, token string, local net.Addr) (*Call, error) {
 	c := &Call{api: a, method: m, began: time.Now()}
-	owner, err := a.cfg.Tenants.Authorize(ctx, token, m.Needs)
+	var err error
+	c.caller, err = a.cfg.Tenants.Authorize(ctx, token, m.Needs)
 	if errors.Is(err, tenant.ErrUnauthenticated) {
 		a.seats.revoke(local)
 	} else if err == nil {
-		err = c.takeShare(ctx, owner, local)
+		err = c.takeShare(ctx, c.caller.Owner(), local)
 	}
 	if err != nil {
 		c.Close(err)
@@ -72,7 +74,7 @@ func (c *Call) takeShare(ctx context.Context, owner limit.Owner, local net.Addr)
 		return err
 	}
 	c.undo = append(c.undo, a.leave)
-	if err := a.cfg.Engine.Following(); err != nil {
+	if err := a.cfg.Engine.Following(); err != nil && !c.method.Stored {
 		return err
 	}
 	if err := a.seats.take(local, owner); err != nil {
@@ -82,11 +84,19 @@ func (c *Call) takeShare(ctx context.Context, owner limit.Owner, local net.Addr)
 	ctx, stopTimer := context.WithTimeoutCause(ctx, callTimeout, errTimeout)
 	unhook := context.AfterFunc(a.stopping, func() { end(stream.ErrShutdown) })
 	c.client, c.memory = a.cfg.Scheduler.Join(owner), a.cfg.Engine.Memory().Open(owner)
-	c.ctx = c.client.Context(ctx)
+	c.ctx = c.client.Context(context.WithValue(ctx, callKey{}, c))
 	place, err := a.places.Take(owner, end)
 	c.undo = append(c.undo, func() { unhook(); stopTimer(); end(nil) }, c.client.Close, c.memory.Close, place.Release)
 	return err
 }
+
+type callKey struct{}
+
+// callOf returns the call whose method was given ctx.
+func callOf(ctx context.Context) *Call { return ctx.Value(callKey{}).(*Call) }
+
+// callerOf returns who made it.
+func callerOf(ctx context.Context) tenant.Caller { return callOf(ctx).caller }
 
 // Context ends when the call must: it has lost its place, run out of time, or outlived the gateway.
 func (c *Call) Context() context.Context { return c.ctx }

@@ -53,6 +53,8 @@ func Refuse(w http.ResponseWriter, cause error) {
 	switch {
 	case errors.Is(cause, limit.ErrFull):
 		code = http.StatusServiceUnavailable // as for a stream; 429 is the token's own rate
+	case s.Code() == codes.OutOfRange:
+		code = http.StatusGone
 	case errors.Is(cause, errTooLarge):
 		code = http.StatusRequestEntityTooLarge
 	case s.Code() == codes.Unauthenticated:

@@ -118,8 +118,6 @@ func (x *exchange) Header() http.Header         { return x.header }
 func (x *exchange) WriteHeader(int)             {}
 func (x *exchange) Write(b []byte) (int, error) { return x.reply.Write(b) }
 
-type callKey struct{}
-
 // read returns the request for grpc-gateway. That has no headers, so none can change what it does: curl calls
 // every body a form.
 func (x *exchange) read(r *http.Request, route route) (*http.Request, error) {
@@ -144,14 +142,14 @@ func (x *exchange) read(r *http.Request, route route) (*http.Request, error) {
 		return nil, cmp.Or(context.Cause(x.call.Context()), invalid("the body did not arrive whole within %s", bodyTimeout))
 	}
 	inner := &http.Request{Method: r.Method, URL: &target, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body))}
-	return inner.WithContext(context.WithValue(x.call.Context(), callKey{}, x.call)), nil
+	return inner.WithContext(x.call.Context()), nil
 }
 
 // inProcess is the generated handlers' connection. It invokes the call that was admitted.
 type inProcess struct{}
 
 func (inProcess) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	call := ctx.Value(callKey{}).(*Call)
+	call := callOf(ctx)
 	if !strings.HasSuffix(method, "/"+call.method.Name) {
 		return status.Error(codes.NotFound, "there is no such path") // the two routers disagree
 	}

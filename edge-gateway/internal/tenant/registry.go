@@ -111,7 +111,7 @@ func (r *Registry) Run(ctx context.Context) error {
 // stream:subscribe, or loses stream:watch while holding units, and with ErrReplaced when another
 // session takes its name. It must not block.
 func (r *Registry) Admit(ctx context.Context, text string, name Name, end func(error)) (*Session, error) {
-	s := &Session{registry: r, end: end}
+	s := &Session{registry: r, end: end, need: token.Subscribe}
 	table := r.table.Load()
 	if table == nil {
 		s.entry.Store(&token.Entry{Capabilities: []token.Capability{token.Subscribe, token.Watch, token.ReadStatus}})
@@ -139,10 +139,13 @@ func (r *Registry) admit(ctx context.Context, s *Session, table *token.Table, te
 	if s.Spend(ctx) > 0 {
 		return ErrRateLimited
 	}
+	return r.enrol(s)
+}
 
+// enrol checks a session again, since the file may have been reloaded after its token was.
+func (r *Registry) enrol(s *Session) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// The file may have been reloaded meanwhile.
 	if err := s.refreshLocked(time.Now()); err != nil {
 		return err
 	}

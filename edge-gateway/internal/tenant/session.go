@@ -24,6 +24,8 @@ type Session struct {
 	registry   *Registry
 	end        func(error)
 	credential token.Credential // Zero without a token file.
+	need       token.Capability
+	tenant     string // Empty unless it reads what a tenant has stored.
 	entry      atomic.Pointer[token.Entry]
 	claim      *quota.Claim // Nil without a name.
 	ending     sync.Once
@@ -131,8 +133,10 @@ func (s *Session) refreshLocked(now time.Time) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnauthenticated, err)
-	case !entry.Can(token.Subscribe):
-		return lacks(token.Subscribe)
+	case !entry.Can(s.need):
+		return lacks(s.need)
+	case s.tenant != "" && s.tenant != entry.Tenant:
+		return fmt.Errorf("%w: the token is now another tenant's", ErrPermissionDenied)
 	case !entry.Can(token.Watch) && s.units > 0:
 		return lacks(token.Watch)
 	}
