@@ -37,6 +37,7 @@ type Payment struct {
 	Utxo          bool
 
 	seq    int64   // 0 until it is stored
+	last   int64   // the seq of its last event
 	stored Balance // what the ledger's totals have of it
 }
 
@@ -64,7 +65,7 @@ func (s *Store) Payments(ctx context.Context, w Wanted) (all []Payment, _ error)
 			continue
 		}
 		some, err := collect(ctx, s.direct(), scanPayment, `
-			SELECT l.id, l.tenant, l.name, seq, fingerprint, tx_fingerprint, coalesce(coin_fingerprint, 0), script, required, creditable,
+			SELECT l.id, l.tenant, l.name, seq, last_seq, fingerprint, tx_fingerprint, coalesce(coin_fingerprint, 0), script, required, creditable,
 				confirmed, pending, immature, utxo, body
 			FROM (SELECT * FROM payments WHERE `+q.where+` LIMIT 9223372036854775807) p JOIN ledgers l ON l.id = p.ledger_id
 			WHERE l.name IS NOT NULL`, q.args...)
@@ -79,7 +80,7 @@ func (s *Store) Payments(ctx context.Context, w Wanted) (all []Payment, _ error)
 func scanPayment(r *sql.Rows, p *Payment) error {
 	var key, tx, coin int64
 	var body []byte
-	err := r.Scan(&p.Ledger, &p.Name.Tenant, &p.Name.Ledger, &p.seq, &key, &tx, &coin, &p.Script, &p.Required, &p.Creditable,
+	err := r.Scan(&p.Ledger, &p.Name.Tenant, &p.Name.Ledger, &p.seq, &p.last, &key, &tx, &coin, &p.Script, &p.Required, &p.Creditable,
 		&p.Balance.Confirmed, &p.Balance.Pending, &p.Balance.Immature, &p.Utxo, &body)
 	if err != nil {
 		return err
@@ -125,6 +126,7 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 	var fresh, changed, events [][]any
 	now := time.Now().Unix()
 	for _, c := range changes {
+		last := c.last
 		if c.Event != nil {
 			ledgerSeqs[c.Ledger]++
 			tenantSeqs[c.Name.Tenant]++
@@ -132,10 +134,11 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 			if err != nil {
 				return err
 			}
-			events = append(events, []any{int64(c.Ledger), ledgerSeqs[c.Ledger], tenantSeqs[c.Name.Tenant], now, c.Name.Tenant, body})
+			events = append(events, []any{int64(c.Ledger), ledgerSeqs[c.Ledger], tenantSeqs[c.Name.Tenant], last, now, c.Name.Tenant, body})
+			last = ledgerSeqs[c.Ledger]
 			t.wake(LedgerTopic(c.Ledger), TenantTopic(c.Name.Tenant))
 		}
-		row, err := c.row(cmp.Or(c.seq, ledgerSeqs[c.Ledger]))
+		row, err := c.row(cmp.Or(c.seq, last), last)
 		if err != nil {
 			return err
 		} else if c.seq == 0 {
@@ -145,23 +148,23 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 		}
 	}
 	err = t.insert(ctx, "payments", paymentColumns, changed, `ON CONFLICT (ledger_id, seq) DO UPDATE SET
-		final_at = excluded.final_at, confirmed = excluded.confirmed, pending = excluded.pending, immature = excluded.immature,
+		last_seq = excluded.last_seq, final_at = excluded.final_at, confirmed = excluded.confirmed, pending = excluded.pending, immature = excluded.immature,
 		in_mempool = excluded.in_mempool, utxo = excluded.utxo, body = excluded.body`)
 	if err == nil && len(fresh) > 0 {
 		err = t.dialect.copyRows(ctx, t.txn, "payments", paymentColumns, fresh)
 	}
 	if err == nil && len(events) > 0 {
-		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "created", "tenant", "body"}, events)
+		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "previous_seq", "created", "tenant", "body"}, events)
 	}
 	return err
 }
 
 var paymentColumns = []string{
-	"ledger_id", "seq", "fingerprint", "tx_fingerprint", "coin_fingerprint", "final_at", "confirmed", "pending", "immature",
+	"ledger_id", "seq", "last_seq", "fingerprint", "tx_fingerprint", "coin_fingerprint", "final_at", "confirmed", "pending", "immature",
 	"required", "in_mempool", "utxo", "creditable", "label", "script", "body",
 }
 
-func (p *Payment) row(seq int64) ([]any, error) {
+func (p *Payment) row(seq, last int64) ([]any, error) {
 	var coin, finalAt any
 	if p.Coin != 0 {
 		coin = int64(p.Coin)
@@ -171,7 +174,7 @@ func (p *Payment) row(seq int64) ([]any, error) {
 	}
 	body, err := proto.Marshal(p.Body)
 	return []any{
-		int64(p.Ledger), seq, int64(p.Key), int64(p.Tx), coin, finalAt, p.Balance.Confirmed, p.Balance.Pending, p.Balance.Immature,
+		int64(p.Ledger), seq, last, int64(p.Key), int64(p.Tx), coin, finalAt, p.Balance.Confirmed, p.Balance.Pending, p.Balance.Immature,
 		p.Required, p.Body.Status == string(payment.Pending), p.Utxo, p.Creditable, p.Body.GetLabel(), p.Script, body,
 	}, err
 }

@@ -147,6 +147,7 @@ CREATE TABLE tenant_totals (
 CREATE TABLE payments (
   ledger_id BIGINT NOT NULL,
   seq BIGINT NOT NULL, -- of its first event
+  last_seq BIGINT NOT NULL, -- of its last
   fingerprint BIGINT NOT NULL, -- of the watch's key
   tx_fingerprint BIGINT NOT NULL,
   coin_fingerprint BIGINT, -- of the coin that it brought or spent
@@ -171,12 +172,15 @@ CREATE INDEX payments_in_mempool ON payments (ledger_id) WHERE in_mempool;
 CREATE INDEX payments_by_key ON payments (ledger_id, fingerprint, seq);
 CREATE INDEX payments_by_label ON payments (ledger_id, label, seq);
 CREATE INDEX payments_unspent ON payments (ledger_id, seq) WHERE utxo;
+CREATE INDEX payments_held_by_key ON payments (ledger_id, fingerprint, seq) WHERE (utxo OR confirmed <> 0);
+CREATE INDEX payments_held_by_label ON payments (ledger_id, label, seq) WHERE (utxo OR confirmed <> 0);
 
 -- A deleted ledger's events stay, so that its tenant's feed has no gap.
 CREATE TABLE events (
   ledger_id BIGINT NOT NULL,
   seq BIGINT NOT NULL,
   tenant_seq BIGINT NOT NULL,
+  previous_seq BIGINT NOT NULL, -- of the same payment's event before it, or 0
   created BIGINT NOT NULL,
   tenant TEXT NOT NULL,
   body BYTEA NOT NULL, -- a satcast.v1.LedgerPayment with all but its seq, which depends on the feed

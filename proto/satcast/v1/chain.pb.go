@@ -182,7 +182,9 @@ type Features struct {
 	// Past tweaks need it.
 	SilentPaymentIndex bool `protobuf:"varint,2,opt,name=silent_payment_index,json=silentPaymentIndex,proto3" json:"silent_payment_index,omitempty"`
 	// With it, a transaction of any age is found by its txid alone.
-	TxIndex       bool `protobuf:"varint,3,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
+	TxIndex bool `protobuf:"varint,3,opt,name=tx_index,json=txIndex,proto3" json:"tx_index,omitempty"`
+	// The gateway has a database.
+	Ledgers       bool `protobuf:"varint,4,opt,name=ledgers,proto3" json:"ledgers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +236,13 @@ func (x *Features) GetSilentPaymentIndex() bool {
 func (x *Features) GetTxIndex() bool {
 	if x != nil {
 		return x.TxIndex
+	}
+	return false
+}
+
+func (x *Features) GetLedgers() bool {
+	if x != nil {
+		return x.Ledgers
 	}
 	return false
 }
@@ -762,11 +771,12 @@ const file_satcast_v1_chain_proto_rawDesc = "" +
 	"\raddress_index\x18\a \x01(\v2\x1e.satcast.v1.AddressIndexStatusR\faddressIndex\x12#\n" +
 	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x18\n" +
 	"\aversion\x18\t \x01(\tR\aversionB\r\n" +
-	"\v_sync_cause\"|\n" +
+	"\v_sync_cause\"\x96\x01\n" +
 	"\bFeatures\x12#\n" +
 	"\raddress_index\x18\x01 \x01(\bR\faddressIndex\x120\n" +
 	"\x14silent_payment_index\x18\x02 \x01(\bR\x12silentPaymentIndex\x12\x19\n" +
-	"\btx_index\x18\x03 \x01(\bR\atxIndex\"\x8e\x01\n" +
+	"\btx_index\x18\x03 \x01(\bR\atxIndex\x12\x18\n" +
+	"\aledgers\x18\x04 \x01(\bR\aledgers\"\x8e\x01\n" +
 	"\x12AddressIndexStatus\x12!\n" +
 	"\ffirst_height\x18\x01 \x01(\rR\vfirstHeight\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\rR\x06height\x12\x1a\n" +

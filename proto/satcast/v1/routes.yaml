@@ -15,3 +15,33 @@ http:
     - selector: satcast.v1.Chain.History
       post: /v1/history
       body: "*"
+    - selector: satcast.v1.Ledgers.PutLedger
+      put: /v1/ledgers/{name}
+      body: "*"
+    - selector: satcast.v1.Ledgers.GetLedger
+      get: /v1/ledgers/{name}
+    - selector: satcast.v1.Ledgers.ListLedgers
+      get: /v1/ledgers
+    - selector: satcast.v1.Ledgers.DeleteLedger
+      delete: /v1/ledgers/{name}
+    - selector: satcast.v1.Ledgers.AddItems
+      post: /v1/ledgers/{name}/items
+      body: "*"
+    - selector: satcast.v1.Ledgers.ListItems
+      get: /v1/ledgers/{name}/items
+    - selector: satcast.v1.Ledgers.RemoveItems
+      post: /v1/ledgers/{name}/items/remove
+      body: "*"
+    - selector: satcast.v1.Ledgers.HandOutAddress
+      post: /v1/ledgers/{name}/addresses
+      body: "*"
+    - selector: satcast.v1.Ledgers.GetBalance
+      get: /v1/ledgers/{name}/balance
+    - selector: satcast.v1.Ledgers.ListUtxos
+      get: /v1/ledgers/{name}/utxos
+    - selector: satcast.v1.Ledgers.ListPayments
+      get: /v1/ledgers/{name}/payments
+    - selector: satcast.v1.Ledgers.Events
+      get: /v1/ledgers/{name}/events
+    - selector: satcast.v1.Ledgers.TenantEvents
+      get: /v1/events
