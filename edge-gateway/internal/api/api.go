@@ -39,6 +39,8 @@ type Rule struct {
 	Needs token.Capability
 	// RequestBytes is the size of the largest request, and WorkBytes what the method may hold while it runs.
 	RequestBytes, WorkBytes int64
+	// MaxItems, unless it is 0, caps the request's list of messages, which are counted before they are decoded.
+	MaxItems int
 	// Stored says that the answer comes from the database, and so does not need the log.
 	Stored bool
 }
@@ -48,6 +50,8 @@ type service struct {
 	desc  *grpc.ServiceDesc
 	impl  any
 	rules map[string]Rule // by the method's own name
+	// sse names, for a method that has one, the stream that a request for SSE gets instead.
+	sse map[string]string
 	// route adds the generated JSON handlers, which make their calls on conn.
 	route func(mux *runtime.ServeMux, conn grpc.ClientConnInterface) error
 }
@@ -56,9 +60,15 @@ type service struct {
 type Method struct {
 	Name string
 	Rule
-	impl    any
+	impl any
+	// It has one of these.
 	handler grpc.MethodHandler
+	follow  grpc.StreamHandler
+	sse     *Method // nil unless its path also serves SSE
 }
+
+// Streams reports whether a call must Follow, and not Invoke.
+func (m *Method) Streams() bool { return m.follow != nil }
 
 // API is safe for concurrent use.
 type API struct {
@@ -75,31 +85,45 @@ type API struct {
 	mu    sync.Mutex
 	calls int           // in progress
 	idle  chan struct{} // closed when there are none
+	// parked has those that wait. It is nil once the gateway is closing.
+	parked map[*Call]struct{}
 }
 
 // New returns the API with all its services. The caller must Run it.
-func New(cfg Config) *API { return newAPI(cfg, chainService(cfg.Engine.View())) }
+func New(cfg Config) *API {
+	view, db := cfg.Engine.View(), newDatabase(cfg)
+	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view))
+}
 
 func newAPI(cfg Config, services ...service) *API {
 	full := limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}.Complaint("--max-calls", fmt.Sprint(cfg.MaxCalls, " calls in progress"))
 	a := &API{
-		cfg: cfg, services: services, methods: map[string][]*Method{}, idle: make(chan struct{}),
+		cfg: cfg, services: services, methods: map[string][]*Method{}, idle: make(chan struct{}), parked: map[*Call]struct{}{},
 		places: limit.NewPlaces(cfg.MaxCalls, full), seats: newSeats(cfg.Engine.Files(), cfg.Engine.Memory()), metrics: newMetrics(cfg.Metrics),
 	}
 	close(a.idle)
 	a.stopping, a.stop = context.WithCancel(context.Background())
 	for _, s := range services {
+		streams := map[string]*Method{}
+		for _, m := range s.desc.Streams {
+			streams[m.StreamName] = a.register(s, &Method{Name: m.StreamName, follow: m.Handler})
+		}
 		for _, m := range s.desc.Methods {
-			rule, ok := s.rules[m.MethodName]
-			if !ok {
-				panic("api: no rule for " + m.MethodName) // it would be open to every token
-			}
-			method := &Method{m.MethodName, rule, s.impl, m.Handler}
-			a.methods[s.desc.ServiceName] = append(a.methods[s.desc.ServiceName], method)
-			a.metrics.expect(method)
+			a.register(s, &Method{Name: m.MethodName, handler: m.Handler, sse: streams[s.sse[m.MethodName]]})
 		}
 	}
 	return a
+}
+
+func (a *API) register(s service, m *Method) *Method {
+	rule, ok := s.rules[m.Name]
+	if !ok {
+		panic("api: no rule for " + m.Name) // it would be open to every token
+	}
+	m.Rule, m.impl = rule, s.impl
+	a.methods[s.desc.ServiceName] = append(a.methods[s.desc.ServiceName], m)
+	a.metrics.expect(m)
+	return m
 }
 
 // Methods returns each service's, by its full name. Callers must not change them.
@@ -107,6 +131,11 @@ func (a *API) Methods() map[string][]*Method { return a.methods }
 
 // Run returns once ctx has ended. The calls in progress are then told to try again.
 func (a *API) Run(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-a.cfg.Engine.Closing():
+	}
+	a.endParked()
 	<-ctx.Done()
 	a.stop()
 	a.seats.close()
@@ -139,6 +168,33 @@ func (a *API) join() error {
 	a.calls++
 	a.metrics.calls.Inc()
 	return nil
+}
+
+// enrolParked has a waiting call ended when the gateway closes, so that a drain does not wait for it.
+func (a *API) enrolParked(c *Call) (leave func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.parked == nil {
+		c.end(stream.ErrShutdown)
+		return func() {}
+	}
+	a.parked[c] = struct{}{}
+	a.metrics.waiting.Inc()
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(a.parked, c)
+		a.metrics.waiting.Dec()
+	}
+}
+
+func (a *API) endParked() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for c := range a.parked {
+		c.end(stream.ErrShutdown)
+	}
+	a.parked = nil
 }
 
 func (a *API) leave() {

@@ -25,6 +25,9 @@ const (
 	// that is decoded, and for each byte of its reply once that is encoded. An empty item of a list takes two
 	// bytes, and up to 32 in a slice that is growing.
 	callBytes, bytesPerRequestByte, bytesPerReplyByte = 16 << 10, 16, 6
+	// A request whose items are counted takes less for each byte, and this much for each item that it could hold
+	// until that is stored. An item of under 24 bytes is refused once it is decoded.
+	bytesPerCountedByte, bytesPerItem, bytesPerItemSent = 5, 1_200, 24
 	// timePerByte estimates decoding and encoding.
 	timePerByte = 20 * time.Nanosecond
 )
@@ -42,8 +45,12 @@ type Call struct {
 	caller tenant.Caller
 	began  time.Time
 	ctx    context.Context
+	end    context.CancelCauseFunc
 	undo   []func() // for Close, the last first
+	// unbound lifts a stream's callTimeout.
+	unbound func() bool
 
+	place    *limit.Place
 	client   *schedule.Client
 	turn     schedule.Turn
 	memory   *limit.Account
@@ -81,12 +88,19 @@ func (c *Call) takeShare(ctx context.Context, owner limit.Owner, local net.Addr)
 		return err
 	}
 	ctx, end := context.WithCancelCause(ctx)
-	ctx, stopTimer := context.WithTimeoutCause(ctx, callTimeout, errTimeout)
+	var stopTimer context.CancelFunc
+	if c.end = end; c.method.Streams() {
+		c.unbound = time.AfterFunc(callTimeout, func() { end(errTimeout) }).Stop
+		stopTimer = func() { c.unbound() }
+	} else {
+		ctx, stopTimer = context.WithTimeoutCause(ctx, callTimeout, errTimeout)
+	}
 	unhook := context.AfterFunc(a.stopping, func() { end(stream.ErrShutdown) })
 	c.client, c.memory = a.cfg.Scheduler.Join(owner), a.cfg.Engine.Memory().Open(owner)
 	c.ctx = c.client.Context(context.WithValue(ctx, callKey{}, c))
-	place, err := a.places.Take(owner, end)
-	c.undo = append(c.undo, func() { unhook(); stopTimer(); end(nil) }, c.client.Close, c.memory.Close, place.Release)
+	var err error
+	c.place, err = a.places.Take(owner, end)
+	c.undo = append(c.undo, func() { unhook(); stopTimer(); end(nil) }, c.client.Close, c.memory.Close, c.place.Release)
 	return err
 }
 
@@ -107,11 +121,29 @@ func (c *Call) Expect(size int64) error {
 	if size > c.method.RequestBytes {
 		return c.tooLarge()
 	}
-	need := callBytes + bytesPerRequestByte*size + c.method.WorkBytes
-	if err := c.memory.Wait(c.ctx, need); err != nil {
+	decoded := bytesPerRequestByte * size
+	if items := int64(c.method.MaxItems); items > 0 {
+		decoded = bytesPerCountedByte*size + bytesPerItem*min(items, size/bytesPerItemSent)
+	}
+	return c.borrow(callBytes + decoded + c.method.WorkBytes)
+}
+
+// borrow is also for a method that learns its need from the request.
+func (c *Call) borrow(bytes int64) error {
+	if err := c.memory.Wait(c.ctx, bytes); err != nil {
 		return err
 	}
-	c.borrowed = need
+	c.borrowed += bytes
+	return nil
+}
+
+// CheckItems comes before a request is decoded. It calls count only if the method caps its items.
+func (c *Call) CheckItems(count func() int) error {
+	if most := c.method.MaxItems; most > 0 {
+		if items := count(); items > most {
+			return invalid("there are %d items, and a request may have at most %d", items, most)
+		}
+	}
 	return nil
 }
 

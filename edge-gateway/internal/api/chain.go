@@ -24,13 +24,14 @@ const (
 // chainServer is the service Chain.
 type chainServer struct {
 	satcastv1.UnimplementedChainServer
-	view *chainview.View
-	desk *chainview.Desk
+	view    *chainview.View
+	desk    *chainview.Desk
+	ledgers bool
 }
 
-func chainService(view *chainview.View) service {
+func chainService(view *chainview.View, ledgers bool) service {
 	return service{
-		desc: &satcastv1.Chain_ServiceDesc, impl: chainServer{view: view, desk: chainview.NewDesk(view)},
+		desc: &satcastv1.Chain_ServiceDesc, impl: chainServer{view: view, desk: chainview.NewDesk(view), ledgers: ledgers},
 		rules: map[string]Rule{
 			"Status":         {Needs: tenant.AnyToken, RequestBytes: smallRequest},
 			"Fees":           {Needs: token.ReadChain, RequestBytes: smallRequest},
@@ -61,7 +62,7 @@ func (s chainServer) Status(ctx context.Context, _ *satcastv1.StatusRequest) (*s
 	reply := &satcastv1.StatusResponse{
 		Network: string(network.Name), Height: head.Tip.Height, BlockHash: head.Tip.Hash.String(), InSync: head.InSync(),
 		OldestHeight: oldest, Version: version.Satcast,
-		Features: &satcastv1.Features{AddressIndex: index != nil, SilentPaymentIndex: network.TweakIndex, TxIndex: features.TxIndex},
+		Features: &satcastv1.Features{AddressIndex: index != nil, SilentPaymentIndex: network.TweakIndex, TxIndex: features.TxIndex, Ledgers: s.ledgers},
 	}
 	if !head.InSync() {
 		reply.SyncCause = &head.Unsynced

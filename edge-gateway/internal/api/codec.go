@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,10 +88,44 @@ func explain(body []byte, m proto.Message) error {
 			return unknown("key", key, names)
 		}
 		if protojson.Unmarshal(fmt.Appendf(nil, "{%q:%s}", key, object[key]), m) != nil {
-			return fmt.Errorf("%s must be %s", key, describe(field))
+			return cmp.Or(explainEntries(object[key], m, field), fmt.Errorf("%s must be %s", key, describe(field)))
 		}
 	}
 	return errors.New("a key is given twice")
+}
+
+// explainEntries names the first bad one in a list of messages. It returns nil if the value is no such list.
+func explainEntries(value []byte, m proto.Message, field protoreflect.FieldDescriptor) error {
+	if !field.IsList() || field.Message() == nil {
+		return nil
+	}
+	entries, entry := json.NewDecoder(bytes.NewReader(value)), m.ProtoReflect().NewField(field).List().NewElement().Message().Interface()
+	if start, _ := entries.Token(); start != json.Delim('[') {
+		return nil
+	}
+	var text json.RawMessage
+	for i := 0; entries.Decode(&text) == nil; i++ {
+		if protojson.Unmarshal(text, entry) != nil {
+			return fmt.Errorf("%s[%d]: %s", field.TextName(), i, strings.Replace(explain(text, entry).Error(), "the body", "it", 1))
+		}
+	}
+	return nil
+}
+
+// countObjects counts the objects of a JSON text, at any depth, without decoding it.
+func countObjects(body []byte) (objects int) {
+	inString := false
+	for i := 0; i < len(body); i++ {
+		switch {
+		case body[i] == '"':
+			inString = !inString
+		case body[i] == '\\':
+			i++
+		case body[i] == '{' && !inString:
+			objects++
+		}
+	}
+	return objects
 }
 
 // unknown words the refusal of a key or a parameter.
@@ -115,6 +150,8 @@ func describe(field protoreflect.FieldDescriptor) string {
 		one = "a whole number from 0 to 4294967295"
 	case protoreflect.Uint64Kind:
 		one = "a whole number from 0 up"
+	case protoreflect.MessageKind:
+		one = "an object in { }"
 	default:
 		one = "as /openapi.json describes it"
 	}

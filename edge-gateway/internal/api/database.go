@@ -73,3 +73,12 @@ var ledgerCodes = map[error]codes.Code{
 	ledger.ErrQuota:    codes.PermissionDenied, // not RESOURCE_EXHAUSTED, which clients try again
 	ledger.ErrGone:     codes.OutOfRange,
 }
+
+// fetch is query for work that has a result.
+func fetch[T any](ctx context.Context, d database, work func(context.Context, *ledger.Store) (T, error)) (result T, _ error) {
+	err := d.query(ctx, func(ctx context.Context, store *ledger.Store) (err error) {
+		result, err = work(ctx, store)
+		return err
+	})
+	return result, err
+}

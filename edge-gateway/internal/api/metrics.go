@@ -11,6 +11,7 @@ import (
 // metrics has no label that a client can choose.
 type metrics struct {
 	calls   prometheus.Gauge
+	waiting prometheus.Gauge
 	ended   *prometheus.CounterVec
 	seconds *prometheus.HistogramVec
 }
@@ -19,6 +20,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	factory := promauto.With(registerer)
 	return &metrics{
 		calls: factory.NewGauge(prometheus.GaugeOpts{Name: "satcast_api_calls", Help: "Calls of the request API that are in progress."}),
+		waiting: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "satcast_api_waiting_readers", Help: "Those of the calls in progress that are long polls or streams of a ledger's feed.",
+		}),
 		ended: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "satcast_api_calls_total", Help: "Calls of the request API that have ended or were refused, by their gRPC code.",
 		}, []string{"method", "code"}),

@@ -16,7 +16,10 @@ const tokenParameter = "access_token"
 type route struct {
 	*Method
 	parameters []string // of the query
-	hasBody    bool
+	wildcards  []string // of the path
+	// path has a placeholder for each wildcard.
+	path    string
+	hasBody bool
 }
 
 // readRoutes returns the routes by path and HTTP method. They come from the OpenAPI document, because
@@ -41,7 +44,7 @@ func readRoutes(document string, methods map[string][]*Method) (map[string]map[s
 	for path, verbs := range doc.Paths {
 		routes[path] = map[string]route{}
 		for verb, operation := range verbs {
-			r := route{Method: operations[operation.OperationID]}
+			r := route{Method: operations[operation.OperationID], path: path}
 			if r.Method == nil {
 				return nil, fmt.Errorf("no service has %s", operation.OperationID)
 			}
@@ -49,6 +52,8 @@ func readRoutes(document string, methods map[string][]*Method) (map[string]map[s
 				r.hasBody = r.hasBody || p.In == "body"
 				if p.In == "query" {
 					r.parameters = append(r.parameters, p.Name)
+				} else if p.In == "path" {
+					r.wildcards, r.path = append(r.wildcards, p.Name), strings.Replace(r.path, "{"+p.Name+"}", "-", 1)
 				}
 			}
 			routes[path][strings.ToUpper(verb)] = r

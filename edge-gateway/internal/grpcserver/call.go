@@ -21,7 +21,7 @@ func (s *server) registerAPI(g *grpc.Server) {
 	for name, methods := range s.cfg.API.Methods() {
 		service := grpc.ServiceDesc{ServiceName: name, HandlerType: (*any)(nil)}
 		for _, m := range methods {
-			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: m.Name, Handler: s.callHandler(m)})
+			service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: m.Name, Handler: s.callHandler(m), ServerStreams: m.Streams()})
 			s.admitsItself["/"+name+"/"+m.Name] = true
 		}
 		g.RegisterService(&service, s)
@@ -39,7 +39,7 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 		answered, outcome := make(chan error, 1), make(chan error, 1)
 		s.workers.Go(func() {
 			reply := newUnsent()
-			answered <- answer(rpc, call, reply)
+			answered <- answer(rpc, m, call, reply)
 			reply.await(limit.Closed(client.LocalAddr))
 			call.Close(<-outcome)
 		})
@@ -53,25 +53,37 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 	}
 }
 
-func answer(rpc grpc.ServerStream, call *api.Call, reply *unsent) error {
+func answer(rpc grpc.ServerStream, m *api.Method, call *api.Call, reply *unsent) error {
 	raw, err := readMessage(rpc, maxControlBytes, func(size int) error { return call.Expect(int64(size)) })
 	if errors.Is(err, io.EOF) {
 		return status.Error(codes.InvalidArgument, "the call needs a request")
 	} else if err != nil {
 		return err
 	}
-	var encoded encodedReply
+	decode := func(request proto.Message) error {
+		if err := call.CheckItems(func() int { return countItems(raw, request.ProtoReflect().Descriptor()) }); err != nil {
+			return err
+		}
+		return decodeStrictly(raw, request)
+	}
+	send := func(encoded []byte) error {
+		reply.next = encodedReply(encoded)
+		return rpc.SendMsg(reply)
+	}
+	if m.Streams() {
+		return call.Follow(decode, proto.Marshal, send)
+	}
+	var encoded []byte
 	call.Do(len(raw), func() {
 		var result proto.Message
-		if result, err = call.Invoke(func(request proto.Message) error { return decodeStrictly(raw, request) }); err == nil {
+		if result, err = call.Invoke(decode); err == nil {
 			encoded, err = proto.Marshal(result)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	reply.next = encoded
-	return rpc.SendMsg(reply)
+	return send(encoded)
 }
 
 // decodeStrictly refuses a field of a later release, as JSON does a key. Ignoring one could give a wrong answer.
