@@ -39,8 +39,18 @@ func (c *caller) hangUp() {
 	}
 }
 
-// method is one of the generated client's.
-type method[Request, Reply any] func(api.ChainClient, context.Context, Request, ...grpc.CallOption) (Reply, error)
+// services has the generated clients.
+type services struct {
+	api.ChainClient
+	api.LedgersClient
+}
+
+func (c *caller) services() services {
+	return services{api.NewChainClient(c.conn), api.NewLedgersClient(c.conn)}
+}
+
+// method is one of theirs.
+type method[Request, Reply any] func(services, context.Context, Request, ...grpc.CallOption) (Reply, error)
 
 // callOnce makes a call on a connection of its own.
 func callOnce[Request, Reply any](ctx context.Context, client *Client, m method[Request, Reply], req Request) (Reply, error) {
@@ -55,10 +65,12 @@ func ask[Request, Reply any](ctx context.Context, c *caller, m method[Request, R
 	pace, attempts := redials{len(cfg.Servers), c.client.newBackoff()}, cmp.Or(cfg.MaxAttempts, callRounds*len(cfg.Servers))
 	for failures := 1; ; failures++ {
 		address := cfg.Servers[c.server]
-		err := c.attempt(ctx, func(ctx context.Context) (err error) {
-			reply, err = m(api.NewChainClient(c.conn), ctx, req)
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
+		err := c.attempt(bounded, func(ctx context.Context) (err error) {
+			reply, err = m(c.services(), ctx, req)
 			return err
 		})
+		cancel()
 		cause, retry := errors.AsType[passing](err)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -68,21 +80,27 @@ func ask[Request, Reply any](ctx context.Context, c *caller, m method[Request, R
 		case failures == attempts:
 			return reply, fmt.Errorf("%s: %w", address, cause.error)
 		}
-		c.hangUp()
-		c.server = (c.server + 1) % len(cfg.Servers)
-		wait := pace.wait(failures)
-		cfg.Logger.WarnContext(ctx, "satcast call failed", "server", address, "cause", err, "retry_in", wait.Round(time.Millisecond))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return reply, ctx.Err()
+		if err := c.moveOn(ctx, "satcast call failed", err, pace.wait(failures)); err != nil {
+			return reply, err
 		}
 	}
 }
 
+// moveOn logs a failure, turns to the next server, and waits.
+func (c *caller) moveOn(ctx context.Context, message string, cause error, wait time.Duration) error {
+	cfg := &c.client.cfg
+	cfg.Logger.WarnContext(ctx, message, "server", cfg.Servers[c.server], "cause", cause, "retry_in", wait.Round(time.Millisecond))
+	c.hangUp()
+	c.server = (c.server + 1) % len(cfg.Servers)
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (c *caller) attempt(ctx context.Context, invoke func(context.Context) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
 	if c.conn == nil {
 		if c.conn, err = c.client.dial(c.client.cfg.Servers[c.server]); err != nil {
 			return err

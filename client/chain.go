@@ -51,6 +51,8 @@ type ChainStatus struct {
 	// AddressIndex is nil if it is off. [Client.History] needs it.
 	AddressIndex                *IndexProgress
 	SilentPaymentIndex, TxIndex bool
+	// Ledgers says that the gateway has a database, which [Client.Ledger] needs.
+	Ledgers bool
 }
 
 // IndexProgress says for which blocks an index answers.
@@ -63,7 +65,7 @@ type IndexProgress struct {
 
 // Status asks where the chain stands, and which optional features are on.
 func (c *Client) Status(ctx context.Context) (ChainStatus, error) {
-	m, err := callOnce(ctx, c, api.ChainClient.Status, &api.StatusRequest{})
+	m, err := callOnce(ctx, c, services.Status, &api.StatusRequest{})
 	if err != nil {
 		return ChainStatus{}, err
 	}
@@ -71,7 +73,7 @@ func (c *Client) Status(ctx context.Context) (ChainStatus, error) {
 	s := ChainStatus{
 		Network: m.Network, Version: m.Version, Height: m.Height, BlockHash: hashes.read(m.BlockHash),
 		InSync: m.InSync, SyncCause: m.GetSyncCause(), OldestHeight: m.OldestHeight,
-		SilentPaymentIndex: m.Features.GetSilentPaymentIndex(), TxIndex: m.Features.GetTxIndex(),
+		SilentPaymentIndex: m.Features.GetSilentPaymentIndex(), TxIndex: m.Features.GetTxIndex(), Ledgers: m.Features.GetLedgers(),
 	}
 	if i := m.AddressIndex; i != nil {
 		s.AddressIndex = &IndexProgress{i.FirstHeight, i.Height, i.Building, time.Duration(i.SecondsLeft) * time.Second}
@@ -107,7 +109,7 @@ func (f Fees) Within(blocks uint32) uint64 {
 
 // Fees asks what to pay. The token needs chain:read.
 func (c *Client) Fees(ctx context.Context) (Fees, error) {
-	m, err := callOnce(ctx, c, api.ChainClient.Fees, &api.FeesRequest{})
+	m, err := callOnce(ctx, c, services.Fees, &api.FeesRequest{})
 	fees := Fees{Minimum: m.GetMinimumSatPerKvb()}
 	for _, e := range m.GetEstimates() {
 		fees.Estimates = append(fees.Estimates, FeeEstimate{e.Blocks, e.SatPerKvb, e.Source})
@@ -150,7 +152,7 @@ func (c *Client) BroadcastPackage(ctx context.Context, txs [][]byte, options Bro
 	case options.AnyFeeRate || options.MaxFeeRate != 0:
 		req.MaxSatPerKvb = &options.MaxFeeRate
 	}
-	m, err := callOnce(ctx, c, api.ChainClient.Broadcast, req)
+	m, err := callOnce(ctx, c, services.Broadcast, req)
 	if err != nil {
 		return nil, mark(err, codes.FailedPrecondition, ErrRefused)
 	} else if len(m.Txids) != len(txs) {
@@ -197,7 +199,7 @@ func (c *Client) GetTransaction(ctx context.Context, txid, block Hash) (FoundTx,
 	if block != (Hash{}) {
 		req.BlockHash = block.String()
 	}
-	m, err := callOnce(ctx, c, api.ChainClient.GetTransaction, req)
+	m, err := callOnce(ctx, c, services.GetTransaction, req)
 	if err != nil {
 		return FoundTx{}, mark(err, codes.NotFound, ErrNotFound)
 	}

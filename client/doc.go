@@ -14,6 +14,8 @@
 // It also asks questions: [Client.History], [Client.Fees], [Client.GetTransaction] and [Client.Status].
 // [Client.Broadcast] sends a transaction.
 //
+// A [Ledger] is watched by the cluster while nobody is connected, and its feed says what to credit.
+//
 // Amounts are satoshis. An error that a gateway ended a stream with keeps its gRPC status, for
 // [google.golang.org/grpc/status.Code].
 package client

@@ -60,7 +60,7 @@ type Payment struct {
 	Address  string   `json:"address,omitempty"`
 	Amount   *uint64  `json:"amount_sat,omitempty"` // nil for a "transaction"
 	Coinbase bool     `json:"coinbase,omitempty"`
-	Items    []string `json:"items"` // those that it concerns, without checksums
+	Items    []string `json:"items,omitempty"` // those that it concerns, without checksums
 	Label    string   `json:"label,omitempty"`
 	Standing
 	Fee *uint64 `json:"fee_sat,omitempty"` // of the whole transaction; nil for a mining reward
@@ -117,7 +117,7 @@ func (c *Client) History(ctx context.Context, options HistoryOptions) iter.Seq2[
 		defer line.hangUp()
 		req := &api.HistoryRequest{Items: options.Items, Gap: options.Gap, FromHeight: options.FromHeight, Limit: options.PageSize}
 		for {
-			m, err := ask(ctx, &line, api.ChainClient.History, req)
+			m, err := ask(ctx, &line, services.History, req)
 			var page *HistoryPage
 			if err == nil {
 				page, err = historyPageOf(m, cmp.Or(options.Gap, defaultGap))
