@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"github.com/btcsuite/btcd/btcutil/v2"
+	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/txscript/v2"
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/internal/descriptor"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
@@ -78,5 +80,17 @@ func readAPI(t *testing.T, r *reader) {
 		return strings.Contains(caller{gateway: r.gateway}.get(t, "/v1/status").text, `"height":200,"building":false`)
 	})
 	r.ask("")
+	r.ask("")
+}
+
+func readLedgers(t *testing.T, r *reader) {
+	r.serve()
+	chain, c := r.chain(), caller{gateway: r.gateway}
+	r.run(r.next("sh"))
+	script, err := descriptor.AddressScript("bcrt1qcr8te4kr609gcawutmrza0j4xv80jy8zeqchgx", &chaincfg.RegressionNetParams)
+	check(t, err)
+	chain.Pay(t, wire.NewTxOut(50_000, script))
+	c.awaitAnswer(t, "/v1/ledgers/deposits/events", "pending")
+	chain.Mine(t)
 	r.ask("")
 }

@@ -29,6 +29,7 @@ func TestManualExamplesAreTrue(t *testing.T) {
 		"docs/guides/wallet.md":             readWalletGuide,
 		"docs/guides/sending.md":            readSendingGuide,
 		"docs/reference/api.md":             readAPI,
+		"docs/reference/ledgers.md":         readLedgers,
 		"docs/guides/server.md":             readServerGuide,
 		"docs/reference/protocol.md":        readProtocol,
 		"docs/reference/commands.md":        readCommands,

@@ -233,7 +233,7 @@ func (r *reader) expectJSON(got string) {
 }
 
 var (
-	hashOrID     = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{64}|\d{8,20})$`)
+	hashOrID     = regexp.MustCompile(`^(?:[0-9a-f]{32}|[0-9a-f]{64}|\d{8,20}|[A-Z2-7]{26})$`)
 	variesInJSON = regexp.MustCompile(`^\.stamp\.(?:seq|\w+_ns)$|\.(?:mempool_seq|time|block_time|fee|fee_sat|vsize|fee_rate_sat_per_kvb)$`)
 )
 
@@ -272,6 +272,9 @@ func (r *reader) compare(path string, shown, actual any) error {
 			return nil
 		}
 	case string:
+		if _, ok := actual.(string); ok && strings.HasSuffix(path, ".fee_sat") {
+			return nil
+		}
 		if actual, ok := actual.(string); ok && strings.HasSuffix(path, ".mempool_seq") {
 			r.actual[`"mempool_seq":"`+shown+`"`] = `"mempool_seq":"` + actual + `"`
 			return nil
