@@ -85,6 +85,7 @@ func (t *term) round(ctx context.Context, lowest bool) (busy bool, _ error) {
 		if err := t.search(ctx, &f, all[first:]); err != nil {
 			return true, err
 		}
+		t.afterSearch()
 	}
 	select {
 	case t.found <- f:

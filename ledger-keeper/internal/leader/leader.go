@@ -47,13 +47,14 @@ type Leader struct {
 	log     *slog.Logger
 	metrics *metrics
 	moved   chan struct{} // signals that the view has more
-	// beforeCommit lets tests stop a step between its matching and its commit. It may be nil.
-	beforeCommit func()
+	// These let tests hold up a step between its matching and its commit, and a backfill after its search.
+	beforeCommit, afterSearch func()
 }
 
 // New returns a leader that does nothing until Follow and Lead.
 func New(cfg Config) *Leader {
 	l := &Leader{store: cfg.Store, trail: &trail{}, log: cfg.Log, metrics: newMetrics(cfg.Metrics), moved: make(chan struct{}, 1)}
+	l.beforeCommit, l.afterSearch = func() {}, func() {}
 	l.view = chainview.New(chainview.Config{
 		Bus: cfg.Bus, Meter: cfg.Meter, Log: cfg.Log, DigestBytes: digestBytes, KeepBlocks: true, Changed: func() { wake.Up(l.moved) },
 	})

@@ -211,9 +211,7 @@ func (t *term) settle(ctx context.Context, m *matcher, news book.News, more func
 	if err != nil || len(changes) == 0 && len(m.used) == 0 && more == nil {
 		return err
 	}
-	if t.beforeCommit != nil {
-		t.beforeCommit()
-	}
+	t.beforeCommit()
 	err = t.commit(ctx, func(tx *ledger.LeaderTx) error {
 		for branch, index := range m.used {
 			if err := tx.UseWallet(ctx, branch.wallet, branch.number, index); err != nil {
