@@ -221,3 +221,11 @@ func (r *rig) replay() []string {
 	}
 	return slices.Sorted(maps.Values(standing))
 }
+
+func (r *rig) balance() ledger.Balance {
+	feed, err := r.store.FeedOf(r.t.Context(), shop)
+	check(r.t, err)
+	b, _, err := r.store.Balance(r.t.Context(), feed, ledger.Filter{})
+	check(r.t, err)
+	return b
+}
