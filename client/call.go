@@ -43,10 +43,11 @@ func (c *caller) hangUp() {
 type services struct {
 	api.ChainClient
 	api.LedgersClient
+	api.WebhooksClient
 }
 
 func (c *caller) services() services {
-	return services{api.NewChainClient(c.conn), api.NewLedgersClient(c.conn)}
+	return services{api.NewChainClient(c.conn), api.NewLedgersClient(c.conn), api.NewWebhooksClient(c.conn)}
 }
 
 // method is one of theirs.

@@ -62,6 +62,8 @@ type Config struct {
 	Metrics              prometheus.Registerer `kong:"-"`
 	// Ledgers is nil if there is no database.
 	Ledgers *ledger.Store `kong:"-"`
+	// OnlyPublicWebhooks says that the keeper is known to refuse private addresses.
+	OnlyPublicWebhooks bool `kong:"-"`
 	// Curve does the process's silent-payment work.
 	Curve *bip352.Pool `kong:"-"`
 	// Scheduler shares the process's processors.

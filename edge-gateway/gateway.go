@@ -82,6 +82,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	})
 	g.api = api.New(api.Config{
 		Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, Ledgers: cfg.Ledgers, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics,
+		OnlyPublicWebhooks: cfg.OnlyPublicWebhooks,
 	})
 	g.jsonAPI, err = g.api.Handler()
 	return err

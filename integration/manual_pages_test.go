@@ -33,6 +33,7 @@ func TestManualExamplesAreTrue(t *testing.T) {
 		"docs/guides/server.md":             readServerGuide,
 		"docs/reference/protocol.md":        readProtocol,
 		"docs/reference/commands.md":        readCommands,
+		"docs/reference/webhooks.md":        readWebhooks,
 		"docs/reference/alerts.md":          readAlerts,
 		"docs/reference/descriptors.md":     readDescriptors,
 		"docs/reference/silent-payments.md": readOneAdd,

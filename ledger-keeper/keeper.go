@@ -17,7 +17,9 @@ import (
 
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/ledger"
+	"github.com/satcast/satcast/ledger-keeper/internal/janitor"
 	"github.com/satcast/satcast/ledger-keeper/internal/leader"
+	"github.com/satcast/satcast/ledger-keeper/internal/webhook"
 )
 
 // idlePoll is how often a keeper without ledgers checks that the database is there.
@@ -25,17 +27,22 @@ const idlePoll = 5 * time.Second
 
 // Config is the keeper's options. The tags give each one's flag and default.
 type Config struct {
+	EventRetention      uint16 `default:"90" placeholder:"DAYS" help:"How many days the ledgers' events are kept; 0 is for ever."`
+	WebhookAllowPrivate bool   `help:"Let the ledgers' webhooks reach loopback and private addresses."`
+
 	Log     *slog.Logger          `kong:"-"`
 	Metrics prometheus.Registerer `kong:"-"`
 }
 
 // Keeper is one keeper.
 type Keeper struct {
-	cfg    Config
-	conn   *bus.Conn
-	store  *ledger.Store
-	meter  *bus.Meter
-	leader *leader.Leader
+	cfg      Config
+	conn     *bus.Conn
+	store    *ledger.Store
+	meter    *bus.Meter
+	leader   *leader.Leader
+	webhooks *webhook.Deliverer
+	janitor  *janitor.Janitor
 	// away is why the last look at the database failed, or nil.
 	away    atomic.Pointer[error]
 	leading atomic.Bool
@@ -43,7 +50,11 @@ type Keeper struct {
 
 // New returns a keeper. The caller runs and prepares the store.
 func New(cfg Config, conn *bus.Conn, store *ledger.Store) *Keeper {
-	k := &Keeper{cfg: cfg, conn: conn, store: store}
+	k := &Keeper{
+		cfg: cfg, conn: conn, store: store,
+		webhooks: webhook.New(webhook.Config{Store: store, AllowPrivate: cfg.WebhookAllowPrivate, Log: cfg.Log, Metrics: cfg.Metrics}),
+		janitor:  janitor.New(janitor.Config{Store: store, Retention: time.Duration(cfg.EventRetention) * 24 * time.Hour, Log: cfg.Log, Metrics: cfg.Metrics}),
+	}
 	promauto.With(cfg.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "satcast_keeper_leading", Help: "1 on the keeper that leads."}, func() float64 {
 		if k.leading.Load() {
 			return 1
@@ -110,5 +121,7 @@ func (k *Keeper) awaitLedger(ctx context.Context) bool {
 func (k *Keeper) duties(epoch ledger.ID) []func(context.Context) {
 	return []func(context.Context){
 		func(ctx context.Context) { k.leader.Lead(ctx, epoch) },
+		func(ctx context.Context) { k.webhooks.Run(ctx, epoch) },
+		k.janitor.Run,
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 type runCommand struct {
-	Demo      bool             `help:"Generate regtest payments, blocks and reorgs, with --addressindex, in a temporary folder unless --datadir is given."`
+	Demo      bool             `help:"Generate regtest payments, blocks and reorgs, with --addressindex and --webhook-allow-private, in a temporary folder unless --datadir is given."`
 	Common    commonOptions    `embed:""`
 	Publisher publisher.Config `embed:"" group:"Publisher:"`
 	Gateway   gateway.Config   `embed:"" group:"Gateway:"`
@@ -31,6 +31,7 @@ func (c *runCommand) Run(ctx context.Context, reparse reparser) error {
 	c.Common.Metrics = cmp.Or(c.Common.Metrics, new("127.0.0.1:7353"))
 	return serve(ctx, &c.Common, reparse, func(ctx context.Context, p *process) error {
 		if c.Demo {
+			c.Keeper.WebhookAllowPrivate = true
 			if err := prepareDemo(p, &c.Publisher); err != nil {
 				return err
 			}
@@ -65,6 +66,7 @@ func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publ
 	if err != nil {
 		return nil, nil, err
 	}
+	c.Gateway.OnlyPublicWebhooks = !c.Keeper.WebhookAllowPrivate
 	gw, err := p.openGateway(c.Gateway, pub.Connect, func(cli *commandLine) gateway.Config { return cli.Run.Gateway })
 	if err != nil {
 		return nil, nil, err

@@ -28,6 +28,8 @@ type Config struct {
 	Scheduler *schedule.Scheduler
 	// Ledgers is nil if there is no database.
 	Ledgers *ledger.Store
+	// OnlyPublicWebhooks says that the keeper is known to refuse private addresses.
+	OnlyPublicWebhooks bool
 	// MaxCalls caps the calls in progress, unless it is 0.
 	MaxCalls int
 	Log      *slog.Logger
@@ -92,7 +94,7 @@ type API struct {
 // New returns the API with all its services. The caller must Run it.
 func New(cfg Config) *API {
 	view, db := cfg.Engine.View(), newDatabase(cfg)
-	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view))
+	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view), webhooksService(db, cfg.OnlyPublicWebhooks))
 }
 
 func newAPI(cfg Config, services ...service) *API {

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/satcast/satcast/internal/apijson"
 	"github.com/satcast/satcast/internal/spelling"
 )
 
@@ -25,15 +26,9 @@ type codec struct{}
 
 func (codec) ContentType(any) string { return "application/json" }
 
-// Marshal gives one line. The library's own spacing is random, by design.
 func (codec) Marshal(v any) ([]byte, error) {
-	loose, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(v.(proto.Message))
-	if err != nil {
-		return nil, err
-	}
-	line := bytes.NewBuffer(make([]byte, 0, len(loose)+1))
-	err = json.Compact(line, loose)
-	return append(line.Bytes(), '\n'), err
+	line, err := apijson.Marshal(v.(proto.Message))
+	return append(line, '\n'), err
 }
 
 func (codec) Unmarshal(body []byte, v any) error {

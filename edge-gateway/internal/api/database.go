@@ -68,6 +68,7 @@ func (d database) run(ctx context.Context, work func(context.Context, *ledger.St
 
 var ledgerCodes = map[error]codes.Code{
 	ledger.ErrNoLedger: codes.NotFound,
+	ledger.ErrNoHook:   codes.NotFound,
 	ledger.ErrInvalid:  codes.InvalidArgument,
 	ledger.ErrConflict: codes.Aborted,
 	ledger.ErrQuota:    codes.PermissionDenied, // not RESOURCE_EXHAUSTED, which clients try again

@@ -23,6 +23,8 @@ CREATE TABLE ledgers (
   last_item BIGINT NOT NULL DEFAULT 0,
   UNIQUE (tenant, name)
 );
+CREATE INDEX ledgers_idle ON ledgers ((last_read + idle_days * 86400)) WHERE idle_days > 0 AND name IS NOT NULL;
+CREATE INDEX ledgers_deleted ON ledgers (id) WHERE name IS NULL;
 
 CREATE TABLE items (
   ledger_id BIGINT NOT NULL,
@@ -187,3 +189,30 @@ CREATE TABLE events (
   PRIMARY KEY (ledger_id, seq)
 );
 CREATE UNIQUE INDEX events_of_tenant ON events (tenant, tenant_seq);
+
+-- What both write.
+
+-- A webhook is a position in a feed. Every write changes version, and the leader's are made only if it is unchanged.
+CREATE TABLE webhooks (
+  id BIGINT PRIMARY KEY,
+  tenant TEXT NOT NULL,
+  name TEXT NOT NULL,
+  version BIGINT NOT NULL,
+  url TEXT NOT NULL,
+  ledger_id BIGINT NOT NULL, -- 0 for the tenant's feed
+  ledger TEXT NOT NULL, -- its name, which outlasts it here
+  statuses TEXT NOT NULL, -- separated by spaces
+  secret TEXT NOT NULL,
+  old_secret TEXT NOT NULL,
+  overlap_end BIGINT NOT NULL,
+  seq BIGINT NOT NULL, -- the last event that it is done with
+  -- The delivery in progress, which is stored before it is sent. All are 0 if there is none.
+  batch_id BIGINT NOT NULL,
+  batch_end BIGINT NOT NULL,
+  batch_made BIGINT NOT NULL,
+  failures BIGINT NOT NULL,
+  retry_at_ms BIGINT NOT NULL,
+  last_error TEXT NOT NULL,
+  stopped TEXT NOT NULL, -- why, or empty
+  UNIQUE (tenant, name)
+);

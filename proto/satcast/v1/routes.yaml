@@ -45,3 +45,15 @@ http:
       get: /v1/ledgers/{name}/events
     - selector: satcast.v1.Ledgers.TenantEvents
       get: /v1/events
+    - selector: satcast.v1.Webhooks.PutWebhook
+      put: /v1/webhooks/{name}
+      body: "*"
+    - selector: satcast.v1.Webhooks.GetWebhook
+      get: /v1/webhooks/{name}
+    - selector: satcast.v1.Webhooks.ListWebhooks
+      get: /v1/webhooks
+    - selector: satcast.v1.Webhooks.DeleteWebhook
+      delete: /v1/webhooks/{name}
+    - selector: satcast.v1.Webhooks.RotateWebhookSecret
+      post: /v1/webhooks/{name}/rotate
+      body: "*"
