@@ -15,6 +15,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/regtest"
+	"github.com/satcast/satcast/internal/testkit/pgtest"
 )
 
 func TestChartDefaultsDeliverAPayment(t *testing.T) {
@@ -27,7 +28,8 @@ func TestChartDefaultsDeliverAPayment(t *testing.T) {
 
 func TestChartExamplesDeliverAPayment(t *testing.T) {
 	t.Parallel()
-	authority, client := newCertificate(t, "authority", nil), watchToken(t, "wallet")
+	authority, client := newCertificate(t, "authority", nil), watchToken(t, "wallet", mayUseLedgers...)
+	postgres := pgtest.New(t)
 	certificate := func(name string) kube.Object {
 		c := newCertificate(t, name, authority)
 		return kube.NewSecret(name, map[string]string{"tls.crt": c.certPEM, "tls.key": c.keyPEM, "ca.crt": authority.certPEM})
@@ -35,6 +37,7 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	// What the examples' comments ask for.
 	secrets := kube.Objects{
 		kube.NewSecret("satcast-rpc", map[string]string{"password": "r/p+c="}),
+		kube.NewSecret("satcast-database", map[string]string{"url": postgres.URL(postgres.NewDatabase(t))}),
 		kube.NewSecret("satcast-redis", map[string]string{"password": "redis1"}),
 		kube.NewSecret("satcast-tokens", map[string]string{"tokens.toml": tokenFile(client)}),
 		certificate("satcast-bus-tls"), certificate("satcast-gateway-tls"),
@@ -44,7 +47,8 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	const busToken = "b/u+s=$(A)"
 	hubBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": busToken})}
 	edgeBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": "old", "second-token": busToken})}
-	hub := kube.NewSite(t, slices.Concat(secrets, hubBus, renderChart(t, hubValues, smallLogs, "--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1")))
+	hub := kube.NewSite(t, slices.Concat(secrets, hubBus, renderChart(t, hubValues, smallLogs,
+		"--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1,keeper.options.webhook-allow-private=true")))
 	edge := kube.NewSite(t, slices.Concat(secrets, edgeBus, renderChart(t, edgeValues, smallLogs)))
 	edge.Route("hub.example.com", hub, "satcast-leaf")
 	hub.Start(t)
@@ -55,6 +59,12 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	chain := siteChain(t, hub)
 	payThroughSite(t, chain, hub, client.on(watchers...), "eu")
 	payThroughSite(t, chain, edge, authority.trusting(client.on(watchers...)), "us")
+	hookDeposit(t, caller{gateway: &cluster.Gateway{Endpoint: probe.Endpoint{HTTP: hub.Reach(t, "satcast-gateway", 7351)[0]}}, token: client.secret}, chain)
+	for _, pod := range edge.Pods {
+		if has := edge.Environment(t, pod.Container())["SATCAST_DATABASE"] != ""; has != (pod.Component() == "gateway") {
+			t.Errorf("%s has the database's URL: %t", pod.Name, has)
+		}
+	}
 	checkMonitoredMetrics(t, hub, edge)
 }
 
@@ -62,7 +72,7 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 func siteChain(t *testing.T, site *kube.Site) *cluster.Chain {
 	t.Helper()
 	rpc := regtest.NewClient(site.Reach(t, "satcast-publisher", 7352)[0], "satcast", site.Secret(t, "satcast-rpc", "password"))
-	return cluster.NewChain(t, &cluster.Publisher{RPC: rpc}, 2)
+	return cluster.NewChain(t, &cluster.Publisher{RPC: rpc}, 3)
 }
 
 // payThroughSite shows one payment to watchers on every gateway behind the Service.

@@ -38,6 +38,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 			"gateway.options.--ring-events=1":                    "--ring-events",
 			"networkPolicy.rpcFrom=everyone":                     "rpcFrom",
 			"publisher.core.url=http://me:secret@core:8332":      "url",
+			"database.url=postgres://db":                         "database",
 			"redis.password=secret":                              "password",
 			"publisher.options.alertdiskfreemb=9007199254740993": "alertdiskfreemb",
 		} {
@@ -60,6 +61,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 		whole + "publisher.core.url=http://core:8332":                     "an edge region follows the hub",
 		"publisher.options.core-password=secret":                          "core-password would put a secret",
 		"shard.options.bus-second-token=secret":                           "bus-second-token would put a secret",
+		"gateway.options.database=postgres://me:secret@db/satcast":        "database would put a secret",
+		"keeper.options.event-retention=1":                                "only with database.existingSecret",
+		"database.existingSecret=db,keeper=null":                          "needs the keeper's values",
 		"redis.mode=external":                                             "needs redis.existingSecret",
 		"gateway.auth.enabled=false,gateway.auth.existingSecret=t":        "would admit everyone",
 		"gateway.replicas=11":                                             "above gateway.autoscaling.maxReplicas",

@@ -171,13 +171,14 @@ func checkSecretsStayPut(t *testing.T, objects kube.Objects) {
 func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 	t.Parallel()
 	const (
-		dns     = "out 53/TCP anywhere, out 53/UDP anywhere, "
-		bus     = "in 7354/TCP gateway, in 7354/TCP shard"
-		clients = "in 7350/TCP anywhere, in 7351/TCP anywhere, "
-		anyPod  = "in 7353/TCP namespace:any, "
-		scraper = "in 7353/TCP namespace:monitoring, "
-		world   = ", " + dns + "out all/TCP anywhere"
-		redis   = "in 6379/TCP gateway"
+		dns      = "out 53/TCP anywhere, out 53/UDP anywhere, "
+		bus      = "in 7354/TCP gateway, in 7354/TCP shard"
+		clients  = "in 7350/TCP anywhere, in 7351/TCP anywhere, "
+		anyPod   = "in 7353/TCP namespace:any, "
+		scraper  = "in 7353/TCP namespace:monitoring, "
+		world    = ", " + dns + "out all/TCP anywhere"
+		database = "out 5432/TCP anywhere, "
+		redis    = "in 6379/TCP gateway"
 	)
 	for name, c := range map[string]struct {
 		options []string
@@ -190,16 +191,31 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 			"redis":     redis,
 		}},
 		"hub": {[]string{hubValues, "--set=networkPolicy.rpcFrom[0].ipBlock.cidr=192.0.2.0/24"}, map[string]string{
-			"publisher": "in 7352/TCP 192.0.2.0/24, " + scraper + bus + ", in 7355/TCP anywhere" + world,
+			"publisher": "in 7352/TCP 192.0.2.0/24, " + scraper + "in 7354/TCP gateway, in 7354/TCP keeper, in 7354/TCP shard, in 7355/TCP anywhere" + world,
+			"keeper":    scraper + dns + database + "out 7354/TCP publisher, out all/TCP anywhere",
 			"shard":     scraper + dns + "out 7354/TCP publisher",
-			"gateway": "in 7350/TCP namespace:ingress-nginx, in 7351/TCP namespace:ingress-nginx, " + scraper + dns +
+			"gateway": "in 7350/TCP namespace:ingress-nginx, in 7351/TCP namespace:ingress-nginx, " + scraper + dns + database +
 				"out 6379/TCP redis, out 7354/TCP publisher",
 			"redis": redis,
 		}},
 		"edge": {[]string{edgeValues, "--set=redis.mode=external,relay.upstream=tls://hub.example.com:443"}, map[string]string{
 			"relay":   anyPod + bus + ", out 443/TCP anywhere, " + strings.TrimSuffix(dns, ", "),
 			"shard":   anyPod + dns + "out 7354/TCP relay",
-			"gateway": clients + anyPod + dns + "out 7354/TCP relay, out all/TCP anywhere",
+			"gateway": clients + anyPod + dns + database + "out 7354/TCP relay, out all/TCP anywhere",
+		}},
+		"ledgers, narrowed": {[]string{
+			"--set=redis.mode=none,database.existingSecret=db,database.port=6432",
+			"--set=networkPolicy.databaseTo[0].ipBlock.cidr=192.0.2.0/24,networkPolicy.webhooksTo[0].ipBlock.cidr=198.51.100.0/24",
+		}, map[string]string{
+			"publisher": anyPod + "in 7354/TCP gateway, in 7354/TCP keeper, in 7354/TCP shard" + world,
+			"shard":     anyPod + dns + "out 7354/TCP publisher",
+			"keeper":    anyPod + dns + "out 6432/TCP 192.0.2.0/24, out 7354/TCP publisher, out all/TCP 198.51.100.0/24",
+			"gateway":   clients + anyPod + dns + "out 6432/TCP 192.0.2.0/24, out 7354/TCP publisher",
+		}},
+		"an older release's values": {[]string{"--set=redis.mode=none,database=null,keeper=null,networkPolicy.databaseTo=null,networkPolicy.webhooksTo=null"}, map[string]string{
+			"publisher": anyPod + bus + world,
+			"shard":     anyPod + dns + "out 7354/TCP publisher",
+			"gateway":   clients + anyPod + dns + "out 7354/TCP publisher",
 		}},
 		"empty lists": {[]string{"--set=redis.mode=none", `--set-json=networkPolicy={"clientsFrom":[],"metricsFrom":[]}`}, map[string]string{
 			"publisher": bus + world,
@@ -230,6 +246,16 @@ func TestChartWithoutItsOwnAuthenticationOrRedis(t *testing.T) {
 		}
 		got := []string{c.Option("authfile"), c.Option("allow-unauthenticated"), objects.Environment(t, c)["SATCAST_REDIS"]}
 		sameList(t, c.Name, got, want...)
+	}
+}
+
+func TestChartAlertsOnKeepersOnlyWhereTheyRun(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{hubValues: true, edgeValues: false} {
+		rules := string(renderChart(t, values).Get(t, "PrometheusRule", "satcast-alerts").JSON)
+		if strings.Contains(rules, "SatcastNoKeeperReady") != want || !strings.Contains(rules, "SatcastNoGatewayReady") || strings.Contains(rules, "RELEASE") {
+			t.Errorf("%s has the rules %s", values, rules)
+		}
 	}
 }
 

@@ -91,8 +91,8 @@ publisher:
   resources:
     requests: {cpu: 250m, memory: 512Mi}
 
-  # The keys from here to the end of this section also work under relay, shard and gateway, and
-  # those from podAnnotations on under redis.
+  # The keys from here to the end of this section also work under relay, shard, gateway and keeper,
+  # and those from podAnnotations on under redis.
 
   # More options, by their names in `satcast publisher --help`. A list repeats its option. Anyone
   # who can see the pod can read them, so secrets belong in `env`.
@@ -169,6 +169,25 @@ gateway:
   resources:
     requests: {cpu: 500m, memory: 256Mi}
 
+# The PostgreSQL that holds ledgers and webhooks. The chart does not install one. All regions use the same primary.
+database:
+  # A Secret with the key `url`: postgres://USER:PASSWORD@HOST:PORT/DATABASE. Empty turns ledgers off.
+  existingSecret: ""
+  # The port of the database's pods or host, for the network policy, which cannot read the Secret.
+  port: 5432
+
+# What keeps the ledgers up to date, and delivers their webhooks. It runs only with a database.
+keeper:
+  # Leave it on only in the region that is nearest to the database.
+  enabled: true
+  # One leads, so more of them are spares, not capacity.
+  replicas: 2
+  # Such as event-retention, in days, and webhook-allow-private.
+  options: {}
+  # On mainnet, ask for 1Gi or more: each keeper holds the mempool and recent blocks.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+
 # Where gateways share quotas and rate limits. Streams go on while it is down.
 redis:
   # bundled   one pod, which stores nothing on disk
@@ -210,6 +229,11 @@ networkPolicy:
   rpcFrom: []
   # Where the publisher may reach publisher.core: on its ports, or on any while `zmq` is empty.
   coreTo: anywhere
+  # Where gateways and keepers may reach database.port.
+  databaseTo: anywhere
+  # Where keepers may deliver webhooks, on any port. They refuse private addresses by themselves,
+  # unless keeper.options has webhook-allow-private.
+  webhooksTo: anywhere
   # /metrics, on port 7353 of every role. This default is any pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}

@@ -6,6 +6,7 @@
 # It generates no Secret, so it also suits `helm template`. Make these first:
 #   satcast-bus          token; the same as the hub's
 #   satcast-bus-tls      tls.crt, tls.key, ca.crt; for *.satcast-relay.satcast.svc, from the hub's authority
+#   satcast-database     url; of the same primary as the hub's
 #   satcast-redis        password
 #   satcast-tokens       tokens.toml; the same as the hub's, so that clients can use either region
 #   satcast-gateway-tls  tls.crt, tls.key; for the name that clients use
@@ -40,6 +41,13 @@ gateway:
     type: LoadBalancer
   resources:
     requests: {cpu: 2, memory: 4Gi}
+
+# Gateways here serve the same ledgers. The keepers stay in the hub, beside the database.
+database:
+  existingSecret: satcast-database
+
+keeper:
+  enabled: false
 
 # A Redis of the region's own, so quotas count for each region apart.
 redis:

@@ -5,6 +5,7 @@
 # It generates no Secret, so it also suits `helm template`. Make these first:
 #   satcast-bus          token
 #   satcast-bus-tls      tls.crt, tls.key, ca.crt; for satcast-publisher.satcast.svc and hub.example.com
+#   satcast-database     url; of a PostgreSQL in this region, for ledgers
 #   satcast-rpc          password
 #   satcast-redis        password
 #   satcast-tokens       tokens.toml
@@ -48,6 +49,13 @@ gateway:
     periodSeconds: 60
   resources:
     requests: {cpu: 2, memory: 4Gi}
+
+database:
+  existingSecret: satcast-database
+
+keeper:
+  resources:
+    requests: {cpu: 1, memory: 2Gi}
 
 redis:
   existingSecret: satcast-redis

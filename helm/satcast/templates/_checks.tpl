@@ -40,6 +40,12 @@
 {{- if and (eq .redis.mode "external") (not .redis.existingSecret) }}
 {{- fail "redis.mode=external needs redis.existingSecret, a Secret with the key url" }}
 {{- end }}
+{{- if and (.database).existingSecret (not .keeper) }}
+{{- fail "database.existingSecret needs the keeper's values, which --reuse-values leaves out: use --reset-then-reuse-values" }}
+{{- end }}
+{{- if and (.keeper).options (not (.database).existingSecret) }}
+{{- fail "keeper.options is set, but keepers run only with database.existingSecret" }}
+{{- end }}
 {{- if and .gateway.auth.existingSecret (not .gateway.auth.enabled) }}
 {{- fail "gateway.auth.existingSecret is set, but gateway.auth.enabled=false would admit everyone" }}
 {{- end }}
@@ -82,7 +88,7 @@ It takes a role's values and the dict of satcast.rolePod.
 {{- $taken = append $taken (include "satcast.variable" .) }}
 {{- end }}
 {{- range $name, $value := $values.options }}
-{{- if has $name (list "bus-token" "bus-second-token" "rpcpassword" "core-password" "redis") }}
+{{- if has $name (list "bus-token" "bus-second-token" "rpcpassword" "core-password" "redis" "database") }}
 {{- fail (printf "%s.options.%s would put a secret on the command line: use an existingSecret" $role.component $name) }}
 {{- else if has (include "satcast.variable" $name) $taken }}
 {{- fail (printf "%s.options.%s is set by the chart: see values.yaml for the value behind it" $role.component $name) }}

@@ -67,3 +67,8 @@ labels:
 {{- define "satcast.coreZMQ" -}}
 {{ dig "core" "zmq" "" .Values.publisher }}
 {{- end }}
+
+{{/* Not empty if this region runs keepers. An older release's values have neither key. */}}
+{{- define "satcast.hasKeepers" -}}
+{{ if and (.Values.database).existingSecret (.Values.keeper).enabled }}true{{ end }}
+{{- end }}

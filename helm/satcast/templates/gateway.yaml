@@ -29,6 +29,9 @@
 {{- else if eq .Values.redis.mode "external" }}
 {{- $_ := set $secrets "SATCAST_REDIS" (list .Values.redis.existingSecret "url") }}
 {{- end }}
+{{- with (.Values.database).existingSecret }}
+{{- $_ := set $secrets "SATCAST_DATABASE" (list . "url") }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -35,6 +35,9 @@ metadata:
 spec:
   {{- $scope := printf "namespace=%q, job=%q" .Release.Namespace (include "satcast.name" $metrics) }}
   {{- .Files.Get "files/alerts.yaml" | replace "RELEASE" $scope | trim | nindent 2 }}
+  {{- if include "satcast.hasKeepers" . }}
+  {{- .Files.Get "files/keeper-alerts.yaml" | replace "RELEASE" $scope | trim | nindent 4 }}
+  {{- end }}
 {{- end }}
 {{- if $monitoring.dashboard.enabled }}
 ---

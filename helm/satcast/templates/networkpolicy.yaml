@@ -41,10 +41,24 @@
 {{- end }}
 {{- end }}
 
+{{- /* A rule for one of the …To values and a port, which is a map. */}}
+{{- define "satcast.reach" }}
+{{- with first . }}
+- ports: [{{ last $ | toJson }}]
+  {{- if kindIs "slice" . }}
+  to: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $server := include "satcast.busServer" . }}
-{{- $components := list $server "shard" "gateway" }}
+{{- $readers := list "shard" "gateway" }}
+{{- if include "satcast.hasKeepers" . }}
+{{- $readers = append $readers "keeper" }}
+{{- end }}
+{{- $components := prepend $readers $server }}
 {{- if eq .Values.redis.mode "bundled" }}
 {{- $components = append $components "redis" }}
 {{- end }}
@@ -58,7 +72,7 @@
 {{- $in = include "satcast.admit" (list $policy.metricsFrom 7353) }}
 {{- end }}
 {{- if eq . $server }}
-{{- $in = print $in (include "satcast.link" (list $ "from" 7354 "shard" "gateway")) }}
+{{- $in = print $in (include "satcast.link" (concat (list $ "from" 7354) $readers)) }}
 {{- else if ne . "redis" }}
 {{- $out = include "satcast.link" (list $ "to" 7354 $server) }}
 {{- end }}
@@ -74,6 +88,8 @@
 {{- end }}
 {{- else if eq . "relay" }}
 {{- $out = printf "\n- ports: [{port: %s}]" (regexFind "[0-9]+$" $.Values.relay.upstream) }}
+{{- else if eq . "keeper" }}
+{{- $out = print $out (include "satcast.reach" (list (dig "webhooksTo" "anywhere" $policy) (dict "protocol" "TCP"))) }}
 {{- else if eq . "gateway" }}
 {{- $in = print $in (include "satcast.admit" (list $policy.clientsFrom 7350 7351)) }}
 {{- if eq $.Values.redis.mode "bundled" }}
@@ -82,6 +98,9 @@
 {{- /* Its address is in a Secret, which the chart cannot read. */}}
 {{- $out = print $out "\n- ports: [{protocol: TCP}]" }}
 {{- end }}
+{{- end }}
+{{- if and ($.Values.database).existingSecret (has . (list "gateway" "keeper")) }}
+{{- $out = print $out (include "satcast.reach" (list (dig "databaseTo" "anywhere" $policy) (dict "port" (int ($.Values.database.port | default 5432))))) }}
 {{- end }}
 ---
 apiVersion: networking.k8s.io/v1
