@@ -61,7 +61,8 @@ func (s ledgersServer) openFeed(ctx context.Context, req feedRequest) (*reader, 
 	case callerOf(ctx).Subject != "":
 		err = errOtherLedger
 	default:
-		r.feed.Tenant = callerOf(ctx).Tenant
+		r.name.Tenant = callerOf(ctx).Tenant
+		r.feed.Tenant = r.name.Tenant
 	}
 	return r, err
 }
@@ -82,23 +83,24 @@ func parsePlace(what, text string) (ledger.Place, error) {
 
 // read moves on by up to a page.
 func (r *reader) read(ctx context.Context) (*satcastv1.EventsResponse, error) {
-	return fetch(ctx, r.server.db, func(ctx context.Context, store *ledger.Store) (*satcastv1.EventsResponse, error) {
-		// The wait for a turn counts as the database's, so that readers do not queue for ever behind one that hangs.
+	var found ledger.Events
+	err := r.server.read(ctx, r.name, func(ctx context.Context, store *ledger.Store) (err error) {
 		if err := r.server.woken.Acquire(ctx, 1); err != nil {
-			return nil, err
+			return err
 		}
 		defer r.server.woken.Release(1)
-		found, err := store.Events(ctx, r.feed, r.at.Seq, r.at.ID, r.limit)
-		if err != nil {
-			return nil, err
-		}
-		r.at = found.End
-		reply := r.empty()
-		if reply.Events = found.Events; r.at.Seq < found.Newest {
-			reply.NextPage = formatPlace(r.at.Seq, r.at.ID)
-		}
-		return reply, nil
+		found, err = store.Events(ctx, r.feed, r.at.Seq, r.at.ID, r.limit)
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	r.at = found.End
+	reply := r.empty()
+	if reply.Events = found.Events; r.at.Seq < found.Newest {
+		reply.NextPage = formatPlace(r.at.Seq, r.at.ID)
+	}
+	return reply, nil
 }
 
 func (r *reader) empty() *satcastv1.EventsResponse {

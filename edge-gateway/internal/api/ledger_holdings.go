@@ -50,12 +50,15 @@ func (s ledgersServer) GetBalance(ctx context.Context, req *satcastv1.GetBalance
 	if err != nil {
 		return nil, err
 	}
-	return fetch(ctx, s.db, func(ctx context.Context, store *ledger.Store) (*satcastv1.GetBalanceResponse, error) {
-		b, asOf, err := store.Balance(ctx, feed, filter)
-		return &satcastv1.GetBalanceResponse{
-			ConfirmedSat: uint64(b.Confirmed), PendingSat: b.Pending, ImmatureSat: uint64(b.Immature), Seq: asOf.Seq, Id: asOf.ID,
-		}, err
+	var b ledger.Balance
+	var asOf ledger.Place
+	err = s.read(ctx, ledger.Name{Tenant: feed.Tenant, Ledger: req.Name}, func(ctx context.Context, store *ledger.Store) (err error) {
+		b, asOf, err = store.Balance(ctx, feed, filter)
+		return err
 	})
+	return &satcastv1.GetBalanceResponse{
+		ConfirmedSat: uint64(b.Confirmed), PendingSat: b.Pending, ImmatureSat: uint64(b.Immature), Seq: asOf.Seq, Id: asOf.ID,
+	}, err
 }
 
 // listRecorded runs one of the store's lists of payments.

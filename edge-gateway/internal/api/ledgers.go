@@ -36,9 +36,10 @@ const (
 // ledgersServer is the service Ledgers.
 type ledgersServer struct {
 	satcastv1.UnimplementedLedgersServer
-	db      database
-	view    *chainview.View
-	writers *writers
+	db   database
+	view *chainview.View
+	// A ledger's changes wait in one line. Its feed's readers, and its balances, which may be sums, wait in another.
+	writers, readers *lines
 	// woken has the turns of waiting readers, so that thousands who wake together leave connections for other calls.
 	woken *semaphore.Weighted
 }
@@ -49,13 +50,14 @@ func ledgersService(db database, view *chainview.View) service {
 	write := Rule{Needs: token.WriteLedger, RequestBytes: namedRequest, Stored: true}
 	items := Rule{Needs: token.WriteLedger, RequestBytes: itemsRequest, MaxItems: ledger.MaxItems, Stored: true}
 	return service{
-		desc: &satcastv1.Ledgers_ServiceDesc, impl: ledgersServer{db: db, view: view, writers: newWriters(), woken: semaphore.NewWeighted(wokenAtOnce)},
+		desc: &satcastv1.Ledgers_ServiceDesc,
+		impl: ledgersServer{db: db, view: view, writers: newLines(), readers: newLines(), woken: semaphore.NewWeighted(wokenAtOnce)},
 		rules: map[string]Rule{
 			"PutLedger": write, "GetLedger": read, "ListLedgers": list, "DeleteLedger": write,
 			"AddItems": items, "ListItems": list, "RemoveItems": items,
 			"HandOutAddress": {Needs: token.WriteLedger, RequestBytes: 64 << 10, Stored: true},
 			"GetBalance":     read, "ListUtxos": list, "ListPayments": list,
-			// A feed's reader borrows for each read, since most find nothing.
+			// Most reads of a feed find nothing, so only a reply is paid for. wokenAtOnce bounds the rest.
 			"Events": read, "TenantEvents": read, "FollowEvents": read, "FollowTenantEvents": read,
 		},
 		sse: map[string]string{"Events": "FollowEvents", "TenantEvents": "FollowTenantEvents"},
@@ -90,6 +92,18 @@ func (s ledgersServer) visit(ctx context.Context, text string) (name ledger.Name
 		return err
 	})
 	return name, feed, err
+}
+
+// change runs work in its turn. That may be long, or behind a long one, so only the call's own time bounds it.
+func (s ledgersServer) change(ctx context.Context, name ledger.Name, work func(context.Context, *ledger.Store) error) error {
+	return s.writers.do(ctx, name, func() error { return s.db.run(ctx, work) })
+}
+
+// read runs work in its turn. The wait counts as the database's, so that no line stands for ever behind one that hangs.
+func (s ledgersServer) read(ctx context.Context, name ledger.Name, work func(context.Context, *ledger.Store) error) error {
+	return s.db.query(ctx, func(ctx context.Context, store *ledger.Store) error {
+		return s.readers.do(ctx, name, func() error { return work(ctx, store) })
+	})
 }
 
 func (s ledgersServer) PutLedger(ctx context.Context, req *satcastv1.PutLedgerRequest) (*satcastv1.Ledger, error) {
