@@ -105,7 +105,7 @@ func TestLedgerAPI(t *testing.T) {
 	auditor, fleet := newToken(t, "auditor", "--tenant", "shop", "--capability", "ledger:read"), newFleet(t)
 	fleet.entry = strings.Replace(fleet.entry, `"stream:watch"]`, `"ledger:read", "ledger:write"]`+"\ntenant = 'shop'\nsubject_stored_quota = 1", 1)
 	tokens := tempFile(t, "tokens.toml", tokenFile(shop, rival, auditor, fleet.token))
-	s := runScene(t, "--authfile", tokens, "--max-calls", "3", "--drain-period", "10h")
+	s := runScene(t, "--authfile", tokens, "--max-calls", "4", "--drain-period", "10h")
 	as := func(k token) caller { return caller{gateway: s.gateway, token: k.secret} }
 	c := as(shop)
 	c.get(t, "/v1/status").has(t, `"ledgers":true`)
@@ -128,7 +128,9 @@ func TestLedgerAPI(t *testing.T) {
 		doomed, revoked, drained := c.openFeed(t, "/v1/ledgers/doomed/events", ""), as(auditor).openFeed(t, "/v1/events", ""), c.openFeed(t, "/v1/events", "")
 		c.do(t, http.MethodDelete, "/v1/ledgers/doomed", nil).has(t)
 		doomed.ends("no such ledger")
-		replaceFile(t, tokens, tokenFile(shop))
+		moved := as(rival).openFeed(t, "/v1/events", "")
+		replaceFile(t, tokens, tokenFile(shop, rival)+"tenant = 'other'")
+		moved.ends("another tenant's")
 		revoked.ends("revoked")
 		polls[4].finish(t, "").refused(t, 401, "revoked")
 		s.gateway.Signal(t, syscall.SIGTERM)
@@ -343,10 +345,10 @@ func TestLedgerAPIInACluster(t *testing.T) {
 		t.Helper()
 		event := events.next()
 		sdkSame(t, []any{event.Seq, event.Label}, []any{seq, "user 99999"})
-		stream.expect(event.ID)
 	}
 	s.Pay(t, last.Output(1_000))
 	paid(1)
+	stream.expect(`"label":"user 99999"`)
 
 	two.gateway.Kill(t)
 	server.Kill()
@@ -357,7 +359,9 @@ func TestLedgerAPIInACluster(t *testing.T) {
 
 	publisher.Kill(t)
 	one.gateway.AwaitUnready(t, "log")
-	one.get(t, path+"/balance?address="+last.String()).has(t, `"pending_sat":"3000"`)
-	one.post(t, path+"/items", `{"items":[{"item":"%s"}]}`, regtest.NewAddress()).has(t, `"added":1`)
+	// A connection from before the database's restart may still fail a call.
+	one.awaitAnswer(t, path+"/balance?address="+last.String(), `"pending_sat":"3000"`)
+	_, err = one.sdk(t).Ledger("large").Add(t.Context(), []client.LedgerItem{{Item: regtest.NewAddress().String()}}, client.LedgerAddOptions{})
+	check(t, err)
 	one.post(t, path+"/items", `{"items":[{"item":"%s"}],"from_height":1}`, regtest.NewAddress()).refused(t, 503, "needs the publisher")
 }

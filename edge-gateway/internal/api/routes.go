@@ -49,10 +49,12 @@ func readRoutes(document string, methods map[string][]*Method) (map[string]map[s
 				return nil, fmt.Errorf("no service has %s", operation.OperationID)
 			}
 			for _, p := range operation.Parameters {
-				r.hasBody = r.hasBody || p.In == "body"
-				if p.In == "query" {
+				switch p.In {
+				case "body":
+					r.hasBody = true
+				case "query":
 					r.parameters = append(r.parameters, p.Name)
-				} else if p.In == "path" {
+				case "path":
 					r.wildcards, r.path = append(r.wildcards, p.Name), strings.Replace(r.path, "{"+p.Name+"}", "-", 1)
 				}
 			}
