@@ -21,9 +21,9 @@ func TestHousekeeping(t *testing.T) {
 	})
 }
 
-func numbersOf(t *testing.T, s *ledger.Store, query string, args ...any) []int64 {
+func numbersOf(t *testing.T, s *ledger.Store, query string) []int64 {
 	t.Helper()
-	numbers, err := s.Numbers(t.Context(), query, args...)
+	numbers, err := s.Numbers(t.Context(), query)
 	bustest.Check(t, err)
 	return numbers
 }
