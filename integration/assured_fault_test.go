@@ -17,7 +17,7 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-var faultSeeds = flag.Uint64("fault.seeds", 2, "how many seeds TestAssuredUnderFaults runs, from -fault.seed up")
+var faultSeeds = flag.Uint64("fault.seeds", 2, "how many seeds TestAssuredUnderFaults and TestLedgersUnderFaults run, from -fault.seed up")
 
 const (
 	// maxDeposits, at two watches each, stays under a WebSocket's cap.

@@ -55,10 +55,10 @@ func (v *View) Oldest(ctx context.Context) (uint32, error) {
 	return head.oldest, err
 }
 
-// NewestTip returns the publisher's tip, which the view may have yet to reach.
-func (v *View) NewestTip(ctx context.Context) (chain.BlockRef, error) {
+// Newest returns where the publisher is, which the view may have yet to reach.
+func (v *View) Newest(ctx context.Context) (record.Point, error) {
 	head, err := v.publisherHead(ctx)
-	return head.Tip, err
+	return head.Point, err
 }
 
 // publisherHead is where the publisher is, which may be ahead of the view.
@@ -75,6 +75,6 @@ func (v *View) publisherHead(ctx context.Context) (publisherHead, error) {
 			return publisherHead{}, err
 		}
 		tip, err := record.DecodeBlockRef(reply.Tip)
-		return publisherHead{record.Point{Position: record.DecodePosition(reply.Position), Tip: tip}, reply.OldestHeight, reply.AddressIndex}, err
+		return publisherHead{record.Point{Position: record.DecodePosition(reply.Position), Tip: tip, Unsynced: reply.Unsynced}, reply.OldestHeight, reply.AddressIndex}, err
 	})
 }

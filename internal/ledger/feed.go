@@ -24,7 +24,7 @@ func (f Feed) Topic() Topic {
 	if f.Ledger == 0 {
 		return TenantTopic(f.Tenant)
 	}
-	return LedgerTopic(f.Ledger)
+	return FeedTopic(f.Ledger)
 }
 
 // Place is just after an event of a feed. The zero value is the feed's start.

@@ -136,7 +136,7 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 			}
 			events = append(events, []any{int64(c.Ledger), ledgerSeqs[c.Ledger], tenantSeqs[c.Name.Tenant], last, now, c.Name.Tenant, body})
 			last = ledgerSeqs[c.Ledger]
-			t.wake(LedgerTopic(c.Ledger), TenantTopic(c.Name.Tenant))
+			t.wake(FeedTopic(c.Ledger), TenantTopic(c.Name.Tenant))
 		}
 		row, err := c.row(cmp.Or(c.seq, last), last)
 		if err != nil {

@@ -88,7 +88,7 @@ func (s *Store) Delete(ctx context.Context, name Name) error {
 }
 
 func (t *txn) delete(ctx context.Context, l locked) error {
-	t.wake(LedgerTopic(l.id), WorkTopic)
+	t.wake(FeedTopic(l.id), WorkTopic)
 	_, err := t.exec(ctx, `UPDATE ledgers SET name = NULL WHERE id = $1`, l.id)
 	if err == nil {
 		_, err = t.count(ctx, l, 0, -l.scripts)

@@ -18,8 +18,8 @@ type Topic string
 // WorkTopic says that the keeper has a new ledger, add or wallet to see to.
 const WorkTopic Topic = "work"
 
-// LedgerTopic says that a ledger has new events, or has been deleted.
-func LedgerTopic(id ID) Topic { return Topic(fmt.Sprint("ledger ", id)) }
+// FeedTopic says that a ledger has new events, or has been deleted.
+func FeedTopic(id ID) Topic { return Topic(fmt.Sprint("ledger ", id)) }
 
 // TenantTopic says that one of a tenant's ledgers has new events.
 func TenantTopic(tenant string) Topic {

@@ -73,8 +73,8 @@ func derivedBytes(items []ledger.Given, gap uint32) int64 {
 	return min(scripts, ledger.MaxScripts) * scriptBytes
 }
 
-// anchor returns the newest block that is known. An older one than the chain's loses nothing: the payments after it
-// are recorded and credited. Only the publisher knows what is pruned, so an add from a height needs its answer.
+// anchor returns the newest block that is known. It fails while the node is behind, since the old payments in the blocks
+// that it lacks would be credited as new. Only the publisher knows what is pruned, so an add from a height needs its answer.
 func (s ledgersServer) anchor(ctx context.Context, from *uint32) (chain.BlockRef, error) {
 	ctx, cancel := context.WithTimeout(ctx, publisherPatience)
 	defer cancel()
@@ -86,12 +86,14 @@ func (s ledgersServer) anchor(ctx context.Context, from *uint32) (chain.BlockRef
 			return chain.BlockRef{}, invalid("from_height is %d, and the node has pruned the blocks below %d", *from, oldest)
 		}
 	}
-	if tip, err := s.view.NewestTip(ctx); err == nil {
-		return tip, nil
-	} else if tip = s.view.Head().Tip; tip != (chain.BlockRef{}) {
-		return tip, nil
+	at, err := s.view.Newest(ctx)
+	if err != nil {
+		at = s.view.Head().Point
 	}
-	return chain.BlockRef{}, errNoNetwork
+	if at.Tip == (chain.BlockRef{}) && at.Instance == 0 {
+		return chain.BlockRef{}, errNoNetwork
+	}
+	return at.Tip, at.SyncError()
 }
 
 func (s ledgersServer) RemoveItems(ctx context.Context, req *satcastv1.RemoveItemsRequest) (*satcastv1.RemoveItemsResponse, error) {
