@@ -28,6 +28,7 @@ type commandLine struct {
 	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
 	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
 	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`
+	Ledger    ledgerCommands   `cmd:"" help:"Make, fill and read stored ledgers."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`

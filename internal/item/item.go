@@ -7,6 +7,7 @@ package item
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,6 +42,11 @@ type Item struct {
 	// Label is valid UTF-8 on one line, without control characters.
 	Label string
 	Place Place
+}
+
+// Ranged reports whether the item is a wallet with a wildcard.
+func (i Item) Ranged() bool {
+	return slices.ContainsFunc(i.Readings, func(r Reading) bool { return r.Window > 0 })
 }
 
 // Reading is one meaning of a Wallet.

@@ -29,6 +29,8 @@ type List struct {
 	Items []Item
 	// Notes names what was left out although a person may expect it to be watched.
 	Notes []string
+	// Relabelled names the repeats that have another label than the one that was kept, or is nil.
+	Relabelled error
 }
 
 // Read returns the items among the arguments and in the files. If any is bad it returns none, since
@@ -83,6 +85,7 @@ type reader struct {
 	found    int            // counts repeats and bad ones too
 	problems capped
 	notes    capped
+	relabels capped
 }
 
 func newReader() *reader { return &reader{position: map[string]int{}} }
@@ -116,6 +119,7 @@ func (r *reader) result() (List, error) {
 		return List{}, errors.New("nothing to watch: give " + kinds)
 	}
 	l := List{Items: slices.Clone(r.items)} // without the room left by growing, as a watch keeps them
+	l.Relabelled = errors.Join(r.relabels.all()...)
 	for _, note := range r.notes.all() {
 		l.Notes = append(l.Notes, note.Error())
 	}
@@ -142,6 +146,9 @@ func (r *reader) take(at Place, label string, item Item, err error) {
 	if i, repeated := r.position[item.Text]; repeated {
 		first := &r.items[i]
 		first.Label, first.Issued = cmp.Or(first.Label, item.Label), max(first.Issued, item.Issued)
+		if item.Label != "" && item.Label != first.Label {
+			r.relabels.add(at, fmt.Errorf("it repeats %s with another label", first.Place))
+		}
 		return
 	}
 	item.Place, r.position[item.Text] = at, len(r.items)

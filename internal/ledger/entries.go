@@ -24,8 +24,8 @@ const (
 	MaxItems = 100_000
 	// MaxScripts counts each item's scripts, or its txid or outpoint.
 	MaxScripts = 200_000
-	// maxWork is in key derivations.
-	maxWork = 4 * descriptor.MaxWork
+	// MaxWork is in key derivations.
+	MaxWork = 4 * descriptor.MaxWork
 	// MaxText is the longest name or label, in bytes.
 	MaxText = 256
 )
@@ -81,8 +81,8 @@ func readItems(ctx context.Context, given []Given, params *chaincfg.Params, inde
 			scripts, work = scripts+n*first.Scripts(), work+first.Work()+(n-1)*d.IndexWork()
 		}
 	}
-	if scripts > MaxScripts || work > maxWork {
-		return nil, refuse(ErrInvalid, "the items take %d scripts and %d keys, and a request may have at most %d and %d: send fewer at once", scripts, work, MaxScripts, maxWork)
+	if scripts > MaxScripts || work > MaxWork {
+		return nil, refuse(ErrInvalid, "the items take %d scripts and %d keys, and a request may have at most %d and %d: send fewer at once", scripts, work, MaxScripts, MaxWork)
 	}
 	for _, e := range entries {
 		for i, d := range e.readings {

@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
-
-	"google.golang.org/grpc/status"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/descriptor"
@@ -108,14 +107,21 @@ func (o *History) printPages(ctx context.Context, c *client.Client, items []item
 	return pages, nil
 }
 
-var refusedItem = regexp.MustCompile(`^items\[(\d+)\]: (.*)`)
+var itemIndex = regexp.MustCompile(`items\[(\d+)\]`)
 
-// placeRefusal says where an item was given, if the server has refused one.
-func placeRefusal(err error, items []item.Item) error {
-	if parts := refusedItem.FindStringSubmatch(status.Convert(err).Message()); parts != nil {
-		if i, _ := strconv.Atoi(parts[1]); i < len(items) {
-			return fmt.Errorf("%s: %s", items[i].Place, parts[2])
-		}
+// placeRefusal says where an item was given, if the server has refused one of those that were sent.
+func placeRefusal(err error, sent []item.Item) error {
+	cause := err.Error()
+	if wrapped, ok := errors.AsType[statusError](err); ok {
+		cause = wrapped.GRPCStatus().Message()
 	}
-	return plain(err)
+	if !strings.HasPrefix(cause, "items[") {
+		return plain(err)
+	}
+	return errors.New(itemIndex.ReplaceAllStringFunc(cause, func(name string) string {
+		if i, _ := strconv.Atoi(itemIndex.FindStringSubmatch(name)[1]); i < len(sent) {
+			return sent[i].Place.String()
+		}
+		return name
+	}))
 }

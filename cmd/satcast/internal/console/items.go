@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/btcsuite/btcd/chaincfg/v2"
+
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/descriptor"
@@ -116,13 +118,17 @@ func (w *watcher) checkItems(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the server's network: %w", err)
 	}
-	for _, it := range w.items {
+	return checkItemsOn(ctx, params, w.items, w.out)
+}
+
+func checkItemsOn(ctx context.Context, params *chaincfg.Params, items []item.Item, out Output) error {
+	for _, it := range items {
 		notes, err := it.On(ctx, params)
 		if err != nil {
 			return fmt.Errorf("%s: %w", it.Place, err)
 		}
 		for _, note := range notes {
-			w.out.note("%s: %s", it.Place, note)
+			out.note("%s: %s", it.Place, note)
 		}
 	}
 	return nil

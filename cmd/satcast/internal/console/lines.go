@@ -2,8 +2,11 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/internal/eventjson"
@@ -13,6 +16,32 @@ import (
 // line prints a result for a person: the time, a column that says what happened, and the rest.
 func (o Output) line(what, rest string) error {
 	_, err := fmt.Fprintf(o.Results, "%s  %-14s  %s\n", time.Now().Format(time.TimeOnly), what, rest)
+	return err
+}
+
+// inert escapes, as JSON does, whatever could steer a terminal, reorder a line or start another. A ledger's labels
+// are any text that a client of the API gave.
+func inert(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// jsonLine prints a value in one write.
+func (o Output) jsonLine(value any) error {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(o.Results, inert(strings.TrimSuffix(line.String(), "\n")))
 	return err
 }
 
@@ -62,10 +91,15 @@ func describeEvent(event client.Event) (what, rest string) {
 }
 
 func describeReport(r payment.Report, required uint32) (what, rest string) {
-	what, rest = string(r.Status), describePayment(r.Payment)
+	what = string(r.Status)
 	if r.Status == payment.Confirming {
 		what += fmt.Sprintf(" %d/%d", r.Confirmations, r.Required(required))
 	}
+	return what, describeDetails(r)
+}
+
+func describeDetails(r payment.Report) string {
+	rest := describePayment(r.Payment)
 	if r.Height != 0 {
 		rest += fmt.Sprint("  block ", r.Height)
 	}
@@ -80,7 +114,7 @@ func describeReport(r payment.Report, required uint32) (what, rest string) {
 	if r.Label != "" {
 		rest += "  label: " + r.Label
 	}
-	return what, rest
+	return rest
 }
 
 func describePayment(p payment.Payment) string {

@@ -1,4 +1,4 @@
-// Package console is the commands that read a cluster: tail and watch.
+// Package console is the commands that are a cluster's clients: tail, watch, history and ledger.
 //
 // Each writes its results to one writer, a line at a time, and all else to another.
 package console
@@ -17,7 +17,7 @@ import (
 	"github.com/satcast/satcast/client"
 )
 
-// Options are those of both commands.
+// Options are those of every command.
 type Options struct {
 	Server              []string `default:"127.0.0.1:7350" placeholder:"HOST:PORT" help:"A gateway's gRPC address (default: ${default}). Give several to fail over."`
 	Token               string   `placeholder:"TOKEN" help:"The bearer token, if the gateways want one. The environment hides it from other users."`

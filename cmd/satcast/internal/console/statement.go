@@ -6,7 +6,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -49,8 +49,11 @@ func signedBTC(satoshis int64) string {
 }
 
 func describeBalance(last *client.HistoryPage) string {
-	b := last.Balance
-	text := fmt.Sprintf("balance at block %d: %s confirmed, %s pending", last.Checkpoint.Cursor.Height, btc(b.Confirmed), signedBTC(b.Pending))
+	return fmt.Sprintf("balance at block %d: %s", last.Checkpoint.Cursor.Height, describeAmounts(*last.Balance))
+}
+
+func describeAmounts(b client.Balance) string {
+	text := fmt.Sprintf("%s confirmed, %s pending", btc(b.Confirmed), signedBTC(b.Pending))
 	if b.Immature > 0 {
 		text += fmt.Sprintf("; %s is mining rewards that are too young to spend", btc(b.Immature))
 	}
@@ -121,7 +124,7 @@ type csvStatement struct {
 func newCSVStatement(w *bufio.Writer, out Output, labels map[string]string, whole bool) *csvStatement {
 	for _, label := range labels {
 		if strings.ContainsFunc(label, func(r rune) bool { return r > unicode.MaxASCII }) {
-			_, _ = w.WriteString("\uFEFF") // or Excel would not read it as UTF-8
+			_, _ = w.WriteString(byteOrderMark)
 			break
 		}
 	}
@@ -129,10 +132,7 @@ func newCSVStatement(w *bufio.Writer, out Output, labels map[string]string, whol
 	if whole {
 		s.balance = new(int64)
 	}
-	_ = s.rows.Write([]string{
-		"time_utc", "height", "status", "confirmations", "kind", "amount_sat", "balance_sat", "fee_sat", "txid", "index", "address",
-		"spent_txid", "spent_vout", "branch", "derivation_index", "coinbase", "label",
-	})
+	_ = s.rows.Write(slices.Insert(paymentColumns(), afterAmount, "balance_sat"))
 	return s
 }
 
@@ -140,32 +140,7 @@ func (s *csvStatement) payment(p client.Payment) {
 	if s.balance != nil {
 		*s.balance += change(p)
 	}
-	_ = s.rows.Write([]string{
-		minedAt(p), unlessZero(p.Height), p.Status, fmt.Sprint(p.Confirmations), p.Kind, unlessNil(p.Amount), unlessNil(s.balance), unlessNil(p.Fee),
-		p.Txid.String(), fmt.Sprint(p.Index), p.Address, unlessZero(p.SpentTxid), unlessNil(p.SpentVout),
-		unlessNil(p.Branch), unlessNil(p.DerivationIndex), fmt.Sprint(p.Coinbase), asText(p.Label),
-	})
+	_ = s.rows.Write(slices.Insert(paymentCells(p), afterAmount, unlessNil(s.balance)))
 }
 
 func (s *csvStatement) end(last *client.HistoryPage) { s.out.note("%s", describeBalance(last)) }
-
-// formula finds where a spreadsheet could start one. Where numbers have a decimal comma, cells end at a semicolon.
-var formula = regexp.MustCompile(`(^|;)([\s\pZ"]*[-=+@－＝＋＠])`)
-
-// asText keeps a label from being run.
-func asText(label string) string { return formula.ReplaceAllString(label, "$1'$2") }
-
-func unlessZero[T comparable](value T) string {
-	var zero T
-	if value == zero {
-		return ""
-	}
-	return fmt.Sprint(value)
-}
-
-func unlessNil[T any](value *T) string {
-	if value == nil {
-		return ""
-	}
-	return fmt.Sprint(*value)
-}

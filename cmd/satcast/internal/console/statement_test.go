@@ -9,6 +9,7 @@ func TestALabelIsNeverAFormula(t *testing.T) {
 		" +1":                 "' +1",
 		"-2":                  "'-2",
 		"@SUM(A1)":            "'@SUM(A1)",
+		"a\n=1\t=2":           `a\u000a=1\u0009=2`,
 		"＝1":                  "'＝1",
 		`a;=1;"@b`:            `a;'=1;'"@b`,
 	} {
