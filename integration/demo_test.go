@@ -41,7 +41,10 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 	}
 
 	cluster.Need(t, "curl")
-	for command, want := range map[string]string{`\S+ history --server `: "balance at block", `curl \S+/v1/history `: `"balance":`} {
+	for command, want := range map[string]string{
+		`\S+ history --server `: "balance at block", `curl \S+/v1/history `: `"balance":`,
+		`curl \S+/demo/balance`: `"confirmed_sat":`, `curl '\S+/demo/events`: `"label":"shop"`,
+	} {
 		pasted := cluster.StartOther(t, "sh", []string{"no_proxy=*"}, "-c", printed(`(?m)^ *(` + command + `.*)$`)[1])
 		if pasted.Wait(t) != 0 || !strings.Contains(pasted.Stdout(), want) {
 			t.Errorf("%s printed %s", command, pasted.Stdout())
@@ -62,11 +65,17 @@ func TestDemoPaysTheAddressThatItPrints(t *testing.T) {
 		s.Until(t, func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetAddress() == address })
 	}
 
-	for command, line := range map[string]string{"watch": `pending +0\.\d{8} BTC to ` + address, "tail": `mempool +\w{64}  fee `} {
+	for command, line := range map[string]string{
+		"watch": `pending +0\.\d{8} BTC to ` + address, "tail": `mempool +\w{64}  fee `, "ledger follow": `1 +pending .* label: shop`,
+	} {
 		pasted := cluster.StartOther(t, "sh", nil, "-c", "exec "+printed(`(?m)^ *(\S+ ` + command + ` --server .*)$`)[1])
 		awaitLine(t, pasted, line)
 		pasted.Stop(t)
 	}
+
+	feed := cluster.StartOther(t, "sh", []string{"no_proxy=*"}, "-c", "exec "+printed(`(?m)^ *(curl -N .*/demo/events)$`)[1])
+	awaitLine(t, feed, `data: .*"label":"shop"`)
+	feed.Kill(t)
 
 	during, err := os.ReadDir(temp)
 	check(t, err)

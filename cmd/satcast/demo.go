@@ -32,7 +32,15 @@ This address is paid about once a second, and a block is mined every ten:
 
   {{.Address}}
 
-In another terminal, follow its payments from pending to final:
+The ledger "{{.Ledger}}" has that address, and says what to credit.
+In another terminal, ask for its balance, read its feed, or follow the feed:
+
+  curl http{{.S}}://{{.HTTP}}/v1/ledgers/{{.Ledger}}/balance
+  curl 'http{{.S}}://{{.HTTP}}/v1/ledgers/{{.Ledger}}/events?after=0&wait=30'
+  curl -N -H 'Accept: text/event-stream' http{{.S}}://{{.HTTP}}/v1/ledgers/{{.Ledger}}/events
+  {{.Program}} ledger follow {{.Connect}} {{.Ledger}}
+
+Without a ledger, follow the address's payments from pending to final:
 
   {{.Program}} watch {{.Connect}} --confirmations 3 {{.Address}}
 
@@ -82,10 +90,10 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 	if !await(ctx, p.ready) {
 		return nil
 	}
-	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address, Program, Connect string }{
+	facts := struct{ GRPC, HTTP, RPC, S, Plaintext, Credential, Address, Program, Connect, Ledger string }{
 		GRPC: gw.GRPCAddr().String(), HTTP: gw.HTTPAddr().String(), RPC: pub.RPCAddr().String(),
 		Program: shellQuote(os.Args[0]), Connect: "--server " + shellQuote(gw.GRPCAddr().String()),
-		Credential: `"$(cat ` + shellQuote(pub.CookiePath()) + `)"`,
+		Credential: `"$(cat ` + shellQuote(pub.CookiePath()) + `)"`, Ledger: demo.LedgerName,
 	}
 	if path, err := filepath.Abs(os.Args[0]); err == nil && filepath.Base(path) != os.Args[0] {
 		facts.Program = shellQuote(path) // it is not from the PATH, and the other terminal may be in another folder
@@ -111,6 +119,9 @@ func runDemo(ctx context.Context, p *process, c *runCommand, pub *publisher.Publ
 	}
 	if !await(ctx, func() error { return gw.HistoryReady(ctx) }) {
 		return nil
+	}
+	if err := d.Enrol(ctx, c.Gateway.Ledgers); err != nil {
+		return fmt.Errorf("demo: %w", err)
 	}
 	facts.Address = d.Address()
 	if err := demoGreeting.Execute(os.Stdout, facts); err != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 type runCommand struct {
-	Demo      bool             `help:"Generate regtest payments, blocks and reorgs, with --addressindex and --webhook-allow-private, in a temporary folder unless --datadir is given."`
+	Demo      bool             `help:"Generate regtest payments, blocks and reorgs, and a ledger of them, with --addressindex and --webhook-allow-private, in a temporary folder unless --datadir is given."`
 	Common    commonOptions    `embed:""`
 	Publisher publisher.Config `embed:"" group:"Publisher:"`
 	Gateway   gateway.Config   `embed:"" group:"Gateway:"`
