@@ -9,7 +9,6 @@ require (
 	github.com/ncruces/go-sqlite3 v0.37.0
 	github.com/satcast/satcast v0.0.0
 	gitlab.com/yawning/secp256k1-voi v0.0.0-20230925100816-f2616030848b
-	golang.org/x/sync v0.25.0
 )
 
 require (

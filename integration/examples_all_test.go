@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -16,16 +15,14 @@ import (
 type examples struct {
 	scene
 	dir, token string
-	tightToken string // with a quota of 1
 	config     string // the node's
 }
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
-	operator := watchToken(t, "operator", "--capability", "rpc:read")
-	tight := watchToken(t, "tight", "--watch-quota", "1")
-	x := examples{dir: cluster.BuildPrograms(t, "examples", "./..."), token: operator.secret, tightToken: tight.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
-	x.scene = runScene(t, withIndex, "--config", x.config, "--authfile", tempFile(t, "tokens.toml", tokenFile(operator, tight)))
+	operator := watchToken(t, "operator", append([]string{"--capability", "rpc:read"}, mayKeepLedgers...)...)
+	x := examples{dir: cluster.BuildPrograms(t, "examples", "./..."), token: operator.secret, config: tempFile(t, "satcast.toml", diskIsFine)}
+	x.scene = runScene(t, withIndex, "--config", x.config, "--authfile", tempFile(t, "tokens.toml", tokenFile(operator)))
 
 	t.Run("wallet", x.wallet)
 	t.Run("watchtower", x.watchtower)
@@ -34,12 +31,8 @@ func TestExamples(t *testing.T) {
 	t.Run("health", x.health)
 	t.Run("deposits", x.deposits)
 	t.Run("deposits through kills", x.depositsThroughKills)
-	t.Run("deposits after a freeze", x.depositsAfterAFreeze)
+	t.Run("deposits after a 410", x.depositsAfterA410)
 	t.Run("deposit addresses", x.depositAddresses)
-	t.Run("a deposit address with no follower", x.depositAddressWithNoFollower)
-	if os.Getenv("SATCAST_LONG") != "" { // It mines 10,000 blocks.
-		t.Run("deposits too old", x.depositsTooOld)
-	}
 }
 
 // Go would let the examples import satcast's internal packages, but not a copy of them.

@@ -10,32 +10,38 @@ import (
 
 	"github.com/btcsuite/btcd/wire/v2"
 
+	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-// bank is a database of the deposits example, with a follower.
+// bank is a database of the deposits example, with a ledger of its own and a follower.
 type bank struct {
 	examples
-	db       string
+	flags    []string
+	ledger   *client.Ledger
 	follower *example
-	want     []string // the journal, without its heights
+	want     []string // the journal
 }
 
-func (x examples) newBank(t *testing.T) *bank {
-	e := &bank{examples: x, db: filepath.Join(t.TempDir(), "what? 100% #1.db")}
+func (x examples) newBank(t *testing.T, flags ...string) *bank {
+	e := &bank{
+		examples: x, flags: append(flags, "-db", filepath.Join(t.TempDir(), "what? 100% #1.db"), "-ledger", t.Name()),
+		ledger: caller{gateway: x.gateway, token: x.token}.sdk(t).Ledger(t.Name()),
+	}
 	e.follow(t)
 	return e
 }
 
 func (e *bank) run(t *testing.T, args ...string) *example {
 	t.Helper()
-	return e.start(t, nil, "deposits", append([]string{"-db", e.db}, args...)...)
+	return e.start(t, nil, "deposits", slices.Concat(e.flags, args)...)
 }
 
-func (e *bank) follow(t *testing.T, flags ...string) {
+func (e *bank) follow(t *testing.T) {
 	t.Helper()
-	e.follower = e.run(t, append(flags, "follow")...)
+	e.follower = e.run(t, "follow")
+	e.follower.AwaitLog(t, "the journal is at")
 }
 
 func (e *bank) newAddress(t *testing.T, account string) regtest.Address {
@@ -45,20 +51,31 @@ func (e *bank) newAddress(t *testing.T, account string) regtest.Address {
 	return a
 }
 
+// awaitLedger waits until the ledger is level with the node, and returns the end of its feed.
+func (s scene) awaitLedger(t *testing.T, ledger *client.Ledger) client.FeedPlace {
+	t.Helper()
+	tip := s.Tip(t).Height
+	s.gateway.Await(t, "the ledger to reach the tip", func() bool {
+		info, err := ledger.Info(t.Context())
+		check(t, err)
+		return info.InSync && info.Height == tip
+	})
+	end, err := ledger.Feed().Newest(t.Context())
+	check(t, err)
+	return end
+}
+
 // gains waits for the tip, and expects that the journal has gained exactly these entries.
 func (e *bank) gains(t *testing.T, entries ...string) {
 	t.Helper()
-	e.follower.says(t, "at block %d", e.Tip(t).Height)
+	e.follower.Await(t, "the end of the feed", func() bool {
+		end := e.awaitLedger(t, e.ledger)
+		return strings.Contains(e.follower.Log(), fmt.Sprintf("seq=%d id=%s", end.Seq, end.ID))
+	})
 	journal := e.run(t, "journal")
 	journal.succeeds(t)
-	var got []string
-	for _, line := range journal.lines() {
-		entry, _, _ := strings.Cut(line, " at block ")
-		got = append(got, entry)
-	}
-	e.want = append(e.want, entries...)
-	slices.Sort(e.want)
-	if slices.Sort(got); !slices.Equal(got, e.want) {
+	e.want = slices.Sorted(slices.Values(append(e.want, entries...)))
+	if got := slices.Sorted(slices.Values(journal.lines())); !slices.Equal(got, e.want) {
 		t.Fatalf("the journal has\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(e.want, "\n"))
 	}
 }
@@ -99,29 +116,7 @@ func (x examples) deposits(t *testing.T) {
 	e.gains(t, journalEntry("alice", 5000, outputOf(survivor, 0)), journalEntry("alice", 6000, outputOf(stolen, 0)), journalEntry(bobby, 7000, outputOf(delayed, 0)))
 	x.Reorg(t, 6, survivor, stolen.Rival())
 	e.gains(t, journalEntry("alice", -6000, outputOf(stolen, 0)), journalEntry(bobby, -7000, outputOf(delayed, 0)))
-	e.follower.AwaitLog(t, `ERROR A REORG .* depth=6 `)
 	e.follower.AwaitLog(t, `ERROR .* REVERSED.* account=alice amount=6000 `)
-
-	reward := x.mineTo(t, alice, delayed)
-	x.MineMany(t, 98)
-	e.gains(t, journalEntry(bobby, 7000, outputOf(delayed, 0)))
-	x.Mine(t)
-	e.gains(t, journalEntry("alice", reward.Amount, reward.OutPoint))
-
-	// While it is down, a deep reorg moves a credited deposit to a later block, which is final too.
-	moved := x.Draft(t, alice.Output(8000))
-	x.MineOnly(t, moved)
-	x.MineMany(t, 5)
-	e.gains(t, journalEntry("alice", 8000, outputOf(moved, 0)))
-	e.follower.Kill(t)
-	x.Reorg(t, 6)
-	missed := x.Draft(t, bob.Output(9000))
-	x.MineOnly(t, missed)
-	x.MineOnly(t, moved)
-	x.MineMany(t, 5)
-	x.awaitTip(t)
-	e.follow(t)
-	e.gains(t, journalEntry(bobby, 9000, outputOf(missed, 0)))
 }
 
 // awaitTip waits until the gateway is as high as the node.
@@ -131,7 +126,7 @@ func (x examples) awaitTip(t *testing.T) {
 }
 
 func (x examples) depositsThroughKills(t *testing.T) {
-	e := x.newBank(t)
+	e := x.newBank(t, "-confirmations", "1")
 	alice := e.newAddress(t, "alice")
 	var credits []string
 	pay := func() {
@@ -142,81 +137,59 @@ func (x examples) depositsThroughKills(t *testing.T) {
 		pay()
 		e.follower.Kill(t) // as it deals with the block, or just before or after
 		pay()
-		e.follow(t, "-confirmations", "1")
+		e.follow(t)
 		e.gains(t, credits...)
 		credits = nil
 	}
 }
 
-func (x examples) depositsAfterAFreeze(t *testing.T) {
-	e := x.newBank(t)
-	alice := e.newAddress(t, "alice")
-	e.follower.Stop(t)
-	link := cluster.StartProxy(t, x.gateway.GRPC)
-	e.follow(t, "-server", link.Addr, "-token", x.tightToken)
-	e.gains(t)
-
-	// Its link freezes, and not the process, which might have the database locked.
-	link.Stall()
-	old := e.follower
-	e.follow(t, "-token", x.tightToken, "-confirmations", "1")
-	e.gains(t)
-	old.fails(t, "another follower has taken over")
-	paid := x.Pay(t, alice.Output(1000))
+// depositsAfterA410 loses the whole ledger, which is the worst that a restore can do.
+func (x examples) depositsAfterA410(t *testing.T) {
+	e, alice := x.newBank(t, "-confirmations", "1"), regtest.NewAddress()
+	x.Pay(t, alice.Output(500)) // before the address was hers
 	x.Mine(t)
-	e.gains(t, journalEntry("alice", 1000, outputOf(paid, 0)))
+	x.awaitTip(t)
+	e.run(t, "add", "alice", alice.String()).succeeds(t)
+	bob := e.newAddress(t, "bob")
+	kept, stolen := x.Draft(t, alice.Output(1000), bob.Output(5000)), x.Draft(t, alice.Output(2000))
+	x.MineOnly(t, kept)
+	x.MineOnly(t, stolen)
+	e.gains(t, journalEntry("alice", 1000, outputOf(kept, 0)), journalEntry("bob", 5000, outputOf(kept, 1)), journalEntry("alice", 2000, outputOf(stolen, 0)))
+
+	e.follower.Stop(t)
+	check(t, e.ledger.Delete(t.Context()))
+	e.run(t, "add", "bob", alice.String()).fails(t, `belongs to "alice"`)
+	e.run(t, "add", "bob", bob.String()).succeeds(t) // which must not cost him his earlier deposit
+	missed := stolen.Rival(alice.Output(3000))
+	x.Reorg(t, 1, missed)
+	x.awaitTip(t)
+	e.follow(t)
+	e.follower.AwaitLog(t, `setting the credits(?s:.*)the journal is at`)
+	e.gains(t, journalEntry("alice", -2000, outputOf(stolen, 0)), journalEntry("alice", 3000, outputOf(missed, 0)))
+
+	later := x.Pay(t, alice.Output(4000))
+	x.Mine(t)
+	e.gains(t, journalEntry("alice", 4000, outputOf(later, 0)))
 }
 
 func (x examples) depositAddresses(t *testing.T) {
-	e := x.newBank(t)
-	a := regtest.NewAddress()
+	e, a, used := x.newBank(t, "-confirmations", "1"), regtest.NewAddress(), regtest.NewAddress()
 	e.run(t, "add", "alice", strings.ToUpper(a.String())).succeeds(t)
 	e.run(t, "add", "alice", a.String()).succeeds(t)
 	e.run(t, "add", "bob", a.String()).fails(t, `belongs to "alice"`)
-	e.run(t, "add", "bob", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").fails(t, `refused 1 item \(malformed\)`)
+	e.run(t, "add", "bob", "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4").fails(t, `do not hand out.*items\[0\]`)
 
-	first := e.follower
-	e.follow(t, "-confirmations", "1")
-	first.fails(t, "another follower has taken over")
-	paid := x.Pay(t, a.Output(1000))
-	x.Mine(t)
-	e.gains(t, journalEntry("alice", 1000, outputOf(paid, 0)))
-}
-
-func (x examples) depositAddressWithNoFollower(t *testing.T) {
-	e, a := &bank{examples: x, db: filepath.Join(t.TempDir(), "new.db")}, regtest.NewAddress().String()
 	down := cluster.StartProxy(t, x.gateway.GRPC)
 	down.Cut()
-	e.run(t, "-server", down.Addr, "-wait", "100ms", "add", "alice", a).fails(t, "asking the gateway.*deadline")
-	interrupted := e.run(t, "-server", down.Addr, "add", "alice", a)
-	interrupted.AwaitLog(t, "interrupted")
+	interrupted := e.run(t, "-server", down.Addr, "add", "bob", used.String())
+	interrupted.AwaitLog(t, "call failed")
 	interrupted.Signal(t, syscall.SIGINT)
-	interrupted.fails(t, "asking the gateway")
+	interrupted.fails(t, "do not hand out")
 
-	// On a slow machine, the gateway's answer may be what it gives up on.
-	e.run(t, "-wait", "1s", "add", "alice", a).fails(t, "start the follower|asking the gateway")
-	e.follow(t)
-	e.run(t, "add", "alice", a).succeeds(t)
-}
-
-// depositsTooOld comes last, since it leaves a long chain.
-func (x examples) depositsTooOld(t *testing.T) {
-	e := x.newBank(t)
-	alice := e.newAddress(t, "alice")
-	kept, stolen := x.Draft(t, alice.Output(1000)), x.Draft(t, alice.Output(2000))
-	x.MineOnly(t, kept)
-	x.MineOnly(t, stolen)
-	x.MineMany(t, 5)
-	e.gains(t, journalEntry("alice", 1000, outputOf(kept, 0)), journalEntry("alice", 2000, outputOf(stolen, 0)))
-	e.follower.Stop(t)
-	skipping := fmt.Sprint(x.Tip(t).Height + 2)
-
-	missed := stolen.Rival(alice.Output(3000))
-	x.Reorg(t, 6, missed)
-	x.MineMany(t, 10_000)
-	x.awaitTip(t)
-	advised := e.run(t, "follow").fails(t, `\(too_old\)(?s:.*) -rescan (\d+)`)[1]
-	e.run(t, "-rescan", skipping, "follow").fails(t, "would skip blocks")
-	e.follow(t, "-rescan", advised)
-	e.gains(t, journalEntry("alice", -2000, outputOf(stolen, 0)), journalEntry("alice", 3000, outputOf(missed, 0)))
+	x.MineOnly(t, x.Draft(t, used.Output(500)))
+	from, paid := x.next(t), x.Pay(t, a.Output(1000), used.Output(2000))
+	x.Mine(t)
+	e.gains(t, journalEntry("alice", 1000, outputOf(paid, 0)))
+	e.run(t, "-from", from, "add", "bob", used.String()).succeeds(t)
+	e.gains(t, journalEntry("bob", 2000, outputOf(paid, 1)))
 }

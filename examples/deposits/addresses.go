@@ -5,84 +5,86 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/satcast/satcast/client"
 )
 
-const pollInterval = 200 * time.Millisecond
-
 // add gives an address to an account, and returns once it can be handed out. It may be repeated.
-func add(ctx context.Context, db *sql.DB, c *client.Client, account, address string) error {
-	item := client.Address{Text: address}
-	script, err := item.ScriptHash()
-	if err != nil {
+func (b bank) add(ctx context.Context, c *client.Client, account, address string) error {
+	// Our own table knows the owner and the height even if the ledger has been restored without them.
+	owner, first := account, *from
+	err := b.db.QueryRow(`SELECT account, min(from_height, coalesce(nullif(?, 0), from_height)) FROM addresses WHERE address = ?`, *from, address).Scan(&owner, &first)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return err
+	} else if owner != account {
+		return fmt.Errorf("the address belongs to %q", owner)
 	}
-	// Once stored, an address that the gateway refuses, such as another network's, would stop the follower.
-	asking, cancel := context.WithTimeout(ctx, *wait)
-	defer cancel()
-	if _, err := now(asking, c, item); err != nil {
+	if first, err = b.enrol(ctx, c, client.LedgerItem{Item: address, Label: account}, first); err != nil {
 		// Not wrapped, since an interrupt would pass for a clean stop, and so for success.
-		return errors.New("asking the gateway about the address: " + err.Error())
+		return errors.New("do not hand out the address: " + err.Error())
 	}
-	_, err = db.Exec(`INSERT INTO addresses (script_hash, address, account) VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, script.String(), address, account)
-	if err != nil {
-		return err
+	_, err = b.db.Exec(`INSERT OR REPLACE INTO addresses VALUES (?, ?, ?)`, address, account, first)
+	return err
+}
+
+// enrol has the ledger credit an item's payments from a block on, and returns that block's height. 0 is the next block.
+func (b bank) enrol(ctx context.Context, c *client.Client, item client.LedgerItem, first uint32) (uint32, error) {
+	if err := b.put(ctx); err != nil {
+		return 0, err
 	}
-	// The follower may have died, or never started.
-	ctx, stop := context.WithTimeout(ctx, *wait)
-	defer stop()
-	for {
-		var owner string
-		var watched bool
-		switch err := db.QueryRow(`SELECT account, watched FROM addresses WHERE script_hash = ?`, script.String()).Scan(&owner, &watched); {
-		case err != nil:
-			return err
-		case owner != account:
-			return fmt.Errorf("the address belongs to %q", owner)
-		case watched:
-			return nil
-		case !pause(ctx):
-			// Not ctx's error, which would pass for a clean stop.
-			return fmt.Errorf("%s is not watched yet, so do not hand it out: start the follower, and add it again", address)
+	options := client.LedgerAddOptions{FromHeight: &first, CreditHistory: true}
+	if first == 0 {
+		status, err := c.Status(ctx)
+		if err != nil {
+			return 0, err
 		}
+		first, options = status.Height+1, client.LedgerAddOptions{}
 	}
+	_, err := b.ledger.Add(ctx, []client.LedgerItem{item}, options)
+	return first, err
 }
 
-// watch adds to the stream the addresses that a query returns.
-func watch(stream *client.Assured, q querier, query string) error {
-	addresses, err := collect(q, query, func(a *client.Address) []any { return []any{&a.Text} })
+// put makes the ledger, unless it is there.
+func (b bank) put(ctx context.Context) error {
+	_, err := b.ledger.Put(ctx, client.LedgerSettings{Confirmations: *confirmations})
+	return err
+}
+
+// restock gives the ledger the addresses that it has lost. Each goes back to its own height, so that what it was paid
+// before it was ours stays uncredited.
+func (b bank) restock(ctx context.Context) error {
+	type address struct {
+		client.LedgerItem
+		first uint32
+	}
+	ours, err := collect(b.db, `SELECT address, account, from_height FROM addresses`, func(a *address) []any { return []any{&a.Item, &a.Label, &a.first} })
 	if err != nil {
 		return err
 	}
-	items := make([]client.Item, len(addresses))
-	for i, address := range addresses {
-		items[i] = address
+	if err := b.put(ctx); err != nil {
+		return err
 	}
-	return stream.Add(items...)
-}
-
-// watchNew keeps adding the addresses that are not watched yet, until ctx ends. Nobody sees that
-// one is watched before the stream has it, since the mark is committed afterwards.
-func watchNew(ctx context.Context, s store, stream *client.Assured) error {
-	for pause(ctx) {
-		err := s.transact(func(tx *sql.Tx) error {
-			return watch(stream, tx, `UPDATE addresses SET watched = TRUE WHERE NOT watched RETURNING address`)
-		})
+	kept := map[string]bool{}
+	for item, err := range b.ledger.Items(ctx) {
 		if err != nil {
 			return err
 		}
+		kept[strings.ToLower(item.Item)] = true
 	}
-	return ctx.Err()
-}
-
-// pause waits a moment, and returns false if ctx ends first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(pollInterval):
-		return true
-	case <-ctx.Done():
-		return false
+	lost := map[uint32][]client.LedgerItem{}
+	for _, a := range ours {
+		if !kept[strings.ToLower(a.Item)] {
+			lost[a.first] = append(lost[a.first], a.LedgerItem)
+		}
 	}
+	for first, items := range lost {
+		for part := range slices.Chunk(items, client.MaxLedgerItems) {
+			if _, err := b.ledger.Add(ctx, part, client.LedgerAddOptions{FromHeight: &first, CreditHistory: true}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -2,127 +2,118 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/satcast/satcast/client"
 )
 
-// reorgMargin is how far below a checkpoint a rescan should start, since nothing then says whether
-// the checkpoint's own blocks were reorged away.
-const reorgMargin = 100
+const syncPoll = 200 * time.Millisecond
 
-// follow keeps the database in step with the chain.
-func follow(ctx context.Context, db *sql.DB, c *client.Client) error {
-	s, last, err := claim(db)
-	if err == nil && last == nil {
-		// No address is handed out before there is a checkpoint from which a restart would find its payments.
-		if last, err = now(ctx, c); err == nil {
-			err = s.transact(func(tx *sql.Tx) error { return saveCheckpoint(tx, *last) })
+// follow keeps the journal in step with the ledger.
+func (b bank) follow(ctx context.Context) error {
+	// A restore gives no 410 if we had not read past the backup, and can still have lost addresses.
+	err := b.restock(ctx)
+	for err == nil {
+		if err = b.credit(ctx); errors.Is(err, client.ErrFeedGone) {
+			slog.Warn("setting the credits from the ledger's payments", "cause", err)
+			err = b.reconcile(ctx)
 		}
 	}
+	return err
+}
+
+// credit reads the feed until that fails.
+func (b bank) credit(ctx context.Context) error {
+	at, err := b.place()
 	if err != nil {
 		return err
 	}
-	height, from := last.Cursor.Height, last
-	if *rescan > height+1 {
-		return fmt.Errorf("-rescan would skip blocks: the database is at block %d", height)
-	} else if *rescan > 0 {
-		from = nil
-	}
-
-	session, err := sessionName(db)
-	if err != nil {
-		return err
-	}
-	stream := c.Assure(client.AssureOptions{From: from, Session: session})
-	if err := watch(stream, db, `SELECT address FROM addresses`); err != nil {
-		return err
-	}
-	if *rescan > 0 {
-		stream.Rescan(*rescan)
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return watchNew(ctx, s, stream) })
-	group.Go(func() error { return commitBatches(ctx, s, stream, height) })
-	return group.Wait()
-}
-
-// now returns the gateway's present checkpoint, or its refusal of the items.
-func now(ctx context.Context, c *client.Client, items ...client.Item) (*client.Checkpoint, error) {
-	stream := c.Assure(client.AssureOptions{})
-	if err := stream.Add(items...); err != nil {
-		return nil, err
-	}
-	for batch, err := range stream.Batches(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		return &batch.Checkpoint, nil
-	}
-	return nil, errors.New("the stream ended without a batch")
-}
-
-// commitBatches starts with the database at that height.
-func commitBatches(ctx context.Context, s store, stream *client.Assured, height uint32) error {
-	rescanning, caughtUp := *rescan > 0, false
-	for batch, err := range stream.Batches(ctx) {
-		if err != nil {
-			return advise(err, height)
-		}
-		tip := batch.Checkpoint.Cursor.Height
-		warnOfDeepReorg(batch.Events, height)
-		if rescanning {
-			if tip < height {
-				return fmt.Errorf("the gateway is at block %d, and the database at %d: a rescan would reverse good deposits", tip, height)
-			}
-			// The first batch has all that the rescan found, which replaces what the database has.
-			batch.Events, rescanning = append([]client.Event{&client.Rewound{Height: *rescan - 1}}, batch.Events...), false
-		}
-		entries, err := commit(s, batch)
+	report(at)
+	for event, err := range b.ledger.Feed().Follow(ctx, at) {
 		if err != nil {
 			return err
 		}
-
-		// A crash here loses these lines. What must happen once belongs in the transaction.
-		for _, e := range entries {
-			if fmt.Println(e); e.amount < 0 {
-				slog.Error("A CREDITED DEPOSIT WAS REVERSED: hold this account's withdrawals", "account", e.account, "amount", -e.amount, "outpoint", e.outpoint)
-			}
+		var entries []entry
+		if event.Credit != 0 {
+			entries = []entry{{depositOf(event.LedgerPayment), event.Credit}}
 		}
-		if batch.Live && (tip != height || !caughtUp) {
-			fmt.Println("at block", tip)
+		if err := b.commit(at, event.FeedPlace, entries...); err != nil {
+			return err
 		}
-		height, caughtUp = tip, batch.Live
+		at = event.FeedPlace
+		report(at, entries...)
 	}
 	return nil
 }
 
-func warnOfDeepReorg(events []client.Event, height uint32) {
-	for _, event := range events {
-		if e, ok := event.(*client.Rewound); ok && uint(e.Height)+*confirmations <= uint(height) {
-			slog.Error("A REORG HAS UNDONE BLOCKS THAT COUNTED AS FINAL", "depth", height-e.Height, "fork", e.Height)
-			return
+// reconcile is the recovery from a 410. It brings each payment's credit to what the ledger says, and moves to the event
+// that this is as of.
+func (b bank) reconcile(ctx context.Context) error {
+	if err := b.restock(ctx); err != nil {
+		return err
+	}
+	// Before then, the list may lack good deposits, which we would reverse.
+	if err := b.awaitSync(ctx); err != nil {
+		return err
+	}
+	at, err := b.place()
+	if err != nil {
+		return err
+	}
+	held, err := collect(b.db, `SELECT account, payment_id, outpoint, sum(amount) FROM journal GROUP BY payment_id, account`, (*entry).columns)
+	if err != nil {
+		return err
+	}
+	owed, asOf := map[deposit]int64{}, client.FeedPlace{}
+	for _, e := range held {
+		owed[e.deposit] = -e.amount
+	}
+	for page, err := range b.ledger.Payments(ctx, client.LedgerFilter{}) {
+		if errors.Is(err, client.ErrConflict) {
+			return nil // The list must start again. Nothing is stored, so the feed will send us back here.
+		} else if err != nil {
+			return err
+		}
+		for _, p := range page.Payments {
+			owed[depositOf(p)] += p.Credited
+		}
+		asOf = page.AsOf
+	}
+	var entries []entry
+	for d, amount := range owed {
+		if amount != 0 {
+			entries = append(entries, entry{d, amount})
+		}
+	}
+	if err := b.commit(at, asOf, entries...); err != nil {
+		return err
+	}
+	report(asOf, entries...)
+	return nil
+}
+
+func (b bank) awaitSync(ctx context.Context) error {
+	for {
+		if info, err := b.ledger.Info(ctx); err != nil || info.InSync {
+			return err
+		}
+		select {
+		case <-time.After(syncPoll):
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
 
-// advise adds to a refusal what the operator can do about it.
-func advise(err error, height uint32) error {
-	refusal, ok := errors.AsType[*client.Refusal](err)
-	switch {
-	case errors.Is(err, client.ErrReplaced):
-		return errTakenOver
-	case !ok:
-	case refusal.Reason == client.ReasonTooOld:
-		return fmt.Errorf("%w\nKeep the database, and run once with -rescan %d: that finds what was missed, and credits nothing twice",
-			err, max(height, reorgMargin+1)-reorgMargin)
-	case refusal.Reason == client.ReasonUnknownBlock:
-		return fmt.Errorf("%w\nThe database is of another chain, or the node has yet to reach block %d", err, height)
+// report follows a commit, so a crash can lose its lines. What must happen once belongs in the transaction.
+func report(at client.FeedPlace, entries ...entry) {
+	for _, e := range entries {
+		if fmt.Println(e); e.amount < 0 {
+			slog.Error("A CREDITED DEPOSIT WAS REVERSED: hold this account's withdrawals", "account", e.account, "amount", -e.amount, "outpoint", e.outpoint)
+		}
 	}
-	return err
+	slog.Info("the journal is at", "seq", at.Seq, "id", at.ID)
 }

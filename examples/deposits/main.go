@@ -1,14 +1,12 @@
 // Deposits credits accounts in SQLite with the payments to their addresses, each exactly once.
 //
-// A batch's changes, the credits that follow from them and its checkpoint are one transaction. So
-// the program can be killed at any moment, and goes on from where the database is.
+// satcast keeps the addresses in a ledger, whose feed says what to credit. An event's credit and its place in the feed
+// are one transaction. So the program can be killed at any moment, and goes on from where the database is.
 package main
 
 import (
 	"context"
-	"database/sql"
 	"flag"
-	"time"
 
 	"github.com/satcast/satcast/client"
 	"github.com/satcast/satcast/examples/cli"
@@ -16,9 +14,9 @@ import (
 
 var (
 	path          = flag.String("db", "deposits.db", "the SQLite `file`")
-	confirmations = flag.Uint("confirmations", 6, "how many a deposit needs to be credited")
-	wait          = flag.Duration("wait", 30*time.Second, "how long add waits for the gateway, and then for the follower")
-	rescan        = cli.Height("rescan", "do not resume, but read the chain again from this `height`, however old")
+	ledgerName    = flag.String("ledger", "deposits", "the ledger's `name`")
+	confirmations = cli.Height("confirmations", "the `number` that a new deposit needs to be credited (default: as before, and at first 6)")
+	from          = cli.Height("from", "have add also credit the blocks from this `height` on")
 )
 
 func main() { cli.Main("follow | add ACCOUNT ADDRESS | journal", run) }
@@ -28,21 +26,21 @@ func run(ctx context.Context, cfg client.Config) error {
 	if err != nil {
 		return err
 	}
-	var command func(*sql.DB) error
+	var command func(bank) error
 	switch name, args := flag.Arg(0), flag.NArg()-1; {
-	case name == "follow" && args == 0 && *confirmations > 0:
-		command = func(db *sql.DB) error { return follow(ctx, db, c) }
+	case name == "follow" && args == 0:
+		command = func(b bank) error { return b.follow(ctx) }
 	case name == "add" && args == 2:
-		command = func(db *sql.DB) error { return add(ctx, db, c, flag.Arg(1), flag.Arg(2)) }
+		command = func(b bank) error { return b.add(ctx, c, flag.Arg(1), flag.Arg(2)) }
 	case name == "journal" && args == 0:
-		command = printJournal
+		command = bank.printJournal
 	default:
 		return cli.ErrUsage
 	}
-	db, err := open(ctx, *path)
+	db, err := open(*path)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return command(db)
+	return command(bank{db, c.Ledger(*ledgerName)})
 }

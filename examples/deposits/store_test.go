@@ -1,12 +1,13 @@
 package main
 
 import (
-	"context"
-	"database/sql"
+	"errors"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
-	"time"
+
+	"github.com/satcast/satcast/client"
 )
 
 func check(t *testing.T, err error) {
@@ -16,48 +17,47 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// openAndClose also checks that the database is ready for use.
-func openAndClose(ctx context.Context, t *testing.T, path string) {
-	db, err := open(ctx, path)
-	if err != nil {
-		t.Error(err)
-		return
-	}
-	defer db.Close()
-	var mode string
-	if err := db.QueryRow(`SELECT journal_mode FROM follower, pragma_journal_mode`).Scan(&mode); err != nil || mode != "wal" {
-		t.Errorf("the journal's mode is %q: %v", mode, err)
-	}
-}
-
-func TestOpeningWaitsForAnotherProcessThatIsCreatingTheDatabase(t *testing.T) {
-	// The other has the write lock of a file that is not yet in WAL mode, as it does in its own switch.
-	path := filepath.Join(t.TempDir(), "new.db")
-	other, err := sql.Open("sqlite3", "file:"+path+"?_txlock=immediate")
-	check(t, err)
-	defer other.Close()
-	creating, err := other.Begin()
-	check(t, err)
-
-	opened := make(chan struct{})
-	go func() {
-		defer close(opened)
-		openAndClose(t.Context(), t, path)
-	}()
-	select {
-	case <-opened:
-		t.Error("opening did not wait for the lock")
-	case <-time.After(2 * pollInterval): // Nothing shows that it is waiting. Too short a time cannot fail the test.
-	}
-	check(t, creating.Rollback())
-	<-opened
-}
-
 func TestManyOpenANewDatabaseTogether(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new.db")
 	var all sync.WaitGroup
 	for range 8 {
-		all.Go(func() { openAndClose(t.Context(), t, path) })
+		all.Go(func() {
+			db, err := open(path)
+			if err == nil {
+				_, err = bank{db: db}.place()
+				err = errors.Join(err, db.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
 	}
 	all.Wait()
+}
+
+func TestACreditAndItsPlaceAreStoredTogetherAndOnce(t *testing.T) {
+	db, err := open(filepath.Join(t.TempDir(), "new.db"))
+	check(t, err)
+	defer db.Close()
+	b, first, second := bank{db: db}, client.FeedPlace{Seq: 1, ID: "A"}, client.FeedPlace{Seq: 2, ID: "B"}
+	credit := entry{deposit{"alice", "p", "o"}, 1000}
+	check(t, b.commit(client.FeedPlace{}, first, credit))
+
+	for _, stale := range []client.FeedPlace{{}, {Seq: 1, ID: "from before a restore"}} {
+		if err := b.commit(stale, second, credit); !errors.Is(err, errOvertaken) {
+			t.Errorf("a commit that follows %v gave %v", stale, err)
+		}
+	}
+	_, err = db.Exec(`CREATE TRIGGER full BEFORE INSERT ON journal WHEN new.account = 'bob' BEGIN SELECT raise(ABORT, 'no room'); END`)
+	check(t, err)
+	if b.commit(first, second, credit, entry{deposit{"bob", "q", "o"}, 1}) == nil {
+		t.Error("a commit succeeded without one of its entries")
+	}
+
+	at, err := b.place()
+	check(t, err)
+	entries, err := collect(db, `SELECT account, payment_id, outpoint, amount FROM journal`, (*entry).columns)
+	if err != nil || at != first || !slices.Equal(entries, []entry{credit}) {
+		t.Errorf("the journal is at %v with %v: %v", at, entries, err)
+	}
 }
