@@ -25,7 +25,10 @@ func TestManualExamplesAreTrue(t *testing.T) {
 	t.Parallel()
 	walks := map[string]func(*testing.T, *reader){
 		"docs/assured.md":                   readAssured,
+		"README.md":                         readFrontPage,
 		"docs/guides/exchange.md":           readExchangeGuide,
+		"docs/guides/own-books.md":          readOwnBooksGuide,
+		"docs/guides/push.md":               readPushGuide,
 		"docs/guides/wallet.md":             readWalletGuide,
 		"docs/guides/sending.md":            readSendingGuide,
 		"docs/reference/api.md":             readAPI,
@@ -60,7 +63,7 @@ func TestManualExamplesAreTrue(t *testing.T) {
 	}
 }
 
-func readExchangeGuide(t *testing.T, r *reader) {
+func readOwnBooksGuide(t *testing.T, r *reader) {
 	free, slow := watchToken(t, "free"), watchToken(t, "slow", "--rate-limit", "1/s")
 	// The test takes the demo's part, so that it decides when each block comes.
 	options := slices.DeleteFunc(r.runOptions(), func(option string) bool { return option == "--demo" })
@@ -270,6 +273,8 @@ func readCommands(t *testing.T, r *reader) {
 	c.Mine(t)
 	awaitLines(3, tail)
 	r.expectOutput(shown, tail.Stdout())
+
+	readLedgerCommands(t, r, c)
 }
 
 func readAlerts(t *testing.T, r *reader) {
