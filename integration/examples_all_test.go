@@ -99,11 +99,11 @@ func (e *example) succeeds(t *testing.T) {
 	}
 }
 
-// fails expects an exit for a cause that matches the pattern, and returns the submatches.
-func (e *example) fails(t *testing.T, pattern string) []string {
+// fails expects an exit for a cause that matches the pattern.
+func (e *example) fails(t *testing.T, pattern string) {
 	t.Helper()
 	if code := e.Wait(t); code != 1 {
 		t.Fatalf("exit code %d, want 1", code)
 	}
-	return e.AwaitLog(t, pattern)
+	e.AwaitLog(t, pattern)
 }
