@@ -52,9 +52,10 @@ func (s *snapshot) confirmations(height uint32) uint32 { return s.at.Tip.Height 
 func (s *snapshot) summarise(tx *record.Tx, block chain.BlockRef, matches []match) *satcastv1.TransactionSummary {
 	t := &satcastv1.TransactionSummary{Txid: tx.ID.String()}
 	for _, m := range matches {
-		if m.kind == payment.Received {
+		switch m.kind {
+		case payment.Received:
 			t.NetSat += int64(m.coin.Amount)
-		} else if m.kind == payment.Spent {
+		case payment.Spent:
 			t.NetSat -= int64(m.coin.Amount)
 		}
 	}

@@ -66,7 +66,7 @@ func (s *snapshot) searchUsed(ctx context.Context, all *scripts, wanted []sought
 		for tx := range inTurns(ctx, txs) {
 			grew = all.markUsed(tx) || grew
 		}
-		return nil
+		return ctx.Err()
 	}
 	for from := s.firstHeight; len(keys()) > 0; {
 		read := 0
