@@ -42,7 +42,7 @@ type head struct {
 // Head returns the newest place.
 func (v *View) Head() record.Place { return v.head.Load().Place }
 
-// Await returns the first head that satisfies reached.
+// Await returns the first head that satisfies reached. It asks again when the mempool has loaded, too.
 func (v *View) Await(ctx context.Context, reached func(record.Place) bool) (record.Place, error) {
 	for {
 		head := v.head.Load()
@@ -59,6 +59,14 @@ func (v *View) Await(ctx context.Context, reached func(record.Place) bool) (reco
 
 func (v *View) moveHead(to record.Place) {
 	close(v.head.Swap(&head{to, make(chan struct{})}).moved)
+	v.cfg.Changed()
+}
+
+func (v *View) mempoolLoaded() {
+	// If the head moves meanwhile, that wakes Await instead.
+	if old := v.head.Load(); v.head.CompareAndSwap(old, &head{old.Place, make(chan struct{})}) {
+		close(old.moved)
+	}
 	v.cfg.Changed()
 }
 

@@ -85,7 +85,7 @@ func New(cfg Config) *View {
 func (v *View) Run(ctx context.Context, c Consumer) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { v.mempool.Run(ctx, v.cfg.Bus, v.cfg.Log, v.cfg.Changed) })
+	tasks.Go(func() { v.mempool.Run(ctx, v.cfg.Bus, v.cfg.Log, v.mempoolLoaded) })
 	tasks.Go(func() { v.pollCoverage(ctx) })
 	v.cfg.Bus.Follow(ctx, logReader{v, c}, v.cfg.Meter)
 }

@@ -25,6 +25,8 @@ const (
 	// A first page that a reorg overtakes starts again, this many times. It waits that long for the log to tell of it.
 	restarts  = 3
 	reorgWait = 2 * time.Second
+	// A gateway is ready before it has loaded the mempool. A first page waits this long for that.
+	mempoolWait = 10 * time.Second
 )
 
 var (
@@ -71,7 +73,7 @@ func page(ctx context.Context, view *chainview.View, req *satcastv1.HistoryReque
 		return s.answer(ctx)
 	}
 	for attempt := 0; ; attempt++ {
-		if err := s.begin(); err != nil {
+		if err := s.begin(ctx); err != nil {
 			return nil, err
 		}
 		reply, err := s.answer(ctx)
@@ -106,13 +108,15 @@ func (s *snapshot) checkIndex(ctx context.Context) error {
 }
 
 // begin fixes a first page at the head of the log.
-func (s *snapshot) begin() error {
-	head := s.view.Head()
+func (s *snapshot) begin(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, mempoolWait)
+	defer cancel()
+	head, err := s.view.Await(ctx, func(p record.Place) bool { return !p.InSync() || s.view.HasMempool(p.Offset()) })
+	if err != nil {
+		return errors.New("the gateway is loading the mempool")
+	}
 	if !head.InSync() {
 		return head.SyncError()
-	}
-	if !s.view.HasMempool(head.Offset()) {
-		return errors.New("the gateway is loading the mempool")
 	}
 	s.at, s.mempool = head.Point, new(head.Offset())
 	return nil
