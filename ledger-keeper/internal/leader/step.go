@@ -89,6 +89,9 @@ func (t *term) fallBehind(ctx context.Context) error {
 // the whole new branch and the mempool, so that only its net effect is told.
 func (t *term) follow(ctx context.Context, at record.Place) (again bool, _ error) {
 	old, whole := t.checkpoint.Tip, at.InSync() && t.view.HasMempool(at.Offset())
+	if at.InSync() && !whole { // the mempool is about to load, and the blocks go with it
+		return false, t.fallBehind(ctx)
+	}
 	fork, err := t.fork(ctx, at.Point)
 	if errors.Is(err, chainview.ErrBehind) || err == nil && fork != old && !whole {
 		return false, t.fallBehind(ctx)
