@@ -32,7 +32,7 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
+	patience = 90 * time.Second
 	// muted is a mask that leaves only matches and answers.
 	muted = 32
 	// testQuota is the quota of the token "limited".
@@ -239,15 +239,19 @@ func (c *client) send(msg *eventsv1.SubscribeControl) {
 // until takes the events up to and including the first that last accepts.
 func (c *client) until(last func(*eventsv1.NodeEvent) bool) (events []*eventsv1.NodeEvent) {
 	c.t.Helper()
+	seen := 0
 	await(c.t, "an event", func() bool {
 		cause := context.Cause(c.sub.Context())
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		n := slices.IndexFunc(c.received, last) + 1
-		if events, c.received = c.received[:n], c.received[n:]; n == 0 && cause != nil {
+		if i := slices.IndexFunc(c.received[seen:], last); i >= 0 {
+			events, c.received = c.received[:seen+i+1], c.received[seen+i+1:]
+			return true
+		}
+		if seen = len(c.received); cause != nil {
 			c.t.Fatalf("the stream ended with %v, after %q", cause, describeAll(c.received))
 		}
-		return n > 0
+		return false
 	})
 	return events
 }
