@@ -75,9 +75,9 @@ func (b buried) searchesRecentBlocks(t *testing.T) {
 	g := probe.OpenGroup(t, watchers, b.gateway.Endpoint, matchesOnly)
 	awaitUnplaced(t, b.scene, g, b.old, pb.Unplaced_NO_INDEX)
 	g.Apply(t, b.recent.alarm(chain.RecentBlocks))
-	g.Expect(t, b.recent.reached(chain.RecentBlocks))
+	g.ExpectAnswers(t, b.recent.reached(chain.RecentBlocks))
 	g.Apply(t, &pb.AddTransactions{Txids: txids(b.recent.Tx), AutoCloseDepth: 6})
-	g.Expect(t, &pb.TxidFinalized{Txid: want.ID(b.recent.Tx), Depth: 6, Height: b.recent.block.Height})
+	g.ExpectAnswers(t, &pb.TxidFinalized{Txid: want.ID(b.recent.Tx), Depth: 6, Height: b.recent.block.Height})
 
 	// One has moved to another block, and the other has been double-spent.
 	moved, lost := b.Draft(t), b.Draft(t)

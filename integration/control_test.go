@@ -74,12 +74,12 @@ func (s scene) rescan(t *testing.T) {
 
 	g.Apply(t, &pb.RescanBlocks{FromHeight: funded.Height, ToHeight: tip.Height + 50_000},
 		&pb.RescanAccepted{FromHeight: funded.Height, ToHeight: tip.Height, Clamped: true})
-	g.Expect(t, want.In(funded, want.Paid(tx, 0)), want.In(funded, want.Seen(tx)),
+	g.ExpectAnswers(t, want.In(funded, want.Paid(tx, 0)), want.In(funded, want.Seen(tx)),
 		want.In(emptied, want.OutpointSpent(spend, 0)), want.In(emptied, want.Spent(spend, 0)),
 		&pb.RescanComplete{FromHeight: funded.Height, ToHeight: tip.Height, Matches: 4})
 
 	g.Apply(t, &pb.RescanBlocks{ToHeight: funded.Height - 1}, &pb.RescanAccepted{ToHeight: funded.Height - 1})
-	g.Expect(t, &pb.RescanComplete{ToHeight: funded.Height - 1})
+	g.ExpectAnswers(t, &pb.RescanComplete{ToHeight: funded.Height - 1})
 	s.quiet(t, g)
 }
 

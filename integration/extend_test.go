@@ -41,12 +41,12 @@ func (s scene) pastAndGrowth(t *testing.T) {
 		return &pb.DescriptorRange{Descriptor_: text, GapLimit: n, ExtendFrom: first.Height, SearchedFrom: first.Height}
 	}
 	g.Apply(t, &pb.AddScripts{Addresses: []string{shop.String()}, FromHeight: &first.Height})
-	g.Expect(t, want.In(first, want.Paid(old, 1)), live)
+	g.ExpectAnswers(t, want.In(first, want.Paid(old, 1)), live)
 	g.Apply(t, &pb.AddDescriptor{Descriptor_: text, Extend: 2, FromHeight: &first.Height})
-	g.Expect(t, indexes(2), want.In(second, derived(near, 0, text, 0, 1)), indexes(6), want.In(first, derived(old, 0, text, 1, 4)), indexes(9), live)
+	g.ExpectAnswers(t, indexes(2), want.In(second, derived(near, 0, text, 0, 1)), indexes(6), want.In(first, derived(old, 0, text, 1, 4)), indexes(9), live)
 
 	next := s.Pay(t, a.output(t, 0, 12), a.output(t, 0, 8))
-	g.Expect(t, derived(next, 1, text, 0, 8), indexes(13), derived(next, 0, text, 0, 12), indexes(18), live)
+	g.ExpectAnswers(t, derived(next, 1, text, 0, 8), indexes(13), derived(next, 0, text, 0, 12), indexes(18), live)
 }
 
 func (s sdkScene) walletWithAHistory(t *testing.T) {

@@ -76,7 +76,7 @@ func (s *silentScene) findAndSpend(t *testing.T, w *silent.Wallet, p *silent.Pay
 	s.expectRow(t, block, 0, p)
 	keys.Send(t, &pb.RescanBlocks{FromHeight: block.Height, ToHeight: block.Height})
 	keys.Expect(t, &pb.RescanAccepted{FromHeight: block.Height, ToHeight: block.Height})
-	keys.Expect(t, want.SilentIn(block, paid...)...)
+	keys.ExpectAnswers(t, want.SilentIn(block, paid...)...)
 	keys.Expect(t, &pb.RescanComplete{FromHeight: block.Height, ToHeight: block.Height, Matches: uint64(len(paid))})
 
 	var coins []silent.Coin

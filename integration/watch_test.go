@@ -156,7 +156,7 @@ func (s scene) buriedAlarm(t *testing.T) {
 	block := s.MineOnly(t, tx)
 	g := s.open(t, watchers, blocksOnly) // which mines the second confirmation
 	g.Apply(t, &pb.AddTransactions{Txids: txids(tx), MinDepths: []uint32{2, 3}})
-	g.Expect(t, &pb.TxidDepthReached{Txid: want.ID(tx), Depth: 2, Height: block.Height})
+	g.ExpectAnswers(t, &pb.TxidDepthReached{Txid: want.ID(tx), Depth: 2, Height: block.Height})
 
 	third := s.Mine(t)
 	g.Expect(t, want.Block(third), want.In(third, &pb.TxidDepthReached{Txid: want.ID(tx), Depth: 3, Height: block.Height}))

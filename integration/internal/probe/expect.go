@@ -132,6 +132,18 @@ type position struct{ seq, cursorSeq, instance uint64 }
 // Expect is Stream.Expect on every stream. They must also give each event the same position.
 func (g Group) Expect(t testing.TB, wants ...proto.Message) {
 	t.Helper()
+	g.expect(t, false, wants)
+}
+
+// ExpectAnswers is Expect for what a control brings about, such as a rescan's matches. Their seq is that at which
+// each stream took the control, and a heartbeat can fall between two of those.
+func (g Group) ExpectAnswers(t testing.TB, wants ...proto.Message) {
+	t.Helper()
+	g.expect(t, true, wants)
+}
+
+func (g Group) expect(t testing.TB, anySeq bool, wants []proto.Message) {
+	t.Helper()
 	positions := map[int]position{}
 	for _, s := range g {
 		for i, e := range s.Expect(t, wants...) {
@@ -139,6 +151,9 @@ func (g Group) Expect(t testing.TB, wants ...proto.Message) {
 				continue
 			}
 			at := position{e.GetStamp().GetSeq(), e.GetCursor().GetMempoolSeq(), e.GetCursor().GetInstanceId()}
+			if anySeq {
+				at.seq, at.cursorSeq = 0, 0
+			}
 			if first, seen := positions[i]; seen && first != at {
 				t.Fatalf("%s: event %d is at %+v, but at %+v on another stream", s, i, at, first)
 			}
