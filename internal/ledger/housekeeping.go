@@ -56,8 +56,19 @@ func (s *Store) ExpireEvents(ctx context.Context, tenant string, before time.Tim
 	return deleted, err
 }
 
+// Attend notes that the database is being kept. A gap of more than ReadGrain is an outage, in which nobody could
+// read, or a restore, which forgot who did. So every ledger's idle days then start again.
+func (s *Store) Attend(ctx context.Context, now time.Time) error {
+	return s.tidy(ctx, func(t *txn) error {
+		_, err := t.exec(ctx, `UPDATE attendance SET since = CASE WHEN latest < $2 THEN $1 ELSE since END, latest = $1`,
+			now.Unix(), now.Add(-ReadGrain).Unix())
+		return err
+	})
+}
+
 // idle is a condition for the ledgers that are idle at $1. The index ledgers_idle has its terms.
-const idle = `idle_days > 0 AND name IS NOT NULL AND last_read + idle_days * 86400 < $1`
+const idle = `idle_days > 0 AND name IS NOT NULL AND last_read + idle_days * 86400 < $1
+	AND (SELECT since FROM attendance) + idle_days * 86400 < $1`
 
 // DeleteIdle deletes one ledger that has not been read for its idle_days, or gives ErrNoLedger.
 func (s *Store) DeleteIdle(ctx context.Context, now time.Time) (name Name, _ error) {

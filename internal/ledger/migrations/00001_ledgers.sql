@@ -107,6 +107,13 @@ CREATE TABLE backfills (
 CREATE INDEX backfills_of_ledger ON backfills (ledger_id);
 CREATE INDEX backfills_queued ON backfills (id) WHERE last_height IS NULL;
 
+-- One row: the latest stretch of time in which the database was kept without a gap.
+CREATE TABLE attendance (
+  since BIGINT NOT NULL,
+  latest BIGINT NOT NULL
+);
+INSERT INTO attendance (since, latest) VALUES (0, 0);
+
 -- What only the leader writes.
 
 -- One row. Each of the leader's transactions begins by changing version, which is its fence.

@@ -139,6 +139,9 @@ func (j *Janitor) chores(ctx context.Context, now time.Time) (chores []chore, _ 
 }
 
 func (j *Janitor) deleteIdle(ctx context.Context, now time.Time) (int64, error) {
+	if err := j.cfg.Store.Attend(ctx, now); err != nil {
+		return 0, err
+	}
 	name, err := j.cfg.Store.DeleteIdle(ctx, now)
 	if errors.Is(err, ledger.ErrNoLedger) {
 		return 0, nil

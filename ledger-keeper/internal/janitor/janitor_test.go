@@ -40,6 +40,14 @@ func (s scene) tidy(later time.Duration) {
 	}
 }
 
+// attend keeps the database without a gap, between two times from now.
+func (s scene) attend(from, to time.Duration) {
+	s.Helper()
+	for now := time.Now(); from <= to; from += ledger.ReadGrain / 2 {
+		check(s, s.store.Attend(s.Context(), now.Add(from)))
+	}
+}
+
 // txids returns n items, and their keys.
 func txids(n int) (items []ledger.Given, keys []record.Fingerprint) {
 	for i := range n {
@@ -56,7 +64,9 @@ func (s scene) add(name ledger.Name, items []ledger.Given, quota *uint64) error 
 
 func TestJanitor(t *testing.T) {
 	ledgertest.OnEach(t, func(t *testing.T, open ledgertest.Open) {
-		for name, test := range map[string]func(scene){"old events": expiresEvents, "idle ledgers": deletesIdleLedgers, "removed watches": settlesWatches} {
+		for name, test := range map[string]func(scene){
+			"old events": expiresEvents, "idle ledgers": deletesIdleLedgers, "an outage": outlastsAnOutage, "removed watches": settlesWatches,
+		} {
 			t.Run(name, func(t *testing.T) {
 				store := open(t)
 				j := New(Config{Store: store, Retention: 90 * day, Log: slog.New(slog.DiscardHandler)})
@@ -90,27 +100,45 @@ func expiresEvents(s scene) {
 
 func deletesIdleLedgers(s scene) {
 	items, _ := txids(5)
-	feed, quota := s.Ledger(shop, 7), new(uint64(len(items)))
+	feed, quota := s.Ledger(shop, 2), new(uint64(len(items)))
 	s.Ledger(kept, 0)
 	check(s, s.add(shop, items, quota))
 	s.Write(shop, ledgertest.Event{Status: "final"})
-	s.tidy(6 * day)
+	s.attend(0, day)
+	s.tidy(day)
 	if err := s.add(kept, items, quota); !errors.Is(err, ledger.ErrQuota) {
 		s.Fatalf("while the ledger is there: %v", err)
 	}
-	s.tidy(9 * day)
+	s.attend(day, 3*day)
+	s.tidy(3 * day)
 	if _, err := s.store.FeedOf(s.Context(), shop); !errors.Is(err, ledger.ErrNoLedger) {
 		s.Fatalf("the idle ledger: %v", err)
 	}
 	check(s, s.add(kept, items, quota))
 	for i, want := range [][]ledger.ID{{feed.Ledger}, nil} {
-		s.tidy(9*day + time.Duration(i)*interval)
+		s.tidy(3*day + time.Duration(i)*interval)
 		if left, err := s.store.Deleted(s.Context()); err != nil || !slices.Equal(left, want) {
 			s.Fatalf("after %d intervals, %v are not purged: %v", i, left, err)
 		}
 	}
 	if e, err := s.store.Events(s.Context(), ledger.Feed{Tenant: shop.Tenant}, 0, "", 1); err != nil || len(e.Events) != 1 {
 		s.Errorf("the tenant's feed has %v: %v", e.Events, err)
+	}
+}
+
+func outlastsAnOutage(s scene) {
+	s.Ledger(shop, 1)
+	s.tidy(0)
+	s.tidy(30 * day)
+	s.attend(30*day, 31*day)
+	s.tidy(31 * day)
+	if _, err := s.store.FeedOf(s.Context(), shop); err != nil {
+		s.Fatalf("a day after the outage: %v", err)
+	}
+	s.attend(31*day, 31*day+2*ledger.ReadGrain)
+	s.tidy(31*day + 2*ledger.ReadGrain)
+	if _, err := s.store.FeedOf(s.Context(), shop); !errors.Is(err, ledger.ErrNoLedger) {
+		s.Fatalf("once it has been idle for its day: %v", err)
 	}
 }
 
