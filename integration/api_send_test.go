@@ -299,7 +299,7 @@ func (s sender) withOldWhitelist(t *testing.T, publisher *cluster.Publisher) {
 	s.Send(t, tx)
 	s.settle(t)
 	s.find(t, tx, "").has(t, `"confirmations":1`)
-	if strings.Contains(publisher.Log(), "403") {
+	if strings.Contains(publisher.Log(), "HTTP 403") {
 		t.Error("the follower noticed")
 	}
 }

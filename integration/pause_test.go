@@ -9,14 +9,9 @@ import (
 	"github.com/satcast/satcast/integration/internal/cluster"
 )
 
-// pause stops a process. It wakes, as a busy one does, before it can read what came over its links meanwhile.
+// pause stops a process. It wakes, as a busy one does, before it can read what came over its held links meanwhile.
 func pause(t *testing.T, p *cluster.Process, d time.Duration, links ...*cluster.Proxy) {
 	t.Helper()
-	for _, link := range links {
-		link.Hold(cluster.Inbound)
-		sent := link.Passed(cluster.Outbound)
-		p.Await(t, "a question to be left open", func() bool { return link.Passed(cluster.Outbound) > sent })
-	}
 	p.Signal(t, syscall.SIGSTOP)
 	time.Sleep(d)
 	p.Signal(t, syscall.SIGCONT)
@@ -51,7 +46,12 @@ func TestAPausedGatewayBlamesNobody(t *testing.T) {
 	link := cluster.StartProxy(t, r.bus.Addr) // The shard's own link is left alone.
 	r.gateway = cluster.StartGateway(t, link.Addr, "--silence-limit", "6s")
 	r.Settle(t, r.gateway)
-	r.expectUndisturbed(t, func() { pause(t, r.gateway.Process, 3500*time.Millisecond, link) })
+	r.expectUndisturbed(t, func() {
+		link.Hold(cluster.Inbound)
+		sent := link.Passed(cluster.Outbound)
+		r.gateway.Await(t, "a question to be left open", func() bool { return link.Passed(cluster.Outbound) > sent })
+		pause(t, r.gateway.Process, 3500*time.Millisecond, link)
+	})
 	r.expectUndisturbed(t, func() { pause(t, r.gateway.Process, 7*time.Second) }) // Past the silence limit too.
 }
 
@@ -62,6 +62,9 @@ func TestAPausedGatewayKeepsItsQuotaLease(t *testing.T) {
 	_, gateway := cluster.Run(t, t.TempDir(), "--redis", "redis://"+link.Addr)
 	gateway.AwaitMetric(t, "satcast_quota_redis_up", 1)
 
+	// Waiting for a question would not do: if one is open already, the next comes only when that has timed out.
+	link.Hold(cluster.Inbound)
+	gateway.Await(t, "an answer to be held", link.Holding)
 	pause(t, gateway.Process, 3500*time.Millisecond, link)
 	for range 3 { // Enough round trips to have told of a failed one.
 		answered := link.Passed(cluster.Inbound)

@@ -31,6 +31,7 @@ type Proxy struct {
 	held     Direction
 	slowed   Direction
 	stalls   int
+	waiting  int       // reads that are being held
 	passed   [Both]int // bytes, by direction
 	// link ends at a Cut, and with it every connection. Release replaces it.
 	link context.Context
@@ -93,6 +94,13 @@ func (p *Proxy) Slow(d Direction) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.slowed = d
+}
+
+// Holding reports whether anything waits for Release.
+func (p *Proxy) Holding() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiting > 0
 }
 
 // Passed returns how many bytes have gone one way.
@@ -164,9 +172,11 @@ func (p *Proxy) copy(to, from net.Conn, d Direction, stalled func() bool) {
 			return
 		}
 		p.mu.Lock()
+		p.waiting++
 		for p.held&d != 0 {
 			p.released.Wait()
 		}
+		p.waiting--
 		slowed := p.slowed&d != 0
 		p.passed[d] += n
 		p.mu.Unlock()
