@@ -78,7 +78,7 @@ func TestARescanOfOneHugeBlockTakesManyTurns(t *testing.T) {
 	c := g.watcher("free")
 	c.ask(add)
 	end, turns := g.takeTurn(), 0
-	c.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	c.startRescan(heights(1, 1), "rescan 1-1 clamped=false")
 	matched := func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -43,7 +43,7 @@ func paidTwice(t *testing.T) (*gateway, *client, []byte) {
 func TestLiveDeliveryGoesOnDuringARescan(t *testing.T) {
 	g, c, script := paidTwice(t)
 	release := g.holdReads()
-	c.ask(heights(0, 99), "rescan 0-2 clamped=true")
+	c.startRescan(heights(0, 99), "rescan 0-2 clamped=true")
 	g.enter(payment(script, 3))
 	g.mine(payment(script, 4))
 	c.ask(heights(1, 1), "script 3", "script 4", "no rescan CONCURRENT_RESCAN")
@@ -64,7 +64,7 @@ func TestARescansMatchesHaveTheirBlocksAsCursors(t *testing.T) {
 	c.ask(addScripts(script))
 
 	release := g.holdReads()
-	c.ask(heights(1, 2), "rescan 1-2 clamped=false")
+	c.startRescan(heights(1, 2), "rescan 1-2 clamped=false")
 	release()
 	for i, e := range c.expectRescan("script 1", "script 2", "rescanned 2")[:2] {
 		want := proto.CloneOf(blocks[i].Cursor)
@@ -85,15 +85,23 @@ func TestARescansCursorResumesOnEitherSideOfAReorg(t *testing.T) {
 	c := g.watcher("free")
 	g.reorg(1, []record.Tx{payment(script, 1)}, nil)
 	c.ask(addScripts(script))
-	release := g.holdReads()
-	c.ask(heights(1, 1), "rescan 1-1 clamped=false")
-	release()
+	c.startRescan(heights(1, 1), "rescan 1-1 clamped=false")
 	from := stream.Request{Categories: uint32(event.Chain), From: c.expectRescan("script 1", "rescanned 1")[0].Cursor}
 	g.open("free", from).expect("connected 2")
 
 	g.reorg(2, nil, nil, nil)
 	if got := describeAll(g.open("free", from).drain()); !slices.Contains(got, "disconnected 1") {
 		t.Errorf("a resume after the block has gone gives %q", got)
+	}
+}
+
+// startRescan takes only the answer. Unlike ask, it leaves the matches, which come at once from a cached block.
+func (c *client) startRescan(msg proto.Message, want string) {
+	c.t.Helper()
+	c.send(control(msg))
+	got := describeAll(c.until(func(e *eventsv1.NodeEvent) bool { return e.GetRescanResult() != nil }))
+	if !slices.Equal(got, []string{want}) {
+		c.t.Fatalf("got %q, want %q", got, want)
 	}
 }
 
@@ -111,7 +119,7 @@ func TestRescanRefusals(t *testing.T) {
 	g.holdReads()
 	g.mineEmpty(chainview.MaxBlocks - 2)
 	c.ask(heights(0, 1<<32-1), "no rescan RANGE_TOO_LARGE")
-	c.ask(heights(1, 1<<32-1), "rescan 1-10000 clamped=true")
+	c.startRescan(heights(1, 1<<32-1), "rescan 1-10000 clamped=true")
 }
 
 func TestGatewayCapsItsRescans(t *testing.T) {
@@ -121,11 +129,11 @@ func TestGatewayCapsItsRescans(t *testing.T) {
 	for range maxRescans {
 		first = g.watcher("free")
 		first.ask(addScripts(script))
-		first.ask(heights(1, 1), "rescan 1-1 clamped=false")
+		first.startRescan(heights(1, 1), "rescan 1-1 clamped=false")
 	}
 	last.ask(heights(1, 1), "no rescan RATE_LIMITED")
 	first.close()
-	last.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	last.startRescan(heights(1, 1), "rescan 1-1 clamped=false")
 }
 
 func TestUnreadableBlockEndsTheStream(t *testing.T) {
@@ -147,8 +155,8 @@ func TestReorgDuringARescan(t *testing.T) {
 	below := g.watcher("free")
 	below.ask(addScripts(script))
 	release := g.holdReads()
-	inside.ask(heights(1, 2), "rescan 1-2 clamped=false")
-	below.ask(heights(1, 1), "rescan 1-1 clamped=false")
+	inside.startRescan(heights(1, 2), "rescan 1-2 clamped=false")
+	below.startRescan(heights(1, 1), "rescan 1-1 clamped=false")
 	g.reorg(1, nil, nil)
 	g.settle()
 	release()
@@ -163,7 +171,7 @@ func TestBlockThatAReorgMadeUnreadable(t *testing.T) {
 	g, c, _ := paidTwice(t)
 	reorged := make(chan struct{})
 	g.setOnRead(func(chain.BlockRef) error { <-reorged; return bus.ErrNotFound })
-	c.ask(heights(2, 2), "rescan 2-2 clamped=false")
+	c.startRescan(heights(2, 2), "rescan 2-2 clamped=false")
 	g.reorg(1, nil, nil)
 	g.settle()
 	close(reorged)
