@@ -22,8 +22,12 @@ import (
 	"github.com/satcast/satcast/ledger-keeper/internal/webhook"
 )
 
-// idlePoll is how often a keeper without ledgers checks that the database is there.
-const idlePoll = 5 * time.Second
+const (
+	// idlePoll is how often a keeper without ledgers checks that the database is there.
+	idlePoll = 5 * time.Second
+	// missingFor gives a payment that only another node had the time to be mined, or sent again.
+	missingFor = time.Hour
+)
 
 // Config is the keeper's options. The tags give each one's flag and default.
 type Config struct {
@@ -84,7 +88,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		return nil
 	}
 	k.meter = k.conn.NewMeter(k.cfg.Metrics, bus.Keeper)
-	k.leader = leader.New(leader.Config{Bus: k.conn, Meter: k.meter, Store: k.store, Log: k.cfg.Log, Metrics: k.cfg.Metrics})
+	k.leader = leader.New(leader.Config{Bus: k.conn, Meter: k.meter, Store: k.store, Log: k.cfg.Log, Metrics: k.cfg.Metrics, MissingFor: missingFor})
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { k.leader.Follow(ctx) })

@@ -30,7 +30,7 @@ func (f Feed) Topic() Topic {
 // Place is just after an event of a feed. The zero value is the feed's start.
 type Place struct {
 	Seq uint64
-	// ID is that event's. It is empty if the event is no longer kept.
+	// ID is that event's, or empty if that is not known.
 	ID string
 }
 
@@ -47,7 +47,7 @@ type Events struct {
 // Events returns up to limit of those that follow the event after, which must have afterID unless that is empty.
 // It gives ErrGone, or ErrNoLedger once the feed's ledger is deleted.
 //
-// An event that is no longer kept is taken at its word, provided that all the later ones are. Otherwise every
+// The event itself need not be kept any more, provided that all the later ones are. Otherwise every
 // quiet ledger's reader, which has missed nothing, would be refused when its last event grew old.
 func (s *Store) Events(ctx context.Context, f Feed, after uint64, afterID string, limit int) (e Events, _ error) {
 	err := s.read(ctx, func(t *txn) (err error) {
@@ -80,8 +80,11 @@ func (t *txn) events(ctx context.Context, f Feed, after Place, limit int) (e Eve
 	}
 	if e.End.Seq = after.Seq; len(found) > 0 && found[0].GetSeq() == after.Seq {
 		e.End.ID, found = found[0].GetId(), found[1:]
-	} else if after.Seq > 0 {
-		e.End.ID = after.ID
+	} else if e.End.ID, err = t.expiredID(ctx, f, after.Seq); err != nil {
+		return e, err
+	}
+	if last > after.Seq && (len(found) == 0 || found[0].GetSeq() != after.Seq+1) {
+		return e, refuse(ErrGone, "event %d is no longer kept", after.Seq+1)
 	}
 	if after.ID != "" && after.ID != e.End.ID {
 		return e, refuse(ErrGone, "after_id is not the id of event %d: %s", after.Seq, restored)
@@ -91,9 +94,6 @@ func (t *txn) events(ctx context.Context, f Feed, after Place, limit int) (e Eve
 			break
 		}
 		e.Events, e.End = append(e.Events, event), Place{event.GetSeq(), event.GetId()}
-	}
-	if len(e.Events) == 0 && last > after.Seq {
-		return e, refuse(ErrGone, "event %d is no longer kept", after.Seq+1)
 	}
 	return e, nil
 }
@@ -105,8 +105,22 @@ func (t *txn) newest(ctx context.Context, f Feed) (end Place, err error) {
 	found, err := t.eventsBetween(ctx, f, end.Seq, end.Seq)
 	if len(found) > 0 {
 		end.ID = found[0].GetId()
+	} else if err == nil {
+		end.ID, err = t.expiredID(ctx, f, end.Seq)
 	}
 	return end, err
+}
+
+// expiredID is for the newest event that is no longer kept.
+func (t *txn) expiredID(ctx context.Context, f Feed, seq uint64) (id string, err error) {
+	switch {
+	case seq == 0:
+	case f.Ledger == 0:
+		err = t.row(ctx, `SELECT expired_id FROM tenant_totals WHERE tenant = $1`, f.Tenant).Scan(&id)
+	default:
+		err = t.row(ctx, `SELECT expired_id FROM ledger_totals WHERE ledger_id = $1`, f.Ledger).Scan(&id)
+	}
+	return id, err
 }
 
 func (t *txn) newestSeq(ctx context.Context, f Feed) (seq uint64, err error) {

@@ -1,11 +1,17 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	satcastv1 "github.com/satcast/satcast/proto/satcast/v1"
 )
 
 // Each call here changes at most limit rows, and is right whichever keeper makes it, so none needs the leader's fence.
@@ -49,11 +55,41 @@ func (s *Store) ExpireEvents(ctx context.Context, tenant string, before time.Tim
 			n++
 		}
 		if n > 0 {
-			deleted, err = t.exec(ctx, `DELETE FROM events WHERE tenant = $1 AND tenant_seq BETWEEN $2 AND $3`, tenant, oldest[0].seq, oldest[n-1].seq)
+			deleted, err = t.expire(ctx, tenant, oldest[0].seq, oldest[n-1].seq)
 		}
 		return err
 	})
 	return deleted, err
+}
+
+// expire deletes a stretch of a tenant's feed. It keeps the id of each feed's last, which its reader may still send.
+func (t *txn) expire(ctx context.Context, tenant string, first, last int64) (int64, error) {
+	type event struct {
+		ledger    ID
+		tenantSeq int64
+		body      []byte
+	}
+	events, err := collect(ctx, t, func(r *sql.Rows, e *event) error { return r.Scan(&e.ledger, &e.tenantSeq, &e.body) },
+		`DELETE FROM events WHERE tenant = $1 AND tenant_seq BETWEEN $2 AND $3 RETURNING ledger_id, tenant_seq, body`, tenant, first, last)
+	slices.SortFunc(events, func(a, b event) int { return cmp.Compare(b.tenantSeq, a.tenantSeq) })
+	noted := map[ID]bool{}
+	for i, e := range events {
+		if noted[e.ledger] {
+			continue
+		}
+		noted[e.ledger] = true
+		var body satcastv1.LedgerPayment
+		if err = proto.Unmarshal(e.body, &body); err == nil {
+			_, err = t.exec(ctx, `UPDATE ledger_totals SET expired_id = $2 WHERE ledger_id = $1`, e.ledger, body.GetId())
+		}
+		if err == nil && i == 0 {
+			_, err = t.exec(ctx, `UPDATE tenant_totals SET expired_id = $2 WHERE tenant = $1`, tenant, body.GetId())
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return int64(len(events)), err
 }
 
 // Attend notes that the database is being kept. A gap of more than ReadGrain is an outage, in which nobody could

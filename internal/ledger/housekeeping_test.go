@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 	"time"
+	"errors"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 
@@ -35,6 +36,15 @@ func expiresOnlyAPrefix(t *testing.T, s *ledger.Store) {
 		scribe.Write(name, make([]ledgertest.Event, 3)...)
 	}
 	numbersOf(t, s, `UPDATE events SET created = 1 WHERE tenant_seq <> 4`)
+	places := map[ledger.Feed][]ledger.Place{}
+	for _, name := range []string{"", "x"} {
+		feed, _ := s.FeedOf(t.Context(), ledger.Name{Tenant: "a", Ledger: name})
+		all, err := s.Events(t.Context(), feed, 0, "", 10)
+		bustest.Check(t, err)
+		for _, e := range all.Events {
+			places[feed] = append(places[feed], ledger.Place{Seq: e.GetSeq(), ID: e.GetId()})
+		}
+	}
 	for _, want := range []int64{2, 1, 0} {
 		if deleted, err := s.ExpireEvents(t.Context(), "a", time.Unix(2, 0), 2); err != nil || deleted != want {
 			t.Fatalf("it deleted %d, want %d: %v", deleted, want, err)
@@ -42,6 +52,15 @@ func expiresOnlyAPrefix(t *testing.T, s *ledger.Store) {
 	}
 	if left := numbersOf(t, s, `SELECT tenant_seq FROM events ORDER BY tenant, tenant_seq`); !slices.Equal(left, []int64{4, 5, 6, 1, 2, 3}) {
 		t.Errorf("the events %v are left", left)
+	}
+	for feed, all := range places {
+		last := all[2] // of those that have gone
+		if _, err := s.Events(t.Context(), feed, last.Seq, last.ID, 10); err != nil {
+			t.Errorf("%v cannot go on from its last expired event: %v", feed, err)
+		}
+		if _, err := s.Events(t.Context(), feed, last.Seq, all[0].ID, 10); !errors.Is(err, ledger.ErrGone) {
+			t.Errorf("%v took another id for its last expired event: %v", feed, err)
+		}
 	}
 }
 

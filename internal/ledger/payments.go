@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/btcsuite/btcd/wire/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/payment"
@@ -35,10 +36,13 @@ type Payment struct {
 	Creditable    bool
 	Balance       Balance
 	Utxo          bool
+	// Inputs are its transaction's. They are needed only when it becomes pending, and are not read back.
+	Inputs []wire.OutPoint
 
-	seq    int64   // 0 until it is stored
-	last   int64   // the seq of its last event
-	stored Balance // what the ledger's totals have of it
+	wasPending bool
+	seq        int64   // 0 until it is stored
+	last       int64   // the seq of its last event
+	stored     Balance // what the ledger's totals have of it
 }
 
 // Wanted picks payments: those that have any of these.
@@ -46,7 +50,6 @@ type Wanted struct {
 	Txs, Coins []record.Fingerprint
 	// FinalAbove, unless it is nil, picks those that become final above that height, or did.
 	FinalAbove *uint32
-	InMempool  bool
 }
 
 // Payments returns them in no order, and some perhaps twice. Only the leader changes them, so it needs no transaction.
@@ -59,7 +62,6 @@ func (s *Store) Payments(ctx context.Context, w Wanted) (all []Payment, _ error)
 		{len(w.Txs) > 0, `tx_fingerprint = ANY($1)`, []any{numbers(w.Txs)}},
 		{len(w.Coins) > 0, `coin_fingerprint = ANY($1)`, []any{numbers(w.Coins)}},
 		{w.FinalAbove != nil, `final_at > $1`, []any{w.FinalAbove}},
-		{w.InMempool, `in_mempool`, nil},
 	} {
 		if !q.needed {
 			continue
@@ -87,7 +89,9 @@ func scanPayment(r *sql.Rows, p *Payment) error {
 	}
 	p.Key, p.Tx, p.Coin = record.Fingerprint(key), record.Fingerprint(tx), record.Fingerprint(coin)
 	p.Body, p.stored = &satcastv1.LedgerPayment{}, p.Balance
-	return proto.Unmarshal(body, p.Body)
+	err = proto.Unmarshal(body, p.Body)
+	p.wasPending = p.Body.Status == string(payment.Pending)
+	return err
 }
 
 // Change is a payment's new state.
@@ -149,19 +153,22 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 	}
 	err = t.insert(ctx, "payments", paymentColumns, changed, `ON CONFLICT (ledger_id, seq) DO UPDATE SET
 		last_seq = excluded.last_seq, final_at = excluded.final_at, confirmed = excluded.confirmed, pending = excluded.pending, immature = excluded.immature,
-		in_mempool = excluded.in_mempool, utxo = excluded.utxo, body = excluded.body`)
+		utxo = excluded.utxo, body = excluded.body`)
 	if err == nil && len(fresh) > 0 {
 		err = t.dialect.copyRows(ctx, t.txn, "payments", paymentColumns, fresh)
 	}
 	if err == nil && len(events) > 0 {
 		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "previous_seq", "created", "tenant", "body"}, events)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return t.notePending(ctx, changes)
 }
 
 var paymentColumns = []string{
 	"ledger_id", "seq", "last_seq", "fingerprint", "tx_fingerprint", "coin_fingerprint", "final_at", "confirmed", "pending", "immature",
-	"required", "in_mempool", "utxo", "creditable", "label", "script", "body",
+	"required", "utxo", "creditable", "label", "script", "body",
 }
 
 func (p *Payment) row(seq, last int64) ([]any, error) {
@@ -175,7 +182,7 @@ func (p *Payment) row(seq, last int64) ([]any, error) {
 	body, err := proto.Marshal(p.Body)
 	return []any{
 		int64(p.Ledger), seq, last, int64(p.Key), int64(p.Tx), coin, finalAt, p.Balance.Confirmed, p.Balance.Pending, p.Balance.Immature,
-		p.Required, p.Body.Status == string(payment.Pending), p.Utxo, p.Creditable, p.Body.GetLabel(), p.Script, body,
+		p.Required, p.Utxo, p.Creditable, p.Body.GetLabel(), p.Script, body,
 	}, err
 }
 

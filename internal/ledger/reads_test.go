@@ -174,10 +174,16 @@ func readFeeds(d *desk) {
 
 	d.tamper(`DELETE FROM events WHERE tenant_seq = 2`)
 	d.equal([]string{d.seqs(all, 0, "", 9), d.seqs(all, 1, "", 9)}, []string{"a1", "gone"})
-	d.tamper(`DELETE FROM events WHERE seq <= 2`)
+	d.expire(2)
 	d.equal([]string{d.seqs(a.feed, 0, "", 9), d.seqs(a.feed, 1, "", 9), d.seqs(a.feed, 2, second.ID, 9)}, []string{"gone", "gone", "a3"})
-	d.tamper(`DELETE FROM events`)
-	d.equal([]string{d.seqs(a.feed, 2, second.ID, 9), d.seqs(a.feed, 3, "any", 9)}, []string{"gone", ""})
+	d.expire(1)
+	d.equal([]string{d.seqs(a.feed, 2, second.ID, 9), d.seqs(a.feed, 3, "", 9), d.seqs(a.feed, 3, "any", 9)}, []string{"gone", "", "gone"})
+}
+
+// expire deletes the oldest events of the tenant t.
+func (d *desk) expire(events int) {
+	_, err := d.store.ExpireEvents(d.Context(), "t", time.Now().Add(time.Hour), events)
+	bustest.Check(d, err)
 }
 
 // readStatements recovers as a client does, while payments change between all of its pages.
@@ -232,7 +238,7 @@ func readOvertaken(d *desk) {
 	d.tamper(`UPDATE ledger_totals SET seq = 2`)
 	d.fails(next(a.feed), ledger.ErrConflict)
 	d.tamper(`UPDATE ledger_totals SET seq = 3`)
-	d.tamper(`DELETE FROM events`)
+	d.expire(6)
 	bustest.Check(d, next(a.feed))
 	d.fails(next(b.feed), ledger.ErrConflict)
 	a.credit(1, 2)

@@ -145,12 +145,21 @@ CREATE TABLE ledger_totals (
   seq BIGINT NOT NULL,
   confirmed BIGINT NOT NULL,
   pending BIGINT NOT NULL,
-  immature BIGINT NOT NULL
+  immature BIGINT NOT NULL,
+  expired_id TEXT NOT NULL DEFAULT '' -- of the feed's newest event that is no longer kept; any keeper sets it
 );
 
 CREATE TABLE tenant_totals (
   tenant TEXT PRIMARY KEY,
-  seq BIGINT NOT NULL
+  seq BIGINT NOT NULL,
+  expired_id TEXT NOT NULL DEFAULT ''
+);
+
+-- The transactions of the pending payments.
+CREATE TABLE pending_txs (
+  txid BYTEA PRIMARY KEY,
+  inputs BYTEA NOT NULL, -- 36 bytes for each outpoint
+  missing_since BIGINT -- NULL while the mempool has it
 );
 
 CREATE TABLE payments (
@@ -166,7 +175,6 @@ CREATE TABLE payments (
   pending BIGINT NOT NULL,
   immature BIGINT NOT NULL,
   required INTEGER NOT NULL, -- confirmations
-  in_mempool BOOLEAN NOT NULL,
   utxo BOOLEAN NOT NULL,
   creditable BOOLEAN NOT NULL,
   label TEXT NOT NULL,
@@ -177,7 +185,6 @@ CREATE TABLE payments (
 CREATE INDEX payments_by_tx ON payments (tx_fingerprint);
 CREATE INDEX payments_by_coin ON payments (coin_fingerprint);
 CREATE INDEX payments_by_finality ON payments (final_at);
-CREATE INDEX payments_in_mempool ON payments (ledger_id) WHERE in_mempool;
 CREATE INDEX payments_by_key ON payments (ledger_id, fingerprint, seq);
 CREATE INDEX payments_by_label ON payments (ledger_id, label, seq);
 CREATE INDEX payments_unspent ON payments (ledger_id, seq) WHERE utxo;

@@ -29,8 +29,6 @@ type News struct {
 	Sightings []Sighting
 	// Departed left the mempool for no block. Any that have come back are sighted.
 	Departed map[chainhash.Hash]Cause
-	// WholeMempool says that a pending payment which is not sighted has left, for whatever cause.
-	WholeMempool bool
 }
 
 // Sighting is a payment in a block of the chain, or in the mempool.
@@ -49,12 +47,15 @@ type Cause struct {
 	ReplacedBy *string
 }
 
+// Replaced is for a transaction whose place another has taken.
+func Replaced(by chainhash.Hash) Cause { return Cause{"replaced", new(by.String())} }
+
 // CauseOf is for a transaction that was evicted or replaced.
 func CauseOf(m *eventsv1.MempoolEvent) Cause {
 	if replaced := m.GetLeaveReplaced(); replaced != nil {
 		var by chainhash.Hash
 		copy(by[:], replaced.ReplacingTxid)
-		return Cause{"replaced", new(by.String())}
+		return Replaced(by)
 	}
 	return Cause{Reason: record.EvictReason(m.GetLeaveEvicted().GetReason())}
 }
@@ -122,7 +123,7 @@ func Settle(ctx context.Context, load Load, news News) ([]ledger.Change, error) 
 
 // gather loads the payments that may change, and then every payment of the same coins.
 func gather(ctx context.Context, load Load, news News) (map[id]*entry, error) {
-	wanted := ledger.Wanted{FinalAbove: news.Fork, InMempool: news.WholeMempool}
+	wanted := ledger.Wanted{FinalAbove: news.Fork}
 	var coins []record.Fingerprint
 	for txid := range news.Departed {
 		wanted.Txs = append(wanted.Txs, record.TxFingerprint(txid))
@@ -159,12 +160,11 @@ func (e *entry) place(news News, cause Cause) {
 		now.Height, now.BlockHash, now.BlockTime = &s.Block.Height, new(s.Block.Hash.String()), &s.BlockTime
 	case s != nil:
 		now.Status, now.Height, now.BlockHash, now.BlockTime = string(payment.Pending), nil, nil, nil
-	case orphaned, was.Status == string(payment.Pending) && (cause.Reason != "" || news.WholeMempool):
+		e.Inputs = s.Inputs
+	case orphaned, was.Status == string(payment.Pending) && cause.Reason != "":
 		now.Status, now.Height, now.BlockHash, now.BlockTime = string(payment.Withdrawn), nil, nil, nil
 		if cause.Reason != "" {
 			now.Reason, now.ReplacedBy = &cause.Reason, cause.ReplacedBy
-		} else if !orphaned {
-			now.Reason = new(payment.Missing)
 		}
 	}
 	if now.Confirmations = 0; now.Height != nil {

@@ -71,7 +71,7 @@ func (t *term) round(ctx context.Context, lowest bool) (busy bool, _ error) {
 		return grew, growErr
 	}
 	// The tip is read after the backfills, so it is not from before any of them was taken.
-	f := finding{tip: *t.tip.Load(), matches: newMatcher(t.store, params), done: make(chan error, 1)}
+	f := finding{tip: *t.tip.Load(), matches: newMatcher(t.store, params, doubts{}), done: make(chan error, 1)}
 	for _, b := range all {
 		if b.Next > min(b.Last, f.tip.Height) {
 			f.backfills = append(f.backfills, b.ID)

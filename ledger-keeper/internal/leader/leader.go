@@ -37,6 +37,8 @@ type Config struct {
 	Store   *ledger.Store
 	Log     *slog.Logger
 	Metrics prometheus.Registerer // may be nil
+	// MissingFor is how long a payment stays pending while the mempool merely lacks it.
+	MissingFor time.Duration
 }
 
 // Leader follows the log even while it stands by, so that it can take over at once.
@@ -47,13 +49,15 @@ type Leader struct {
 	log     *slog.Logger
 	metrics *metrics
 	moved   chan struct{} // signals that the view has more
+
+	missingFor time.Duration
 	// These let tests hold up a step between its matching and its commit, and a backfill after its search.
 	beforeCommit, afterSearch func()
 }
 
 // New returns a leader that does nothing until Follow and Lead.
 func New(cfg Config) *Leader {
-	l := &Leader{store: cfg.Store, trail: &trail{}, log: cfg.Log, metrics: newMetrics(cfg.Metrics), moved: make(chan struct{}, 1)}
+	l := &Leader{store: cfg.Store, trail: &trail{}, log: cfg.Log, metrics: newMetrics(cfg.Metrics), moved: make(chan struct{}, 1), missingFor: cfg.MissingFor}
 	l.beforeCommit, l.afterSearch = func() {}, func() {}
 	l.view = chainview.New(chainview.Config{
 		Bus: cfg.Bus, Meter: cfg.Meter, Log: cfg.Log, DigestBytes: digestBytes, KeepBlocks: true, Changed: func() { wake.Up(l.moved) },
@@ -76,6 +80,8 @@ type term struct {
 	reload bool
 	// mempoolAt is the place whose mempool the payments agree with, or zero if that is unknown.
 	mempoolAt record.Offset
+	// missing are the pending transactions that that mempool lacks.
+	missing doubts
 	// unswept are the backfills that were taken since then, whose keys the mempool has yet to be searched for.
 	unswept []ledger.ID
 

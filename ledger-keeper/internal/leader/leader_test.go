@@ -31,6 +31,7 @@ func TestLeader(t *testing.T) {
 			"a mining reward is final once it can be spent":               reward,
 			"txids and outpoints":                                         points,
 			"a publisher that never saw the checkpoint":                   strangePublisher,
+			"another publisher's mempool lacks pending payments":          otherMempool,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -110,7 +111,7 @@ func gap(r *rig) {
 	r.reorg(1, kept, lost.Rival(), unseen.Rival())
 	r.send(r.draft(a.Output(4000)))
 	r.lead()
-	r.expect("1000 withdrawn 0 missing a", "2000 final 2000 a", "4000 pending 0 a")
+	r.expect("1000 withdrawn 0 block_conflict a", "2000 final 2000 a", "4000 pending 0 a")
 }
 
 func historic(r *rig) {
@@ -283,15 +284,7 @@ func strangePublisher(r *rig) {
 	r.mine(r.draft(a.Output(2000)))
 	r.expect("1000 final 1000 a", "2000 confirming 0 a")
 	l.stop()
-	first := r.rpc
-	r.startPublisher(false)
-	for height := uint32(1); height <= shared.Height; height++ {
-		ref, err := first.BlockAt(r.t.Context(), height)
-		check(r.t, err)
-		block, err := first.Block(r.t.Context(), ref.Hash)
-		check(r.t, err)
-		check(r.t, r.rpc.Submit(r.t.Context(), block))
-	}
+	first := r.changePublisher(shared)
 	l = r.lead()
 
 	r.t.Log("while it is only behind, nothing is taken away")
@@ -307,4 +300,58 @@ func firstTip(r *rig, node *regtest.Client) chain.BlockRef {
 	tip, err := node.Tip(r.t.Context())
 	check(r.t, err)
 	return tip
+}
+
+// changePublisher starts one that has the chain up to a block, and an empty mempool. It returns the old one's node.
+func (r *rig) changePublisher(shared chain.BlockRef) *regtest.Client {
+	first := r.rpc
+	r.startPublisher(false)
+	for height := uint32(1); height <= shared.Height; height++ {
+		ref, err := first.BlockAt(r.t.Context(), height)
+		check(r.t, err)
+		block, err := first.Block(r.t.Context(), ref.Hash)
+		check(r.t, err)
+		check(r.t, r.rpc.Submit(r.t.Context(), block))
+	}
+	return first
+}
+
+func otherMempool(r *rig) {
+	l, a := r.watching()
+	sent := map[int64]*regtest.Tx{}
+	for _, amount := range []int64{1000, 2000, 3000, 4000, 5000, 60_000} {
+		sent[amount] = r.send(r.draft(a.Output(amount)))
+		r.expect(fmt.Sprint(amount, " pending 0 a"))
+	}
+	r.send(regtest.NewTx(regtest.CoinsOf(sent[60_000].Msg, a), regtest.NewAddress()))
+	r.expect("spent 60000 pending 0 a")
+	l.stop()
+	r.changePublisher(r.tip())
+	rival := r.send(sent[1000].Rival())
+	l = r.lead()
+	r.expect("1000 withdrawn 0 replaced a")
+	if got := r.events[r.told-1].GetReplacedBy(); got != rival.ID().String() {
+		r.t.Errorf("it was replaced by %s", got)
+	}
+
+	r.t.Log("the others stay pending until they are mined, or something conflicts with them or with a parent")
+	r.send(sent[2000].Rival())
+	r.expect("2000 withdrawn 0 replaced a")
+	r.send(sent[4000])
+	r.mine(sent[3000])
+	r.expect("3000 confirming 0 a")
+	r.mine()
+	r.expect("3000 final 3000 a")
+	r.mine(sent[60_000].Rival())
+	r.expect("60000 withdrawn 0 block_conflict a", "spent 60000 withdrawn 0 block_conflict a")
+
+	r.t.Log("or until they have been missing for long, whichever keeper leads by then")
+	l.stop()
+	r.missingFor = 0
+	r.lead()
+	r.expect("5000 withdrawn 0 missing a")
+	r.expectBalance(ledger.Balance{Confirmed: 3000, Pending: 4000})
+	if pending, err := r.store.PendingTxs(r.t.Context()); err != nil || len(pending) != 1 || !pending[0].MissingSince.IsZero() {
+		r.t.Errorf("the pending transactions are %v, %v", pending, err)
+	}
 }

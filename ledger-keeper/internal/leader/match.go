@@ -34,6 +34,8 @@ type matcher struct {
 	sightings []book.Sighting
 	// used has the highest index that was seen of each branch.
 	used map[branch]uint32
+	// inquiry has no doubts in a backfill.
+	inquiry *inquiry
 }
 
 type branch struct {
@@ -41,8 +43,8 @@ type branch struct {
 	number uint32
 }
 
-func newMatcher(store *ledger.Store, params *chaincfg.Params) *matcher {
-	return &matcher{store: store, params: params, used: map[branch]uint32{}}
+func newMatcher(store *ledger.Store, params *chaincfg.Params, d doubts) *matcher {
+	return &matcher{store: store, params: params, used: map[branch]uint32{}, inquiry: d.inquire()}
 }
 
 func (m *matcher) matchBlock(ctx context.Context, block chain.BlockRef, txs []record.Tx, a age) error {
@@ -73,6 +75,7 @@ func (m *matcher) match(ctx context.Context, block *chain.BlockRef, txs []*recor
 	var fingerprints []record.Fingerprint
 	for _, tx := range txs {
 		fingerprints = tx.AppendFingerprints(fingerprints)
+		m.inquiry.see(tx, block != nil)
 	}
 	watches, err := m.store.Watches(ctx, fingerprints)
 	if len(watches) == 0 {
@@ -140,7 +143,7 @@ func (m *matcher) byLedger(watches []ledger.Watch) (joined []ledger.Watch) {
 func (m *matcher) paymentAt(tx *record.Tx, s spot, w ledger.Watch) ledger.Payment {
 	body := &satcastv1.LedgerPayment{Kind: string(s.kind), Txid: tx.ID.String(), Index: uint32(s.index), Coinbase: tx.Coinbase()}
 	p := ledger.Payment{
-		Ledger: w.Ledger.ID, Name: w.Ledger.Name, Body: body, Key: s.key.Fingerprint(), Tx: record.TxFingerprint(tx.ID),
+		Ledger: w.Ledger.ID, Name: w.Ledger.Name, Body: body, Key: s.key.Fingerprint(), Tx: record.TxFingerprint(tx.ID), Inputs: tx.Outpoints,
 		Required: payment.Payment{Coinbase: body.Coinbase}.Required(w.Ledger.Confirmations),
 	}
 	if w.Label != "" {

@@ -37,6 +37,7 @@ func TestTheEventsAddUpToTheChainAndTheMempool(t *testing.T) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				t.Parallel()
 				m := &model{rig: newRig(t, open(t), seed%2 == 1), random: rand.New(rand.NewPCG(seed, 0)), labels: map[string]string{}}
+				m.missingFor = 0 // a descendant of a replaced transaction that pays no ledger is only ever missing
 				m.base, m.addresses = m.tip().Height, []regtest.Address{regtest.NewAddress()}
 				for range 8 {
 					for range 12 {

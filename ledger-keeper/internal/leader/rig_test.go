@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/btcsuite/btcd/chaincfg/v2"
@@ -32,19 +33,20 @@ var (
 
 // rig is a real publisher with its node, and a database that has the ledger shop, whose payments are final at 2.
 type rig struct {
-	t         *testing.T
-	store     *ledger.Store
-	publisher *publisher.Publisher
-	rpc       *regtest.Client
-	wallet    *regtest.Wallet
-	log       logtest.Log
+	t          *testing.T
+	store      *ledger.Store
+	publisher  *publisher.Publisher
+	rpc        *regtest.Client
+	wallet     *regtest.Wallet
+	log        logtest.Log
+	missingFor time.Duration
 
 	events []*satcastv1.LedgerPayment // shop's, as far as they have been read
 	told   int                        // how many of those expect has seen
 }
 
 func newRig(t *testing.T, store *ledger.Store, addressIndex bool) *rig {
-	r := &rig{t: t, store: store}
+	r := &rig{t: t, store: store, missingFor: time.Hour}
 	r.startPublisher(addressIndex)
 	var err error
 	r.wallet, err = regtest.NewWallet(t.Context(), r.rpc, 100)
@@ -95,7 +97,7 @@ func (r *rig) lead() *running {
 	conn, err := r.publisher.Connect()
 	check(r.t, err)
 	l := &running{commit: newGate(), search: newGate()}
-	l.Leader = New(Config{Bus: conn, Meter: conn.NewMeter(nil, bus.Keeper), Store: r.store, Log: r.log.Logger()})
+	l.Leader = New(Config{Bus: conn, Meter: conn.NewMeter(nil, bus.Keeper), Store: r.store, Log: r.log.Logger(), MissingFor: r.missingFor})
 	hook := func(g *gate) func() {
 		return func() {
 			if g.armed.Swap(false) {

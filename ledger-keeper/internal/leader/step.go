@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
+
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview"
@@ -85,55 +87,76 @@ func (t *term) fallBehind(ctx context.Context) error {
 	return t.commit(ctx, func(tx *ledger.LeaderTx) error { return tx.Move(ctx, t.checkpoint.Tip, nil, false) })
 }
 
-// follow takes nothing away from a ledger unless the source is in sync. It commits a reorg only together with
-// the whole new branch and the mempool, so that only its net effect is told.
+// follow takes nothing away from a ledger unless the source is in sync, or a block conflicts with it. It commits a
+// reorg only together with the whole new branch and the mempool, so that only its net effect is told.
 func (t *term) follow(ctx context.Context, at record.Place) (again bool, _ error) {
 	old, whole := t.checkpoint.Tip, at.InSync() && t.view.HasMempool(at.Offset())
-	if at.InSync() && !whole { // the mempool is about to load, and the blocks go with it
-		return false, t.fallBehind(ctx)
-	}
 	fork, err := t.fork(ctx, at.Point)
-	if errors.Is(err, chainview.ErrBehind) || err == nil && fork != old && !whole {
+	if errors.Is(err, chainview.ErrBehind) || err == nil && !whole && (fork != old || fork == at.Tip) {
 		return false, t.fallBehind(ctx)
 	} else if err != nil {
 		return false, err
 	}
-	m, tip, began := newMatcher(t.store, t.view.Network().Params), fork, time.Now()
-	var blocks []chain.BlockRef
-	for block, err := range t.view.Chain(ctx, at.Tip, fork.Height+1, at.Tip.Height) {
-		if err == nil {
-			err = t.matchBlock(ctx, m, block)
-		}
+	departed, traced := t.trail.between(t.mempoolAt, at.Offset())
+	doubted := t.missing
+	if !traced {
+		pending, err := t.store.PendingTxs(ctx)
 		if err != nil {
 			return false, err
 		}
-		tip, blocks = block, append(blocks, block)
-		if again = fork == old && tip != at.Tip && (len(m.sightings) >= stepSightings || time.Since(began) >= stepTime); again {
-			break
-		}
+		doubted = newDoubts(pending)
 	}
-	news := book.News{Tip: tip.Height}
+	m := newMatcher(t.store, t.view.Network().Params, doubted)
+	tip, blocks, err := t.matchChain(ctx, m, fork, at.Tip, fork == old)
+	if err != nil {
+		return false, err
+	}
+	again = tip != at.Tip
+	news := book.News{Tip: tip.Height, Departed: map[chainhash.Hash]book.Cause{}}
 	if tip != old {
 		news.Fork = &fork.Height
 	}
 	if whole = whole && !again; whole {
-		if err := t.matchMempool(ctx, m, at.Offset(), &news); err != nil {
+		news.Departed = departed
+		if err := t.matchMempool(ctx, m, at.Offset(), traced); err != nil {
 			return false, err
 		}
 	}
+	v := m.inquiry.conclude(news.Departed, whole, time.Now(), t.missingFor)
 	var move func(*ledger.LeaderTx) error
-	if tip != old || whole != t.checkpoint.InSync {
+	if tip != old || whole != t.checkpoint.InSync || len(v.changed)+len(v.settled) > 0 {
 		move = func(tx *ledger.LeaderTx) error {
+			if err := tx.SetPending(ctx, v.changed, v.settled); err != nil {
+				return err
+			}
 			return tx.Move(ctx, tip, blocks[max(0, len(blocks)-ledger.KeptBlocks):], whole)
 		}
 	}
 	if err := t.settle(ctx, m, news, move); err != nil {
 		return false, err
 	}
-	if whole {
+	if t.missing = v.left; whole {
 		t.mempoolAt, t.unswept = at.Offset(), nil
 	}
 	return again, nil
+}
+
+// matchChain covers the blocks after fork, and returns them and the last. That is tip, unless it may stop short.
+func (t *term) matchChain(ctx context.Context, m *matcher, fork, tip chain.BlockRef, mayStop bool) (last chain.BlockRef, blocks []chain.BlockRef, _ error) {
+	last, began := fork, time.Now()
+	for block, err := range t.view.Chain(ctx, tip, fork.Height+1, tip.Height) {
+		if err == nil {
+			err = t.matchBlock(ctx, m, block)
+		}
+		if err != nil {
+			return last, nil, err
+		}
+		last, blocks = block, append(blocks, block)
+		if mayStop && (len(m.sightings) >= stepSightings || time.Since(began) >= stepTime) {
+			break
+		}
+	}
+	return last, blocks, nil
 }
 
 // fork returns the last block that the checkpoint shares with the chain at a point, or chainview.ErrBehind.
@@ -181,10 +204,8 @@ func (t *term) unread(ctx context.Context, block chain.BlockRef, err error) erro
 
 // matchMempool covers what has entered since the last time, and what the backfills taken since then watch.
 // If the way from there cannot be traced, it covers all.
-func (t *term) matchMempool(ctx context.Context, m *matcher, at record.Offset, news *book.News) error {
-	var traced bool
-	news.Departed, traced = t.trail.between(t.mempoolAt, at)
-	if news.WholeMempool = !traced; news.WholeMempool {
+func (t *term) matchMempool(ctx context.Context, m *matcher, at record.Offset, traced bool) error {
+	if !traced {
 		return t.searchMempool(ctx, m, 0, at, digest.All)
 	}
 	if len(t.unswept) > 0 {
