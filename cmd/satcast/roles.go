@@ -55,15 +55,7 @@ func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publ
 	if err := p.openShard(pub.Connect); err != nil {
 		return nil, nil, err
 	}
-	if c.Ledgers.Database == "" {
-		c.Gateway.Ledgers, err = p.openSQLite(ctx, c.Publisher.DataDir, c.Publisher.Network)
-	} else {
-		c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, pub.Connect)
-	}
-	if err == nil {
-		err = p.openKeeper(c.Keeper, pub.Connect, c.Gateway.Ledgers)
-	}
-	if err != nil {
+	if err := c.openLedgers(ctx, p, pub); err != nil {
 		return nil, nil, err
 	}
 	c.Gateway.OnlyPublicWebhooks = !c.Keeper.WebhookAllowPrivate
@@ -73,6 +65,21 @@ func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publ
 	}
 	pub.AwaitReader(gw.Await)
 	return pub, gw, nil
+}
+
+func (c *runCommand) openLedgers(ctx context.Context, p *process, pub *publisher.Publisher) (err error) {
+	var keepers *ledger.Store
+	if c.Ledgers.Database == "" {
+		keepers, err = p.openSQLite(ctx, c.Publisher.DataDir, c.Publisher.Network)
+		c.Gateway.Ledgers = keepers
+	} else if keepers, err = p.openPostgres(c.Ledgers.Database, pub.Connect); err == nil {
+		// Clients' calls must not take the connections that the keeper's lease needs.
+		c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, pub.Connect)
+	}
+	if err != nil {
+		return err
+	}
+	return p.openKeeper(c.Keeper, pub.Connect, keepers)
 }
 
 type publisherCommand struct {
