@@ -18,24 +18,30 @@ import (
 	"github.com/satcast/satcast/internal/limit"
 )
 
-// Status says how a call ended. A cause that is not foreseen is taken for one that may pass.
+// Code is for the causes that calls and streams share. One that is not foreseen is taken for one that may pass.
+func Code(cause error) codes.Code {
+	switch {
+	case errors.Is(cause, tenant.ErrUnauthenticated):
+		return codes.Unauthenticated
+	case errors.Is(cause, tenant.ErrPermissionDenied):
+		return codes.PermissionDenied
+	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, limit.ErrFull):
+		return codes.ResourceExhausted
+	case errors.Is(cause, disk.ErrDamaged):
+		return codes.Internal // no retry will help
+	}
+	return codes.Unavailable
+}
+
+// Status says how a call ended.
 func Status(cause error) *status.Status {
 	if s, ok := status.FromError(cause); ok {
 		return s
 	}
-	code := codes.Unavailable
-	switch {
-	case errors.Is(cause, tenant.ErrUnauthenticated):
-		code = codes.Unauthenticated
-	case errors.Is(cause, tenant.ErrPermissionDenied):
-		code = codes.PermissionDenied
-	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, limit.ErrFull):
-		code = codes.ResourceExhausted
-	case errors.Is(cause, errTooLarge):
+	code := Code(cause)
+	if errors.Is(cause, errTooLarge) {
 		code = codes.InvalidArgument
-	case errors.Is(cause, disk.ErrDamaged):
-		code = codes.Internal
-	case errors.Is(cause, context.Canceled):
+	} else if errors.Is(cause, context.Canceled) {
 		code = codes.Canceled
 	}
 	// The bus calls all of the publisher's answers history, and here that is the name of one call.

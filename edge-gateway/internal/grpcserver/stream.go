@@ -19,11 +19,11 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
 	"github.com/satcast/satcast/internal/chainview"
-	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+	"github.com/satcast/satcast/edge-gateway/internal/api"
 )
 
 // maxBacklog is how many bytes of a stream's controls are read ahead of those being applied.
@@ -143,21 +143,15 @@ func statusOf(cause error) error {
 	if _, ok := status.FromError(cause); ok {
 		return cause
 	}
-	code := codes.Unavailable
+	code := api.Code(cause)
 	switch {
-	case errors.Is(cause, tenant.ErrUnauthenticated):
-		code = codes.Unauthenticated
-	case errors.Is(cause, tenant.ErrPermissionDenied):
-		code = codes.PermissionDenied
 	case errors.Is(cause, tenant.ErrReplaced):
 		code = codes.AlreadyExists // satd's SDKs would retry ABORTED, and take the name back
 	case errors.Is(cause, tenant.ErrBadName):
 		code = codes.InvalidArgument
-	case errors.Is(cause, tenant.ErrRateLimited), errors.Is(cause, limit.ErrFull):
-		code = codes.ResourceExhausted
 	case errors.Is(cause, chainview.ErrUnknownBlock), errors.Is(cause, tweaks.ErrNoIndex), errors.Is(cause, chainview.ErrIndexIncomplete):
 		code = codes.FailedPrecondition
-	case errors.Is(cause, chainview.ErrIndexDamaged), errors.Is(cause, disk.ErrDamaged):
+	case errors.Is(cause, chainview.ErrIndexDamaged):
 		code = codes.Internal // no retry will help
 	case errors.Is(cause, rescan.ErrReorged):
 		code = codes.Aborted

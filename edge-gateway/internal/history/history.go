@@ -16,7 +16,6 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview"
-	"github.com/satcast/satcast/internal/disk"
 	"github.com/satcast/satcast/internal/record"
 	satcastv1 "github.com/satcast/satcast/proto/satcast/v1"
 )
@@ -34,7 +33,7 @@ var (
 	errMempoolGone = errors.New("this gateway does not have the mempool that the history is as of")
 )
 
-// Page answers one request. Its errors are gRPC statuses.
+// Page answers one request. Where its error is no gRPC status, it is the cause of one.
 func Page(ctx context.Context, view *chainview.View, req *satcastv1.HistoryRequest) (*satcastv1.HistoryResponse, error) {
 	reply, err := page(ctx, view, req)
 	switch _, worded := status.FromError(err); {
@@ -42,12 +41,10 @@ func Page(ctx context.Context, view *chainview.View, req *satcastv1.HistoryReque
 		return reply, err
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()
-	case errors.Is(err, disk.ErrDamaged):
-		return nil, status.Error(codes.DataLoss, err.Error())
 	case req.Page != "" && overtaken(err):
 		return nil, status.Errorf(codes.Aborted, "%v: start again from the first page", err)
 	}
-	return nil, status.Error(codes.Unavailable, err.Error())
+	return nil, err
 }
 
 func overtaken(err error) bool {
