@@ -30,7 +30,9 @@ type Config struct {
 	RPCPassword string `name:"rpcpassword" placeholder:"SECRET" help:"JSON-RPC password."`
 
 	bus.HostConfig `embed:""`
-	LeafListen     string `placeholder:"HOST:PORT" help:"Where other regions' relays connect (default: none)."`
+	LeafListen     string   `placeholder:"HOST:PORT" help:"Where other regions' relays connect (default: none)."`
+	PeerPublishers []string `name:"peer-publisher" placeholder:"URL" help:"Another publisher's bus, whose journal to copy, so that all of its cursors resume here (default: none)."`
+	BusTLSCA       string   `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require a peer to have a --bus-tls-cert from one of these authorities."`
 
 	TxIndex       bool     `name:"txindex" help:"Index every transaction by its id."`
 	LoadBlock     []string `name:"loadblock" type:"path" sep:"none" placeholder:"FILE" help:"Import a file of framed blocks. May be repeated."`

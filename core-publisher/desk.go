@@ -11,5 +11,6 @@ import (
 func (p *Publisher) serveDesk(ctx context.Context, txs *txfinder.Finder) error {
 	return desk.Serve(ctx, p.conn, desk.Config{
 		Sender: p.source.sender, Source: p.source, Txs: txs, Index: p.source.txIndex, Tip: p.publishedTip, Mempool: p.writer.Pooled,
+		Own: p.ownRun, Log: p.cfg.Log,
 	})
 }

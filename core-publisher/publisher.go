@@ -45,6 +45,8 @@ type Publisher struct {
 	server    *bus.Server
 	conn      *bus.Conn
 	writer    *logwriter.Writer
+	post      *bus.Post
+	peers     []*bus.Conn
 	reader    func(context.Context, record.Position) error // see AwaitReader; may be nil
 
 	closers []func() error // in the order of opening
@@ -55,7 +57,7 @@ func Open(ctx context.Context, cfg Config) (*Publisher, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	p := &Publisher{cfg: cfg}
+	p := &Publisher{cfg: cfg, post: bus.NewPost()}
 	p.cfg.warnings = func() []string { return p.monitor.Warnings() }
 	if err := p.open(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -80,6 +82,10 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 		return err
 	}
 	p.closers = append(p.closers, func() error { p.conn.Close(); return nil })
+
+	if err := p.dialPeers(); err != nil {
+		return err
+	}
 
 	p.judge = insync.NewJudge(cfg.Sync, cfg.Network, cfg.Log)
 	if cfg.Core.RPC != "" {
@@ -119,7 +125,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 
 	p.writer, err = logwriter.Start(ctx, logwriter.Config{
 		Source: source.Observe(p.judge.Watch(p.source), p.zmq.Step, p.monitor.Step), Notices: notices,
-		Taps: []logwriter.Tap{p.zmq, p.hooks}, Reorged: p.monitor.Reorged, NodeID: record.NewNodeID(p.dir()),
+		Taps: []logwriter.Tap{p.zmq, p.hooks}, Reorged: p.monitor.Reorged, NodeID: record.NewNodeID(p.dir()), Name: p.name(),
 		Journal: p.journal, Server: p.server, Conn: p.conn, Log: cfg.Log, Metrics: cfg.Metrics,
 	})
 	return err
@@ -145,7 +151,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
 	service := &history.Service{
 		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.journal.Backs(p.source), Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
-		Tweaks: p.tweaks, Addresses: p.addresses, Oldest: p.source.oldest,
+		Tweaks: p.tweaks, Addresses: p.addresses, Oldest: p.source.oldest, Name: p.name(),
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })
@@ -155,6 +161,8 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { return p.zmq.Run(ctx) })
 	g.Go(func() error { p.monitor.Run(ctx); return nil })
 	g.Go(func() error { return p.hearGateways(ctx) })
+	g.Go(func() error { return p.answerSurveys(ctx) })
+	p.copyPeers(ctx, g)
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/p2p"
 	"github.com/satcast/satcast/core-publisher/internal/rpc"
 	"github.com/satcast/satcast/core-publisher/internal/source"
+	"github.com/satcast/satcast/internal/chain"
 )
 
 // chainSource is a source with what the publisher needs to host it.
@@ -125,6 +126,9 @@ func reportNode(ctx context.Context, n *node.Node, peers *p2p.Network, judge *in
 	for {
 		facts := peers.Facts()
 		facts.MempoolWhole = n.MempoolRestored()
+		if tip, work, err := n.Locate(n.Tip().Hash); err == nil {
+			facts.Height, facts.Work = tip.Height, chain.WorkOf(work)
+		}
 		judge.Report(facts)
 		select {
 		case <-ctx.Done():

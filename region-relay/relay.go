@@ -16,7 +16,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/disk"
@@ -28,9 +27,9 @@ const silenceLimit = 10 * time.Second
 
 // Config is a relay's options. The tags give each one's flag and default.
 type Config struct {
-	Upstream       string `required:"" placeholder:"URL" help:"The publisher's --leaf-listen, as nats://HOST:PORT or tls://HOST:PORT."`
-	BusTLSCA       string `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require the hub to have a --bus-tls-cert from one of these authorities."`
-	DataDir        string `name:"datadir" type:"path" placeholder:"DIR" help:"Keeps its copy of the log under DIR/relay (default: satcast in the user's data folder)."`
+	Upstream       []string `required:"" placeholder:"URL" help:"Each publisher's --leaf-listen, as nats://HOST:PORT or tls://HOST:PORT."`
+	BusTLSCA       string   `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require the hub to have a --bus-tls-cert from one of these authorities."`
+	DataDir        string   `name:"datadir" type:"path" placeholder:"DIR" help:"Keeps its copy of the log under DIR/relay (default: satcast in the user's data folder)."`
 	bus.HostConfig `embed:""`
 
 	// AllowUnauthenticated lets the bus listen off loopback without a token.
@@ -41,12 +40,12 @@ type Config struct {
 
 // Relay is an open relay.
 type Relay struct {
-	cfg    Config
-	lock   io.Closer // empty; it keeps a second relay from emptying this one's folder
-	server *bus.Server
-	conn   *bus.Conn
-	meter  *bus.Meter
-	copied atomic.Uint64 // bytes
+	cfg      Config
+	lock     io.Closer // empty; it keeps a second relay from emptying this one's folder
+	server   *bus.Server
+	conn     *bus.Conn
+	upstream *bus.Upstream
+	copied   atomic.Uint64 // bytes
 }
 
 // Open locks the folder and starts the region's bus. The caller must Close it.
@@ -54,18 +53,14 @@ func Open(cfg Config) (*Relay, error) {
 	if err := cfg.Check(cfg.AllowUnauthenticated); err != nil {
 		return nil, err
 	}
-	if cfg.Upstream == "" {
-		return nil, errors.New("--upstream is empty")
-	}
 	r := &Relay{cfg: cfg}
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	r.meter = r.conn.NewMeter(cfg.Metrics, bus.Relay)
 	metrics := promauto.With(cfg.Metrics)
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "satcast_relay_upstream_connected", Help: "1 while the relay is connected to the hub.",
-	}, func() float64 { return bus.Indicator(r.server.UpstreamReady()) })
+	}, func() float64 { return bus.Indicator(r.upstream.Connected()) })
 	metrics.NewCounterFunc(prometheus.CounterOpts{
 		Name: "satcast_relay_copied_bytes_total", Help: "How much of the log has crossed to this relay.",
 	}, func() float64 { return float64(r.copied.Load()) })
@@ -83,32 +78,28 @@ func (r *Relay) open() (err error) {
 	} else if err != nil {
 		return fmt.Errorf("locking %s: %w", dir, err)
 	}
-	leaf := r.cfg.Server(filepath.Join(dir, "log"), r.cfg.Log)
-	leaf.Upstream, leaf.UpstreamCAFile = r.cfg.Upstream, r.cfg.BusTLSCA
-	if r.server, err = bus.StartServer(leaf); err != nil {
+	if r.server, err = bus.StartServer(r.cfg.Server(filepath.Join(dir, "log"), r.cfg.Log)); err != nil {
 		return err
 	}
-	r.conn, err = r.server.Connect()
+	if r.conn, err = r.server.Connect(); err != nil {
+		return err
+	}
+	r.upstream, err = r.server.Upstream(r.conn, bus.UpstreamConfig{URLs: r.cfg.Upstream, CAFile: r.cfg.BusTLSCA, Metrics: r.cfg.Metrics})
 	return err
 }
 
 // Run relays until ctx ends.
 func (r *Relay) Run(ctx context.Context) error {
 	listen.Announce(r.cfg.Log, "bus", r.server.Addr())
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { r.server.WatchUpstream(ctx, r.conn); return nil })
-	g.Go(func() error {
-		return r.server.Mirror(ctx, r.conn, r.meter, func(bytes int) { r.copied.Add(uint64(bytes)) })
-	})
-	return g.Wait()
+	return r.upstream.Run(ctx, func(bytes int) { r.copied.Add(uint64(bytes)) })
 }
 
 // Ready says why the region is not getting the log, or returns nil.
 func (r *Relay) Ready() error {
-	if err := cmp.Or(r.server.UpstreamReady(), r.conn.Ready(), r.server.StoreReady()); err != nil {
+	if err := cmp.Or(r.upstream.Ready(), r.conn.Ready(), r.server.StoreReady()); err != nil {
 		return err
 	}
-	if r.copied.Load() == 0 || r.meter.Silence() > silenceLimit {
+	if r.copied.Load() == 0 || r.upstream.Meter().Silence() > silenceLimit {
 		return errors.New("no record is coming from the hub")
 	}
 	return nil
@@ -116,6 +107,9 @@ func (r *Relay) Ready() error {
 
 // Close stops the bus and releases the folder. Run must have returned.
 func (r *Relay) Close() error {
+	if r.upstream != nil {
+		r.upstream.Close()
+	}
 	if r.conn != nil {
 		r.conn.Close()
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/ledger"
-	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
 const databaseRetry = 250 * time.Millisecond
@@ -59,7 +58,7 @@ func (p *process) openPostgres(url string, dial dialer) (*ledger.Store, error) {
 func (p *process) prepare(ctx context.Context, store *ledger.Store, conn *bus.Conn) error {
 	seldom := rate.Sometimes{Interval: 10 * time.Second}
 	for {
-		if head, err := bus.Head.Call(ctx, conn, &clusterv1.HeadRequest{}); err == nil {
+		if head, err := conn.Head(ctx); err == nil {
 			switch err := store.Prepare(ctx, chain.Network(head.Network)); {
 			case err == nil:
 				return nil

@@ -60,7 +60,7 @@ type process struct {
 	opened    atomic.Bool // roles is complete
 	tasks     []func(context.Context) error
 	reloaders []func(*commandLine)
-	drain     func(context.Context)
+	drains    []func(context.Context)
 	closers   []func() error
 }
 
@@ -68,7 +68,7 @@ type process struct {
 func serve(ctx context.Context, options *commonOptions, reparse reparser, open func(context.Context, *process) error) error {
 	p := &process{
 		options: options, log: options.logger(), metrics: prometheus.NewRegistry(), curve: bip352.NewPool(),
-		scheduler: schedule.New(runtime.GOMAXPROCS(0)), drain: func(context.Context) {},
+		scheduler: schedule.New(runtime.GOMAXPROCS(0)),
 	}
 	p.metrics.MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -101,7 +101,9 @@ func serve(ctx context.Context, options *commonOptions, reparse reparser, open f
 		case <-running.Done():
 		case <-ctx.Done():
 			if p.opened.Load() && errors.Is(context.Cause(ctx), errTerminated) {
-				p.drain(running)
+				for _, drain := range p.drains {
+					drain(running)
+				}
 			}
 		}
 		return nil

@@ -155,7 +155,13 @@ func (c *keeperCommand) Run(ctx context.Context, reparse reparser) error {
 type dialer func() (*bus.Conn, error)
 
 func (p *process) dialer(cfg bus.ClientConfig) dialer {
-	return func() (*bus.Conn, error) { return bus.Dial(cfg, p.log) }
+	return func() (*bus.Conn, error) {
+		conn, err := bus.Dial(cfg, p.log)
+		if err == nil {
+			p.tasks = append(p.tasks, conn.Refusal)
+		}
+		return conn, err
+	}
 }
 
 // openPublisher and openGateway take pick, which finds the role's options for a reload.
@@ -171,6 +177,7 @@ func (p *process) openPublisher(ctx context.Context, cfg publisher.Config, pick 
 	}
 	p.closers = append(p.closers, pub.Close)
 	p.add(pub)
+	p.drains = append(p.drains, pub.HandOver)
 	p.reloaders = append(p.reloaders, func(cli *commandLine) { pub.Reload(pick(cli)) })
 	return pub, nil
 }
@@ -247,7 +254,7 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, pick func(*comman
 	}
 	p.atExit(gw.Close)
 	p.add(gw)
-	p.drain = gw.Drain
+	p.drains = append(p.drains, gw.Drain)
 	p.reloaders = append(p.reloaders, func(cli *commandLine) { gw.Reload(pick(cli)) })
 	return gw, nil
 }

@@ -21,10 +21,17 @@ const replyBacklog = 2 * maxParts
 
 // Call asks the publisher once. It fails when the reply, or its next part, takes requestTimeout.
 func (m Method[Request, Reply]) Call(ctx context.Context, c *Conn, req Request) (Reply, error) {
+	reply, err := m.ask(ctx, c, req)
+	if err != nil {
+		err = fmt.Errorf("%w: asking the publisher for %s: %w", ErrNoHistory, m.name, err)
+	}
+	return reply, err
+}
+
+func (m Method[Request, Reply]) ask(ctx context.Context, c *Conn, req Request) (none Reply, _ error) {
 	data, err := c.request(ctx, m.subject(), req)
 	if err != nil {
-		var none Reply
-		return none, fmt.Errorf("%w: asking the publisher for %s: %w", ErrNoHistory, m.name, err)
+		return none, err
 	}
 	return decode[Reply](data)
 }

@@ -1,104 +1,189 @@
 package bus
 
 import (
+	"cmp"
 	"context"
-	"net/url"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/satcast/satcast/internal/awake"
+	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
-const (
-	surveyInterval = 500 * time.Millisecond
-	// steadySurveys is how many surveys in a row must favour another server before a working
-	// connection is given up. Copies of the log do not stop and start at quite the same moment.
-	steadySurveys = 3
-)
+// surveyInterval is most of the pause that a publisher's handover causes.
+const surveyInterval = 150 * time.Millisecond
 
-// candidate is one of several servers that a role may use, watched over a connection of its own.
-type candidate struct {
-	url   *url.URL
-	nats  *nats.Conn
-	js    jetstream.JetStream
-	clock *awake.Clock
-	moved atomic.Pointer[awake.Time] // when its log was last seen to grow
+// chooser surveys a role's servers, each over a connection of its own, and applies the choice to what they say.
+// With one server, or as nil, it admits everything.
+type chooser struct {
+	flag  string // that lists the servers
+	conns []*Conn
+	relay bool
+	log   *slog.Logger
+	id    string
+	clock awake.Clock
+
+	mu     sync.Mutex
+	choice *choice
 }
 
-// choose keeps the connection on the first server whose log is moving, until ctx ends.
-//
-// A gateway hears only the shards on its own server. They all apply this rule to the same list,
-// and so end up together without having to agree on anything.
-func (c *Conn) choose(ctx context.Context, candidates []*candidate) {
-	var watchers sync.WaitGroup
-	defer watchers.Wait()
-	for _, server := range candidates {
-		watchers.Go(func() { server.watch(ctx) })
+func newChooser(flag string, names []string, conns []*Conn, relay bool, log *slog.Logger) *chooser {
+	return &chooser{flag: flag, conns: conns, relay: relay, log: log, id: rand.Text(), choice: newChoice(names, relay)}
+}
+
+func (c *chooser) several() bool { return c != nil && len(c.conns) > 1 }
+
+// run calls move with each new choice, until ctx ends or the list of servers is refused.
+func (c *chooser) run(ctx context.Context, move func(to int)) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { c.clock.Run(ctx); return nil })
+	answered := make(chan struct{}, 1)
+	for i := range c.conns {
+		g.Go(func() error { c.survey(ctx, i, answered); return nil })
 	}
-
-	current, favoured := candidates[0], 0
-	every(ctx, surveyInterval, func() {
-		connected := c.nats.IsConnected()
-		i := slices.IndexFunc(candidates, (*candidate).live)
-		if i < 0 && !connected {
-			i = slices.IndexFunc(candidates, func(s *candidate) bool { return s.nats.IsConnected() })
-		}
-		if i < 0 || candidates[i] == current {
-			favoured = 0
-			return
-		}
-		if favoured++; connected && favoured < steadySurveys {
-			return
-		}
-		current, favoured = candidates[i], 0
-		c.log.Info("moving to another bus server", "server", current.url.Host)
-		// These fail only on a closed connection.
-		_ = c.nats.SetServerPool([]string{current.url.String()})
-		_ = c.nats.ForceReconnect()
-	})
-}
-
-func (s *candidate) live() bool {
-	moved := s.moved.Load()
-	return moved != nil && s.clock.Since(*moved) < silenceLimit && s.nats.IsConnected()
-}
-
-func (s *candidate) watch(ctx context.Context) {
-	type end struct {
-		stream string
-		offset uint64
-	}
-	var last end
-	every(ctx, surveyInterval, func() {
-		ctx, cancel := context.WithTimeout(ctx, silenceLimit)
-		defer cancel()
-		// A server has one stream. If it does not answer, its log has not been seen to move.
-		for info := range s.js.ListStreams(ctx).Info() {
-			if now := (end{info.Config.Name, info.State.LastSeq}); now != last {
-				if last.stream != "" {
-					s.moved.Store(new(s.clock.Now()))
-				}
-				last = now
+	g.Go(func() error {
+		w := watch{at: none, causes: make([]string, len(c.conns)), messages: make([]uint64, len(c.conns))}
+		for ticks := time.Tick(surveyInterval); ; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-ticks:
+			case <-answered:
+			}
+			was := w.at
+			if err := c.decide(&w); err != nil {
+				return fmt.Errorf("%s: %w", c.flag, err)
+			} else if w.at != was {
+				move(w.at)
 			}
 		}
 	})
+	return g.Wait()
 }
 
-// every calls f at each interval until ctx ends.
-func every(ctx context.Context, interval time.Duration, f func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			f()
+func (c *chooser) survey(ctx context.Context, i int, answered chan<- struct{}) {
+	ask := func() {
+		c.mu.Lock()
+		inUse := c.several() && c.choice.current == i
+		c.mu.Unlock()
+		reply, err := survey.ask(ctx, c.conns[i], &clusterv1.SurveyRequest{RoleId: c.id, InUse: inUse, Relay: c.relay})
+		c.mu.Lock()
+		c.choice.hear(i, reply, err, c.clock.Now())
+		c.mu.Unlock()
+		wake.Up(answered)
+	}
+	ask()
+	every(ctx, surveyInterval, ask)
+}
+
+// watch is what decide remembers between its calls.
+type watch struct {
+	at       int
+	causes   []string // why each server was last a misfit
+	messages []uint64 // how many had come from each
+}
+
+func (c *chooser) decide(w *watch) error {
+	messages := make([]uint64, len(c.conns))
+	for i, conn := range c.conns {
+		messages[i] = conn.received()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.clock.Now()
+	for i, s := range c.choice.servers {
+		// On a relay's link the answer may be waiting behind the log.
+		if messages[i] != w.messages[i] && s.failure == nil {
+			s.heard = now
 		}
 	}
+	w.messages = messages
+	var why string
+	if w.at != none {
+		_, why = c.choice.grade(w.at, now)
+	}
+	if err := c.choice.decide(now); err != nil {
+		return err
+	}
+	for i := range c.conns {
+		if cause := fmt.Sprint(c.choice.misfit(i)); cause != w.causes[i] && c.choice.misfit(i) != nil {
+			w.causes[i] = cause
+			c.log.Error("a server on "+c.flag+" is refused", "cause", cause)
+		}
+	}
+	if to := c.choice.current; to != w.at && w.at != none {
+		c.log.Warn("moving to another bus server", "server", c.choice.servers[to].name, "cause", cmp.Or(why, "it is preferred"))
+	}
+	w.at = c.choice.current
+	return nil
+}
+
+// admit says why a run may not be joined at a height, or returns nil.
+func (c *chooser) admit(run record.Instance, height uint32) error {
+	if !c.several() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.choice.admit(run, height, c.clock.Now())
+}
+
+// read notes how far the role has got.
+func (c *chooser) read(run record.Instance, height uint32) {
+	if c.several() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.choice.read(run, height)
+	}
+}
+
+// answers reports whether the last survey over a connection had an answer.
+func (c *chooser) answers(conn *Conn) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.choice.servers[slices.Index(c.conns, conn)].failure == nil
+}
+
+// last returns a server's last answer, or nil. Callers must not change it.
+func (c *chooser) last(i int) *clusterv1.SurveyReply {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.choice.servers[i].reply
+}
+
+func (c *chooser) measure(factory promauto.Factory) {
+	if !c.several() {
+		return
+	}
+	gauge := func(name, help string, value func(now awake.Time) int) {
+		factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return float64(value(c.clock.Now()))
+		})
+	}
+	gauge("satcast_bus_standbys", "How many of the role's other servers could take over now.", func(now awake.Time) (n int) {
+		for i := range c.conns {
+			if grade, _ := c.choice.grade(i, now); grade == sound && i != c.choice.current {
+				n++
+			}
+		}
+		return n
+	})
+	gauge("satcast_bus_servers_disagree", "1 while two of the role's servers are in sync, and have different tips.", func(now awake.Time) int {
+		if c.choice.disagree(now) {
+			return 1
+		}
+		return 0
+	})
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// chunkSize is half of NATS's limit. Larger messages cost more CPU and delay others.
 	chunkSize       = 512 << 10
-	chunkHeaderSize = 16
+	chunkHeaderSize = 20
 )
 
 var errBrokenChunks = errors.New("a part of a message is missing")
@@ -20,11 +20,12 @@ var errBrokenChunks = errors.New("a part of a message is missing")
 type chunk struct {
 	start       record.Seq // where the record starts
 	part, parts uint32
+	height      uint32 // of the tip after the record, for a relay, which decodes none
 	data        []byte
 }
 
 // split yields data as one or more encoded chunks.
-func split(start record.Seq, data []byte) iter.Seq[[]byte] {
+func split(start record.Seq, height uint32, data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		parts := max(1, (len(data)+chunkSize-1)/chunkSize)
 		for part := range parts {
@@ -33,6 +34,7 @@ func split(start record.Seq, data []byte) iter.Seq[[]byte] {
 			b = binary.BigEndian.AppendUint64(b, uint64(start))
 			b = binary.BigEndian.AppendUint32(b, uint32(part))
 			b = binary.BigEndian.AppendUint32(b, uint32(parts))
+			b = binary.BigEndian.AppendUint32(b, height)
 			if !yield(append(b, body...)) {
 				return
 			}
@@ -45,10 +47,11 @@ func parseChunk(b []byte) (chunk, error) {
 		return chunk{}, errBrokenChunks
 	}
 	return chunk{
-		start: record.Seq(binary.BigEndian.Uint64(b)),
-		part:  binary.BigEndian.Uint32(b[8:]),
-		parts: binary.BigEndian.Uint32(b[12:]),
-		data:  b[chunkHeaderSize:],
+		start:  record.Seq(binary.BigEndian.Uint64(b)),
+		part:   binary.BigEndian.Uint32(b[8:]),
+		parts:  binary.BigEndian.Uint32(b[12:]),
+		height: binary.BigEndian.Uint32(b[16:]),
+		data:   b[chunkHeaderSize:],
 	}, nil
 }
 

@@ -26,7 +26,7 @@ func TestChunksRoundTrip(t *testing.T) {
 	for size, want := range map[int]int{0: 1, 1: 1, chunkSize: 1, chunkSize + 1: 2, 2 * chunkSize: 2, 2*chunkSize + 1: 3} {
 		data := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-		parts := slices.Collect(split(7, data))
+		parts := slices.Collect(split(7, 0, data))
 		got, err := joinAll(7, parts)
 		if err != nil || len(parts) != want || !bytes.Equal(got, data) {
 			t.Errorf("%d bytes came back as %d, in %d parts: %v", size, len(got), len(parts), err)
@@ -36,7 +36,7 @@ func TestChunksRoundTrip(t *testing.T) {
 
 func TestJoinRefusesWhatIsNotOneWholeMessage(t *testing.T) {
 	data := make([]byte, 2*chunkSize+1)
-	a, b := slices.Collect(split(7, data)), slices.Collect(split(8, data))
+	a, b := slices.Collect(split(7, 0, data)), slices.Collect(split(8, 0, data))
 	for name, parts := range map[string][][]byte{
 		"first part missing":  {a[1], a[2]},
 		"middle part missing": {a[0], a[2]},

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,6 +25,8 @@ import (
 const (
 	// subjectRoot is the same in every release, so that two can tell each other that they differ.
 	subjectRoot = "satcast.v1."
+	// methodRoot starts the subjects of requests.
+	methodRoot = subjectRoot + "history."
 	// regionRoot starts the subjects that never leave the server on which they are published.
 	regionRoot = subjectRoot + "region."
 	// cutSubject is where a relay says that it has lost the hub.
@@ -55,9 +58,10 @@ type Conn struct {
 	clock awake.Clock
 	pace  pace
 
-	candidates []*candidate // with several servers to choose from
+	chooser *chooser // nil with one server
+	refused chan error
 
-	// The tasks run the clock and watch the candidates, until open ends.
+	// The tasks run the clock and the chooser, until open ends.
 	tasks     sync.WaitGroup
 	open      context.Context
 	stopTasks context.CancelFunc
@@ -70,16 +74,23 @@ type Conn struct {
 
 // Dial connects to the bus. If it is not up yet, the connection is made in the background.
 func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
-	if len(cfg.Bus) == 0 {
-		return nil, errors.New("--bus names no server")
+	urls, err := parseURLs("--bus", cfg.Bus)
+	if err != nil {
+		return nil, err
 	}
-	urls := make([]*url.URL, len(cfg.Bus))
-	for i, text := range cfg.Bus {
-		var err error
-		if urls[i], err = parseURL("--bus", text); err != nil {
-			return nil, err
-		}
+	return dialURLs(urls, cfg, log)
+}
+
+// DialPeer is Dial for a publisher's connection to another.
+func DialPeer(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
+	urls, err := parseURLs("--peer-publisher", cfg.Bus)
+	if err != nil {
+		return nil, err
 	}
+	return dialURLs(urls, cfg, log.With("peer", urls[0].Host))
+}
+
+func dialURLs(urls []*url.URL, cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 	p, err := newProof(cfg.BusToken, cfg.BusSecondToken, log)
 	if err != nil {
 		return nil, err
@@ -97,16 +108,37 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 		return c, err
 	}
 
+	c.chooser = newChooser("--bus", hosts(urls), nil, false, log)
 	for _, u := range urls {
-		server := &candidate{url: u, clock: &c.clock}
-		if server.nats, server.js, err = connect(u.String(), log, options); err != nil {
+		conn, err := dial(u.String(), log.With("server", u.Host), options...)
+		if err != nil {
 			c.Close()
 			return nil, err
 		}
-		c.candidates = append(c.candidates, server)
+		c.chooser.conns = append(c.chooser.conns, conn)
 	}
-	c.tasks.Go(func() { c.choose(c.open, c.candidates) })
+	at := 0
+	c.tasks.Go(func() {
+		c.refused <- c.chooser.run(c.open, func(to int) {
+			if to != at {
+				at = to
+				// These fail only on a closed connection.
+				_ = c.nats.SetServerPool([]string{urls[to].String()})
+				_ = c.nats.ForceReconnect()
+			}
+		})
+	})
 	return c, nil
+}
+
+// Refusal waits until ctx ends, unless it finds that the servers do not belong together.
+func (c *Conn) Refusal(ctx context.Context) error {
+	select {
+	case err := <-c.refused:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 // dialer makes connections that break when they have carried nothing for deadLink.
@@ -121,7 +153,7 @@ func (dialer) Dial(network, address string) (net.Conn, error) {
 }
 
 func dial(server string, log *slog.Logger, options ...nats.Option) (*Conn, error) {
-	c := &Conn{log: log}
+	c := &Conn{log: log, refused: make(chan error, 1)}
 	c.releases.log, c.releases.complain.Interval = log, complainEvery
 	c.unbroken, c.broken = context.WithCancel(context.Background())
 	var err error
@@ -190,6 +222,12 @@ func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.Ca
 	return ctx, func() { stop(); cancel(nil) }
 }
 
+// received counts the messages that have come. The library's own count waits for its lock, which it holds while it connects.
+func (c *Conn) received() uint64 { return atomic.LoadUint64(&c.nats.InMsgs) }
+
+// Log returns the connection's logger.
+func (c *Conn) Log() *slog.Logger { return c.log }
+
 // Clock counts the time that this process has been running. Silence is measured by it.
 func (c *Conn) Clock() *awake.Clock { return &c.clock }
 
@@ -210,8 +248,10 @@ func (c *Conn) connected() error {
 func (c *Conn) Close() {
 	c.stopTasks()
 	c.tasks.Wait()
-	for _, server := range c.candidates {
-		server.nats.Close()
+	if c.chooser != nil {
+		for _, conn := range c.chooser.conns {
+			conn.Close()
+		}
 	}
 	c.nats.Close()
 }

@@ -66,15 +66,28 @@ func (c *Conn) persist(ctx context.Context, read func() error) {
 	}
 }
 
-// findLog returns the publisher's head, and the stream of that run among js's. It is less patient
-// than other requests, since a question that was lost keeps a whole region waiting.
-func (c *Conn) findLog(ctx context.Context, js jetstream.JetStream) (*clusterv1.HeadReply, jetstream.Stream, error) {
+// Head asks the chosen publisher how far it has got. It is less patient than other requests, since a question that
+// was lost keeps a whole region waiting.
+func (c *Conn) Head(ctx context.Context) (*clusterv1.HeadReply, error) { return c.head(ctx, c.chooser) }
+
+func (c *Conn) head(ctx context.Context, chosen *chooser) (*clusterv1.HeadReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
 	head, err := Head.Call(ctx, c, &clusterv1.HeadRequest{})
+	if err == nil {
+		err = chosen.admit(record.DecodePosition(head.Position).Instance, head.Tip.GetHeight())
+	}
+	return head, err
+}
+
+// findLog returns the chosen publisher's head, and the stream of that run among js's.
+func (c *Conn) findLog(ctx context.Context, js jetstream.JetStream, chosen *chooser) (*clusterv1.HeadReply, jetstream.Stream, error) {
+	head, err := c.head(ctx, chosen)
 	if err != nil {
 		return nil, nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
 	stream, err := js.Stream(ctx, logStream(record.DecodePosition(head.Position).Instance))
 	if err != nil {
 		return nil, nil, fmt.Errorf("opening the log: %w", err)
@@ -87,6 +100,7 @@ type following struct {
 	reader Reader
 	meter  *Meter
 	at     record.Position // zero before the first Begin
+	height uint32          // of the tip there
 	gap    bool
 }
 
@@ -94,7 +108,7 @@ func (s *following) read(ctx context.Context) error {
 	ctx, cancel := s.conn.untilDisconnect(ctx)
 	defer cancel()
 	// Behind a relay the head may be ahead of the relay's copy. The reader then waits for it.
-	head, _, err := s.conn.findLog(ctx, s.conn.js)
+	head, _, err := s.conn.findLog(ctx, s.conn.js, s.conn.chooser)
 	if err != nil {
 		return err
 	}
@@ -107,22 +121,33 @@ func (s *following) read(ctx context.Context) error {
 		return ErrGap
 	}
 	if newRun || s.gap {
-		if newRun && s.at.Instance != 0 {
-			// Streams are open, and a run begins with what changed while the publisher was down.
+		if newRun && continues(head, s.at.Instance, s.height) {
 			at.Seq, tip, standing, unsynced = 0, head.FirstTip, none, record.Starting
 		}
 		ref, err := record.DecodeBlockRef(tip)
 		if err != nil {
 			return err
 		}
-		s.at, s.gap = at, false
-		s.meter.Begin(at)
+		s.gap = false
+		s.reach(at, ref.Height)
+		s.meter.Begin(at, head.Name)
 		s.reader.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, head.AddressIndex != nil, standing})
 	}
 	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
-		s.at = r.End.Position
+		s.reach(r.End.Position, r.End.Tip.Height)
 		s.meter.Record(r)
 		s.reader.Append(r)
 		return true
 	})
+}
+
+func (s *following) reach(at record.Position, height uint32) {
+	s.at, s.height = at, height
+	s.conn.chooser.read(at.Instance, height)
+}
+
+// continues reports whether a run begins where a reader of another stopped. It then starts with what changed while the
+// publisher was down, which open streams want. The start of any other run would take them back in time.
+func continues(head *clusterv1.HeadReply, run record.Instance, height uint32) bool {
+	return run != 0 && record.Instance(head.PreviousInstanceId) == run && head.FirstTip.GetHeight() >= height
 }

@@ -73,7 +73,7 @@ func (w *LogWriter) Append(ctx context.Context, records []*record.Record) error 
 		if err != nil {
 			return err
 		}
-		for part := range split(r.Start(), data) {
+		for part := range split(r.Start(), r.End.Tip.Height, data) {
 			if err := w.put(ctx, part); err != nil {
 				return err
 			}

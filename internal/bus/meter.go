@@ -23,12 +23,17 @@ const (
 	Keeper    Role = "keeper"
 )
 
+func (r Role) metrics(registerer prometheus.Registerer) promauto.Factory {
+	return promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"role": string(r)}, registerer))
+}
+
 // Meter measures one role's progress through the log. One goroutine feeds it.
 type Meter struct {
 	seq, delay prometheus.Gauge
 	height     *prometheus.GaugeVec // without labels; it stays absent on a relay, which decodes no record
 	newRuns    prometheus.Counter
 	gaps       prometheus.Counter
+	publisher  *prometheus.GaugeVec
 
 	run   record.Instance
 	clock *awake.Clock
@@ -37,7 +42,7 @@ type Meter struct {
 
 // NewMeter registers a role's metrics of the log and of this connection. Registerer may be nil.
 func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
-	factory := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"role": string(role)}, registerer))
+	factory := role.metrics(registerer)
 	breaks := factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "satcast_log_breaks_total",
 		Help: "Times that the log did not continue: the publisher began a new run, or records were gone.",
@@ -53,6 +58,9 @@ func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
 		delay: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "satcast_log_delay_seconds", Help: "How old the newest record was when it got here, by the publisher's clock and this one.",
 		}),
+		publisher: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "satcast_publisher_in_use", Help: "1 for the publisher whose log the role has.",
+		}, []string{"publisher"}),
 		newRuns: breaks.WithLabelValues("new_run"), gaps: breaks.WithLabelValues("gap"),
 	}
 	m.heard.Store(new(m.clock.Now()))
@@ -62,6 +70,7 @@ func (c *Conn) NewMeter(registerer prometheus.Registerer, role Role) *Meter {
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "satcast_bus_connected", Help: "1 while the role is connected to the bus.",
 	}, func() float64 { return Indicator(c.connected()) })
+	c.chooser.measure(factory)
 	return m
 }
 
@@ -73,8 +82,10 @@ func Indicator(problem error) float64 {
 	return 1
 }
 
-// Begin notes that the role starts, or starts again, at a position.
-func (m *Meter) Begin(at record.Position) {
+// Begin notes that the role starts, or starts again, at a position in a publisher's log.
+func (m *Meter) Begin(at record.Position, publisher string) {
+	m.publisher.Reset()
+	m.publisher.WithLabelValues(publisher).Set(1)
 	switch m.run {
 	case 0:
 		m.heard.Store(new(m.clock.Now()))
@@ -104,3 +115,11 @@ func (m *Meter) reach(seq record.Seq, written time.Time) {
 // Silence returns the time since the last record or, before any, since the log was first reached.
 // It leaves out the time during which this process did not run.
 func (m *Meter) Silence() time.Duration { return m.clock.Since(*m.heard.Load()) }
+
+// standstill says that the log has stopped, or is empty.
+func (m *Meter) standstill() string {
+	if m.Silence() > silenceLimit {
+		return "its log is silent"
+	}
+	return ""
+}

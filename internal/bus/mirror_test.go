@@ -23,15 +23,25 @@ func startRelay(t *testing.T, hub *bustest.Bus, cfg bus.ServerConfig, copied fun
 }
 
 func startRelayOf(t *testing.T, upstream net.Addr, cfg bus.ServerConfig, copied func(int)) *bustest.Bus {
-	cfg.Upstream = upstream.String()
 	relay := bustest.StartWith(t, cfg)
-	bustest.Go(t, func(ctx context.Context) { relay.Server.WatchUpstream(ctx, relay.Conn) })
+	join(t, relay, copied, upstream)
+	return relay
+}
+
+func join(t *testing.T, relay *bustest.Bus, copied func(int), hubs ...net.Addr) *bus.Upstream {
+	var cfg bus.UpstreamConfig
+	for _, hub := range hubs {
+		cfg.URLs = append(cfg.URLs, hub.String())
+	}
+	upstream, err := relay.Server.Upstream(relay.Conn, cfg)
+	bustest.Check(t, err)
+	t.Cleanup(upstream.Close)
 	bustest.Go(t, func(ctx context.Context) {
-		if err := relay.Server.Mirror(ctx, relay.Conn, relay.Conn.NewMeter(nil, bus.Relay), copied); err != nil {
+		if err := upstream.Run(ctx, copied); err != nil {
 			t.Error(err)
 		}
 	})
-	return relay
+	return upstream
 }
 
 func TestMirrorStartsWithTheRecentPastAndFollowsEachRun(t *testing.T) {

@@ -19,7 +19,7 @@ const (
 
 // ClientConfig says how a shard or a gateway reaches the bus. The tags give each option's flag and default.
 type ClientConfig struct {
-	Bus            []string `default:"nats://127.0.0.1:7354" placeholder:"URL" help:"URLs of the publisher or of relays, in order of preference (default: ${default})."`
+	Bus            []string `default:"nats://127.0.0.1:7354" placeholder:"URL" help:"URLs of the publishers, or of relays in order of preference (default: ${default})."`
 	BusToken       string   `placeholder:"SECRET" help:"The cluster's secret, from which the bus's TLS keys are derived."`
 	BusSecondToken string   `placeholder:"SECRET" help:"Another that is just as good, while the secret is being changed."`
 	BusTLSCA       string   `name:"bus-tls-ca" type:"path" placeholder:"FILE" help:"Require the server to have a --bus-tls-cert from one of these authorities."`
@@ -54,6 +54,29 @@ func (c *HostConfig) Server(dir string, log *slog.Logger) ServerConfig {
 		Addr: c.BusListen, Token: c.BusToken, SecondToken: c.BusSecondToken, CertFile: c.BusTLSCert, KeyFile: c.BusTLSKey,
 		Dir: dir, LogBytes: int64(c.LogSize) * megabyte, Log: log,
 	}
+}
+
+func parseURLs(flag string, texts []string) (urls []*url.URL, _ error) {
+	if len(texts) == 0 {
+		return nil, fmt.Errorf("%s names no server", flag)
+	}
+	for _, text := range texts {
+		u, err := parseURL(flag, text)
+		if err != nil {
+			return nil, err
+		} else if slices.Contains(hosts(urls), u.Host) {
+			return nil, fmt.Errorf("%s lists %s twice", flag, u.Host)
+		}
+		urls = append(urls, u)
+	}
+	return urls, nil
+}
+
+func hosts(urls []*url.URL) (names []string) {
+	for _, u := range urls {
+		names = append(names, u.Host)
+	}
+	return names
 }
 
 // parseURL takes a bare HOST:PORT for nats://HOST:PORT. Its error quotes nothing, since a URL may

@@ -14,4 +14,4 @@ const (
 )
 
 // TokenFiles carries gateways' reports to the publisher, from every region.
-var TokenFiles = Topic[*clusterv1.TokenFileReport]{subjectRoot + "tokenfiles", Gateway}
+var TokenFiles = Topic[*clusterv1.TokenFileReport]{subjectRoot + "tokenfiles", Gateway, topicBacklog}

@@ -56,6 +56,8 @@ var (
 	Unspent  = Method[*clusterv1.UnspentRequest, *clusterv1.UnspentReply]{"unspent"}
 	Mempool  = Method[*clusterv1.MempoolRequest, *clusterv1.MempoolReply]{"mempool"}
 	Search   = Method[*clusterv1.SearchRequest, *clusterv1.SearchReply]{"search"}
+
+	PeerBlock = Method[*clusterv1.PeerBlockRequest, *clusterv1.PeerBlockReply]{"peerblock"}
 )
 
 // The most that one request may ask about.
@@ -68,7 +70,7 @@ const (
 
 func (m Method[_, _]) String() string { return m.name }
 
-func (m Method[_, _]) subject() string { return subjectRoot + "history." + m.name }
+func (m Method[_, _]) subject() string { return methodRoot + m.name }
 
 func decode[M proto.Message](data []byte) (M, error) {
 	var m M

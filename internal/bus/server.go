@@ -38,17 +38,15 @@ type ServerConfig struct {
 
 	// LeafAddr, if set, is where relays connect.
 	LeafAddr string
-	// Upstream, if set, makes this a relay's server. It is the URL of a hub's LeafAddr.
-	Upstream, UpstreamCAFile string
 }
 
 // Server is a NATS server with JetStream, inside this process.
 type Server struct {
-	cfg     ServerConfig
-	opts    *server.Options
-	nats    *server.Server
-	refusal refusal // of a relay's last handshake with the hub
-	store   storeHealth
+	cfg   ServerConfig
+	opts  *server.Options
+	nats  *server.Server
+	proof *proof // nil without a token
+	store storeHealth
 
 	stopReloading context.CancelFunc
 	reloader      sync.WaitGroup
@@ -69,11 +67,7 @@ func StartServer(cfg ServerConfig) (*Server, error) {
 	}
 	s.store.dir, s.store.log = cfg.Dir, cfg.Log
 	log := newServerLog(cfg.Log, &s.store)
-	relay := cfg.Upstream != ""
-	if relay {
-		log.refusal = &s.refusal
-	}
-	s.nats.SetLoggerV2(log, relay, false, false) // only its debug messages tell of a hub without TLS
+	s.nats.SetLoggerV2(log, false, false, false)
 	ctx, stop := context.WithCancel(context.Background())
 	if s.stopReloading = stop; files != nil {
 		s.reloader.Go(func() { _ = files.Run(ctx) }) // it cannot fail
@@ -120,12 +114,11 @@ func (s *Server) setOptions() (files *certs.Store, err error) {
 			return nil, fmt.Errorf("--bus-tls-cert: %w", err)
 		}
 	}
-	p, err := newProof(cfg.Token, cfg.SecondToken, cfg.Log)
-	if err != nil {
+	if s.proof, err = newProof(cfg.Token, cfg.SecondToken, cfg.Log); err != nil {
 		return nil, err
 	}
-	s.opts.TLSConfig = serverTLS(p, files)
-	return files, s.setLeafOptions(p)
+	s.opts.TLSConfig = serverTLS(s.proof, files)
+	return files, s.setLeafOptions()
 }
 
 func splitAddr(addr string) (host string, port int, err error) {

@@ -21,7 +21,7 @@ type serverLog struct {
 	// Messages beyond this pace are logged as debug. A role with the wrong token tries four times a second.
 	pace    *rate.Limiter
 	store   *storeHealth
-	refusal *refusal // nil on a hub
+	refusal *refusal // nil but on a relay's link to a hub
 }
 
 func newServerLog(log *slog.Logger, store *storeHealth) *serverLog {

@@ -121,8 +121,7 @@ func TestAnIdleLinkStaysAndASilentOneGoes(t *testing.T) {
 		var link *proxy
 		if relayed {
 			link = startProxy(t, hub.Server.LeafAddr())
-			relay := bustest.StartWith(t, bus.ServerConfig{Dir: t.TempDir(), LogBytes: megabyte, Upstream: link.addr.String()})
-			bustest.Go(t, func(ctx context.Context) { relay.Server.WatchUpstream(ctx, relay.Conn) })
+			startRelayOf(t, link.addr, bus.ServerConfig{Dir: t.TempDir(), LogBytes: megabyte}, func(int) {})
 		} else {
 			_, link = dialThroughProxy(t, hub)
 		}

@@ -31,7 +31,7 @@ func (k tokens) join(t *testing.T, addr, leaf net.Addr) map[string]func() error 
 	conn, err := bus.Dial(bus.ClientConfig{Bus: []string{addr.String()}, BusToken: k[0], BusSecondToken: k[1]}, bustest.Quiet)
 	bustest.Check(t, err)
 	t.Cleanup(conn.Close)
-	return map[string]func() error{"client": conn.Ready, "relay": k.start(t, bus.ServerConfig{Upstream: leaf.String()}).Server.UpstreamReady}
+	return map[string]func() error{"client": conn.Ready, "relay": join(t, k.start(t, bus.ServerConfig{}), func(int) {}, leaf).Connected}
 }
 
 func TestEndsNeedOneTokenInCommon(t *testing.T) {

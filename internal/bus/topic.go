@@ -33,23 +33,24 @@ const (
 type Topic[M proto.Message] struct {
 	subject string
 	sender  Role
+	backlog int
 }
 
 var (
 	// Announcements carries shards' leases to every gateway.
-	Announcements = Topic[*clusterv1.Announcement]{regionRoot + "shards", Shard}
+	Announcements = Topic[*clusterv1.Announcement]{regionRoot + "shards", Shard, topicBacklog}
 	// RollCall asks every shard to announce itself now.
-	RollCall = Topic[*emptypb.Empty]{regionRoot + "rollcall", Gateway}
+	RollCall = Topic[*emptypb.Empty]{regionRoot + "rollcall", Gateway, topicBacklog}
 )
 
 // Registrations carries gateways' keys to one shard.
 func Registrations(shardID string) Topic[*clusterv1.Registration] {
-	return Topic[*clusterv1.Registration]{regionRoot + "shard." + shardID, Gateway}
+	return Topic[*clusterv1.Registration]{regionRoot + "shard." + shardID, Gateway, topicBacklog}
 }
 
 // Reports carries shards' hits to one gateway.
 func Reports(gatewayID string) Topic[*clusterv1.Report] {
-	return Topic[*clusterv1.Report]{regionRoot + "gateway." + gatewayID, Shard}
+	return Topic[*clusterv1.Report]{regionRoot + "gateway." + gatewayID, Shard, topicBacklog}
 }
 
 // Send publishes a message. A failure is one more way to lose it, which the link recovers from.
@@ -73,7 +74,7 @@ type Listener[M proto.Message] struct {
 
 // Listen subscribes to the topic. Messages wait until Run is called.
 func (t Topic[M]) Listen(c *Conn) (*Listener[M], error) {
-	l := &Listener[M]{conn: c, sender: t.sender, msgs: make(chan *nats.Msg, topicBacklog)}
+	l := &Listener[M]{conn: c, sender: t.sender, msgs: make(chan *nats.Msg, t.backlog)}
 	var err error
 	l.sub, err = c.nats.ChanSubscribe(t.subject, l.msgs)
 	return l, err

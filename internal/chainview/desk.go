@@ -65,11 +65,15 @@ func (d *Desk) Fees(ctx context.Context) (*clusterv1.FeesReply, error) {
 	})
 }
 
-// Send offers transactions to the node. If it takes them, Send waits until the view has them, so that the
+// Send offers transactions to the node, and then to the standbys. If it takes them, Send waits until the view has them, so that the
 // sender's next question finds them.
 func (d *Desk) Send(ctx context.Context, req *clusterv1.SendRequest) (*clusterv1.SendReply, []chainhash.Hash, error) {
-	tip := d.view.Head().Tip
+	before := d.view.Head()
 	reply, err := askInLine(ctx, d, d.sends, bus.Send, req)
+	// What the client is told was refused must not go out through a node with other rules.
+	if outcome := reply.GetOutcome(); !req.DryRun && (errors.Is(err, bus.ErrNoHistory) || outcome == clusterv1.SendReply_OUTCOME_TAKEN || outcome == clusterv1.SendReply_OUTCOME_KNOWN) {
+		d.view.cfg.Bus.Spread(&clusterv1.Spread{Send: req, AskedInstanceId: uint64(before.Instance)})
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +83,7 @@ func (d *Desk) Send(ctx context.Context, req *clusterv1.SendRequest) (*clusterv1
 		defer cancel()
 		_, _ = d.view.Await(wait, func(p record.Place) bool { // they are sent either way
 			raw, at, _ := d.view.mempool.Find(txids[len(txids)-1])
-			return raw != nil && p.Offset().Compare(at) >= 0 || p.Tip != tip
+			return raw != nil && p.Offset().Compare(at) >= 0 || p.Tip != before.Tip
 		})
 	}
 	return reply, txids, err

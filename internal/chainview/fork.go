@@ -47,7 +47,12 @@ func (v *View) branchTo(ctx context.Context, block chain.BlockRef, at record.Poi
 		return nil, ErrBehind
 	}
 	reorg, err := v.branch(ctx, block.Hash[:], at.Tip)
-	if errors.Is(err, bus.ErrNotFound) && !at.InSync() || err == nil && ahead && reorg.Fork == at.Tip && slices.Contains(reorg.Disconnected, block) {
+	if errors.Is(err, bus.ErrNotFound) {
+		reorg, err = v.rememberedBranch(ctx, block, at.Tip)
+	}
+	// Another publisher may have had the block first, and a longer branch is not given up for a shorter one.
+	unknown := errors.Is(err, bus.ErrNotFound)
+	if unknown && (!at.InSync() || ahead && block.Height-at.Tip.Height <= lineageDepth) || err == nil && ahead && slices.Contains(reorg.Disconnected, block) {
 		return nil, ErrBehind
 	}
 	return reorg, err

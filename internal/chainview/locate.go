@@ -31,7 +31,7 @@ func (v *View) ReachExactly(ctx context.Context, c *eventsv1.Cursor, from record
 
 // Locate returns the nearest ancestor of a cursor's block that is on the chain at a point.
 func (v *View) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Point) (chain.BlockRef, error) {
-	t, err := v.timeline(ctx)
+	t, c, err := v.resolve(ctx, c)
 	if err != nil {
 		return chain.BlockRef{}, err
 	}

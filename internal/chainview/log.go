@@ -9,6 +9,7 @@ import (
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // Consumer is given the log from one goroutine. By then the view can answer for the place that it is
@@ -85,6 +86,7 @@ func (l logReader) Begin(start bus.Start) {
 	l.consumer.Begin(place)
 	v.cfg.Log.Info("following the log", "network", start.Network, "height", start.Tip.Height)
 	v.moveHead(place)
+	wake.Up(v.lineage.begun)
 }
 
 func (l logReader) Append(r *record.Record) {
@@ -97,6 +99,7 @@ func (l logReader) Append(r *record.Record) {
 			}
 		}
 	}
+	v.lineage.follow(v.Head().Tip, r)
 	place := v.Head().After(r)
 	v.mempool.Apply(r, l.consumer.Oldest())
 	l.consumer.Append(r, place)

@@ -33,7 +33,7 @@ type Replay struct {
 // Plan works out the replay from a cursor up to a point that Reach allows.
 func (v *View) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*Replay, error) {
 	// Read after the point was chosen, the journal has every reorg up to it.
-	t, err := v.timeline(ctx)
+	t, c, err := v.resolve(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (v *View) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*
 			return nil, err
 		}
 	case position(c).Instance.Issued():
-		// Its journal is lost, or is another cluster's. By height alone, a reorg since would go untold.
+		// Its journal is lost, or is another publisher's. By height alone, a reorg since would go untold.
 		return nil, ErrUnknownBlock
 	}
 	return r, v.listBlocks(ctx, r, base, to.Tip)

@@ -33,7 +33,7 @@ func (v *View) Reach(ctx context.Context, c *eventsv1.Cursor, from record.Place)
 
 // reach waits for the cursor's position and, if the journal vouches for it, for what is left of a height.
 func (v *View) reach(ctx context.Context, c *eventsv1.Cursor, height uint32, from record.Place) (record.Place, error) {
-	t, err := v.timeline(ctx)
+	t, c, err := v.resolve(ctx, c)
 	if err != nil {
 		return record.Place{}, err
 	}
@@ -60,7 +60,7 @@ func (v *View) reach(ctx context.Context, c *eventsv1.Cursor, height uint32, fro
 		return place, ErrBehind
 	}
 	if byHash && !t.disconnected(cursorBlock(c)) {
-		// Another cluster may have had the block a moment before this one.
+		// Another publisher may have had the block a moment before this one.
 		place, _ = v.await(ctx, place, func(p record.Place) bool { return p.Tip.Height >= c.Height })
 	}
 	return place, ctx.Err()

@@ -10,9 +10,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/btcsuite/btcd/chainhash/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/chainview/digest"
 	"github.com/satcast/satcast/internal/chainview/mempool"
 	"github.com/satcast/satcast/internal/record"
@@ -47,13 +49,15 @@ type View struct {
 	network atomic.Pointer[Network] // nil until the log is reached
 	head    atomic.Pointer[head]
 	mempool *mempool.Mirror
+	lineage lineage
 
 	// From the publisher, on request.
 	questions, txSearches, indexSearches *semaphore.Weighted
 	reads                                turns
 	journal                              *latest[timeline]
 	publisher                            *latest[publisherHead]
-	branches                             *cache[*record.Reorg] // by the hash of both ends
+	branches                             *cache[*record.Reorg]  // by the hash of both ends
+	peerBlocks                           *cache[chain.BlockRef] // by the hash of a cursor
 	recent                               recentHashes
 	blocks                               *cache[[]record.Tx]
 	digests                              *cache[*digest.Block]
@@ -65,6 +69,8 @@ func New(cfg Config) *View {
 	v := &View{
 		cfg:           cfg,
 		mempool:       mempool.New(),
+		lineage:       lineage{begun: make(chan struct{}, 1), parents: map[chain.BlockRef]chainhash.Hash{}},
+		peerBlocks:    newCache(branchCacheBlocks, func(chain.BlockRef) int { return 1 }),
 		questions:     semaphore.NewWeighted(maxInFlight),
 		txSearches:    semaphore.NewWeighted(maxInFlight),
 		indexSearches: semaphore.NewWeighted(maxInFlight),
@@ -87,5 +93,6 @@ func (v *View) Run(ctx context.Context, c Consumer) {
 	defer tasks.Wait()
 	tasks.Go(func() { v.mempool.Run(ctx, v.cfg.Bus, v.cfg.Log, v.mempoolLoaded) })
 	tasks.Go(func() { v.pollCoverage(ctx) })
+	tasks.Go(func() { v.seedLineage(ctx) })
 	v.cfg.Bus.Follow(ctx, logReader{v, c}, v.cfg.Meter)
 }

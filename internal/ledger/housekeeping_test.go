@@ -1,12 +1,12 @@
 package ledger_test
 
 import (
+	"errors"
 	"os"
 	"regexp"
 	"slices"
 	"testing"
 	"time"
-	"errors"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 

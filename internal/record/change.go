@@ -42,6 +42,19 @@ func (r *Record) Reorgs() bool {
 	return false
 }
 
+// ReorgEntry returns the journal's entry for the record, if it disconnects blocks.
+func (r *Record) ReorgEntry() (JournalEntry, bool) {
+	e := JournalEntry{Position: r.End.Position, Reorg: &Reorg{NewTip: r.End.Tip}}
+	for change := range r.Changes() {
+		if block, ok := change.Disconnected(); ok {
+			// The last one has a cursor, which names the fork.
+			e.Seq, e.Reorg.Fork = change.Seq, blockRef(change.Msg.Cursor.GetBlockHash(), block.Height-1)
+			e.Reorg.Disconnected = append(e.Reorg.Disconnected, block)
+		}
+	}
+	return e, len(e.Reorg.Disconnected) > 0
+}
+
 // Connected returns the block that the change connects, if it does.
 func (c Change) Connected() (chain.BlockRef, bool) {
 	b := c.Msg.GetChain().GetBlockConnected()

@@ -16,6 +16,7 @@ type Status struct {
 		Best        chainhash.Hash `json:"bestblockhash"`
 		Blocks      uint32         `json:"blocks"`
 		Headers     uint32         `json:"headers"`
+		Work        chain.Work     `json:"chainwork"`
 		Time        int64          `json:"time"`
 		Downloading bool           `json:"initialblockdownload"`
 		// PruneHeight is the first block that has not been pruned.

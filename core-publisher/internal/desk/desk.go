@@ -5,6 +5,7 @@ package desk
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/txfinder"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
@@ -34,6 +36,9 @@ type Config struct {
 	// Tip and Mempool are as the log has told them.
 	Tip     func() (chain.BlockRef, error)
 	Mempool func() []*source.Tx
+	// Own reports whether a run is this publisher's.
+	Own func(record.Instance) bool
+	Log *slog.Logger
 }
 
 type desk struct {
@@ -51,6 +56,7 @@ func Serve(ctx context.Context, conn *bus.Conn, cfg Config) error {
 	g.Go(func() error { return bus.Fees.Serve(ctx, conn, 1, d.fees.answer) })
 	g.Go(func() error { return bus.Send.Serve(ctx, conn, workers, d.send) })
 	g.Go(func() error { return bus.MinedTx.Serve(ctx, conn, workers, d.minedTx) })
+	g.Go(func() error { return d.hearSpreads(ctx, conn) })
 	return g.Wait()
 }
 

@@ -62,7 +62,7 @@ func (f *Follower) notice(s *corerpc.Status, now time.Time) {
 // judge reports how far the published chain and mempool are from those of a status.
 func (f *Follower) judge(s *corerpc.Status) {
 	f.work.chainComplete = f.cfg.Judge.Report(insync.Facts{
-		Height: s.Chain.Blocks, Lacking: s.Lacking(), Unpublished: s.Chain.Blocks - min(s.Chain.Blocks, f.tip.Height),
+		Height: s.Chain.Blocks, Work: s.Chain.Work, Lacking: s.Lacking(), Unpublished: s.Chain.Blocks - min(s.Chain.Blocks, f.tip.Height),
 		Downloading: s.Chain.Downloading,
 		// Core does not say whether it looks for peers. On regtest it often does not.
 		ExpectsPeers: f.cfg.Network != chain.Regtest || f.startup.hadPeers, Heard: f.startup.heardPeer,

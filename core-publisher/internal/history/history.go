@@ -33,6 +33,7 @@ const searchers = 4
 
 // Service is the publisher's side of the bus's methods.
 type Service struct {
+	Name      string
 	Network   chain.Network
 	Txs       *txfinder.Finder
 	Source    source.History
@@ -60,6 +61,7 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 	g.Go(func() error { return serve(ctx, conn, bus.Unspent, workers, requests, s.unspent) })
 	g.Go(func() error { return serve(ctx, conn, bus.Mempool, workers, requests, s.mempool) })
 	g.Go(func() error { return serve(ctx, conn, bus.Search, searchers, requests, s.search) })
+	g.Go(func() error { return serve(ctx, conn, bus.PeerBlock, workers, requests, s.peerBlock) })
 	return g.Wait()
 }
 
@@ -96,6 +98,9 @@ func (s *Service) head(context.Context, *clusterv1.HeadRequest) (*clusterv1.Head
 		AddressIndex: s.addressIndex(),
 		OldestHeight: oldest,
 		Unsynced:     head.Unsynced,
+
+		PreviousInstanceId: uint64(head.Previous),
+		Name:               s.Name,
 	}, err
 }
 

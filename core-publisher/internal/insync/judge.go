@@ -37,6 +37,7 @@ type Judge struct {
 	mu      sync.Mutex
 	rule    rule
 	verdict source.Verdict
+	facts   Facts // the last
 	logged  time.Time
 	sink    source.Sink
 }
@@ -54,6 +55,7 @@ func NewJudge(o Options, network chain.Network, log *slog.Logger) *Judge {
 func (j *Judge) Report(f Facts) (chainComplete bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.facts = f
 	gaveUp := j.rule.gaveUp
 	chainComplete, cause := j.rule.judge(f, time.Now())
 	if j.rule.gaveUp && !gaveUp {
@@ -68,6 +70,13 @@ func (j *Judge) Report(f Facts) (chainComplete bool) {
 	}
 	j.announce(cause)
 	return chainComplete
+}
+
+// Chain returns the height and the work of the node's chain, as last reported.
+func (j *Judge) Chain() (uint32, chain.Work) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.facts.Height, j.facts.Work
 }
 
 // Fail says why the source cannot follow its node. That wait has no bound, and

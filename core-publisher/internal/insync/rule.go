@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/satcast/satcast/internal/chain"
 )
 
 const (
@@ -25,6 +27,8 @@ var (
 type Facts struct {
 	// Height is that of the node's tip.
 	Height uint32
+	// Work is that of the node's chain.
+	Work chain.Work
 	// Lacking counts the blocks of a valid chain with more work, of which the node has only headers.
 	Lacking uint32
 	// Unpublished counts the blocks that the node has, and the source has yet to offer.

@@ -21,8 +21,8 @@ const (
 	parentDepth = 10_000
 	// txidDepth is the same for its txids, at about 130 KB a block. Core forgets up to 70 minutes.
 	txidDepth = 144
-	// seedDepth is how many blocks Seed reads.
-	seedDepth = 1_000
+	// SeedDepth is how many blocks Seed reads.
+	SeedDepth = 1_000
 )
 
 // The keys of both are a big-endian height and then a block's hash.
@@ -32,12 +32,6 @@ const heightSize = 4
 
 func blockKey(b chain.BlockRef) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, b.Height), b.Hash[:]...)
-}
-
-func createBlockBuckets(tx *bolt.Tx) error {
-	_, err1 := tx.CreateBucketIfNotExists(parentBucket)
-	_, err2 := tx.CreateBucketIfNotExists(txidBucket)
-	return errors.Join(err1, err2)
 }
 
 func rememberBlocks(tx *bolt.Tx, tip chain.BlockRef, connected []*source.Block) error {
@@ -73,17 +67,20 @@ func (j *Journal) Seed(ctx context.Context, node source.History, tip chain.Block
 	if _, err := j.StaleBlock(tip); !errors.Is(err, source.ErrNotFound) {
 		return err
 	}
-	from := tip.Height - min(tip.Height, seedDepth)
+	from := tip.Height - min(tip.Height, SeedDepth)
 	hashes, err := node.Hashes(ctx, tip, from, tip.Height)
 	if err != nil {
 		return err
 	}
-	return j.db.Update(func(tx *bolt.Tx) (err error) {
-		for i := 1; i < len(hashes) && err == nil; i++ {
-			err = tx.Bucket(parentBucket).Put(blockKey(chain.BlockRef{Hash: hashes[i], Height: from + uint32(i)}), hashes[i-1][:])
-		}
-		return err
-	})
+	return j.db.Update(func(tx *bolt.Tx) error { return rememberChain(tx, from, hashes) })
+}
+
+// rememberChain is for the blocks from a height upwards.
+func rememberChain(tx *bolt.Tx, from uint32, hashes []chainhash.Hash) (err error) {
+	for i := 1; i < len(hashes) && err == nil; i++ {
+		err = tx.Bucket(parentBucket).Put(blockKey(chain.BlockRef{Hash: hashes[i], Height: from + uint32(i)}), hashes[i-1][:])
+	}
+	return err
 }
 
 // StaleBlock returns what is remembered of a published block, or source.ErrNotFound. That is its

@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -40,10 +41,12 @@ var (
 )
 
 // Journal is an open store. Its file lock also guards the rest of the data folder.
-// One goroutine writes to it.
+// One goroutine writes its own entries, and any may Copy.
 type Journal struct {
 	db   *boltfile.DB
 	mark *mark
+	// peerEnds has the runs that are further than peerEndBucket says: record.Instance to record.Point.
+	peerEnds sync.Map
 }
 
 // Open locks a network's data folder, creating it if need be.
@@ -64,7 +67,12 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 		if err := boltfile.Claim(tx, format, network, entryBucket); err != nil {
 			return err
 		}
-		return errors.Join(createBlockBuckets(tx), proto.Unmarshal(tx.Bucket(metaBucket).Get(positionKey), &committed))
+		for _, name := range [][]byte{parentBucket, txidBucket, peerReorgBucket, peerEndBucket} {
+			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+				return err
+			}
+		}
+		return proto.Unmarshal(tx.Bucket(metaBucket).Get(positionKey), &committed)
 	})
 	if err == nil {
 		j.mark, err = openMark(filepath.Join(dir, markName), record.DecodePosition(&committed))

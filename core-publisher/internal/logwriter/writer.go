@@ -54,12 +54,16 @@ type Config struct {
 	Reorged func(from, fork, to uint32)
 	// NodeID stamps the events that taps get.
 	NodeID record.NodeID
+	// Name is the publisher's, for metrics.
+	Name string
 }
 
 // Head is how far the current run has got.
 type Head struct {
 	record.Point
 	FirstTip chain.BlockRef
+	// Previous is the run before this one, or 0.
+	Previous record.Instance
 	Standing *record.Standing
 }
 
@@ -104,6 +108,9 @@ func (w *Writer) Head() (Head, error) {
 	}
 	return Head{}, fmt.Errorf("%w: %w", errNoRun, *w.stalled.Load())
 }
+
+// Meter measures the log.
+func (w *Writer) Meter() *bus.Meter { return w.meter }
 
 // Ready says why the log is not being written or the source is not in sync, or returns nil.
 func (w *Writer) Ready() error {
@@ -197,7 +204,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 	if r.log, err = w.cfg.Server.CreateLog(ctx, w.cfg.Conn, start.Instance); err != nil {
 		return nil, err
 	}
-	r.at = Head{Point: record.Point{Position: start, Tip: tip, Unsynced: record.Starting}, FirstTip: tip}
+	r.at = Head{Point: record.Point{Position: start, Tip: tip, Unsynced: record.Starting}, FirstTip: tip, Previous: w.cfg.Journal.End().Instance}
 	entry := record.JournalEntry{Position: start, Previous: &record.Point{Position: w.cfg.Journal.End(), Tip: tip}}
 	if err := w.cfg.Journal.Commit(r.at.Point, []record.JournalEntry{entry}); err != nil {
 		return nil, fmt.Errorf("journal: %w", err)
@@ -207,7 +214,7 @@ func (w *Writer) begin(ctx context.Context) (_ *run, err error) {
 	}
 	w.mempool.begin(start)
 	w.head.Store(new(r.at))
-	w.meter.Begin(start)
+	w.meter.Begin(start, w.cfg.Name)
 	w.cfg.Log.Info("log started", "instance", uint64(start.Instance), "height", snapshot.Tip.Height)
 	return r, nil
 }

@@ -42,7 +42,7 @@ func (w *world) head(*clusterv1.HeadRequest) (*clusterv1.HeadReply, error) {
 	return &clusterv1.HeadReply{
 		Network: string(chain.Regtest), TweakIndex: w.tweakIndex, Position: record.EncodePosition(w.at.Position),
 		Tip: record.EncodeBlockRef(w.at.Tip), FirstTip: record.EncodeBlockRef(w.firstTip), OldestHeight: w.oldest,
-		Unsynced: w.at.Unsynced,
+		Unsynced: w.at.Unsynced, PreviousInstanceId: uint64(w.previous),
 	}, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/testkit/bustest"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
 func must(t interface{ Fatalf(string, ...any) }, err error) {
@@ -44,6 +45,7 @@ type world struct {
 	mu         sync.Mutex
 	at         record.Point
 	firstTip   chain.BlockRef
+	previous   record.Instance
 	blocks     map[chainhash.Hash]*block
 	journal    []record.JournalEntry
 	tweakIndex bool
@@ -81,6 +83,7 @@ func newWorld(t testing.TB) *world {
 	serve(w, bus.Hashes, w.hashes)
 	serve(w, bus.TxBlocks, w.txBlocks)
 	serve(w, bus.Journal, w.journalPage)
+	serve(w, bus.PeerBlock, func(*clusterv1.PeerBlockRequest) (*clusterv1.PeerBlockReply, error) { return nil, bus.ErrNotFound })
 	serve(w, bus.Block, w.readBlock)
 	serve(w, bus.Branch, w.branch)
 	serve(w, bus.Mempool, w.mempoolPage)
@@ -108,6 +111,7 @@ func (w *world) newRun() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	previous := w.at
+	w.previous = w.at.Instance
 	w.at.Position, w.firstTip = record.Position{Instance: record.NewInstance()}, w.at.Tip
 	w.journal, w.mempool = append(w.journal, record.JournalEntry{Position: w.at.Position, Previous: &previous}), nil
 	var err error

@@ -105,6 +105,7 @@ type Log struct {
 	t        testing.TB
 	bus      *Bus
 	firstTip chain.BlockRef
+	previous record.Instance
 	head     atomic.Pointer[clusterv1.HeadReply]
 }
 
@@ -128,6 +129,7 @@ func (b *Bus) StartLog(t testing.TB) *Log {
 // NewRun replaces the log with the next run's, at the same tip. The head tells of it once it moves.
 func (l *Log) NewRun() {
 	l.t.Helper()
+	l.previous = l.End.Instance
 	l.End.Position, l.firstTip = record.Position{Instance: l.End.Instance + 1}, l.End.Tip
 	var err error
 	l.Writer, err = l.bus.Server.CreateLog(l.t.Context(), l.bus.Conn, l.End.Instance)
@@ -154,6 +156,8 @@ func (l *Log) MoveHead() {
 		Position: record.EncodePosition(l.End.Position),
 		Tip:      record.EncodeBlockRef(l.End.Tip),
 		FirstTip: record.EncodeBlockRef(l.firstTip),
+
+		PreviousInstanceId: uint64(l.previous),
 	})
 }
 

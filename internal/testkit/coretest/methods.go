@@ -63,6 +63,7 @@ func (c *Core) call(r request) (any, *regtest.Error) {
 		return object{
 			"chain": cmp.Or(s.Chain, "regtest"), "blocks": tip.Height, "headers": c.bestHeader().Height + s.HeadersAhead, "bestblockhash": tip.Hash,
 			"time": tip.msg.Header.Timestamp.Unix(), "initialblockdownload": s.Downloading, "pruneheight": s.PruneHeight,
+			"chainwork": fmt.Sprintf("%064x", 2*(tip.Height+1)), // as on regtest
 		}, nil
 	case "getnetworkinfo":
 		info := object{"version": s.version(), "connections_in": 1, "connections_out": 8, "networkactive": !s.NetworkOff}

@@ -133,7 +133,11 @@ type HeadReply struct {
 	// As in the record that ends at position.
 	Unsynced string `protobuf:"bytes,9,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
 	// Absent if it is off.
-	AddressIndex  *AddressIndex `protobuf:"bytes,10,opt,name=address_index,json=addressIndex,proto3" json:"address_index,omitempty"`
+	AddressIndex *AddressIndex `protobuf:"bytes,10,opt,name=address_index,json=addressIndex,proto3" json:"address_index,omitempty"`
+	// The run that this one follows in its journal, or 0.
+	PreviousInstanceId uint64 `protobuf:"fixed64,11,opt,name=previous_instance_id,json=previousInstanceId,proto3" json:"previous_instance_id,omitempty"`
+	// Names the publisher to its operator.
+	Name          string `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +233,20 @@ func (x *HeadReply) GetAddressIndex() *AddressIndex {
 		return x.AddressIndex
 	}
 	return nil
+}
+
+func (x *HeadReply) GetPreviousInstanceId() uint64 {
+	if x != nil {
+		return x.PreviousInstanceId
+	}
+	return 0
+}
+
+func (x *HeadReply) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 // How far the address index has got.
@@ -1518,7 +1536,7 @@ var File_satcast_cluster_v1_history_proto protoreflect.FileDescriptor
 const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\n" +
 	" satcast/cluster/v1/history.proto\x12\x12satcast.cluster.v1\x1a\x1fsatcast/cluster/v1/record.proto\x1a\x1bsatd/events/v1/status.proto\"\r\n" +
-	"\vHeadRequest\"\xac\x03\n" +
+	"\vHeadRequest\"\xf2\x03\n" +
 	"\tHeadReply\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x128\n" +
 	"\bposition\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\bposition\x12.\n" +
@@ -1530,7 +1548,9 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\roldest_height\x18\b \x01(\rR\foldestHeight\x12\x1a\n" +
 	"\bunsynced\x18\t \x01(\tR\bunsynced\x12E\n" +
 	"\raddress_index\x18\n" +
-	" \x01(\v2 .satcast.cluster.v1.AddressIndexR\faddressIndex\"\x88\x01\n" +
+	" \x01(\v2 .satcast.cluster.v1.AddressIndexR\faddressIndex\x120\n" +
+	"\x14previous_instance_id\x18\v \x01(\x06R\x12previousInstanceId\x12\x12\n" +
+	"\x04name\x18\f \x01(\tR\x04name\"\x88\x01\n" +
 	"\fAddressIndex\x12!\n" +
 	"\ffirst_height\x18\x01 \x01(\rR\vfirstHeight\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\rR\x06height\x12\x1a\n" +

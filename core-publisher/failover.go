@@ -1,0 +1,79 @@
+package publisher
+
+import (
+	"context"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satcast/satcast/core-publisher/internal/peer"
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+)
+
+// handoverWait is for a standby that lacks the newest block, or a role that is slow.
+const handoverWait = 5 * time.Second
+
+// name tells publishers apart for their operator.
+func (p *Publisher) name() string {
+	host, _ := os.Hostname() // without it, the port still tells a machine's apart
+	_, port, _ := net.SplitHostPort(p.server.Addr().String())
+	return net.JoinHostPort(host, port)
+}
+
+// answerSurveys tells the roles that have several publishers how this one stands, until ctx ends.
+func (p *Publisher) answerSurveys(ctx context.Context) error {
+	var work chain.Work // of the published chain
+	return p.post.Serve(ctx, p.conn, p.writer.Meter(), func() *clusterv1.SurveyReply {
+		head, err := p.writer.Head()
+		if err != nil {
+			return &clusterv1.SurveyReply{Network: string(p.cfg.Network), Stopped: err.Error()}
+		}
+		if height, nodes := p.judge.Chain(); height == head.Tip.Height {
+			work = nodes
+		}
+		return &clusterv1.SurveyReply{
+			Network: string(p.cfg.Network), InstanceId: uint64(head.Instance), Tip: record.EncodeBlockRef(head.Tip), Work: float64(work), Unsynced: head.Unsynced,
+		}
+	})
+}
+
+// HandOver returns once the roles that have a standby have moved to it. Run must go on meanwhile.
+func (p *Publisher) HandOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, handoverWait)
+	defer cancel()
+	if left := p.post.Leave(ctx); left > 0 {
+		p.cfg.Log.Warn("stopping although some roles have found no standby", "roles", left)
+	}
+}
+
+func (p *Publisher) dialPeers() error {
+	cfg := &p.cfg
+	for _, url := range cfg.PeerPublishers {
+		client := bus.ClientConfig{Bus: []string{url}, BusToken: cfg.BusToken, BusSecondToken: cfg.BusSecondToken, BusTLSCA: cfg.BusTLSCA}
+		conn, err := bus.DialPeer(client, cfg.Log)
+		if err != nil {
+			return err
+		}
+		p.peers, p.closers = append(p.peers, conn), append(p.closers, func() error { conn.Close(); return nil })
+	}
+	return nil
+}
+
+func (p *Publisher) copyPeers(ctx context.Context, g *errgroup.Group) {
+	for _, conn := range p.peers {
+		g.Go(func() error {
+			peer.Copy(ctx, peer.Config{Conn: conn, Journal: p.journal, Network: p.cfg.Network, Own: p.ownRun, Log: conn.Log()})
+			return nil
+		})
+	}
+}
+
+func (p *Publisher) ownRun(run record.Instance) bool {
+	head, err := p.writer.Head()
+	return err == nil && head.Instance == run
+}

@@ -1,0 +1,97 @@
+package chainview
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+)
+
+// lineageDepth is how far below the tip blocks are remembered.
+const lineageDepth = 144
+
+// lineage remembers the parents of the recent blocks that clients may have been told of. The next publisher may
+// never have seen the last one's branch, and could then not say where the two part.
+type lineage struct {
+	begun chan struct{} // signals a new era
+
+	mu      sync.Mutex
+	parents map[chain.BlockRef]chainhash.Hash
+}
+
+// follow is for a record that comes after a tip.
+func (l *lineage) follow(tip chain.BlockRef, r *record.Record) {
+	if r.End.Tip == tip {
+		return
+	}
+	if e, ok := r.ReorgEntry(); ok {
+		tip = e.Reorg.Fork
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for change := range r.Changes() {
+		if block, ok := change.Connected(); ok {
+			l.parents[block], tip = tip.Hash, block
+		}
+	}
+	maps.DeleteFunc(l.parents, func(b chain.BlockRef, _ chainhash.Hash) bool { return b.Height+lineageDepth < tip.Height })
+}
+
+// descent returns a block and those of its ancestors that are remembered, newest first.
+func (l *lineage) descent(block chain.BlockRef) []chain.BlockRef {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	blocks := []chain.BlockRef{block}
+	for parent, ok := l.parents[block]; ok; parent, ok = l.parents[block] {
+		block = chain.BlockRef{Hash: parent, Height: block.Height - 1}
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+// seedLineage learns the chain under each era's tip, until ctx ends.
+func (v *View) seedLineage(ctx context.Context) {
+	l := &v.lineage
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.begun:
+		}
+		tip := v.Head().Tip
+		from := tip.Height - min(tip.Height, lineageDepth)
+		hashes, err := v.askHashes(ctx, tip, from, tip.Height)
+		if err != nil {
+			continue // only the blocks from now on are then remembered
+		}
+		l.mu.Lock()
+		for i, hash := range hashes[1:] {
+			l.parents[chain.BlockRef{Hash: hash, Height: from + uint32(i) + 1}] = hashes[i]
+		}
+		l.mu.Unlock()
+	}
+}
+
+// rememberedBranch is branch for a block that the publisher does not know.
+func (v *View) rememberedBranch(ctx context.Context, block, tip chain.BlockRef) (*record.Reorg, error) {
+	blocks := v.lineage.descent(block)
+	from := blocks[len(blocks)-1].Height
+	if len(blocks) == 1 || from > tip.Height {
+		return nil, bus.ErrNotFound
+	}
+	hashes, err := v.askHashes(ctx, tip, from, min(block.Height, tip.Height))
+	if err != nil {
+		return nil, err
+	}
+	for i, b := range blocks {
+		if b.Height <= tip.Height && hashes[b.Height-from] == b.Hash {
+			return &record.Reorg{Disconnected: blocks[:i], Fork: b, NewTip: tip}, nil
+		}
+	}
+	return nil, bus.ErrNotFound
+}

@@ -1,0 +1,42 @@
+package chainview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
+)
+
+// resolve returns the journal, and a cursor. If that is four numbers from a publisher whose journal this one has copied, it
+// gains its block's hash. Where the copy is not enough to say which that was, the cursor moves back to a safe depth.
+func (v *View) resolve(ctx context.Context, c *eventsv1.Cursor) (timeline, *eventsv1.Cursor, error) {
+	t, err := v.timeline(ctx)
+	at := position(c)
+	if err != nil || len(c.BlockHash) > 0 || !at.Instance.Issued() || t.upTo(at) > 0 {
+		return t, c, err
+	}
+	block, err := v.peerBlocks.get(ctx, chainhash.HashH(fmt.Append(nil, at, c.Height)), func() (chain.BlockRef, error) {
+		reply, err := ask(ctx, v, bus.PeerBlock, &clusterv1.PeerBlockRequest{Position: record.EncodePosition(at), Height: c.Height})
+		if err != nil {
+			return chain.BlockRef{}, err
+		}
+		return record.DecodeBlockRef(reply.Block)
+	})
+	switch {
+	case errors.Is(err, bus.ErrNotFound):
+		return t, c, nil
+	case err == nil && block.Height < c.Height && v.Head().Tip.Height < c.Height:
+		err = ErrBehind
+	}
+	named := proto.CloneOf(c)
+	named.Height, named.BlockHash = block.Height, block.Hash[:]
+	return t, named, err
+}
