@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"crypto/rand"
 	"flag"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 	"github.com/satcast/satcast/internal/regtest"
 )
 
-var faultSeeds = flag.Uint64("fault.seeds", 2, "how many seeds TestAssuredUnderFaults and TestLedgersUnderFaults run, from -fault.seed up")
+var faultSeeds = flag.Uint64("fault.seeds", 0, "how many seeds the tests that end in UnderFaults run, from -fault.seed up; 0 is one or two")
 
 const (
 	// maxDeposits, at two watches each, stays under a WebSocket's cap.
@@ -32,17 +33,37 @@ const (
 //	go test -run TestAssuredUnderFaults -v -timeout 60m -parallel 8 . -fault.seeds 200
 func TestAssuredUnderFaults(t *testing.T) {
 	t.Parallel()
+	key := watchToken(t, "exchange")
+	tokens := tempFile(t, "tokens.toml", tokenFile(key))
+	plan := func(seed uint64) (fault.Source, fault.Schedule) {
+		return faultSource(seed), fault.NewSample(seed, faultSource(seed), sampleFaults, sampleSpan)
+	}
+	runSeeds(t, 2, plan, func(t *testing.T, seed uint64, source fault.Source, schedule fault.Schedule) audit.Tally {
+		c := fault.StartCluster(t, source, tokens, rand.Text())
+		work := fault.NewWorkload(t, c, seed, sampleSpan)
+		assured := startAssured(t, c, work, key, seed, sampleDeposits)
+		stop := work.Start(t)
+		schedule.Run(t, work)
+		stop()
+		c.AwaitWhole(t)
+		tally := assured.audit(t).tally()
+		maps.Copy(tally, work.Crashes)
+		return tally
+	})
+}
+
+// runSeeds has a parallel subtest for each seed, by default that many, and logs the sum of their tallies.
+func runSeeds(t *testing.T, seeds uint64, plan func(seed uint64) (fault.Source, fault.Schedule),
+	run func(*testing.T, uint64, fault.Source, fault.Schedule) audit.Tally,
+) {
 	var mu sync.Mutex
 	total, failed := audit.Tally{}, []uint64{}
 	t.Cleanup(func() { t.Logf("summary: %s, %d failures %v", total, len(failed), failed) })
-	key := watchToken(t, "exchange")
-	tokens := tempFile(t, "tokens.toml", tokenFile(key))
-
-	for seed := *faultSeed; seed < *faultSeed+*faultSeeds; seed++ {
+	for seed := *faultSeed; seed < *faultSeed+cmp.Or(*faultSeeds, seeds); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			source := faultSource(seed)
-			schedule, tally := fault.NewSample(seed, source, sampleFaults, sampleSpan), audit.Tally{}
+			var tally audit.Tally
+			source, schedule := plan(seed)
 			t.Cleanup(func() {
 				mu.Lock()
 				defer mu.Unlock()
@@ -56,15 +77,7 @@ func TestAssuredUnderFaults(t *testing.T) {
 					t.Logf("the schedule of -fault.seed %d -fault.seeds 1, on %s:\n%s", seed, source, schedule)
 				}
 			})
-			c := fault.StartCluster(t, source, tokens, rand.Text())
-			work := fault.NewWorkload(t, c, seed, sampleSpan)
-			assured := startAssured(t, c, work, key, seed, sampleDeposits)
-			stop := work.Start(t)
-			schedule.Run(t, work)
-			stop()
-			c.AwaitWhole(t)
-			tally = assured.audit(t).tally()
-			maps.Copy(tally, work.Crashes)
+			tally = run(t, seed, source, schedule)
 		})
 	}
 }
@@ -82,19 +95,25 @@ type assuredRun struct {
 // startAssured has a restless client for each kind of watch. Of those with every kind, one for each
 // transport stays as long as it can.
 func startAssured(t *testing.T, c *fault.Cluster, work *fault.Workload, key token, seed uint64, deposits int) assuredRun {
+	r := newAssuredRun(t, c, work, key, seed, deposits)
+	for i, w := range append([]*replica.Watches{r.whole}, r.whole.Kinds()...) {
+		r.clients.Add(r.on[(seed+uint64(i))%2], w, true, c.Gateways...)
+	}
+	for _, client := range r.on {
+		r.clients.Add(client, r.whole, false, c.Gateways...)
+	}
+	return r
+}
+
+// newAssuredRun gives the workload its deposits, and has no clients yet.
+func newAssuredRun(t *testing.T, c *fault.Cluster, work *fault.Workload, key token, seed uint64, deposits int) assuredRun {
 	x, txs := newExchange(t, work.Funds, work.Shops, deposits), make([]*regtest.Tx, deposits)
 	for i := range txs {
 		txs[i] = x.deposit()
 	}
 	work.Include(t, txs[2:])
-	clients, on := fault.NewKeepers(t, seed, want.Cursor(work.Base), txs[0].ID(), txs[1].ID()), key.on(watchers...)
-	for i, w := range x.sets() {
-		clients.Add(on[(seed+uint64(i))%2], w, true, c.Gateways...)
-	}
-	for _, client := range on {
-		clients.Add(client, &x.Watches, false, c.Gateways...)
-	}
-	return assuredRun{c, work, clients, txs[0], txs[1], on, &x.Watches}
+	clients := fault.NewKeepers(t, seed, want.Cursor(work.Base), txs[0].ID(), txs[1].ID())
+	return assuredRun{c, work, clients, txs[0], txs[1], key.on(watchers...), &x.Watches}
 }
 
 // audited is the recordings of a run, with what they were checked against.
@@ -114,7 +133,7 @@ func (r assuredRun) audit(t *testing.T) audited {
 		r.clients.Add(r.on[i%2], r.whole, false, g)
 	}
 	recordings := r.clients.Await(t)
-	truth := r.work.History.Truth(r.cluster.Node.Load())
+	truth := r.work.Replicas()
 	for _, recording := range recordings {
 		if err := truth.Audit(t.Context(), recording); err != nil {
 			t.Error(err)

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -193,7 +194,7 @@ func (c *ledgerCluster) strike(t *testing.T, random *rand.Rand) (mend func()) {
 
 func TestLedgersUnderFaults(t *testing.T) {
 	t.Parallel()
-	for seed := *faultSeed; seed < *faultSeed+*faultSeeds; seed++ {
+	for seed := *faultSeed; seed < *faultSeed+cmp.Or(*faultSeeds, 2); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			startLedgerCluster(t).runFaults(t, seed)

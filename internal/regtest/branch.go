@@ -36,26 +36,39 @@ func (c *Client) Reorg(ctx context.Context, depth uint32, reward Address, txs ..
 
 // Extend mines n blocks on top of any known block and submits them. The first of them holds txs.
 func (c *Client) Extend(ctx context.Context, parent chain.BlockRef, n int, reward Address, txs ...*Tx) ([]chain.BlockRef, error) {
+	blocks, err := c.Draft(ctx, parent, n, reward, txs...)
+	if err != nil {
+		return nil, err
+	}
+	var branch []chain.BlockRef
+	for i, block := range blocks {
+		if err := c.Submit(ctx, block); err != nil {
+			return nil, err
+		}
+		branch = append(branch, chain.BlockRef{Hash: block.BlockHash(), Height: parent.Height + 1 + uint32(i)})
+	}
+	return branch, nil
+}
+
+// Draft is Extend without the submitting.
+func (c *Client) Draft(ctx context.Context, parent chain.BlockRef, n int, reward Address, txs ...*Tx) ([]*wire.MsgBlock, error) {
 	h, err := c.header(ctx, parent.Hash)
 	if err != nil {
 		return nil, err
 	}
 	// Following the parent's time, not the clock, also suits a node under setmocktime.
 	when := time.Unix(max(h.Time, h.MedianTime), 0)
-	var branch []chain.BlockRef
+	var blocks []*wire.MsgBlock
 	for range n {
 		when = when.Add(time.Second)
 		block, err := NewBlock(parent, when, reward, txs...)
 		if err != nil {
 			return nil, err
 		}
-		if err := c.Submit(ctx, block); err != nil {
-			return nil, err
-		}
 		parent, txs = chain.BlockRef{Hash: block.BlockHash(), Height: parent.Height + 1}, nil
-		branch = append(branch, parent)
+		blocks = append(blocks, block)
 	}
-	return branch, nil
+	return blocks, nil
 }
 
 // NewBlock mines a child of parent that holds txs. No two calls give the same block.

@@ -118,8 +118,10 @@ type Recording struct {
 	OpensLive bool
 	// NoMempool says that the client takes only the chain's events and heartbeats.
 	NoMempool bool
-	Watched   [][32]byte
-	Events    []Event
+	// FourNumbers says that the client's cursors have no block hash.
+	FourNumbers bool
+	Watched     [][32]byte
+	Events      []Event
 }
 
 // state is what a stream's past says about one of its events.

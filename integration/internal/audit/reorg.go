@@ -15,6 +15,9 @@ var (
 	errFalsePayment = errors.New("a payment is not in the block that it is kept for")
 )
 
+// safeDepth is how much lower a replay begins, if another publisher cannot tell which block four numbers name.
+const safeDepth = 6
+
 // ReorgConsistency checks that a client which applies connects and disconnects always holds a
 // real branch with only that branch's payments, and at last the node's own.
 func ReorgConsistency(t *Truth, recordings []Recording) error {
@@ -41,6 +44,9 @@ type fold struct {
 	falling  chainhash.Hash                    // the block that the announced reorg disconnects next
 	scanned  []chainhash.Hash                  // the blocks of the open rescan
 	found    []Match                           // its matches so far
+	resumed  Cursor                            // what the replay was asked for, until its first block
+	// deepReplays counts those from a safe depth, which may be below the base.
+	deepReplays int
 
 	inconsistent, incomplete error // the first of each
 }
@@ -48,7 +54,13 @@ type fold struct {
 func foldChain(t *Truth, r Recording) *fold {
 	f := &fold{t: t, r: r, held: []chainhash.Hash{t.chain[0]}, payments: map[chainhash.Hash]map[Match]bool{t.chain[0]: {}}}
 	for i, s := range r.states() {
-		switch e := r.Events[i]; {
+		e := r.Events[i]
+		if e.Kind == Opened || e.Kind == Reanchored {
+			f.resumed = e.Cursor
+		} else if s.anchored && (e.Kind == Connected || e.Kind == Disconnected) {
+			f.beginReplay(e, s.run)
+		}
+		switch {
 		case e.Kind == Opened:
 			f.falling, f.scanned = chainhash.Hash{}, nil
 		case e.fromRescan():
@@ -88,7 +100,22 @@ func (f *fold) dropFrom(height uint32) {
 	}
 }
 
+// beginReplay goes back with a replay that starts at a safe depth. Only four numbers of another run may be given one.
+func (f *fold) beginReplay(first Event, run uint64) {
+	from, top := f.resumed, first.Height
+	if f.resumed = (Cursor{}); first.Kind == Connected {
+		top--
+	}
+	if f.t.Standby && f.r.FourNumbers && from.Run != run && top+safeDepth <= from.Height {
+		f.dropFrom(top + 1)
+		f.deepReplays++
+	}
+}
+
 func (f *fold) connect(i int, e Event) {
+	if f.deepReplays > 0 && len(f.held) == 1 && e.Height <= f.t.base {
+		return
+	}
 	if e.Height != f.height()+1 || f.t.blocks[e.ID].parent != f.tip() {
 		f.object(i, errWrongParent, "the client is at %.8s, height %d", f.tip(), f.height())
 		f.dropFrom(e.Height)

@@ -52,6 +52,14 @@ func Count(recordings []Recording) Tally {
 	return t
 }
 
+// DeepReplays counts the replays that began at a safe depth.
+func (t *Truth) DeepReplays(recordings []Recording) (n int) {
+	for _, r := range recordings {
+		n += foldChain(t, r).deepReplays
+	}
+	return n
+}
+
 // Missing returns what should have happened and did not.
 func (t Tally) Missing() []string {
 	return slices.DeleteFunc(slices.Clone(required), func(name string) bool { return t[name] > 0 })

@@ -9,6 +9,9 @@ import (
 
 // Truth is what the node and the workload say happened.
 type Truth struct {
+	// Standby says that there were several publishers, and that no block was invalidated.
+	Standby bool
+
 	base   uint32           // the height at which every client began
 	chain  []chainhash.Hash // the final chain, from base up
 	blocks map[chainhash.Hash]block
@@ -23,7 +26,7 @@ type block struct {
 // NewTruth takes the final chain from a height up, the blocks of every branch, and all the
 // transactions that were offered to the node.
 func NewTruth(base uint32, chain []chainhash.Hash, blocks []*wire.MsgBlock, sent []*wire.MsgTx) *Truth {
-	t := &Truth{base, chain, map[chainhash.Hash]block{}, map[chainhash.Hash][]Match{}}
+	t := &Truth{base: base, chain: chain, blocks: map[chainhash.Hash]block{}, txs: map[chainhash.Hash][]Match{}}
 	txs := map[chainhash.Hash]*wire.MsgTx{}
 	for _, tx := range sent {
 		txs[tx.TxHash()] = tx
@@ -79,4 +82,12 @@ func (t *Truth) causedBy(r Recording, e Event) []Match {
 	default:
 		return nil
 	}
+}
+
+// descends reports whether a block is another, or is known to be built on it.
+func (t *Truth) descends(id, from chainhash.Hash) bool {
+	for id != from && id != (chainhash.Hash{}) {
+		id = t.blocks[id].parent
+	}
+	return id == from
 }

@@ -102,8 +102,8 @@ type keeper struct {
 	ended, outcome error
 }
 
-func (k *keeper) visit(ctx context.Context, _ string, at probe.Endpoint) {
-	err := k.stream(ctx, at)
+func (k *keeper) visit(ctx context.Context, g *Gateway, at probe.Endpoint) {
+	err := k.stream(ctx, g, at)
 	if ctx.Err() != nil {
 		return
 	}
@@ -114,7 +114,7 @@ func (k *keeper) visit(ctx context.Context, _ string, at probe.Endpoint) {
 	}
 }
 
-func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
+func (k *keeper) stream(ctx context.Context, g *Gateway, at probe.Endpoint) error {
 	categories := []uint32{probe.Muted, probe.Chain, probe.Mempool | probe.Chain}[k.rng.IntN(3)]
 	s, err := k.DialRaw(ctx, at, probe.Request{})
 	if err != nil {
@@ -140,6 +140,7 @@ func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 		}
 		k.recording.Add(e)
 		if k.replica.Read(e) {
+			g.run.Store(e.Cursor.InstanceId)
 			if k.replica.Awaits(k.all.fence) {
 				k.all.fenced.Store(true)
 			}

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -39,6 +40,8 @@ type Habits struct {
 	StallLimit time.Duration
 	// Restless also moves at random, which cuts replays, reorgs and rescans at any event.
 	Restless bool
+	// Stay, unless it is 0, replaces maxStay.
+	Stay int
 }
 
 // client keeps a stream open on some gateway, and records it.
@@ -62,10 +65,10 @@ type rover struct {
 }
 
 // roam begins with one gateway, and goes on with any.
-func (r rover) roam(ctx context.Context, first int, visit func(ctx context.Context, region string, at probe.Endpoint)) {
+func (r rover) roam(ctx context.Context, first int, visit func(context.Context, *Gateway, probe.Endpoint)) {
 	for g := r.gateways[first%len(r.gateways)]; ctx.Err() == nil; g = r.gateways[r.rng.IntN(len(r.gateways))] {
 		if at := g.at.Load(); at != nil {
-			visit(ctx, g.Region, *at)
+			visit(ctx, g, *at)
 		}
 		time.Sleep(retryPause)
 	}
@@ -74,10 +77,10 @@ func (r rover) roam(ctx context.Context, first int, visit func(ctx context.Conte
 func (c *client) record(e audit.Event) { c.recording.Events = append(c.recording.Events, e) }
 
 // visit records one connection, with its end.
-func (c *client) visit(ctx context.Context, region string, at probe.Endpoint) {
+func (c *client) visit(ctx context.Context, g *Gateway, at probe.Endpoint) {
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
-	err := c.stream(ctx, leave, region, at)
+	err := c.stream(ctx, leave, g.Region, at)
 	switch cause := context.Cause(ctx); {
 	case cause != nil:
 		c.record(audit.Event{Kind: audit.Left, Text: cause.Error()})
@@ -97,7 +100,7 @@ func (c *client) stream(ctx context.Context, leave context.CancelCauseFunc, regi
 	}
 	stall := time.AfterFunc(limit, func() { leave(errStalled) })
 	defer stall.Stop()
-	stay := (1 + c.rng.IntN(maxStay)) * c.slack
+	stay := (1 + c.rng.IntN(cmp.Or(c.Stay, maxStay))) * c.slack
 
 	s, err := c.DialRaw(ctx, at, probe.Request{Categories: c.categories(), From: c.cursor})
 	if err != nil {

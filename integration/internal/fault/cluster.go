@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -21,13 +22,14 @@ import (
 
 // The roles, and the other things that can fail.
 const (
-	publisher = "publisher"
-	relay     = "relay"
-	gateway   = "gateway"
-	shard     = "shard"
-	redis     = "redis"
-	link      = "link"
-	core      = "Core"
+	publisher  = "publisher"
+	relay      = "relay"
+	gateway    = "gateway"
+	shard      = "shard"
+	bookkeeper = "keeper"
+	redis      = "redis"
+	link       = "link"
+	core       = "Core"
 	// machine is Core and the publisher together.
 	machine = "machine"
 )
@@ -55,6 +57,8 @@ type Cluster struct {
 	Node atomic.Pointer[regtest.Client]
 
 	core    followed // nil with the embedded node
+	pair    *pair    // nil with one publisher
+	shards  int      // in each region
 	members map[string]*member
 	link    *cluster.Proxy
 	hubDir  string
@@ -66,6 +70,7 @@ type Gateway struct {
 	Region string
 	member *member
 	at     atomic.Pointer[probe.Endpoint] // nil while it is down
+	run    atomic.Uint64                  // the publisher's, as of the last Checkpoint that a client had from it
 }
 
 // Ready waits until the gateway's present process is ready, and returns it.
@@ -86,9 +91,8 @@ type member struct {
 // StartCluster starts every process, and waits until each gateway is ready.
 func StartCluster(t testing.TB, source Source, tokenFile, busToken string) *Cluster {
 	t.Helper()
-	c := &Cluster{members: map[string]*member{}, link: cluster.StartProxy(t, ""), hubDir: t.TempDir()}
+	c := &Cluster{shards: perRegion, members: map[string]*member{}, link: cluster.StartProxy(t, ""), hubDir: t.TempDir()}
 	hubBus, edgeBus, store := cluster.StartProxy(t, ""), cluster.StartProxy(t, ""), cluster.StartProxy(t, "")
-	edgeDir := filepath.Join(t.TempDir(), relay)
 	options := func(own ...string) []string { return append(own, "--bus-token", busToken, "--log-level", "debug") }
 
 	c.add(t, redis, &member{unlist: func() { store.Retarget("") }, start: func(t testing.TB) *cluster.Process {
@@ -104,15 +108,11 @@ func StartCluster(t testing.TB, source Source, tokenFile, busToken string) *Clus
 		c.addNode(t, hubBus, own)
 	}
 	c.members[publisher].logDir = filepath.Join(c.hubDir, "regtest", "log")
-	c.add(t, relay, &member{logDir: edgeDir, unlist: func() { edgeBus.Retarget("") }, start: func(t testing.TB) *cluster.Process {
-		p := cluster.Start(t, cluster.Args("relay", options("--upstream", "nats://"+c.link.Addr, "--datadir", edgeDir)...)...)
-		edgeBus.Retarget(p.Addr(t, "bus"))
-		return p
-	}})
+	c.addRelay(t, edgeBus, options("--upstream", "nats://"+c.link.Addr))
 	for r, bus := range []*cluster.Proxy{hubBus, edgeBus} {
 		onBus := options("--bus", "nats://"+bus.Addr)
 		for i := range perRegion {
-			c.addShard(t, memberName(regions[r], shard, i), onBus)
+			c.addWorker(t, memberName(regions[r], shard, i), "matcher", onBus)
 			own := []string{"--region", regions[r], "--authfile", tokenFile, "--redis", "redis://" + store.Addr}
 			c.addGateway(t, regions[r], i, slices.Concat(onBus, own, gatewayOptions[i]))
 		}
@@ -163,6 +163,10 @@ func (c *Cluster) flush(ctx context.Context) error {
 
 // awaitPublished waits until the publisher has taken its source's tip.
 func (c *Cluster) awaitPublished(t testing.TB, tip chain.BlockRef) {
+	if c.pair != nil {
+		c.pair.awaitPublished(t, tip)
+		return
+	}
 	p := c.members[publisher]
 	rpc, err := regtest.NewCookieClient(p.Addr(t, "rpc"), filepath.Join(c.hubDir, "regtest", ".cookie"))
 	check(t, err)
@@ -173,9 +177,19 @@ func (c *Cluster) awaitPublished(t testing.TB, tip chain.BlockRef) {
 	})
 }
 
-func (c *Cluster) addShard(t testing.TB, name string, options []string) {
+func (c *Cluster) addRelay(t testing.TB, bus *cluster.Proxy, options []string) {
+	dir := filepath.Join(t.TempDir(), relay)
+	c.add(t, relay, &member{logDir: dir, unlist: func() { bus.Retarget("") }, start: func(t testing.TB) *cluster.Process {
+		p := cluster.Start(t, cluster.Args("relay", append(options, "--datadir", dir)...)...)
+		bus.Retarget(p.Addr(t, "bus"))
+		return p
+	}})
+}
+
+// addWorker is for a role that nobody dials.
+func (c *Cluster) addWorker(t testing.TB, name, role string, options []string) {
 	c.add(t, name, &member{unlist: func() {}, start: func(t testing.TB) *cluster.Process {
-		p := cluster.Start(t, cluster.Args("matcher", options...)...)
+		p := cluster.Start(t, cluster.Args(role, options...)...)
 		p.Addr(t, "metrics") // By then it handles SIGTERM.
 		return p
 	}})
@@ -203,12 +217,16 @@ func (c *Cluster) start(t testing.TB, m *member) {
 	c.started = append(c.started, m.Process)
 }
 
-// AwaitWhole waits until the publisher is ready, and every gateway, with all of its region's shards and no others.
+// AwaitWhole waits until every publisher is ready, and every gateway, with all of its region's shards and no others.
 func (c *Cluster) AwaitWhole(t testing.TB) {
 	t.Helper()
-	c.members[publisher].AwaitReady(t)
+	for name, m := range c.members {
+		if strings.HasPrefix(name, publisher) {
+			m.AwaitReady(t)
+		}
+	}
 	for _, g := range c.Gateways {
-		g.Ready(t).AwaitShards(t, perRegion)
+		g.Ready(t).AwaitShards(t, c.shards)
 	}
 }
 

@@ -65,9 +65,13 @@ type realCore struct {
 	peer *cluster.Bitcoind
 }
 
+// lightCore returns options without which regtest would check its whole index and mempool at every change.
+func lightCore() []string {
+	return []string{"-checkblockindex=0", "-checkmempool=0", "-dbcache=8", "-maxsigcachesize=1", "-par=1"}
+}
+
 func startRealCore(t testing.TB, bare bool) realCore {
-	// Regtest would check its whole index and mempool at every change.
-	options := []string{"-checkblockindex=0", "-checkmempool=0", "-dbcache=8", "-maxsigcachesize=1", "-par=1"}
+	options := lightCore()
 	// The peer takes no chain seriously, so it has no blocks to bring back before their time.
 	peer := cluster.StartBitcoind(t, append(options, "-minimumchainwork=ffffffffffff")...)
 	if !bare {

@@ -47,9 +47,10 @@ func (c *Crowd) Add(h Habits, gateways ...*Gateway) {
 	h.Token = c.token
 	cl := &client{
 		Habits: h, rover: rover{gateways, rand.New(rand.NewPCG(c.seed, uint64(2+n)))}, slack: 1,
-		recovery: recovery{cursor: c.start, tip: c.base.Hash, owed: nothingOwed},
+		recovery: recovery{cursor: c.start, first: c.base.Height, tip: c.base.Hash, owed: nothingOwed},
 		recording: audit.Recording{
 			Client: fmt.Sprintf("client %d (%s)", n, h.Client), OpensLive: h.Transport == probe.Watch, NoMempool: h.NoMempool,
+			FourNumbers: h.Legacy,
 		},
 	}
 	if h.CanWatch() {

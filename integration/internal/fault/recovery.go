@@ -33,6 +33,7 @@ const (
 // watches, wait for the Ack, and rescan.
 type recovery struct {
 	cursor *pb.Cursor
+	first  uint32         // the height at which the client began
 	tip    chainhash.Hash // of the last block connected
 	// owed is the height from which matches may be missing. It lasts until a rescan is complete.
 	owed uint32
@@ -130,7 +131,7 @@ func (r *recovery) handle(e audit.Event, msg *pb.NodeEvent) error {
 	}
 	if r.phase == following && r.owed != nothingOwed && !r.scanning {
 		r.scanning, r.outdated = true, false
-		r.send(&pb.RescanBlocks{FromHeight: min(r.owed, r.cursor.Height), ToHeight: math.MaxUint32})
+		r.send(&pb.RescanBlocks{FromHeight: max(r.first, min(r.owed, r.cursor.Height)), ToHeight: math.MaxUint32})
 	}
 	return nil
 }
@@ -142,7 +143,8 @@ func (r *recovery) follow(e audit.Event, cursor *pb.Cursor) {
 	if e.Kind == audit.Connected {
 		r.tip = e.ID
 	}
-	if e.Kind == audit.Disconnected && r.owed != nothingOwed {
+	// A replay from a safe depth begins below the cursor.
+	if (e.Kind == audit.Disconnected || e.Kind == audit.Connected) && r.owed != nothingOwed {
 		r.owed = min(r.owed, e.Height)
 	}
 }

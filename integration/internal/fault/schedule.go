@@ -15,13 +15,15 @@ import (
 // Kind is what a fault does to its target.
 type Kind string
 
-// The kinds. The last two are for the link.
+// The kinds. Reset and Silence are for a link, and the last two for the network between two nodes.
 const (
 	Kill    Kind = "kill -9"
 	Pause   Kind = "SIGSTOP"
 	Restart Kind = "SIGTERM"
 	Reset   Kind = "reset"
 	Silence Kind = "silence"
+	Starve  Kind = "no blocks for publisher 1"
+	Diverge Kind = "only blocks pass"
 )
 
 // Round is about how long it takes to do every kind of fault to every role.
@@ -38,7 +40,10 @@ type Fault struct {
 	At, For time.Duration
 	Target  string
 	Kind    Kind
-	Wipe    bool // Delete the target's copy of the log while it is down.
+	// Wipe deletes the target's copy of the log while it is down or, of one of two publishers, the whole data folder.
+	Wipe bool
+	// Decisive is for one of two publishers. The fault lasts until every role has moved to the other, and then For.
+	Decisive bool
 
 	// Once Core has started again, it takes this long to get the network's blocks, and to load its mempool.
 	Behind, Loading time.Duration
@@ -47,9 +52,12 @@ type Fault struct {
 }
 
 func (f Fault) String() string {
-	text := fmt.Sprintf("%6.1fs  %-14s %s for %.1fs", f.At.Seconds(), f.Target, f.Kind, f.For.Seconds())
+	text := fmt.Sprintf("%6.1fs  %-20s %s for %.1fs", f.At.Seconds(), f.Target, f.Kind, f.For.Seconds())
 	if f.Wipe {
 		text += ", wiped"
+	}
+	if f.Decisive {
+		text += ", counted from the switch"
 	}
 	if f.Sudden {
 		text += ", just after a block"
@@ -86,7 +94,7 @@ type Schedule []Fault
 // add puts a fault off until its victims have had a rest from the earlier ones.
 func (s Schedule) add(f Fault, rest time.Duration) Schedule {
 	for _, earlier := range s {
-		if slices.ContainsFunc(f.victims(), func(v string) bool { return slices.Contains(earlier.victims(), v) }) {
+		if slices.ContainsFunc(f.victims(), func(v string) bool { return slices.Contains(earlier.victims(), v) }) || f.excludes(earlier) || earlier.excludes(f) {
 			f.At = max(f.At, earlier.end()+rest+time.Millisecond)
 		}
 	}
@@ -210,7 +218,9 @@ func (s Schedule) Run(t testing.TB, w *Workload) {
 	for _, f := range s {
 		for _, victim := range f.victims() {
 			f := f.on(victim)
-			if victim == core {
+			if w.cluster.pair != nil {
+				steps = append(steps, pairSteps(w, f)...)
+			} else if victim == core {
 				steps = append(steps, coreSteps(w, f)...)
 			} else {
 				steps = append(steps,

@@ -38,5 +38,7 @@ func (w *Workload) Truth(t testing.TB, recordings []audit.Recording) *audit.Trut
 		}
 		blocks = append(blocks, block)
 	}
-	return audit.NewTruth(w.Base.Height, final, blocks, w.History.Sent())
+	truth := audit.NewTruth(w.Base.Height, final, blocks, w.History.Sent())
+	truth.Standby = w.cluster.pair != nil
+	return truth
 }

@@ -44,6 +44,8 @@ type Workload struct {
 	Crashes audit.Tally
 
 	cluster *Cluster
+	nodes   *replica.Nodes // nil with one publisher
+	leveled bool           // see Level
 	// order shuffles the rounds. Those go on during an outage of Core, which draws from rng meanwhile.
 	order *rand.Rand
 	// mu is held over each move, so that an outage of Core finds none half made.
@@ -73,6 +75,9 @@ func NewWorkload(t testing.TB, c *Cluster, seed uint64, duration time.Duration) 
 		Crashes: audit.Tally{}, cluster: c, pace: max(minPace, duration/maxCoins),
 		rng: rand.New(rand.NewPCG(seed, 1)), order: rand.New(rand.NewPCG(seed, 999)),
 	}
+	if c.pair != nil {
+		w.pace = max(w.pace, pairPace)
+	}
 	for i := range shops {
 		w.Shops = append(w.Shops, regtest.NamedAddress(fmt.Sprint("shop ", seed, " ", i)))
 	}
@@ -95,6 +100,9 @@ func (w *Workload) Include(t testing.TB, deposits []*regtest.Tx) {
 	w.History = replica.NewHistory(w.Base)
 	check(t, w.cluster.flush(t.Context()))
 	w.cluster.awaitPublished(t, w.Base)
+	if w.cluster.pair != nil {
+		w.nodes = w.History.OnNodes(w.Base)
+	}
 }
 
 type move func(context.Context, *regtest.Client) error
@@ -107,6 +115,9 @@ func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 		slices.Repeat([]move{w.pay}, 24), slices.Repeat([]move{w.deposit}, 10), slices.Repeat([]move{w.replace, w.spend, w.mine}, 5),
 		[]move{w.reorg, w.comeBack, w.invalidate, w.flush},
 	)
+	if w.nodes != nil {
+		moves = w.pairMoves()
+	}
 	w.order.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
 	// The reorgs need blocks to take, and at least one of them must find some.
 	for _, m := range append(moves, w.mine, w.reorg) {
@@ -124,7 +135,9 @@ func (w *Workload) round(ctx context.Context, stop <-chan struct{}) bool {
 func (w *Workload) play(ctx context.Context, m move) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if node := w.cluster.Node.Load(); node != nil && w.settle(ctx, node) == nil {
+	if w.nodes != nil {
+		w.playOnEither(m)
+	} else if node := w.cluster.Node.Load(); node != nil && w.settle(ctx, node) == nil {
 		_ = m(ctx, node)
 		_ = w.settle(ctx, node) // Or else the next move does it.
 	}
@@ -134,7 +147,7 @@ func (w *Workload) play(ctx context.Context, m move) {
 // from the chain's length.
 func (w *Workload) turn(ctx context.Context, node *regtest.Client, depth uint32) (chain.BlockRef, error) {
 	tip, err := w.History.Reached(ctx, node)
-	if err == nil {
+	if err == nil && w.nodes == nil {
 		w.turning = &turn{time.Now(), tip, tip.Height - depth}
 	}
 	return tip, err
@@ -192,9 +205,14 @@ func (w *Workload) Finish(t testing.TB) chain.BlockRef {
 func (w *Workload) Linger(t testing.TB) {
 	t.Helper()
 	c := w.cluster
-	awaitMempool(t, c.members[publisher].Process, c.Node.Load())
+	if c.pair == nil {
+		awaitMempool(t, c.members[publisher].Process, c.Node.Load())
+	}
 	for _, m := range slices.Repeat([]move{w.deposit, w.pay, w.spend, w.replace}, 4) {
 		w.play(t.Context(), m)
+	}
+	if c.pair != nil {
+		w.awaitSameMempool(t)
 	}
 	restart := Fault{Target: memberName(regions[w.rng.IntN(len(regions))], gateway, 0), Kind: Restart}
 	c.inflict(t, restart)
@@ -294,6 +312,9 @@ func (w *Workload) spend(ctx context.Context, node *regtest.Client) error {
 
 func (w *Workload) mine(ctx context.Context, node *regtest.Client) error {
 	w.pending, w.mined = nil, w.pending
+	if w.nodes != nil {
+		return w.mineKnown(ctx, node)
+	}
 	_, err := node.Mine(ctx, 1, w.shop())
 	return err
 }
@@ -304,7 +325,24 @@ func (w *Workload) reorg(ctx context.Context, node *regtest.Client) error {
 		return err
 	}
 	w.abandoned = tip
-	_, err = node.Reorg(ctx, 1+w.rng.Uint32N(min(maxDepth, tip.Height-w.Base.Height)), w.shop(), w.doubleSpend()...)
+	depth := 1 + w.rng.Uint32N(min(maxDepth, tip.Height-w.Base.Height))
+	fork, err := node.BlockAt(ctx, tip.Height-depth)
+	if err != nil {
+		return err
+	}
+	return w.extend(ctx, node, fork, int(depth)+1, w.doubleSpend()...)
+}
+
+// extend submits n blocks on top of any other. The first of them holds txs.
+func (w *Workload) extend(ctx context.Context, node *regtest.Client, parent chain.BlockRef, n int, txs ...*regtest.Tx) error {
+	blocks, err := node.Draft(ctx, parent, n, w.shop(), txs...)
+	for i := 0; err == nil && i < len(blocks); i++ {
+		began := time.Now()
+		// A call that is cut off may still count, and the other node may replace the block before this one is looked at.
+		if err = node.Submit(ctx, blocks[i]); w.nodes != nil && (err == nil || ctx.Err() != nil) {
+			w.nodes.Made(began, blocks[i])
+		}
+	}
 	return err
 }
 
@@ -316,8 +354,7 @@ func (w *Workload) comeBack(ctx context.Context, node *regtest.Client) error {
 		return err
 	}
 	w.abandoned, w.mined = chain.BlockRef{}, nil
-	_, err = node.Extend(ctx, old, int(tip.Height-old.Height)+1, w.shop())
-	return err
+	return w.extend(ctx, node, old, int(tip.Height-old.Height)+1)
 }
 
 // invalidate is a reorg that shortens the chain.

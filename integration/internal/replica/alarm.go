@@ -32,6 +32,8 @@ type alarms struct {
 	// stream may tell again.
 	lost   map[chainhash.Hash]int
 	losing map[chainhash.Hash]bool
+	// place is the cursor of the last Rewound or Checkpoint, which says whose log the stream has, and how much of it.
+	place *pb.Cursor
 }
 
 // noFalseAlarm checks that a client lost nothing that the chain and the mempool kept.
@@ -46,6 +48,9 @@ func (t *Truth) noFalseAlarm(ctx context.Context, r Recording) error {
 }
 
 func (a *alarms) read(ctx context.Context, e *pb.NodeEvent, when time.Time) error {
+	if isRewound(e) || isCheckpoint(e) {
+		a.place = e.Cursor
+	}
 	switch a.replica.Read(e); {
 	case e.GetSetCursorResult().GetAccepted() != nil:
 		clear(a.losing)
@@ -94,8 +99,25 @@ func (a *alarms) commit(when time.Time) error {
 
 func (a *alarms) lose(id chainhash.Hash, when time.Time, alarm error, what fmt.Stringer) error {
 	a.losing[id] = true
-	if falls := a.truth.history.fallsBefore(id, when); a.lost[id] >= falls {
-		return fmt.Errorf("%w, %s; by then it had been removed %d times, and the client had lost it %d times", alarm, what, falls, a.lost[id])
+	if err := a.explain(id, when, alarm); err != nil {
+		return fmt.Errorf("%w, %s; %w", alarm, what, err)
 	}
 	return nil
+}
+
+func (a *alarms) explain(id chainhash.Hash, when time.Time, alarm error) error {
+	h := a.truth.history
+	switch {
+	case h.nodes == nil:
+		if falls := h.fallsBefore(id, when); a.lost[id] >= falls {
+			return fmt.Errorf("by then it had been removed %d times, and the client had lost it %d times", falls, a.lost[id])
+		}
+		return nil
+	case errors.Is(alarm, errRewound):
+		return h.nodes.overtaken(id, a.replica.Cursor.Height, when)
+	case errors.Is(alarm, errRetracted) && len(h.rivals(id, when)) == 0:
+		return errors.New("nothing conflicted with it")
+	default:
+		return h.nodes.lacked(id, a.place, when)
+	}
 }

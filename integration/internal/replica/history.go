@@ -27,6 +27,13 @@ type History struct {
 	// falls has, for a block or a transaction, when each deed began that can have removed it from
 	// the chain or from the mempool. Being confirmed is no fall, and neither is returning to the mempool.
 	falls map[chainhash.Hash][]time.Time
+
+	// born has when each transaction was first offered, and when each block of Made was.
+	born map[chainhash.Hash]time.Time
+	// accepted has when a mempool or a block first took each transaction.
+	accepted map[chainhash.Hash]time.Time
+	// nodes is nil with a single node. With several, it explains losses in place of falls.
+	nodes *Nodes
 }
 
 // NewHistory starts at a block that stays in the chain.
@@ -34,13 +41,14 @@ func NewHistory(base chain.BlockRef) *History {
 	return &History{
 		txs: map[chainhash.Hash]*wire.MsgTx{}, spenders: map[wire.OutPoint][]chainhash.Hash{},
 		blocks: map[chainhash.Hash]*wire.MsgBlock{base.Hash: nil}, falls: map[chainhash.Hash][]time.Time{},
+		born: map[chainhash.Hash]time.Time{}, accepted: map[chainhash.Hash]time.Time{},
 	}
 }
 
 // Offered notes a transaction that the node was given, alone or in a block, whatever came of it.
 func (h *History) Offered(tx *wire.MsgTx) {
 	if id := tx.TxHash(); h.txs[id] == nil {
-		h.sent, h.txs[id] = append(h.sent, tx), tx
+		h.sent, h.txs[id], h.born[id] = append(h.sent, tx), tx, time.Now()
 		for _, in := range tx.TxIn {
 			h.spenders[in.PreviousOutPoint] = append(h.spenders[in.PreviousOutPoint], id)
 		}
@@ -62,6 +70,26 @@ func (h *History) Entered(began time.Time, tx *wire.MsgTx) {
 	fallen := map[chainhash.Hash]bool{}
 	h.oust(fallen, tx)
 	h.fell(began, fallen)
+	h.accept(began, tx)
+}
+
+func (h *History) accept(began time.Time, tx *wire.MsgTx) {
+	if id := tx.TxHash(); h.accepted[id].IsZero() {
+		h.accepted[id] = began
+	}
+}
+
+// rivals returns the transactions that had been accepted by a time, and cannot stand beside this one.
+func (h *History) rivals(id chainhash.Hash, when time.Time) (rivals []chainhash.Hash) {
+	for _, in := range h.inputs(id) {
+		for _, rival := range h.spenders[in.PreviousOutPoint] {
+			if at, accepted := h.accepted[rival]; rival != id && accepted && at.Before(when) {
+				rivals = append(rivals, rival)
+			}
+		}
+		rivals = append(rivals, h.rivals(in.PreviousOutPoint.Hash, when)...)
+	}
+	return rivals
 }
 
 // Lost notes transactions that a crash cost Core's own mempool.

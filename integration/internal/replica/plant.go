@@ -21,11 +21,8 @@ type Plant struct {
 
 // Plants returns the faults that Audit must notice.
 func Plants() []Plant {
-	confirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched().GetConfirmed() }
-	unconfirmed := func(e *pb.NodeEvent) bool { return e.GetScriptMatched() != nil && !confirmed(e) }
 	catchingUp := func(e *pb.NodeEvent) bool { return isCheckpoint(e) && !e.GetCheckpoint().Live }
-	lose := func(e *pb.NodeEvent) { e.Body = nil }
-	return []Plant{
+	return append(AlarmPlants(), []Plant{
 		{"a lost confirmed match", errMissing, confirmed, lose},
 		{"a lost unconfirmed match", errMissing, unconfirmed, lose},
 		{"a wrong amount", errMissing, confirmed, func(e *pb.NodeEvent) { e.GetScriptMatched().Amount++ }},
@@ -36,14 +33,24 @@ func Plants() []Plant {
 		{"a rewind that goes too far", errMissing, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height-- }},
 		{"a Checkpoint at the wrong height", errCursor, isCheckpoint, func(e *pb.NodeEvent) { e.Cursor.Height++ }},
 		{"a stream that ends before it is live", errBehind, isCheckpoint, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = false }},
+		{"a Checkpoint that is live too soon", errVanished, catchingUp, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = true }},
+	}...)
+}
+
+// AlarmPlants returns one for each kind of false alarm.
+func AlarmPlants() []Plant {
+	return []Plant{
 		{"a retraction without a cause", errRetracted, unconfirmed, func(e *pb.NodeEvent) {
 			e.Body = &pb.NodeEvent_MatchRetracted{MatchRetracted: &pb.MatchRetracted{Txid: e.GetScriptMatched().Txid, Reason: "policy"}}
 		}},
 		{"a pending payment that a catch-up leaves out", errVanished, unconfirmed, lose},
-		{"a Checkpoint that is live too soon", errVanished, catchingUp, func(e *pb.NodeEvent) { e.GetCheckpoint().Live = true }},
 		{"a rewind without a reorg", errRewound, isRewound, func(e *pb.NodeEvent) { e.Cursor.Height-- }},
 	}
 }
+
+func confirmed(e *pb.NodeEvent) bool   { return e.GetScriptMatched().GetConfirmed() }
+func unconfirmed(e *pb.NodeEvent) bool { return e.GetScriptMatched() != nil && !confirmed(e) }
+func lose(e *pb.NodeEvent)             { e.Body = nil }
 
 func isRewound(e *pb.NodeEvent) bool    { return e.GetRewound() != nil }
 func isCheckpoint(e *pb.NodeEvent) bool { return e.GetCheckpoint() != nil }
