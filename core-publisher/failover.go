@@ -6,8 +6,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/satcast/satcast/core-publisher/internal/peer"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
@@ -51,26 +49,17 @@ func (p *Publisher) HandOver(ctx context.Context) {
 	}
 }
 
-func (p *Publisher) dialPeers() error {
+func (p *Publisher) dialPeers() (err error) {
 	cfg := &p.cfg
-	for _, url := range cfg.PeerPublishers {
-		client := bus.ClientConfig{Bus: []string{url}, BusToken: cfg.BusToken, BusSecondToken: cfg.BusSecondToken, BusTLSCA: cfg.BusTLSCA}
-		conn, err := bus.DialPeer(client, cfg.Log)
-		if err != nil {
-			return err
-		}
-		p.peers, p.closers = append(p.peers, conn), append(p.closers, func() error { conn.Close(); return nil })
+	p.peers, err = bus.DialPeers(bus.ClientConfig{Bus: cfg.PeerPublishers, BusToken: cfg.BusToken, BusSecondToken: cfg.BusSecondToken, BusTLSCA: cfg.BusTLSCA}, cfg.Log)
+	for _, conn := range p.peers {
+		p.closers = append(p.closers, func() error { conn.Close(); return nil })
 	}
-	return nil
+	return err
 }
 
-func (p *Publisher) copyPeers(ctx context.Context, g *errgroup.Group) {
-	for _, conn := range p.peers {
-		g.Go(func() error {
-			peer.Copy(ctx, peer.Config{Conn: conn, Journal: p.journal, Network: p.cfg.Network, Own: p.ownRun, Log: conn.Log()})
-			return nil
-		})
-	}
+func (p *Publisher) copyPeers(ctx context.Context) {
+	peer.Copy(ctx, p.peers, peer.Config{Journal: p.journal, Network: p.cfg.Network, Own: p.ownRun, Log: p.cfg.Log, Metrics: p.cfg.Metrics})
 }
 
 func (p *Publisher) ownRun(run record.Instance) bool {

@@ -46,7 +46,7 @@ type Publisher struct {
 	conn      *bus.Conn
 	writer    *logwriter.Writer
 	post      *bus.Post
-	peers     []*bus.Conn
+	peers     []bus.Peer
 	reader    func(context.Context, record.Position) error // see AwaitReader; may be nil
 
 	closers []func() error // in the order of opening
@@ -162,7 +162,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { p.monitor.Run(ctx); return nil })
 	g.Go(func() error { return p.hearGateways(ctx) })
 	g.Go(func() error { return p.answerSurveys(ctx) })
-	p.copyPeers(ctx, g)
+	g.Go(func() error { p.copyPeers(ctx); return nil })
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
 	}

@@ -36,17 +36,22 @@ type sharded struct {
 
 func startSharded(t testing.TB, shards, watches, payments int) *sharded {
 	publisher := cluster.StartPublisher(t, t.TempDir())
-	s := &sharded{bus: publisher.Bus, shops: newAddresses(64)}
+	s := &sharded{bus: publisher.Bus}
 	for range shards {
 		s.shards = append(s.shards, cluster.StartMatcher(t, s.bus))
 	}
 	s.scene = scene{cluster.NewChain(t, publisher, payments), cluster.StartGateway(t, s.bus)}
+	s.watch(t, watches)
+	return s
+}
+
+func (s *sharded) watch(t testing.TB, watches int) {
+	s.shops = newAddresses(64)
 	s.Settle(t, s.gateway)
 	s.stream = watch.Open(t, s.gateway.Endpoint, matchesOnly)
 	s.stream.Apply(t, &pb.AddScripts{Scripthashes: slices.Concat(hashes(s.shops...), madeUpHashes(watches))})
 	s.keys = float64(len(s.shops) + watches)
 	s.settle(t)
-	return s
 }
 
 // settle waits until the live shards hold every key once, and returns how many each has.

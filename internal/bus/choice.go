@@ -102,23 +102,24 @@ func (c *choice) read(run record.Instance, height uint32) { c.told.run, c.told.h
 
 // admit says why the role may not join a run at a height, or returns nil.
 func (c *choice) admit(run record.Instance, height uint32, now awake.Time) error {
-	switch {
-	case run == c.told.run:
+	if run == c.told.run {
 		return nil
-	case c.current == none:
-		return c.problems(now)
+	} else if err := c.ready(now); err != nil {
+		return err
 	}
-	s := c.servers[c.current]
-	if grade, _ := c.grade(c.current, now); grade == unusable {
-		return c.problems(now)
-	} else if run != record.Instance(s.reply.InstanceId) || height < c.told.height {
+	if s := c.servers[c.current]; run != record.Instance(s.reply.InstanceId) || height < c.told.height {
 		return fmt.Errorf("moving to %s", s.name)
 	}
 	return nil
 }
 
-// problems says what is wrong with each server.
-func (c *choice) problems(now awake.Time) error {
+// ready says what is wrong with each server, unless the one in use will do.
+func (c *choice) ready(now awake.Time) error {
+	if c.current != none {
+		if grade, _ := c.grade(c.current, now); grade > unusable {
+			return nil
+		}
+	}
 	text := "no server can be used"
 	for i, s := range c.servers {
 		if _, why := c.grade(i, now); why != "" {

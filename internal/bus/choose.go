@@ -138,6 +138,16 @@ func (c *chooser) admit(run record.Instance, height uint32) error {
 	return c.choice.admit(run, height, c.clock.Now())
 }
 
+// ready says why none of several servers can be used, or returns nil.
+func (c *chooser) ready() error {
+	if !c.several() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.choice.ready(c.clock.Now())
+}
+
 // read notes how far the role has got.
 func (c *chooser) read(run record.Instance, height uint32) {
 	if c.several() {

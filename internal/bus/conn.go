@@ -81,13 +81,26 @@ func Dial(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
 	return dialURLs(urls, cfg, log)
 }
 
-// DialPeer is Dial for a publisher's connection to another.
-func DialPeer(cfg ClientConfig, log *slog.Logger) (*Conn, error) {
-	urls, err := parseURLs("--peer-publisher", cfg.Bus)
-	if err != nil {
-		return nil, err
+// Peer is a publisher's connection to another.
+type Peer struct {
+	*Conn
+	Host string
+}
+
+// DialPeers connects to each server separately. The caller must close those that it is given, even with an error.
+func DialPeers(cfg ClientConfig, log *slog.Logger) (peers []Peer, _ error) {
+	if len(cfg.Bus) == 0 {
+		return nil, nil
 	}
-	return dialURLs(urls, cfg, log.With("peer", urls[0].Host))
+	urls, err := parseURLs("--peer-publisher", cfg.Bus)
+	for _, u := range urls {
+		conn, err := dialURLs([]*url.URL{u}, cfg, log.With("peer", u.Host))
+		if err != nil {
+			return peers, err
+		}
+		peers = append(peers, Peer{conn, u.Host})
+	}
+	return peers, err
 }
 
 func dialURLs(urls []*url.URL, cfg ClientConfig, log *slog.Logger) (*Conn, error) {
@@ -225,14 +238,13 @@ func (c *Conn) untilDisconnect(ctx context.Context) (context.Context, context.Ca
 // received counts the messages that have come. The library's own count waits for its lock, which it holds while it connects.
 func (c *Conn) received() uint64 { return atomic.LoadUint64(&c.nats.InMsgs) }
 
-// Log returns the connection's logger.
-func (c *Conn) Log() *slog.Logger { return c.log }
-
 // Clock counts the time that this process has been running. Silence is measured by it.
 func (c *Conn) Clock() *awake.Clock { return &c.clock }
 
-// Ready says why the bus cannot be reached, or its publisher is of another release, or returns nil.
-func (c *Conn) Ready() error { return cmp.Or(c.connected(), c.releases.publisher.recent()) }
+// Ready says why no server of the bus can be used, or its publisher is of another release, or returns nil.
+func (c *Conn) Ready() error {
+	return cmp.Or(c.releases.publisher.recent(), c.chooser.ready(), c.connected())
+}
 
 func (c *Conn) connected() error {
 	if c.nats.IsConnected() {

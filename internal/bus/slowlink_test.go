@@ -3,14 +3,13 @@ package bus_test
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/satcast/satcast/internal/awake"
 	"github.com/satcast/satcast/internal/bus"
+	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/testkit/bustest"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
@@ -94,22 +93,18 @@ func TestTheLogPassesThreeGatewaysBlockReads(t *testing.T) {
 
 func TestALinkThatCarriesDataIsAlive(t *testing.T) {
 	forBothKindsOfLink(t, func(t *testing.T, relayed bool) {
-		const messages = 32
 		f := startFar(t, relayed)
-		listener, err := bus.TokenFiles.Listen(f.conn) // any topic that crosses regions
-		bustest.Check(t, err)
-		var heard atomic.Int32
-		bustest.Go(t, func(ctx context.Context) {
-			listener.Run(ctx, func(*clusterv1.TokenFileReport) { heard.Add(1) })
-		})
-		follow(t, f.conn).wantBegin(t, f.log.End) // so the hub knows of the listener
+		reader := follow(t, f.conn)
+		reader.wantBegin(t, f.log.End)
+		reader.wantRecords(t, f.log.Append())
 
-		f.link.bytesPerSecond.Store(10 * megabit) // the pings wait over six seconds
-		for i := range messages {
-			noise := base64.StdEncoding.EncodeToString(bigTx(200<<10 + i).Raw)
-			bus.TokenFiles.Send(f.hub.Conn, &clusterv1.TokenFileReport{Gateway: noise})
+		f.link.bytesPerSecond.Store(3 * megabit) // the pings wait over five seconds
+		var records []*record.Record
+		for i := range 12 {
+			records = append(records, f.log.Next(bigTx(200<<10+i)))
 		}
-		bustest.Await(t, "the messages", func() bool { return heard.Load() == messages || f.link.connections.Load() > 1 })
+		f.log.Write(records...)
+		reader.wantRecords(t, records...)
 		f.link.wantUnbroken(t)
 	})
 }

@@ -68,7 +68,9 @@ func (u *Upstream) Close() {
 func (u *Upstream) link() *uplink { return u.links[u.current.Load()] }
 
 // Ready says why the publisher in use cannot be reached, or is of another release, or returns nil.
-func (u *Upstream) Ready() error { return cmp.Or(u.Connected(), u.link().conn.Ready()) }
+func (u *Upstream) Ready() error {
+	return cmp.Or(u.chooser.ready(), u.Connected(), u.link().conn.Ready())
+}
 
 // Connected says why there is no link to the publisher in use, or returns nil.
 func (u *Upstream) Connected() error { return u.link().ready() }

@@ -8,9 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 
 	"github.com/satcast/satcast/core-publisher/internal/journal"
 	"github.com/satcast/satcast/internal/bus"
@@ -27,26 +31,38 @@ const (
 
 // Config is what a copy needs.
 type Config struct {
-	Conn    *bus.Conn
 	Journal *journal.Journal
 	Network chain.Network
 	// Own reports whether a run is this publisher's, so that all can be given the same list of peers.
-	Own func(record.Instance) bool
-	Log *slog.Logger
+	Own     func(record.Instance) bool
+	Log     *slog.Logger
+	Metrics prometheus.Registerer // may be nil
 }
 
 // Copy works until ctx ends.
-func Copy(ctx context.Context, cfg Config) {
-	for ctx.Err() == nil {
+func Copy(ctx context.Context, peers []bus.Peer, cfg Config) {
+	heights := promauto.With(cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "satcast_peer_copy_height", Help: "The height up to which another publisher's journal has been copied.",
+	}, []string{"peer"})
+	var copies sync.WaitGroup
+	defer copies.Wait()
+	for _, p := range peers {
+		copies.Go(func() { copyOne(ctx, p, cfg, heights) })
+	}
+}
+
+func copyOne(ctx context.Context, p bus.Peer, cfg Config, heights *prometheus.GaugeVec) {
+	cfg.Log = cfg.Log.With("peer", p.Host)
+	for complaint := (rate.Sometimes{Interval: time.Minute}); ctx.Err() == nil; {
 		reading, stop := context.WithCancelCause(ctx)
-		c := &copier{Config: cfg, ctx: reading, stop: stop}
-		cfg.Conn.Follow(reading, c, cfg.Conn.NewMeter(nil, bus.Publisher))
+		c := &copier{Config: cfg, Peer: p, heights: heights, ctx: reading, stop: stop}
+		p.Follow(reading, c, p.NewMeter(nil, bus.Publisher))
 		c.save(journal.Copied{})
 		switch err := context.Cause(reading); {
 		case errors.Is(err, errOwn):
 			return
 		case ctx.Err() == nil:
-			cfg.Log.Warn("cannot copy the peer's journal", "error", err)
+			complaint.Do(func() { cfg.Log.Warn("cannot copy the peer's journal", "error", err) })
 		}
 		select {
 		case <-ctx.Done():
@@ -60,8 +76,10 @@ var errOwn = errors.New("the peer is this publisher")
 // copier reads the log until something fails. It never moves a run's end past what it has copied.
 type copier struct {
 	Config
-	ctx  context.Context
-	stop context.CancelCauseFunc
+	bus.Peer
+	heights *prometheus.GaugeVec
+	ctx     context.Context
+	stop    context.CancelCauseFunc
 
 	end   record.Point // zero before the first Begin
 	saved time.Time
@@ -154,5 +172,7 @@ func (c *copier) save(part journal.Copied) {
 	if err := c.Journal.Copy(part); err != nil {
 		c.end = record.Point{}
 		c.stop(err)
+		return
 	}
+	c.heights.WithLabelValues(c.Host).Set(float64(c.end.Tip.Height))
 }

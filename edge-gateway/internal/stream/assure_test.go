@@ -145,6 +145,11 @@ func TestOurOwnCursorIsNeverRefusedForWhatTheNodeSaysOfItsBlock(t *testing.T) {
 	delete(g.blocks, blockOf(from).Hash)
 	g.mu.Unlock()
 	c.send(control(assureFrom(from)))
+	c.expect("replay from 2", "rewound to 1", "through 3", "live at 3") // the gateway remembers the block itself
+
+	g.mineEmpty(200)
+	c = g.watcher("free")
+	c.send(control(assureFrom(from)))
 	if events, cause := c.ended(); !errors.Is(cause, bus.ErrNoHistory) {
 		t.Errorf("ended with %v after %q", cause, events)
 	}

@@ -32,7 +32,7 @@ import (
 )
 
 const (
-	patience = 90 * time.Second
+	patience = 30 * time.Second
 	// muted is a mask that leaves only matches and answers.
 	muted = 32
 	// testQuota is the quota of the token "limited".
