@@ -75,7 +75,7 @@ func (s scene) sinceSeq(t *testing.T) {
 	}
 }
 
-// foreignCursor is from another cluster, and names a block that this one has never seen.
+// foreignCursor is from another publisher, and names a block that this one has never seen.
 func foreignCursor(height uint32) *pb.Cursor {
 	return &pb.Cursor{Height: height, InstanceId: 1, BlockHash: bytes.Repeat([]byte{7}, 32)}
 }
