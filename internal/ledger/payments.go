@@ -36,7 +36,7 @@ type Payment struct {
 	Creditable    bool
 	Balance       Balance
 	Utxo          bool
-	// Inputs are its transaction's. They are needed only when it becomes pending, and are not read back.
+	// Inputs are its transaction's. They are needed only when it becomes pending or enters a block, and are not read back.
 	Inputs []wire.OutPoint
 
 	wasPending bool
@@ -159,6 +159,9 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 	}
 	if err == nil && len(events) > 0 {
 		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "previous_seq", "created", "tenant", "body"}, events)
+	}
+	if err == nil {
+		err = t.noteMined(ctx, changes)
 	}
 	if err != nil {
 		return err

@@ -21,14 +21,20 @@ type PendingTx struct {
 	Inputs []wire.OutPoint
 	// MissingSince is zero while the mempool has it.
 	MissingSince time.Time
+	// Orphaned says that it is not pending yet, but in a block that a reorg takes.
+	Orphaned bool
 }
 
 // PendingTxs returns all of them. Only the leader changes them, so it needs no transaction.
 func (s *Store) PendingTxs(ctx context.Context) ([]PendingTx, error) {
+	return s.collectTxs(ctx, `SELECT txid, inputs, missing_since, FALSE FROM pending_txs`)
+}
+
+func (s *Store) collectTxs(ctx context.Context, query string, args ...any) ([]PendingTx, error) {
 	return collect(ctx, s.direct(), func(r *sql.Rows, tx *PendingTx) (err error) {
 		var inputs []byte
 		var since *int64
-		if err := r.Scan(hashColumn{&tx.ID}, &inputs, &since); err != nil {
+		if err := r.Scan(hashColumn{&tx.ID}, &inputs, &since, &tx.Orphaned); err != nil {
 			return err
 		}
 		if since != nil {
@@ -36,7 +42,7 @@ func (s *Store) PendingTxs(ctx context.Context) ([]PendingTx, error) {
 		}
 		tx.Inputs, err = record.DecodeOutpoints(inputs)
 		return err
-	}, `SELECT txid, inputs, missing_since FROM pending_txs`)
+	}, query, args...)
 }
 
 // SetPending stores some transactions, each named once, and forgets others.

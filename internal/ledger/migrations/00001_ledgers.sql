@@ -162,6 +162,14 @@ CREATE TABLE pending_txs (
   missing_since BIGINT -- NULL while the mempool has it
 );
 
+-- The transactions of the payments in recent blocks, which a reorg may make pending.
+CREATE TABLE mined_txs (
+  txid BYTEA PRIMARY KEY,
+  inputs BYTEA NOT NULL,
+  height BIGINT NOT NULL
+);
+CREATE INDEX mined_txs_by_height ON mined_txs (height);
+
 CREATE TABLE payments (
   ledger_id BIGINT NOT NULL,
   seq BIGINT NOT NULL, -- of its first event

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/chain"
@@ -29,6 +30,8 @@ type News struct {
 	Sightings []Sighting
 	// Departed left the mempool for no block. Any that have come back are sighted.
 	Departed map[chainhash.Hash]Cause
+	// Lacking has the inputs of those in the blocks that are gone which the node merely lacks, by their txids.
+	Lacking map[string][]wire.OutPoint
 }
 
 // Sighting is a payment in a block of the chain, or in the mempool.
@@ -158,9 +161,13 @@ func (e *entry) place(news News, cause Cause) {
 	switch s := e.sighted; {
 	case s != nil && s.Block != nil:
 		now.Height, now.BlockHash, now.BlockTime = &s.Block.Height, new(s.Block.Hash.String()), &s.BlockTime
+		e.Inputs = s.Inputs
 	case s != nil:
 		now.Status, now.Height, now.BlockHash, now.BlockTime = string(payment.Pending), nil, nil, nil
 		e.Inputs = s.Inputs
+	case orphaned && news.Lacking[was.Txid] != nil:
+		now.Status, now.Height, now.BlockHash, now.BlockTime = string(payment.Pending), nil, nil, nil
+		e.Inputs = news.Lacking[was.Txid]
 	case orphaned, was.Status == string(payment.Pending) && cause.Reason != "":
 		now.Status, now.Height, now.BlockHash, now.BlockTime = string(payment.Withdrawn), nil, nil, nil
 		if cause.Reason != "" {

@@ -15,8 +15,9 @@ import (
 
 var blockConflict = book.Cause{Reason: record.EvictReason(eventsv1.EvictReason_EVICT_REASON_BLOCK_CONFLICT)}
 
-// doubts are the pending transactions that the log does not vouch for: all after a break in it, and then those that the
-// mempool turned out to lack. Another node may well have them, so only a conflict or a long wait withdraws them.
+// doubts are the pending transactions that the log does not vouch for: all after a break in it, with those of the blocks
+// that a reorg takes, and then those that the mempool turned out to lack. Another node may well have them, so only a
+// conflict or a long wait withdraws them.
 // A doubts never changes, and its zero value has none.
 type doubts struct {
 	txs []ledger.PendingTx
@@ -83,6 +84,7 @@ type verdict struct {
 	changed []ledger.PendingTx
 	settled []chainhash.Hash
 	left    doubts
+	lacking map[string][]wire.OutPoint // as in book.News
 }
 
 // conclude adds the transactions that are now withdrawn to departed. Only a step that has the whole mempool finds any missing.
@@ -92,6 +94,7 @@ func (q *inquiry) conclude(departed map[chainhash.Hash]book.Cause, whole bool, n
 			q.oust(txid, cause)
 		}
 	}
+	v.lacking = map[string][]wire.OutPoint{}
 	left := make([]ledger.PendingTx, 0, len(q.txs))
 	for _, tx := range q.txs {
 		_, told := departed[tx.ID]
@@ -101,10 +104,14 @@ func (q *inquiry) conclude(departed map[chainhash.Hash]book.Cause, whole bool, n
 			v.changed = append(v.changed, ledger.PendingTx{ID: tx.ID, Inputs: tx.Inputs})
 		case q.mined[tx.ID], told:
 			v.settled = append(v.settled, tx.ID)
+		case ousted && tx.Orphaned: // Its reason is the reorg.
 		case ousted:
 			departed[tx.ID], v.settled = cause, append(v.settled, tx.ID)
 		case whole && tx.MissingSince.IsZero():
-			tx.MissingSince = now
+			if tx.Orphaned {
+				v.lacking[tx.ID.String()] = tx.Inputs
+			}
+			tx.MissingSince, tx.Orphaned = now, false
 			v.changed, left = append(v.changed, tx), append(left, tx)
 		case whole && now.Sub(tx.MissingSince) >= patience:
 			departed[tx.ID], v.settled = book.Cause{Reason: payment.Missing}, append(v.settled, tx.ID)

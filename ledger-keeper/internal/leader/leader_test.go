@@ -279,9 +279,10 @@ func points(r *rig) {
 
 func strangePublisher(r *rig) {
 	l, a := r.watching()
-	shared := r.mine(r.draft(a.Output(1000)))
+	shared, doubled, lacked := r.tip(), r.draft(a.Output(1000)), r.draft(a.Output(2000))
+	r.mine(doubled)
 	r.expect("1000 confirming 0 a")
-	r.mine(r.draft(a.Output(2000)))
+	r.mine(lacked)
 	r.expect("1000 final 1000 a", "2000 confirming 0 a")
 	l.stop()
 	first := r.changePublisher(shared)
@@ -292,8 +293,17 @@ func strangePublisher(r *rig) {
 	if !errors.Is(err, chainview.ErrBehind) {
 		r.t.Fatalf("got %v", err)
 	}
+
+	r.t.Log("on its own branch, a payment that it has never seen is pending until something conflicts with it")
+	l.stop()
+	r.mine(doubled.Rival())
 	r.mine()
-	r.expect("2000 withdrawn 0 reorg a")
+	l = r.lead()
+	r.expect("1000 withdrawn -1000 reorg a", "2000 pending 0 reorg a")
+	l.stop()
+	r.send(lacked.Rival())
+	r.lead()
+	r.expect("2000 withdrawn 0 replaced a")
 }
 
 func firstTip(r *rig, node *regtest.Client) chain.BlockRef {

@@ -100,11 +100,9 @@ func (t *term) follow(ctx context.Context, at record.Place) (again bool, _ error
 	departed, traced := t.trail.between(t.mempoolAt, at.Offset())
 	doubted := t.missing
 	if !traced {
-		pending, err := t.store.PendingTxs(ctx)
-		if err != nil {
+		if doubted, err = t.doubtAll(ctx, fork); err != nil {
 			return false, err
 		}
-		doubted = newDoubts(pending)
 	}
 	m := newMatcher(t.store, t.view.Network().Params, doubted)
 	tip, blocks, err := t.matchChain(ctx, m, fork, at.Tip, fork == old)
@@ -123,6 +121,7 @@ func (t *term) follow(ctx context.Context, at record.Place) (again bool, _ error
 		}
 	}
 	v := m.inquiry.conclude(news.Departed, whole, time.Now(), t.missingFor)
+	news.Lacking = v.lacking
 	var move func(*ledger.LeaderTx) error
 	if tip != old || whole != t.checkpoint.InSync || len(v.changed)+len(v.settled) > 0 {
 		move = func(tx *ledger.LeaderTx) error {
@@ -139,6 +138,15 @@ func (t *term) follow(ctx context.Context, at record.Place) (again bool, _ error
 		t.mempoolAt, t.unswept = at.Offset(), nil
 	}
 	return again, nil
+}
+
+func (t *term) doubtAll(ctx context.Context, fork chain.BlockRef) (doubts, error) {
+	pending, err := t.store.PendingTxs(ctx)
+	if err != nil {
+		return doubts{}, err
+	}
+	orphans, err := t.store.Orphans(ctx, fork.Height)
+	return newDoubts(append(pending, orphans...)), err
 }
 
 // matchChain covers the blocks after fork, and returns them and the last. That is tip, unless it may stop short.
@@ -239,6 +247,11 @@ func (t *term) settle(ctx context.Context, m *matcher, news book.News, more func
 	err = t.commit(ctx, func(tx *ledger.LeaderTx) error {
 		for branch, index := range m.used {
 			if err := tx.UseWallet(ctx, branch.wallet, branch.number, index); err != nil {
+				return err
+			}
+		}
+		if news.Fork != nil {
+			if err := tx.TrimMined(ctx, *news.Fork); err != nil {
 				return err
 			}
 		}
