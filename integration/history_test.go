@@ -219,6 +219,8 @@ func TestHistoryAndThenAssureMissAndRepeatNothing(t *testing.T) {
 				heights[fmt.Sprint(p.Kind, " ", p.Txid, " ", p.Index)] = *p.Height
 			}
 		}
+		// A block may come between the add and the Assure. The promise covers nothing before that is answered.
+		from.stream.Until(t, func(e *pb.NodeEvent) bool { return e.GetSetCursorResult() != nil })
 		from.stream.Until(t, func(e *pb.NodeEvent) bool {
 			if m := e.GetScriptMatched(); e.GetRewound() != nil {
 				maps.DeleteFunc(heights, func(_ string, height uint32) bool { return height > e.Cursor.Height })

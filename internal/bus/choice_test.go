@@ -241,3 +241,16 @@ func TestRolesEndUpTogetherAfterAnyFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAPublisherThatWasPausedLosesItsRank(t *testing.T) {
+	p, began := NewPost(), time.Unix(1, 0)
+	since := func(after time.Duration) time.Duration {
+		var reply clusterv1.SurveyReply
+		p.note(&clusterv1.SurveyRequest{RoleId: "a", InUse: true}, &reply, began.Add(after))
+		return time.Unix(0, reply.UsedSinceUnixNs).Sub(began)
+	}
+	// The last question had been waiting since before the role left.
+	if got := []time.Duration{since(0), since(time.Second), since(time.Second + patience)}; got[1] != 0 || got[2] != time.Second+patience {
+		t.Errorf("it was in use since %v", got)
+	}
+}

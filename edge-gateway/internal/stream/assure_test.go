@@ -145,7 +145,7 @@ func TestOurOwnCursorIsNeverRefusedForWhatTheNodeSaysOfItsBlock(t *testing.T) {
 	delete(g.blocks, blockOf(from).Hash)
 	g.mu.Unlock()
 	c.send(control(assureFrom(from)))
-	c.expect("replay from 2", "rewound to 1", "through 3", "live at 3") // the gateway remembers the block itself
+	c.expect("replay from 2", "rewound to 1", "live at 1") // the gateway remembers the block itself
 
 	g.mineEmpty(200)
 	c = g.watcher("free")

@@ -20,6 +20,8 @@ type block struct {
 	parent  *block
 	undo    [][]*wire.TxOut // nil until it has been connected
 	invalid bool
+	// reachable is for longest alone.
+	reachable bool
 }
 
 // headerOnly reports whether the block itself has yet to come.
@@ -86,9 +88,9 @@ func (s *state) store(msg *wire.MsgBlock) *block {
 
 // longest returns the end of the longest valid chain of usable blocks, and of equals the first seen.
 func (s *state) longest(usable func(*block) bool) *block {
-	best, valid := s.arrivals[0], map[*block]bool{nil: true}
+	best := s.arrivals[0]
 	for _, b := range s.arrivals {
-		if valid[b] = valid[b.parent] && !b.invalid && usable(b); valid[b] && b.Height > best.Height {
+		if b.reachable = (b.parent == nil || b.parent.reachable) && !b.invalid && usable(b); b.reachable && b.Height > best.Height {
 			best = b
 		}
 	}
