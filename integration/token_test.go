@@ -165,6 +165,7 @@ func (s scene) rateLimit(t *testing.T, slow token) {
 // fleet is a tenant that signs its wallets' tokens. Each may hold two units, and all of them three.
 type fleet struct {
 	token
+	id  string
 	key ed25519.PrivateKey
 }
 
@@ -180,11 +181,16 @@ capabilities = ["stream:subscribe", "stream:watch"]
 watch_quota = 3
 subject_watch_quota = 2
 `, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
-	return fleet{token{entry: entry}, private}
+	return fleet{token{entry: entry}, "fleet", private}
+}
+
+func (f fleet) renamed(id string) fleet {
+	f.id, f.entry = id, strings.Replace(f.entry, `"`+f.id+`"`, `"`+id+`"`, 1)
+	return f
 }
 
 func (f fleet) sign(t *testing.T, subject string, lifetime time.Duration) token {
-	claims := jwt.RegisteredClaims{Issuer: "fleet", Subject: subject, ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))}
+	claims := jwt.RegisteredClaims{Issuer: f.id, Subject: subject, ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))}
 	secret, err := jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims).SignedString(f.key)
 	check(t, err)
 	return token{secret: secret}
