@@ -1,0 +1,80 @@
+"""A client of satcast: ledgers, assured watches, webhooks and the request API."""
+
+from . import types
+from ._client import AsyncClient
+from ._sync import Client, Watch
+from ._watch import AsyncWatch
+from ._webhooks import Delivery, verify_webhook
+from .errors import (
+    BadRequestError,
+    ClosedError,
+    ConflictError,
+    FeedGoneError,
+    InvalidWebhookError,
+    NotFoundError,
+    PermissionDeniedError,
+    ProtocolError,
+    RateLimitedError,
+    RefusedError,
+    SatcastError,
+    ServerError,
+    SessionReplacedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from .events import (
+    Batch,
+    Checkpoint,
+    Derivation,
+    Event,
+    Match,
+    OutpointSpent,
+    Range,
+    Removed,
+    Retracted,
+    Rewound,
+    ScriptMatched,
+    TransactionMatched,
+)
+from .items import Item, Outpoint, Transaction, Wallet
+
+__all__ = [
+    "AsyncClient",
+    "AsyncWatch",
+    "BadRequestError",
+    "Batch",
+    "Checkpoint",
+    "Client",
+    "ClosedError",
+    "ConflictError",
+    "Delivery",
+    "Derivation",
+    "Event",
+    "FeedGoneError",
+    "InvalidWebhookError",
+    "Item",
+    "Match",
+    "NotFoundError",
+    "Outpoint",
+    "OutpointSpent",
+    "PermissionDeniedError",
+    "ProtocolError",
+    "Range",
+    "RateLimitedError",
+    "RefusedError",
+    "Removed",
+    "Retracted",
+    "Rewound",
+    "SatcastError",
+    "ScriptMatched",
+    "ServerError",
+    "SessionReplacedError",
+    "Transaction",
+    "TransactionMatched",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "Wallet",
+    "Watch",
+    "types",
+    "verify_webhook",
+]
