@@ -68,7 +68,11 @@ class Watch:
         return self
 
     def __next__(self) -> Batch:
-        return self._loop.wait(self._inner.__anext__)
+        try:
+            return self._loop.wait(self._inner.__anext__)
+        except KeyboardInterrupt:
+            self.close()  # A batch may have been on its way, and another read would pass over it.
+            raise
 
     def close(self) -> None:
         with suppress(ClosedError):  # It was closed with its client.

@@ -18,7 +18,7 @@ _FIRST_TIME = 500_000_000
 class AsyncWatch:
     """An assured watch: an iterator of batches, which connects when it is read, and reconnects by itself.
 
-    Asking for the next batch says that you have committed the last one.
+    Asking for the next batch says that you have committed the last one. An error or a cancellation closes it.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class AsyncWatch:
                     self._check_open()
                     await self._attempts.move_on(error)
         except BaseException:
-            await self._hang_up()  # Another read starts again from the last batch.
+            await self.aclose()
             raise
         finally:
             self._reading = False
