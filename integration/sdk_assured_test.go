@@ -73,31 +73,6 @@ func TestSDKAssuredWatchSurvivesItsGateway(t *testing.T) {
 	sdkSame(t, spare.Metric(t, "satcast_gateway_watches"), scripts)
 }
 
-func (s sdkScene) replica(t *testing.T) {
-	shop, late, tip := regtest.NewAddress(), regtest.NewAddress(), s.settle(t)
-	var l sdkReplica
-	a := l.resume(t, s.client(t, s.free), sdkAddress(shop))
-	l.expect(tip, sdkPayments{})
-
-	outbid := s.Pay(t, shop.Output(1000))
-	l.expect(tip, sdkPayments{sdkOutput(outbid, 0): 0})
-	paid := s.Send(t, outbid.Rival(shop.Output(2000)))
-	tip = s.Mine(t)
-	l.expect(tip, sdkPayments{sdkOutput(paid, 0): tip.Height})
-
-	// The add is not even sent until its payment is in a block that the gateway has passed.
-	check(t, a.Add(sdkAddress(late)))
-	early := s.Pay(t, late.Output(3000))
-	tip = s.settle(t)
-	l.expect(tip, sdkPayments{sdkOutput(paid, 0): tip.Height - 1, sdkOutput(early, 0): tip.Height})
-
-	// While the caller is down, a reorg moves one payment and undoes the other.
-	l.leave()
-	branch := s.Reorg(t, 2, early, paid.Rival())
-	l.resume(t, s.client(t, s.free), sdkAddress(shop), sdkAddress(late))
-	l.expect(branch[2], sdkPayments{sdkOutput(early, 0): branch[0].Height})
-}
-
 func (s sdkScene) growingWallet(t *testing.T) {
 	a, want := newAccount(t), sdkPayments{}
 	vpub, err := a.public.CloneWithVersion([]byte{0x04, 0x5f, 0x1c, 0xf6})

@@ -90,11 +90,11 @@ func (s pythonScene) example(t *testing.T) {
 	prints("alice: +1000 sat, 1000 in all\n")
 
 	p.Kill(t)
-	undone := s.Pay(t, shop.Output(200))
+	undone := s.Pay(t, shop.Output(600))
 	s.Mine(t)
 	p = cluster.StartOther(t, s.python, nil, args...)
-	prints("alice: +200 sat, 1200 in all\n")
+	prints("alice: +600 sat, 1600 in all\n")
 	s.Reorg(t, 1, undone.Rival())
-	prints("alice: +200 sat, 1200 in all\nalice: -200 sat, 1000 in all\n")
+	prints("alice: +600 sat, 1600 in all\nalice: -600 sat, 1000 in all\n")
 	p.Kill(t)
 }

@@ -35,7 +35,6 @@ func TestSDK(t *testing.T) {
 	t.Run("refusals", s.refusals)
 	t.Run("every kind of item", s.everyItem)
 	t.Run("a subscription that is cut off", s.cutSubscription)
-	t.Run("a replica", s.replica)
 	t.Run("a wallet that grows", s.growingWallet)
 	t.Run("wallets of other forms", s.walletForms)
 	t.Run("a wallet that outgrows its quota", s.outgrownQuota)

@@ -125,7 +125,8 @@ def test_every_kind_of_item(client, scene):
     assert pending[satcast.ScriptMatched].derivations == [satcast.Derivation(single.descriptor, 0, 0)]
 
     watch.remove(coin, single)
-    assert [item for e in until(watch, 2) if isinstance(e, satcast.Removed) for item in e.items] == [coin, single]
+    removals = (event.items for batch in watch for event in batch.events if isinstance(event, satcast.Removed))
+    assert [next(removals), next(removals)] == [[coin], [single]]
     block = mine(scene)
     mined = next(event for batch in watch for event in batch.events if getattr(event, "height", None))
     assert (type(mined), mined.height, mined.block_hash) == (satcast.TransactionMatched, scene.height + 1, block)
