@@ -89,3 +89,31 @@ def test_events_that_wait_for_a_batch_are_bounded(monkeypatch):
     tell(watch, "rewound")
     with pytest.raises(ProtocolError, match="over 1 events"):
         tell(watch, "rewound")
+
+
+def test_what_comes_before_assure_is_accepted_is_ignored():
+    watch = watching("a")
+    tell(watch, "txid_matched", display_txid="cd", confirmed=False, block_time=None, fee=1)
+    settle(watch)
+    assert tell(watch, "checkpoint", live=True).events == []
+
+
+def test_a_batch_that_overtakes_an_add_is_not_live_and_says_where_the_wallet_starts():
+    watch = watching(checkpoint=Checkpoint.after(9))
+    settle(watch)
+    watch.add([Wallet("w")])
+    watch.outgoing(0)
+    batch = tell(watch, "checkpoint", live=True)
+    assert (batch.live, batch.checkpoint.ranges["w"].since) == (False, 10)
+
+
+def test_an_add_that_is_too_old_keeps_its_debt_through_a_catch_up():
+    watch = watching(checkpoint=Checkpoint.after(9))
+    settle(watch)
+    watch.add(["a"])
+    control = watch.outgoing(0)
+    tell(watch, "watch_add_rejected", reason="too_old")
+    answer(watch, control, applied=False)
+    assert tell(watch, "checkpoint", live=False)
+    assert not watch.receive({"cursor": CURSOR | {"height": 12}, "body": {"category": "checkpoint", "live": True}}, 0)
+    assert settle(watch)[-1].items() >= {"type": "rescan_blocks", "from_height": 10, "to_height": 12}.items()
