@@ -3,6 +3,7 @@ import inspect
 import pytest
 
 import satcast
+from satcast.items import canonical
 
 XPRV, WIF = "xprv" + "9s21ZrQH" * 13, "L" + "4rK1yDtCWekvXuE6o" * 3
 
@@ -39,6 +40,10 @@ def test_a_private_key_is_never_sent(serve, connect, key):
         with pytest.raises(ValueError, match="private key"):
             send()
     assert not server.requests
+
+
+def test_an_address_that_begins_like_a_private_key_is_taken():
+    assert canonical("mprv" + "a" * 30) == "mprv" + "a" * 30
 
 
 def test_other_slips_are_refused(serve, connect):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-# An extended private key, or one in WIF.
-_SECRET = re.compile(r"\b([A-Za-z]prv\w{20,}|[5KL9c][1-9A-HJ-NP-Za-km-z]{50,51})\b")
+# An extended private key, or one in WIF. Only its length tells the first from an address such as mprv…
+_SECRET = re.compile(r"\b([A-Za-z]prv\w{40,}|[5KL9c][1-9A-HJ-NP-Za-km-z]{50,51})\b")
 
 
 @dataclass(frozen=True)
