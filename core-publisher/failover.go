@@ -58,8 +58,8 @@ func (p *Publisher) dialPeers() (err error) {
 	return err
 }
 
-func (p *Publisher) copyPeers(ctx context.Context) {
-	peer.Copy(ctx, p.peers, peer.Config{Journal: p.journal, Network: p.cfg.Network, Own: p.ownRun, Log: p.cfg.Log, Metrics: p.cfg.Metrics})
+func (p *Publisher) newCopies() *peer.Copies {
+	return peer.New(p.peers, peer.Config{Journal: p.journal, Network: p.cfg.Network, Own: p.ownRun, Log: p.cfg.Log, Metrics: p.cfg.Metrics})
 }
 
 func (p *Publisher) ownRun(run record.Instance) bool {

@@ -149,9 +149,10 @@ func (p *Publisher) Run(ctx context.Context) error {
 		listen.Announce(p.cfg.Log, "leaf", addr)
 	}
 	listen.Announce(p.cfg.Log, "rpc", p.rpc.Addr())
+	copies := p.newCopies()
 	service := &history.Service{
 		Network: p.cfg.Network, Txs: p.txFinder(), Source: p.journal.Backs(p.source), Journal: p.journal, Writer: p.writer, Metrics: p.cfg.Metrics,
-		Tweaks: p.tweaks, Addresses: p.addresses, Oldest: p.source.oldest, Name: p.name(),
+		Tweaks: p.tweaks, Addresses: p.addresses, Oldest: p.source.oldest, Name: p.name(), AwaitsCopy: copies.Await,
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { p.writer.Run(ctx); return nil })
@@ -162,7 +163,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 	g.Go(func() error { p.monitor.Run(ctx); return nil })
 	g.Go(func() error { return p.hearGateways(ctx) })
 	g.Go(func() error { return p.answerSurveys(ctx) })
-	g.Go(func() error { p.copyPeers(ctx); return nil })
+	g.Go(func() error { copies.Run(ctx); return nil })
 	if p.tweaks != nil {
 		g.Go(func() error { p.tweaks.Run(ctx); return nil })
 	}

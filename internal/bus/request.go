@@ -58,6 +58,8 @@ var (
 	Search   = Method[*clusterv1.SearchRequest, *clusterv1.SearchReply]{"search"}
 
 	PeerBlock = Method[*clusterv1.PeerBlockRequest, *clusterv1.PeerBlockReply]{"peerblock"}
+	// AwaitsCopy gives ErrNotFound, unless the position may be a peer publisher's that is yet to be copied.
+	AwaitsCopy = Method[*clusterv1.Position, *clusterv1.Position]{"awaitscopy"}
 )
 
 // The most that one request may ask about.

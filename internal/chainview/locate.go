@@ -31,6 +31,10 @@ func (v *View) ReachExactly(ctx context.Context, c *eventsv1.Cursor, from record
 
 // Locate returns the nearest ancestor of a cursor's block that is on the chain at a point.
 func (v *View) Locate(ctx context.Context, c *eventsv1.Cursor, at record.Point) (chain.BlockRef, error) {
+	return unlessUncopied(ctx, v, c, func() (chain.BlockRef, error) { return v.locate(ctx, c, at) })
+}
+
+func (v *View) locate(ctx context.Context, c *eventsv1.Cursor, at record.Point) (chain.BlockRef, error) {
 	t, c, err := v.resolve(ctx, c)
 	if err != nil {
 		return chain.BlockRef{}, err

@@ -1,6 +1,7 @@
 package chainview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,4 +40,20 @@ func (v *View) resolve(ctx context.Context, c *eventsv1.Cursor) (timeline, *even
 	named := proto.CloneOf(c)
 	named.Height, named.BlockHash = block.Height, block.Hash[:]
 	return t, named, err
+}
+
+// unlessUncopied gives ErrBehind in place of find's ErrUnknownBlock, while the cursor may be from a peer whose journal the
+// publisher is still to copy. Clients take that refusal as final.
+func unlessUncopied[T any](ctx context.Context, v *View, c *eventsv1.Cursor, find func() (T, error)) (T, error) {
+	found, err := find()
+	if !errors.Is(err, ErrUnknownBlock) || !position(c).Instance.Issued() {
+		return found, err
+	}
+	if t, failure := v.timeline(ctx); failure != nil || t.upTo(position(c)) > 0 {
+		return found, cmp.Or(failure, err)
+	}
+	if _, err = ask(ctx, v, bus.AwaitsCopy, record.EncodePosition(position(c))); errors.Is(err, bus.ErrNotFound) {
+		return find() // The copy may have been made meanwhile.
+	}
+	return found, cmp.Or(err, ErrBehind)
 }

@@ -32,6 +32,10 @@ type Replay struct {
 
 // Plan works out the replay from a cursor up to a point that Reach allows.
 func (v *View) Plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*Replay, error) {
+	return unlessUncopied(ctx, v, c, func() (*Replay, error) { return v.plan(ctx, c, to) })
+}
+
+func (v *View) plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*Replay, error) {
 	// Read after the point was chosen, the journal has every reorg up to it.
 	t, c, err := v.resolve(ctx, c)
 	if err != nil {

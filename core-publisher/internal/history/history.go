@@ -43,6 +43,8 @@ type Service struct {
 	Tweaks    *tweakindex.Index     // nil if it is off
 	Addresses *addressindex.Index   // nil if it is off
 	Metrics   prometheus.Registerer // may be nil
+	// AwaitsCopy reports whether a position may be a peer's that is yet to be copied.
+	AwaitsCopy func(context.Context, record.Position) bool
 }
 
 // Serve answers until ctx ends.
@@ -62,6 +64,7 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 	g.Go(func() error { return serve(ctx, conn, bus.Mempool, workers, requests, s.mempool) })
 	g.Go(func() error { return serve(ctx, conn, bus.Search, searchers, requests, s.search) })
 	g.Go(func() error { return serve(ctx, conn, bus.PeerBlock, workers, requests, s.peerBlock) })
+	g.Go(func() error { return serve(ctx, conn, bus.AwaitsCopy, workers, requests, s.awaitsCopy) })
 	return g.Wait()
 }
 

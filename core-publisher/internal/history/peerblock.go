@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 
+	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
@@ -22,4 +23,11 @@ func (s *Service) peerBlock(ctx context.Context, req *clusterv1.PeerBlockRequest
 		block = chain.BlockRef{Hash: hashes[0], Height: height}
 	}
 	return &clusterv1.PeerBlockReply{Block: record.EncodeBlockRef(block)}, nil
+}
+
+func (s *Service) awaitsCopy(ctx context.Context, at *clusterv1.Position) (*clusterv1.Position, error) {
+	if !s.AwaitsCopy(ctx, record.DecodePosition(at)) {
+		return nil, source.ErrNotFound
+	}
+	return at, nil
 }

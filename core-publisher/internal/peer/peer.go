@@ -39,23 +39,23 @@ type Config struct {
 	Metrics prometheus.Registerer // may be nil
 }
 
-// Copy works until ctx ends.
-func Copy(ctx context.Context, peers []bus.Peer, cfg Config) {
-	heights := promauto.With(cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+// Run copies until ctx ends.
+func (c *Copies) Run(ctx context.Context) {
+	heights := promauto.With(c.cfg.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "satcast_peer_copy_height", Help: "The height up to which another publisher's journal has been copied.",
 	}, []string{"peer"})
 	var copies sync.WaitGroup
 	defer copies.Wait()
-	for _, p := range peers {
-		copies.Go(func() { copyOne(ctx, p, cfg, heights) })
+	for _, p := range c.peers {
+		copies.Go(func() { copyOne(ctx, p, c.cfg, heights) })
 	}
 }
 
-func copyOne(ctx context.Context, p bus.Peer, cfg Config, heights *prometheus.GaugeVec) {
+func copyOne(ctx context.Context, p *copied, cfg Config, heights *prometheus.GaugeVec) {
 	cfg.Log = cfg.Log.With("peer", p.Host)
 	for complaint := (rate.Sometimes{Interval: time.Minute}); ctx.Err() == nil; {
 		reading, stop := context.WithCancelCause(ctx)
-		c := &copier{Config: cfg, Peer: p, heights: heights, ctx: reading, stop: stop}
+		c := &copier{Config: cfg, copied: p, heights: heights, ctx: reading, stop: stop}
 		p.Follow(reading, c, p.NewMeter(nil, bus.Publisher))
 		c.save(journal.Copied{})
 		switch err := context.Cause(reading); {
@@ -76,7 +76,7 @@ var errOwn = errors.New("the peer is this publisher")
 // copier reads the log until something fails. It never moves a run's end past what it has copied.
 type copier struct {
 	Config
-	bus.Peer
+	*copied
 	heights *prometheus.GaugeVec
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -160,6 +160,7 @@ func (c *copier) Append(r *record.Record) {
 		c.save(step)
 	} else {
 		c.Journal.CopyEnd(c.end)
+		c.reach(c.end.Position)
 	}
 }
 
@@ -174,5 +175,6 @@ func (c *copier) save(part journal.Copied) {
 		c.stop(err)
 		return
 	}
+	c.reach(c.end.Position)
 	c.heights.WithLabelValues(c.Host).Set(float64(c.end.Tip.Height))
 }
