@@ -52,6 +52,7 @@ func runFailover(t *testing.T, seed uint64, c *fault.Cluster, database string, s
 	for _, habits := range failoverClients(work.Shops, seed) {
 		crowd.Add(habits, c.Gateways...)
 	}
+	c.Heed(crowd, assured.clients)
 	ledger := followLedger(t, c.Gateways[0].Ready(t), work.Shops[:4])
 
 	planting := seed%25 == 1

@@ -96,14 +96,15 @@ type keeper struct {
 	all      *Keepers
 	restless bool
 	finish   context.CancelCauseFunc
+	run      atomic.Uint64 // of its cursor
 
 	replica        replica.Replica
 	recording      replica.Recording
 	ended, outcome error
 }
 
-func (k *keeper) visit(ctx context.Context, g *Gateway, at probe.Endpoint) {
-	err := k.stream(ctx, g, at)
+func (k *keeper) visit(ctx context.Context, _ string, at probe.Endpoint) {
+	err := k.stream(ctx, at)
 	if ctx.Err() != nil {
 		return
 	}
@@ -114,7 +115,7 @@ func (k *keeper) visit(ctx context.Context, g *Gateway, at probe.Endpoint) {
 	}
 }
 
-func (k *keeper) stream(ctx context.Context, g *Gateway, at probe.Endpoint) error {
+func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 	categories := []uint32{probe.Muted, probe.Chain, probe.Mempool | probe.Chain}[k.rng.IntN(3)]
 	s, err := k.DialRaw(ctx, at, probe.Request{})
 	if err != nil {
@@ -140,7 +141,7 @@ func (k *keeper) stream(ctx context.Context, g *Gateway, at probe.Endpoint) erro
 		}
 		k.recording.Add(e)
 		if k.replica.Read(e) {
-			g.run.Store(e.Cursor.InstanceId)
+			k.run.Store(e.Cursor.InstanceId)
 			if k.replica.Awaits(k.all.fence) {
 				k.all.fenced.Store(true)
 			}

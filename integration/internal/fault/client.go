@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -52,6 +53,7 @@ type client struct {
 	slack int
 	recovery
 
+	run       atomic.Uint64   // of its cursor
 	recording audit.Recording // belongs to its goroutine
 
 	mu      sync.Mutex
@@ -65,10 +67,10 @@ type rover struct {
 }
 
 // roam begins with one gateway, and goes on with any.
-func (r rover) roam(ctx context.Context, first int, visit func(context.Context, *Gateway, probe.Endpoint)) {
+func (r rover) roam(ctx context.Context, first int, visit func(ctx context.Context, region string, at probe.Endpoint)) {
 	for g := r.gateways[first%len(r.gateways)]; ctx.Err() == nil; g = r.gateways[r.rng.IntN(len(r.gateways))] {
 		if at := g.at.Load(); at != nil {
-			visit(ctx, g, *at)
+			visit(ctx, g.Region, *at)
 		}
 		time.Sleep(retryPause)
 	}
@@ -77,10 +79,10 @@ func (r rover) roam(ctx context.Context, first int, visit func(context.Context, 
 func (c *client) record(e audit.Event) { c.recording.Events = append(c.recording.Events, e) }
 
 // visit records one connection, with its end.
-func (c *client) visit(ctx context.Context, g *Gateway, at probe.Endpoint) {
+func (c *client) visit(ctx context.Context, region string, at probe.Endpoint) {
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
-	err := c.stream(ctx, leave, g.Region, at)
+	err := c.stream(ctx, leave, region, at)
 	switch cause := context.Cause(ctx); {
 	case cause != nil:
 		c.record(audit.Event{Kind: audit.Left, Text: cause.Error()})
@@ -122,6 +124,7 @@ func (c *client) stream(ctx context.Context, leave context.CancelCauseFunc, regi
 			leave(err)
 			return nil
 		}
+		c.run.Store(c.cursor.InstanceId)
 		if e.Kind == audit.Heartbeat && c.recovered() {
 			c.settle()
 		}

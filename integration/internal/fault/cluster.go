@@ -70,7 +70,6 @@ type Gateway struct {
 	Region string
 	member *member
 	at     atomic.Pointer[probe.Endpoint] // nil while it is down
-	run    atomic.Uint64                  // the publisher's, as of the last Checkpoint that a client had from it
 }
 
 // Ready waits until the gateway's present process is ready, and returns it.

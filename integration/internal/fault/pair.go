@@ -20,6 +20,8 @@ type pair struct {
 	sides [2]*side
 	// network is the kind of the fault between the nodes, or "".
 	network atomic.Value
+	// cursors has the run of each client's cursor.
+	cursors []*atomic.Uint64
 }
 
 // side is one publisher with its node, over all its restarts. All that reaches it goes through its proxies.
@@ -78,6 +80,8 @@ func (s *side) newMember(t testing.TB, other *side) *member {
 	dir, password := filepath.Join(t.TempDir(), "data"), rand.Text()
 	// On a full disk, an alert would take a seq that the clients are not sent.
 	options := []string{"--datadir", dir, "--alertdiskfreemb", "0", "--leaf-listen", cluster.AnyPort, "--peer-publisher", "nats://" + other.bus.Addr}
+	// One that restarts while the other is down or split off would otherwise wait for a peer for minutes.
+	options = append(options, "--sync-wait", "5s")
 	if s.core != nil {
 		options = append(options, realCore{Bitcoind: s.core}.options()...)
 	} else {
@@ -169,4 +173,22 @@ func (c *Cluster) StartRegions(t testing.TB, database string) {
 	c.AwaitWhole(t)
 	c.pair.awaitCopy(t, 0)
 	c.pair.awaitCopy(t, 1)
+}
+
+// Heed lets a pair's faults wait for these clients, all of which must have been added.
+func (c *Cluster) Heed(plain *Crowd, assured *Keepers) {
+	for _, cl := range plain.clients {
+		c.pair.cursors = append(c.pair.cursors, &cl.run)
+	}
+	for _, k := range assured.clients {
+		c.pair.cursors = append(c.pair.cursors, &k.run)
+	}
+}
+
+// awaitClients waits until every client has a cursor from a publisher's present run.
+func (p *pair) awaitClients(t testing.TB, i int) {
+	s := p.sides[i]
+	s.Await(t, "every client to have its cursor", func() bool {
+		return !slices.ContainsFunc(p.cursors, func(run *atomic.Uint64) bool { return run.Load() != s.witness().instance() })
+	})
 }

@@ -82,12 +82,9 @@ func pairSteps(w *Workload, f Fault) []step {
 	}}, {f.end(), func(t testing.TB) { end(t, f) }}}
 }
 
-// awaitSwitch waits until the keeper has left the first publisher, and clients of both regions have heard from the second.
+// awaitSwitch waits until the keeper and every client have gone to the second publisher.
 func (c *Cluster) awaitSwitch(t testing.TB) {
-	run := c.pair.sides[1].witness().instance()
-	for _, g := range c.Gateways {
-		g.member.Await(t, "a Checkpoint from the second publisher", func() bool { return g.run.Load() == run })
-	}
+	c.pair.awaitClients(t, 1)
 	c.members[bookkeeper].AwaitLog(t, "moving to another bus server.* server="+c.pair.sides[1].bus.Addr)
 }
 
@@ -105,6 +102,9 @@ func (w *Workload) stopPublisher(t testing.TB, f Fault) {
 func (w *Workload) startPublisher(t testing.TB, f Fault) {
 	p := w.cluster.pair
 	s := p.sides[f.side()]
+	if f.Wipe {
+		p.awaitClients(t, 1-f.side()) // Only the other has the old cursors, since a copy is not passed on.
+	}
 	if f.Wipe && s.core == nil {
 		w.mu.Lock()
 		w.nodes.Wiped(f.side())
