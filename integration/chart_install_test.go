@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -26,8 +25,8 @@ func newChartRelease(t *testing.T, server *kube.APIServer, name string) chartRel
 	return chartRelease{server, name}
 }
 
-// apply installs or upgrades, and checks that the namespace admits the pods.
-func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string) {
+// apply installs or upgrades, and checks that the namespace admits the pods. It returns the notes.
+func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string) string {
 	t.Helper()
 	notes := r.Helm.Run(t, append([]string{verb, r.name, chart, "--namespace", r.name}, options...)...)
 	for _, w := range kube.Parse(t, r.Helm.Run(t, "get", "manifest", r.name, "--namespace", r.name)).Workloads() {
@@ -40,11 +39,12 @@ func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string)
 	for _, object := range named {
 		r.Do(t, http.MethodGet, r.path(object[1], object[2]), "")
 	}
+	return notes
 }
 
 func (r chartRelease) path(kind, name string) string {
 	group := "/api/v1"
-	if kind == "deployment" {
+	if kind == "deployment" || kind == "statefulset" {
 		group = "/apis/apps/v1"
 	}
 	return fmt.Sprintf("%s/namespaces/%s/%ss/%s", group, r.name, kind, name)
@@ -124,37 +124,28 @@ func TestChartInstallsAndUpgrades(t *testing.T) {
 		}
 	})
 
-	t.Run("from a chart that had the Secrets in its revisions", func(t *testing.T) {
-		r, old := newChartRelease(t, server, "old"), t.TempDir()
-		check(t, os.CopyFS(old, os.DirFS(chartDir)))
-		template := filepath.Join(old, "templates", "secrets.yaml")
-		text, err := os.ReadFile(template)
-		check(t, err)
-		check(t, os.WriteFile(template, regexp.MustCompile(`.*helm.sh/hook:.*\n`).ReplaceAll(text, nil), 0o600))
-		r.Helm.Run(t, "install", r.name, old, "--namespace", r.name)
-		r.setSecret(t, "tokens", "tokens.toml", "version = 1\n")
-		before := r.generatedSecrets(t)
-		r.Helm.Run(t, "upgrade", r.name, chartDir, "--namespace", r.name)
-		if after := r.generatedSecrets(t); !maps.Equal(after, before) {
-			t.Errorf("the Secrets changed:\n got %v\nwant %v", after, before)
-		}
-	})
+	t.Run("from the released chart", func(t *testing.T) { upgradeReleasedChart(t, server) })
+	t.Run("only the last publisher is in sync", func(t *testing.T) { upgradeBesideALonePublisher(t, server) })
 
 	t.Run("the address index is turned on later", func(t *testing.T) {
 		r := newChartRelease(t, server, "index")
 		r.apply(t, "install", chartDir)
 		notes := r.Helm.Run(t, "upgrade", r.name, chartDir, "--namespace", r.name, "--set=publisher.addressIndex.enabled=true")
-		if !strings.Contains(notes, "patch pvc data-index-satcast-publisher-0") || !strings.Contains(notes, `"storage":"11Gi"`) {
+		if !strings.Contains(notes, "patch pvc data-index-satcast-publisher-1") || !strings.Contains(notes, `"storage":"11Gi"`) {
 			t.Errorf("the notes do not say how to grow the volume:\n%s", notes)
 		}
 	})
 
+	more := map[string]string{
+		"hub":  "--set=publisher.zmq.ports.rawtx=28332,publisher.peers.enabled=true,publisher.peers.service.type=LoadBalancer",
+		"edge": "--set=relay.upstream=tls://hub.example.com:7355",
+	}
 	for name, values := range map[string]string{"hub": hubValues, "edge": edgeValues} {
 		t.Run(name, func(t *testing.T) {
 			r := newChartRelease(t, server, name)
 			r.apply(t, "install", chartDir, values)
 			r.apply(t, "upgrade", next, values, "--set=redis.mode=external,gateway.autoscaling.enabled=false,relay.replicas=3",
-				"--set=image.pullSecrets={registry},monitoring.serviceMonitor.labels.release=1")
+				"--set=image.pullSecrets={registry},monitoring.serviceMonitor.labels.release=1", more[name])
 		})
 	}
 

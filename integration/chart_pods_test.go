@@ -4,11 +4,15 @@ import (
 	"bufio"
 	"crypto/x509"
 	"encoding/json"
+	"fmt"
 	"net"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/btcsuite/btcd/wire/v2"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/kube"
@@ -23,7 +27,17 @@ func TestChartDefaultsDeliverAPayment(t *testing.T) {
 	site := kube.NewSite(t, renderChart(t))
 	site.Start(t)
 	client := token{secret: site.Secret(t, "satcast-tokens", "token")}
-	payThroughSite(t, siteChain(t, site), site, client.on(watchers...), "")
+	chain := siteChain(t, site)
+	payThroughSite(t, chain, site, client.on(watchers...), "")
+
+	awaitStandbys(t, site)
+	publishers := site.PodsOf("publisher")
+	chain.Mine(t)
+	awaitPublishers(t, chain, publishers...)
+	publishers[0].Stop(t)
+	chain.RPC = siteRPC(t, site, "satcast-publisher-1")
+	site.Pods = slices.DeleteFunc(site.Pods, func(p *kube.Pod) bool { return p == publishers[0] })
+	payThroughSite(t, chain, site, client.on(watch), "")
 }
 
 func TestChartExamplesDeliverAPayment(t *testing.T) {
@@ -48,13 +62,17 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	hubBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": busToken})}
 	edgeBus := kube.Objects{kube.NewSecret("satcast-bus", map[string]string{"token": "old", "second-token": busToken})}
 	hub := kube.NewSite(t, slices.Concat(secrets, hubBus, renderChart(t, hubValues, smallLogs,
-		"--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1,keeper.options.webhook-allow-private=true")))
+		"--set=publisher.network=regtest,gateway.replicas=1,shard.replicas=1,keeper.options.webhook-allow-private=true",
+		"--set=publisher.peers.enabled=true,publisher.zmq.ports.hashblock=28332")))
 	edge := kube.NewSite(t, slices.Concat(secrets, edgeBus, renderChart(t, edgeValues, smallLogs)))
 	edge.Route("hub.example.com", hub, "satcast-leaf")
+	edge.Route("hub-1.example.com", hub, "satcast-leaf-1")
 	hub.Start(t)
 	edge.Start(t)
-	checkCertificateNames(t, hub, "satcast-publisher.satcast.svc")
-	checkCertificateNames(t, edge, "*.satcast-relay.satcast.svc", "hub.example.com")
+	checkCertificateNames(t, hub, "satcast-publisher.satcast.svc", "satcast-publisher-1.satcast.svc")
+	checkCertificateNames(t, edge, "*.satcast-relay.satcast.svc", "hub.example.com", "hub-1.example.com")
+	awaitStandbys(t, hub)
+	awaitStandbys(t, edge)
 
 	chain := siteChain(t, hub)
 	payThroughSite(t, chain, hub, client.on(watchers...), "eu")
@@ -66,13 +84,66 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 		}
 	}
 	checkMonitoredMetrics(t, hub, edge)
+	checkNodeServices(t, chain, hub)
 }
 
-// siteChain drives the site's node, with the password that the site has for it.
+// checkNodeServices uses each publisher behind the Services for ZMQ, RPC and peers.
+func checkNodeServices(t *testing.T, chain *cluster.Chain, hub *kube.Site) {
+	t.Helper()
+	var subscribers []*lndClient
+	zmq, rpc, peers := hub.Reach(t, "satcast-zmq", 28332), hub.Reach(t, "satcast-rpc", 7352), hub.Reach(t, "satcast-peers", 18444)
+	for i, pod := range hub.PodsOf("publisher") {
+		subscribers = append(subscribers, dialLND(t, zmq[i], "hashblock"))
+		pod.AwaitMetric(t, `satcast_zmq_subscriptions{family="core"} 1`)
+		peer, err := net.Dial("tcp", peers[i])
+		check(t, err)
+		defer peer.Close()
+		check(t, peer.SetDeadline(time.Now().Add(probe.Patience)))
+		check(t, wire.WriteMessage(peer, wire.NewMsgVersion(&wire.NetAddress{}, &wire.NetAddress{}, 1, 0), wire.ProtocolVersion, wire.TestNet))
+		_, _, err = wire.ReadMessage(peer, wire.ProtocolVersion, wire.TestNet)
+		check(t, err)
+	}
+	block := chain.Mine(t)
+	for i, subscriber := range subscribers {
+		for fmt.Sprintf("%x", subscriber.until(t, "hashblock").body) != block.Hash.String() {
+			t.Log("an earlier block was still on its way")
+		}
+		node := cluster.Chain{RPC: regtest.NewClient(rpc[i], "satcast", hub.Secret(t, "satcast-rpc", "password"))}
+		if tip := node.Tip(t); tip != block {
+			t.Errorf("publisher %d has the tip %v, want %v", i, tip, block)
+		}
+	}
+}
+
+// awaitStandbys waits until each role has a second server, and each publisher copies the other's journal.
+func awaitStandbys(t *testing.T, site *kube.Site) {
+	t.Helper()
+	for _, pod := range site.PodsOf("gateway", "shard", "keeper", "relay") {
+		pod.AwaitMetric(t, fmt.Sprintf("satcast_bus_standbys{role=%q} 1", pod.Component()))
+	}
+	for _, pod := range site.PodsOf("publisher") {
+		pod.AwaitLog(t, "copying the peer's journal")
+	}
+}
+
+func awaitPublishers(t *testing.T, chain *cluster.Chain, publishers ...*kube.Pod) {
+	t.Helper()
+	for _, pod := range publishers {
+		pod.AwaitMetric(t, fmt.Sprintf(`satcast_log_height{role="publisher"} %d`, chain.Tip(t).Height))
+	}
+}
+
+// siteChain drives the first publisher's node. It returns once the other has the coins too.
 func siteChain(t *testing.T, site *kube.Site) *cluster.Chain {
 	t.Helper()
-	rpc := regtest.NewClient(site.Reach(t, "satcast-publisher", 7352)[0], "satcast", site.Secret(t, "satcast-rpc", "password"))
-	return cluster.NewChain(t, &cluster.Publisher{RPC: rpc}, 3)
+	chain := cluster.NewChain(t, &cluster.Publisher{RPC: siteRPC(t, site, "satcast-publisher")}, 3)
+	awaitPublishers(t, chain, site.PodsOf("publisher")...)
+	return chain
+}
+
+func siteRPC(t *testing.T, site *kube.Site, service string) *regtest.Client {
+	t.Helper()
+	return regtest.NewClient(site.Reach(t, service, 7352)[0], "satcast", site.Secret(t, "satcast-rpc", "password"))
 }
 
 // payThroughSite shows one payment to watchers on every gateway behind the Service.
@@ -152,6 +223,9 @@ func checkMonitoredMetrics(t *testing.T, hub, edge *kube.Site) {
 	alerts, dashboard := hub.Get(t, "PrometheusRule", "satcast-alerts").JSON, hub.Get(t, "ConfigMap", "satcast-dashboard").Data["satcast.json"]
 	if !json.Valid([]byte(dashboard)) {
 		t.Error("the dashboard is not JSON")
+	}
+	if !strings.Contains(exported, `satcast_gateway_match_latency_seconds_bucket{le="1"}`) {
+		t.Error("no bucket ends where SatcastMatchesSlow begins, so it could fire early")
 	}
 	names := regexp.MustCompile(`satcast_\w+`).FindAllString(string(alerts)+dashboard, -1)
 	slices.Sort(names)

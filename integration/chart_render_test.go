@@ -16,11 +16,12 @@ import (
 const (
 	chartDir   = "../helm/satcast"
 	hubValues  = "--values=" + chartDir + "/examples/hub.yaml"
+	coreValues = "--values=" + chartDir + "/examples/core.yaml"
 	edgeValues = "--values=" + chartDir + "/examples/edge.yaml"
 )
 
 // chartLayouts are the chart's defaults and examples, as helm's options.
-var chartLayouts = map[string][]string{"defaults": nil, "hub": {hubValues}, "edge": {edgeValues}}
+var chartLayouts = map[string][]string{"defaults": nil, "hub": {hubValues}, "core": {hubValues, coreValues}, "edge": {edgeValues}}
 
 // renderChart names the release and its namespace as the examples do.
 func renderChart(t *testing.T, options ...string) kube.Objects {
@@ -88,11 +89,15 @@ func checkSelectors(t *testing.T, objects kube.Objects) {
 	}
 	for _, w := range objects.Workloads() {
 		pod := w.Spec.Template
-		if component := pod.Component(); component != "publisher" && component != "redis" {
+		if component := pod.Component(); component != "redis" {
 			objects.Get(t, "PodDisruptionBudget", w.Metadata.Name)
 			var spread []string
 			for _, constraint := range pod.Spec.TopologySpreadConstraints {
 				spread = append(spread, objects.Selected(constraint.LabelSelector)...)
+				strict := component == "publisher" && constraint.TopologyKey == "kubernetes.io/hostname"
+				if (constraint.WhenUnsatisfiable == "DoNotSchedule") != strict {
+					t.Errorf("the %ss are spread by %+v, want only the publishers forced onto different nodes", component, constraint)
+				}
 			}
 			sameList(t, "spread over zones and nodes", spread, component, component)
 		}
@@ -103,7 +108,7 @@ func checkServices(t *testing.T, objects kube.Objects) {
 	t.Helper()
 	for _, service := range objects.OfKind("Service") {
 		name := service.Metadata.Name
-		if got, want := service.Spec.PublishNotReadyAddresses, name != "satcast-gateway" && name != "satcast-redis"; got != want {
+		if got, want := service.Spec.PublishNotReadyAddresses, !slices.Contains([]string{"satcast-gateway", "satcast-redis", "satcast-rpc"}, name); got != want {
 			t.Errorf("%s leads to unready pods: %t, want %t", name, got, want)
 		}
 	}
@@ -162,7 +167,7 @@ func checkSecretsStayPut(t *testing.T, objects kube.Objects) {
 	}
 	for _, w := range objects.Workloads() {
 		c := w.Spec.Template.Container()
-		if line := strings.Join(slices.Concat(c.Command, c.Args), " "); strings.Contains(line, "$(") {
+		if line := strings.Join(slices.Concat(c.Command, c.Args), " "); strings.Contains(strings.ReplaceAll(line, "$(OWN_POD)", ""), "$(") {
 			t.Errorf("%s has a variable on its command line: %s", c.Name, line)
 		}
 	}
@@ -176,7 +181,10 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 		clients  = "in 7350/TCP anywhere, in 7351/TCP anywhere, "
 		anyPod   = "in 7353/TCP namespace:any, "
 		scraper  = "in 7353/TCP namespace:monitoring, "
-		world    = ", " + dns + "out all/TCP anywhere"
+		pair     = "in 7354/TCP gateway, in 7354/TCP publisher, in 7354/TCP shard"
+		allRoles = "in 7354/TCP gateway, in 7354/TCP keeper, in 7354/TCP publisher, in 7354/TCP shard"
+		nodes    = "in 18444/TCP publisher, "
+		world    = ", " + dns + "out 7354/TCP publisher, out all/TCP anywhere"
 		database = "out 5432/TCP anywhere, "
 		redis    = "in 6379/TCP gateway"
 	)
@@ -185,21 +193,25 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 		want    map[string]string
 	}{
 		"defaults": {nil, map[string]string{
-			"publisher": anyPod + bus + world,
+			"publisher": nodes + anyPod + pair + world,
 			"shard":     anyPod + dns + "out 7354/TCP publisher",
 			"gateway":   clients + anyPod + dns + "out 6379/TCP redis, out 7354/TCP publisher",
 			"redis":     redis,
 		}},
-		"hub": {[]string{hubValues, "--set=networkPolicy.rpcFrom[0].ipBlock.cidr=192.0.2.0/24"}, map[string]string{
-			"publisher": "in 7352/TCP 192.0.2.0/24, " + scraper + "in 7354/TCP gateway, in 7354/TCP keeper, in 7354/TCP shard, in 7355/TCP anywhere" + world,
-			"keeper":    scraper + dns + database + "out 7354/TCP publisher, out all/TCP anywhere",
-			"shard":     scraper + dns + "out 7354/TCP publisher",
+		"hub": {[]string{
+			hubValues, "--set=networkPolicy.rpcFrom[0].ipBlock.cidr=192.0.2.0/24,networkPolicy.zmqFrom[0].ipBlock.cidr=198.51.100.0/24",
+			"--set=publisher.peers.enabled=true,publisher.zmq.ports.rawtx=28332,publisher.zmq.ports.sequence=28332,publisher.zmq.ports.native=28333",
+		}, map[string]string{
+			"publisher": "in 28332/TCP 198.51.100.0/24, in 28333/TCP 198.51.100.0/24, in 7352/TCP 192.0.2.0/24, " + scraper + allRoles +
+				", in 7355/TCP anywhere, in 8333/TCP anywhere" + world,
+			"keeper": scraper + dns + database + "out 7354/TCP publisher, out all/TCP anywhere",
+			"shard":  scraper + dns + "out 7354/TCP publisher",
 			"gateway": "in 7350/TCP namespace:ingress-nginx, in 7351/TCP namespace:ingress-nginx, " + scraper + dns + database +
 				"out 6379/TCP redis, out 7354/TCP publisher",
 			"redis": redis,
 		}},
-		"edge": {[]string{edgeValues, "--set=redis.mode=external,relay.upstream=tls://hub.example.com:443"}, map[string]string{
-			"relay":   anyPod + bus + ", out 443/TCP anywhere, " + strings.TrimSuffix(dns, ", "),
+		"edge": {[]string{edgeValues, "--set=redis.mode=external,relay.upstream={tls://hub.example.com:443,tls://hub.example.com:444}"}, map[string]string{
+			"relay":   anyPod + bus + ", out 443/TCP anywhere, out 444/TCP anywhere, " + strings.TrimSuffix(dns, ", "),
 			"shard":   anyPod + dns + "out 7354/TCP relay",
 			"gateway": clients + anyPod + dns + database + "out 7354/TCP relay, out all/TCP anywhere",
 		}},
@@ -207,18 +219,24 @@ func TestChartAllowsOnlyTheFlowsNeeded(t *testing.T) {
 			"--set=redis.mode=none,database.existingSecret=db,database.port=6432",
 			"--set=networkPolicy.databaseTo[0].ipBlock.cidr=192.0.2.0/24,networkPolicy.webhooksTo[0].ipBlock.cidr=198.51.100.0/24",
 		}, map[string]string{
-			"publisher": anyPod + "in 7354/TCP gateway, in 7354/TCP keeper, in 7354/TCP shard" + world,
+			"publisher": nodes + anyPod + allRoles + world,
 			"shard":     anyPod + dns + "out 7354/TCP publisher",
 			"keeper":    anyPod + dns + "out 6432/TCP 192.0.2.0/24, out 7354/TCP publisher, out all/TCP 198.51.100.0/24",
 			"gateway":   clients + anyPod + dns + "out 6432/TCP 192.0.2.0/24, out 7354/TCP publisher",
 		}},
-		"an older release's values": {[]string{"--set=redis.mode=none,database=null,keeper=null,networkPolicy.databaseTo=null,networkPolicy.webhooksTo=null"}, map[string]string{
-			"publisher": anyPod + bus + world,
+		"an older release's values": {[]string{
+			"--set=redis.mode=none,database=null,keeper=null,networkPolicy.databaseTo=null,networkPolicy.webhooksTo=null",
+			"--set=publisher.replicas=1,publisher.cores=null,publisher.zmq=null,publisher.peers=null,networkPolicy.zmqFrom=null,networkPolicy.peersFrom=null",
+		}, map[string]string{
+			"publisher": anyPod + bus + ", " + dns + "out all/TCP anywhere",
 			"shard":     anyPod + dns + "out 7354/TCP publisher",
 			"gateway":   clients + anyPod + dns + "out 7354/TCP publisher",
 		}},
-		"empty lists": {[]string{"--set=redis.mode=none", `--set-json=networkPolicy={"clientsFrom":[],"metricsFrom":[]}`}, map[string]string{
-			"publisher": bus + world,
+		"empty lists": {[]string{
+			"--set=redis.mode=none,publisher.peers.enabled=true,publisher.zmq.ports.rawtx=28332",
+			`--set-json=networkPolicy={"clientsFrom":[],"metricsFrom":[],"peersFrom":[]}`,
+		}, map[string]string{
+			"publisher": nodes + pair + world,
 			"shard":     dns + "out 7354/TCP publisher",
 			"gateway":   dns + "out 7354/TCP publisher",
 		}},
@@ -301,6 +319,28 @@ func TestChartKeepsValuesAsWritten(t *testing.T) {
 	sameList(t, "annotations, labels and nodes",
 		[]string{fmt.Sprint(pod.Metadata.Annotations), pod.Metadata.Labels["tier"], pod.Component(), pod.Spec.NodeSelector["fast"]},
 		"map[on:true revision:10000000]", "1", "gateway", "true")
+}
+
+func TestChartGivesWayToThePublishersOptions(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string][]string{
+		"publisher.replicas=": {"1024", "0.0.0.0:18444", "", "/etc/satcast/own/$(OWN_POD).toml"},
+		"publisher.options.alertdiskfreemb=0,publisher.options.listen=0.0.0.0:9000,publisher.options.config=/mine": {
+			"0", "0.0.0.0:9000", "satcast-publisher.satcast.svc:9000", "/mine",
+		},
+		"publisher.storage.size=100Gi,publisher.network=signet": {"", "", "", ""},
+	} {
+		c := renderChart(t, "--set", values).Get(t, "StatefulSet", "satcast-publisher").Spec.Template.Container()
+		sameList(t, values, []string{c.Option("alertdiskfreemb"), c.Option("listen"), c.Option("addnode"), c.Option("config")}, want...)
+	}
+}
+
+func TestChartAnnotatesEachLeafService(t *testing.T) {
+	t.Parallel()
+	objects := renderChart(t, `--set-json=publisher.leaf={"enabled":true,"service":{"annotations":{"all":1,"host":"a"}},"annotationsOfEach":[{},{"host":"b"}]}`)
+	for name, want := range map[string]string{"satcast-leaf": "map[all:1 host:a]", "satcast-leaf-1": "map[all:1 host:b]"} {
+		sameList(t, name, []string{fmt.Sprint(objects.Get(t, "Service", name).Metadata.Annotations)}, want)
+	}
 }
 
 func TestChartMakesRoomForTheAddressIndex(t *testing.T) {

@@ -1,5 +1,5 @@
-# One release is one region. These defaults make a regtest hub: a publisher, two shards, two gateways
-# and a Redis, with authentication on. examples/ has a hub and an edge region for real use.
+# One release is one region. These defaults make a regtest hub: two publishers, two shards, two gateways
+# and a Redis, with authentication on. examples/ has a hub, Bitcoin Core and an edge region for real use.
 #
 # No secret is ever a value. Where an `existingSecret` is empty, the chart makes a Secret if the
 # cluster has none, and upgrades and rollbacks leave it alone. `helm template`, and so Argo CD, cannot
@@ -26,7 +26,7 @@ log:
   # json or text.
   format: json
 
-# For every pod. Mounted Secrets and the publisher's volume are readable through fsGroup. On a
+# For every pod. Mounted Secrets and the publishers' volumes are readable through fsGroup. On a
 # platform that assigns ids itself, set the three ids to null.
 podSecurityContext:
   runAsNonRoot: true
@@ -45,19 +45,26 @@ bus:
   existingSecret: ""
   # A Secret with tls.crt, tls.key and ca.crt, as cert-manager writes it, if the bus's servers
   # should show a certificate of yours. Shards and gateways get only ca.crt. It must name:
-  #   in a hub    FULLNAME-publisher.NAMESPACE.svc, and the host in its edges' relay.upstream
+  #   in a hub    FULLNAME-publisher.NAMESPACE.svc, FULLNAME-publisher-1.NAMESPACE.svc and so on for each
+  #               publisher, and the hosts in its edges' relay.upstream
   #   in an edge  *.FULLNAME-relay.NAMESPACE.svc, and ca.crt must also vouch for the hub
   tlsSecret: ""
 
-# The node and the log's writer. The whole cluster has one, in the hub.
+# The node and the log's writer. Only the hub has publishers. One is in use, and another stands by.
 publisher:
   enabled: true
+  # Each has its own volume, and its own Kubernetes node unless only one will take them. Empty is 2, or
+  # the length of `cores`, but a release that runs a single publisher keeps to that until you set this.
+  # Changing the number restarts every role. The first has the Service FULLNAME-publisher, the next
+  # FULLNAME-publisher-1, and so on.
+  replicas: ""
   # mainnet, testnet4, testnet3, signet or regtest.
   network: regtest
   # Disk for the log's newest records. It comes out of `storage`.
   logSizeMB: 512
   # These count only when the release is installed. To grow the volume later, edit its claim.
   storage:
+    # For each publisher. Under 100Gi, disk_low is raised when a tenth is left, and not at 10Gi.
     size: 10Gi
     # Empty is the cluster's default class. Kubernetes refuses to change it in an upgrade.
     className: ""
@@ -66,11 +73,13 @@ publisher:
     enabled: false
     # What it adds to storage.size. Empty is 150Gi on mainnet, 1Gi on regtest, and 30Gi on the others.
     size: ""
+  # JSON-RPC is on port 7352 of each publisher's Service. FULLNAME-rpc leads to any that is in sync.
   rpc:
     user: satcast
     # A Secret with the key `password`.
     existingSecret: ""
-  # Follow a Bitcoin Core of the same network, and run no node.
+  # Follow a Bitcoin Core of the same network, and run no node. All publishers share it, so they
+  # all stop without it: `cores` gives each its own.
   core:
     # Core's RPC server, as http://HOST:PORT or https://HOST:PORT. Empty runs the embedded node.
     url: ""
@@ -78,7 +87,13 @@ publisher:
     existingSecret: ""
     # Core's -zmqpubsequence, as tcp://HOST:PORT. Empty asks Core, and "0" only polls.
     zmq: ""
-  # The listener for other regions' relays, on port 7355 of the Service FULLNAME-leaf.
+  # In place of `core`, a Core for each publisher, in order. `url` and `zmq` are as above, and the
+  # Secret has the key `cookie`, with USER:PASSWORD. It rules out the option `config`.
+  #   - {url: "http://core-a:8332", zmq: "tcp://core-a:28332", existingSecret: core-a}
+  #   - {url: "http://core-b:8332", zmq: "tcp://core-b:28332", existingSecret: core-b}
+  cores: []
+  # The listener for other regions' relays, on port 7355 of a Service for each publisher: FULLNAME-leaf,
+  # FULLNAME-leaf-1 and so on. No host name may lead to more than one.
   leaf:
     enabled: false
     service:
@@ -86,7 +101,33 @@ publisher:
       type: ClusterIP
       annotations: {}
       loadBalancerSourceRanges: []
-  # The node flushes its chain as it stops. If it is killed first, the next start redoes that work.
+    # More annotations for each of those Services, in order, such as its host name or fixed address.
+    #   - {external-dns.alpha.kubernetes.io/hostname: hub.example.com}
+    #   - {external-dns.alpha.kubernetes.io/hostname: hub-1.example.com}
+    annotationsOfEach: []
+  # ZMQ as Bitcoin Core serves it, on each publisher's Service, and on FULLNAME-zmq, which leads to any
+  # that is in sync. It has no credentials, so nobody reaches it until networkPolicy.zmqFrom says who may.
+  zmq:
+    # A port for each topic that you want: hashblock, hashtx, rawblock, rawtx and sequence, which may
+    # share ports, and `native` for satd's topics. Empty turns ZMQ off.
+    #   {rawblock: 28332, rawtx: 28333}
+    ports: {}
+    # As leaf.service.
+    service:
+      type: ClusterIP
+      annotations: {}
+      loadBalancerSourceRanges: []
+  # Let Bitcoin peers connect to the embedded nodes, at the network's usual port of the Service
+  # FULLNAME-peers. To advertise its public address, set the option externalip.
+  peers:
+    enabled: false
+    # As leaf.service.
+    service:
+      type: ClusterIP
+      annotations: {}
+      loadBalancerSourceRanges: []
+  # A publisher hands over for up to 5 seconds, and its node then flushes its chain. If it is killed
+  # first, the next start redoes that work.
   terminationGracePeriodSeconds: 600
   resources:
     requests: {cpu: 250m, memory: 512Mi}
@@ -116,7 +157,8 @@ publisher:
 # An edge region runs relays in place of a publisher. Each copies the log from the hub.
 relay:
   enabled: false
-  # The hub's leaf Service: nats://HOST:7355, or tls://HOST:7355 if the hub has a bus.tlsSecret.
+  # A list of the hub's leaf Services, one for each publisher, or a single URL. Each is nats://HOST:7355,
+  # or tls://HOST:7355 if the hub has a bus.tlsSecret.
   upstream: ""
   # The whole region uses the first relay that works, so more of them are spares, not capacity.
   # Changing their number restarts the shards and gateways.
@@ -223,11 +265,15 @@ networkPolicy:
   enabled: true
   # The gateways' two listeners.
   clientsFrom: anywhere
-  # The publisher's leaf listener, if it is enabled.
+  # The publishers' leaf listeners, if they are enabled.
   relaysFrom: anywhere
-  # The publisher's JSON-RPC. `kubectl port-forward` needs no entry.
+  # The publishers' JSON-RPC. `kubectl port-forward` needs no entry.
   rpcFrom: []
-  # Where the publisher may reach publisher.core: on its ports, or on any while `zmq` is empty.
+  # The ports in publisher.zmq.
+  zmqFrom: []
+  # The embedded nodes, with publisher.peers.enabled.
+  peersFrom: anywhere
+  # Where publishers may reach Bitcoin Core: on its ports, or on any while a `zmq` is empty.
   coreTo: anywhere
   # Where gateways and keepers may reach database.port.
   databaseTo: anywhere

@@ -62,6 +62,7 @@ func New(cfg Config) *Monitor {
 			Name: "satcast_status_alerts_total", Help: "Times that a condition was raised, or a single occurrence told.",
 		}, []string{"kind"}),
 	}
+	m.notifier.checkShell(shell, cfg.Notify)
 	for kind := range severities {
 		m.raised.WithLabelValues(word(kind))
 		m.told.WithLabelValues(word(kind))
@@ -92,6 +93,7 @@ func (m *Monitor) Run(ctx context.Context) {
 
 // Reload takes new options, and judges the node by them at once.
 func (m *Monitor) Reload(o Options) {
+	m.notifier.checkShell(shell, o.Notify)
 	m.mu.Lock()
 	m.detectors.limits, m.command = o.thresholds(m.cfg.Network), o.Notify
 	m.mu.Unlock()

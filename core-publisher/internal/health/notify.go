@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	shell = "/bin/sh"
 	// alertVariable carries the message, so that the shell never reads it as syntax.
 	alertVariable = "SATCAST_ALERT"
 	// notifyBacklog bounds the alerts that wait for the command. Past it they are dropped and logged.
@@ -27,6 +28,14 @@ type notifier struct {
 
 func newNotifier(log *slog.Logger) *notifier {
 	return &notifier{log: log, alerts: make(chan alert, notifyBacklog)}
+}
+
+// checkShell tells of a command that could never run, before an alert is lost to that. It does not refuse the
+// command, since the other ways to be alerted still work.
+func (n *notifier) checkShell(path, command string) {
+	if _, err := exec.LookPath(path); err != nil && command != "" {
+		n.log.Error("--alertnotify needs a shell, and there is none, as in the container image: use a webhook of --alertfile", "error", err)
+	}
 }
 
 func (n *notifier) notify(command, message string) {
@@ -57,7 +66,7 @@ func (n *notifier) run(ctx context.Context) {
 func (a alert) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, notifyTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", referToAlert(a.command))
+	cmd := exec.CommandContext(ctx, shell, "-c", referToAlert(a.command))
 	cmd.Env = append(os.Environ(), alertVariable+"="+a.message)
 	return cmd.Run()
 }

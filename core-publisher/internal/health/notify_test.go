@@ -1,7 +1,10 @@
 package health
 
 import (
+	"log/slog"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -24,6 +27,20 @@ func TestAlertTextIsNeverShellSyntax(t *testing.T) {
 	}
 	if _, err := os.Stat("x"); err == nil {
 		t.Error("the message was run")
+	}
+}
+
+func TestACommandWithoutAShellIsReported(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "sh")
+	for _, c := range []struct {
+		path, command string
+		reported      bool
+	}{{missing, "logger %s", true}, {missing, "", false}, {shell, "logger %s", false}} {
+		var log strings.Builder
+		newNotifier(slog.New(slog.NewTextHandler(&log, nil))).checkShell(c.path, c.command)
+		if strings.Contains(log.String(), "--alertnotify needs a shell") != c.reported || strings.Contains(log.String(), "logger") {
+			t.Errorf("%+v logged %q", c, &log)
+		}
 	}
 }
 

@@ -95,9 +95,10 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 
 		refusedControl: counter("satcast_gateway_refused_controls_total", "Refusals sent in answer to control messages.", "control", "reason"),
 		matchLatency: factory.NewHistogram(prometheus.HistogramOpts{
-			Name:    "satcast_gateway_match_latency_seconds",
-			Help:    "From a record reaching the gateway until one stream's matches in it are handed to its connection.",
-			Buckets: prometheus.ExponentialBuckets(0.0005, 3, 11),
+			Name: "satcast_gateway_match_latency_seconds",
+			Help: "From a record reaching the gateway until one stream's matches in it are handed to its connection.",
+			// A quantile is exact only at a bound, and the chart alerts at one second.
+			Buckets: []float64{0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30},
 		}),
 	}
 	// A series that first appears at 1 shows no rise, so an alert would miss its first event.

@@ -21,7 +21,9 @@ publisher:
 
 relay:
   enabled: true
-  upstream: tls://hub.example.com:7355
+  upstream:
+    - tls://hub.example.com:7355
+    - tls://hub-1.example.com:7355
   logSizeMB: 4096
   resources:
     requests: {cpu: 500m, memory: 1Gi}

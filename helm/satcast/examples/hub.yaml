@@ -1,10 +1,12 @@
-# The hub: the publisher, a region of gateways, and a listener for edge regions.
+# The hub: two publishers with their own nodes, a region of gateways, and listeners for edge regions.
+# To follow Bitcoin Core instead, add core.yaml.
 #
 #   helm install satcast helm/satcast -n satcast -f helm/satcast/examples/hub.yaml
 #
 # It generates no Secret, so it also suits `helm template`. Make these first:
 #   satcast-bus          token
-#   satcast-bus-tls      tls.crt, tls.key, ca.crt; for satcast-publisher.satcast.svc and hub.example.com
+#   satcast-bus-tls      tls.crt, tls.key, ca.crt; for satcast-publisher.satcast.svc,
+#                        satcast-publisher-1.satcast.svc, hub.example.com and hub-1.example.com
 #   satcast-database     url; of a PostgreSQL in this region, for ledgers
 #   satcast-rpc          password
 #   satcast-redis        password
@@ -19,6 +21,7 @@ bus:
 publisher:
   network: mainnet
   logSizeMB: 4096
+  # For each node's copy of the chain.
   storage:
     size: 1500Gi
   addressIndex:
@@ -27,7 +30,7 @@ publisher:
     existingSecret: satcast-rpc
   leaf:
     enabled: true
-    # Point hub.example.com at it.
+    # Point hub.example.com at satcast-leaf, and hub-1.example.com at satcast-leaf-1.
     service:
       type: LoadBalancer
       # The addresses that the edge regions connect from.

@@ -1,7 +1,7 @@
 - name: satcast-ledgers
   rules:
     - alert: SatcastNoKeeperReady
-      expr: absent(satcast_ready{RELEASE, container="keeper"} == 1)
+      expr: max by (namespace, job) (satcast_ready{RELEASE, container="keeper"} or 0 * absent(satcast_ready{RELEASE, container="keeper"})) == 0
       for: 1m
       labels: {severity: critical}
       annotations:

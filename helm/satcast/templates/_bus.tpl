@@ -1,6 +1,6 @@
 {{/*
-The bus's URLs, in order of preference. Relays do not pass watch traffic to each other, so shards
-and gateways must all pick the same one: each relay has its own URL, and no Service balances them.
+The bus's URLs, in order of preference. Its servers do not pass watch traffic to each other, so shards
+and gateways must all pick the same one: each server has its own URL, and no Service balances them.
 */}}
 {{- define "satcast.busURLs" -}}
 {{- $scheme := ternary "nats" "tls" (empty .Values.bus.tlsSecret) }}
@@ -10,8 +10,15 @@ and gateways must all pick the same one: each relay has its own URL, and no Serv
 {{- if $i }},{{ end }}{{ $scheme }}://{{ include "satcast.name" $server }}-{{ $i }}.{{ include "satcast.host" $server }}:7354
 {{- end }}
 {{- else }}
-{{- $scheme }}://{{ include "satcast.host" $server }}:7354
+{{- range $i := until (include "satcast.publishers" . | int) }}
+{{- if $i }},{{ end }}{{ $scheme }}://{{ include "satcast.publisherHost" (list $ $i) }}:7354
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* relay.upstream, which is one URL or a list, with commas between. */}}
+{{- define "satcast.upstreams" -}}
+{{ kindIs "slice" .Values.relay.upstream | ternary .Values.relay.upstream (list .Values.relay.upstream) | join "," }}
 {{- end }}
 
 {{/* Adds the bus's options, port, token and certificates to the dict of satcast.rolePod. */}}
@@ -34,7 +41,7 @@ and gateways must all pick the same one: each relay has its own URL, and no Serv
 {{- $_ = set $role.options "bus-tls-cert" "/etc/satcast/bus-tls/tls.crt" }}
 {{- $_ = set $role.options "bus-tls-key" "/etc/satcast/bus-tls/tls.key" }}
 {{- end }}
-{{- if ne $role.component "publisher" }}
+{{- if or (ne $role.component "publisher") (hasKey $role.options "peer-publisher") }}
 {{- $files = append $files "ca.crt" }}
 {{- $_ = set $role.options "bus-tls-ca" "/etc/satcast/bus-tls/ca.crt" }}
 {{- end }}

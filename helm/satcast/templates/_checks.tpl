@@ -12,7 +12,7 @@
 {{- end }}
 {{- if .relay.enabled }}
 {{- if not .relay.upstream }}
-{{- fail "relay.enabled needs relay.upstream, the URL of the hub's leaf Service" }}
+{{- fail "relay.enabled needs relay.upstream, the URLs of the hub's leaf Services" }}
 {{- end }}
 {{- if not .bus.existingSecret }}
 {{- fail "relay.enabled needs bus.existingSecret, with the hub's bus token: a generated one would not match" }}
@@ -29,12 +29,20 @@
 {{- end }}
 
 {{- $core := .publisher.core | default dict }}
-{{- if and $core.url (not .publisher.enabled) }}
+{{- if and (or $core.url .publisher.cores) (not .publisher.enabled) }}
 {{- fail "publisher.core belongs in the hub: an edge region follows the hub" }}
+{{- else if and .publisher.cores (or $core.url $core.existingSecret $core.zmq) }}
+{{- fail "set only one of publisher.core, which all publishers share, and publisher.cores, which has one for each" }}
 {{- else if and $core.url (not $core.existingSecret) }}
 {{- fail "publisher.core.url needs publisher.core.existingSecret, a Secret with the keys user and password" }}
 {{- else if and (not $core.url) (or $core.existingSecret $core.zmq) }}
 {{- fail "publisher.core has settings but no url" }}
+{{- end }}
+
+{{- if .publisher.enabled }}
+{{- include "satcast.checkPublishers" $ }}
+{{- else if or (.publisher.peers).enabled (include "satcast.zmqPorts" $ | fromYaml) }}
+{{- fail "publisher.zmq and publisher.peers belong in the hub: an edge region has no publisher" }}
 {{- end }}
 
 {{- if and (eq .redis.mode "external") (not .redis.existingSecret) }}
@@ -60,8 +68,8 @@
 {{- end }}
 {{- end }}
 
-{{- range $path, $service := dict "gateway.service" .gateway.service "publisher.leaf.service" .publisher.leaf.service }}
-{{- if and $service.loadBalancerSourceRanges (ne $service.type "LoadBalancer") }}
+{{- range $path, $service := dict "gateway.service" .gateway.service "publisher.leaf.service" .publisher.leaf.service "publisher.zmq.service" (.publisher.zmq).service "publisher.peers.service" (.publisher.peers).service }}
+{{- if and ($service).loadBalancerSourceRanges (ne $service.type "LoadBalancer") }}
 {{- fail (printf "%s.loadBalancerSourceRanges needs %s.type=LoadBalancer" $path $path) }}
 {{- end }}
 {{- end }}
@@ -72,6 +80,52 @@
 {{- end }}
 {{- if and .monitoring.prometheusRule.enabled (not .monitoring.serviceMonitor.enabled) }}
 {{- fail "monitoring.prometheusRule needs monitoring.serviceMonitor, whose labels the rules select" }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "satcast.checkPublishers" -}}
+{{- $publisher := .Values.publisher }}
+{{- $count := include "satcast.publishers" . | int }}
+{{- if and $publisher.replicas (ne (int $publisher.replicas) $count) }}
+{{- fail "publisher.cores has one Core for each publisher: leave publisher.replicas empty" }}
+{{- end }}
+{{- if gt (len ($publisher.leaf.annotationsOfEach | default list)) $count }}
+{{- fail (printf "publisher.leaf.annotationsOfEach has more entries than the %d of publisher.replicas" $count) }}
+{{- end }}
+{{- with include "satcast.loneReadyPublisher" . }}
+{{- if ge (int .) $count }}
+{{- fail (printf "this would remove %s, which is the only publisher in sync: wait until another is ready" (include "satcast.publisherPod" (list $ .))) }}
+{{- end }}
+{{- end }}
+
+{{- $taken := list "7352" "7353" "7354" "7355" (include "satcast.peerPort" .) }}
+{{- range $topic, $port := ($publisher.zmq).ports }}
+{{- if and $port (or (has (toString (int $port)) $taken) (and (ne $topic "native") (eq (int $port) (int $publisher.zmq.ports.native)))) }}
+{{- fail (printf "publisher.zmq.ports.%s is the port of another listener: only Core's topics can share one" $topic) }}
+{{- end }}
+{{- end }}
+
+{{- if include "satcast.followsCore" . }}
+{{- if ($publisher.peers).enabled }}
+{{- fail "publisher.peers is for the embedded node, which does not run beside Bitcoin Core" }}
+{{- end }}
+{{- /* The options that the binary refuses beside Core, each with the value that it lets pass. */}}
+{{- $refused := list }}
+{{- range $name, $harmless := dict
+  "txindex" "" "loadblock" "" "maxmempool" "300" "mempoolexpiry" "336" "acceptnonstdtxn" "" "connect" "0" "addnode" "" "listen" ""
+  "externalip" "" "maxconnections" "125" "bantime" "86400" "whitelist" "" "assumevalid" "" "minimumchainwork" "" "signetchallenge" ""
+}}
+{{- $passes := has $name (list "txindex" "acceptnonstdtxn") | ternary (list "false" "0" "no") (list "" $harmless) }}
+{{- $value := index ($publisher.options | default dict) $name }}
+{{- range kindIs "slice" $value | ternary $value (list $value) }}
+{{- if not (or (kindIs "invalid" .) (has (include "satcast.text" .) $passes)) }}
+{{- $refused = append $refused $name }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with $refused }}
+{{- fail (printf "publisher.options has %s for the embedded node, which does not run beside Bitcoin Core: configure Core instead" (uniq . | join ", ")) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -63,9 +63,9 @@ labels:
 {{ .Values.redis.existingSecret | default (include "satcast.name" (list . "redis")) }}
 {{- end }}
 
-{{/* publisher.core.zmq as text, since --set makes a number of 0. */}}
+{{/* A Core's `zmq` as text, since --set makes a number of 0. It takes publisher.core or one of publisher.cores. */}}
 {{- define "satcast.coreZMQ" -}}
-{{ dig "core" "zmq" "" .Values.publisher }}
+{{ dig "zmq" "" (. | default dict) }}
 {{- end }}
 
 {{/* Not empty if this region runs keepers. An older release's values have neither key. */}}

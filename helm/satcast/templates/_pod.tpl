@@ -1,6 +1,6 @@
 {{/*
 A pod template's metadata and the part of its spec that is not about containers.
-It takes the root context and a component.
+It takes the root context, a component and, optionally, more annotations.
 */}}
 {{- define "satcast.pod" -}}
 {{- $ := first . }}
@@ -9,7 +9,7 @@ It takes the root context and a component.
 metadata:
   labels:
     {{- include "satcast.textMap" (merge (include "satcast.selector" . | fromYaml) ($values.podLabels | default dict)) | nindent 4 }}
-  {{- with $values.podAnnotations }}
+  {{- with merge (dict) (concat . (list dict) | rest | rest | first) ($values.podAnnotations | default dict) }}
   annotations:
     {{- include "satcast.textMap" . | nindent 4 }}
   {{- end }}
@@ -34,12 +34,18 @@ spec:
   {{- toYaml (dict $key .) | nindent 2 }}
   {{- end }}
   {{- end }}
-  {{- if $values.replicas }}
+  {{- if ne $component "redis" }}
   topologySpreadConstraints:
     {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
     - topologyKey: {{ . }}
       maxSkew: 1
+      {{- if and (eq $component "publisher") (eq . "kubernetes.io/hostname") }}
+      {{- /* Unlike a required anti-affinity, this lets them share a node if it is the only one that they may use. */}}
+      whenUnsatisfiable: DoNotSchedule
+      nodeTaintsPolicy: Honor
+      {{- else }}
       whenUnsatisfiable: ScheduleAnyway
+      {{- end }}
       labelSelector:
         matchLabels:
           {{- include "satcast.selector" (list $ $component) | nindent 10 }}
@@ -64,6 +70,8 @@ The pod template of a satcast role. It takes a dict:
   secrets    variable: list of a Secret, its key and, if the key may be missing, "optional"
   env        variable: value, which may refer to $(secrets)
   files      folder: list of a Secret and its keys, mounted under /etc/satcast
+  own        pod: its own options, which give way to the user's
+  ownFiles   option: a file in the folder of `files` that has the pod's name
   data       "claim" or "scratch", if the role has a /data
 It adds what all roles share: the metrics listener, logging and the bus's credentials.
 */}}
@@ -74,8 +82,20 @@ It adds what all roles share: the metrics listener, logging and the bus's creden
 {{- $_ := set $role.ports "metrics" 7353 }}
 {{- $_ = merge $role.options (dict "metrics" "0.0.0.0:7353" "log-level" $.Values.log.level "log-format" $.Values.log.format) }}
 {{- include "satcast.joinBus" (list $ $role) }}
-{{- include "satcast.checkOverrides" (list $values $role) }}
-{{- include "satcast.pod" (list $ .component) }}
+{{- /* A workload has one template, so each pod has every pod's options as files, and reads the one with its name. */}}
+{{- $paths := dict }}
+{{- $annotations := dict }}
+{{- $ownItems := list }}
+{{- range $pod, $options := .own }}
+{{- $_ = set $paths "config" "own/$(OWN_POD).toml" }}
+{{- $_ = set $annotations (print "satcast/" $pod) (toToml $options) }}
+{{- $ownItems = append $ownItems (dict "path" (print $pod ".toml") "fieldRef" (dict "fieldPath" (printf "metadata.annotations['satcast/%s']" $pod))) }}
+{{- end }}
+{{- range $name, $file := .ownFiles }}
+{{- $_ = set $paths $name (print "$(OWN_POD)/" $file) }}
+{{- end }}
+{{- include "satcast.checkOverrides" (list $values (merge (dict "options" (merge (dict) $role.options $paths)) (omit $role "options"))) }}
+{{- include "satcast.pod" (list $ .component $annotations) }}
   terminationGracePeriodSeconds: {{ int64 .grace }}
   containers:
     - name: {{ .component }}
@@ -83,6 +103,9 @@ It adds what all roles share: the metrics listener, logging and the bus's creden
       imagePullPolicy: {{ $.Values.image.pullPolicy }}
       args:
         - {{ .command }}
+        {{- range $name, $path := $paths }}
+        - --{{ $name }}=/etc/satcast/{{ $path }}
+        {{- end }}
         {{- range $options := list $role.options $values.options }}
         {{- range $name, $value := $options }}
         {{- range kindIs "slice" $value | ternary $value (list $value) }}
@@ -93,6 +116,11 @@ It adds what all roles share: the metrics listener, logging and the bus's creden
         {{- end }}
         {{- end }}
       env:
+        {{- if $paths }}
+        - name: OWN_POD
+          valueFrom:
+            fieldRef: {fieldPath: metadata.name}
+        {{- end }}
         {{- range $name, $ref := $role.secrets }}
         - name: {{ $name }}
           valueFrom:
@@ -135,6 +163,10 @@ It adds what all roles share: the metrics listener, logging and the bus's creden
       {{- end }}
       {{- if eq (.data | default "") "scratch" }}
       {{- $volumes = append $volumes (dict "name" "data" "emptyDir" dict) }}
+      {{- end }}
+      {{- with $ownItems }}
+      {{- $mounts = append $mounts (dict "name" "own" "mountPath" "/etc/satcast/own" "readOnly" true) }}
+      {{- $volumes = append $volumes (dict "name" "own" "downwardAPI" (dict "items" .)) }}
       {{- end }}
       {{- /* Whole folders, since Kubernetes never updates a subPath. */}}
       {{- range $name, $ref := $role.files }}

@@ -23,17 +23,22 @@
     {{- end }}
 {{- end }}
 
-{{- /* The rule for Bitcoin Core. If Core is to say where its ZMQ is, that can be any port. */}}
+{{- /* The rule for Bitcoin Core. If a Core is to say where its ZMQ is, that can be any port. */}}
 {{- define "satcast.reachCore" }}
-{{- $zmq := include "satcast.coreZMQ" . }}
+{{- $ports := list }}
+{{- range .Values.publisher.cores | default (list .Values.publisher.core) }}
+{{- range without (list (trimSuffix "/" .url) (include "satcast.coreZMQ" .)) "0" }}
+{{- $ports = append $ports (regexFind "[0-9]+$" .) }}
+{{- end }}
+{{- end }}
 {{- with dig "coreTo" "anywhere" .Values.networkPolicy }}
 - ports:
-    {{- if $zmq }}
-    {{- range without (list (trimSuffix "/" $.Values.publisher.core.url) $zmq) "0" }}
-    - port: {{ regexFind "[0-9]+$" . }}
-    {{- end }}
-    {{- else }}
+    {{- if has "" $ports }}
     - protocol: TCP
+    {{- else }}
+    {{- range uniq $ports }}
+    - port: {{ . }}
+    {{- end }}
     {{- end }}
   {{- if kindIs "slice" . }}
   to: {{ toJson . }}
@@ -80,14 +85,31 @@
 {{- $in = print $in (include "satcast.admit" (list $policy.rpcFrom 7352)) }}
 {{- /* Bitcoin peers and webhooks can be anywhere. */}}
 {{- $out = "\n- ports: [{protocol: TCP}]" }}
-{{- if and ($.Values.publisher.core).url (not ($.Values.publisher.options).alertfile) }}
+{{- if and (include "satcast.followsCore" $) (not ($.Values.publisher.options).alertfile) }}
 {{- $out = include "satcast.reachCore" $ }}
+{{- end }}
+{{- if ne (include "satcast.publishers" $) "1" }}
+{{- $in = print $in (include "satcast.link" (list $ "from" 7354 .)) }}
+{{- $out = print $out (include "satcast.link" (list $ "to" 7354 .)) }}
+{{- if include "satcast.regtestNodes" $ }}
+{{- $in = print $in (include "satcast.link" (list $ "from" (include "satcast.peerPort" $) .)) }}
+{{- end }}
+{{- end }}
+{{- if ($.Values.publisher.peers).enabled }}
+{{- $in = print $in (include "satcast.admit" (list (dig "peersFrom" "anywhere" $policy) (include "satcast.peerPort" $))) }}
+{{- end }}
+{{- with include "satcast.zmqPorts" $ | fromYaml }}
+{{- $in = print $in (include "satcast.admit" (prepend (values . | sortAlpha) $policy.zmqFrom)) }}
 {{- end }}
 {{- if $.Values.publisher.leaf.enabled }}
 {{- $in = print $in (include "satcast.admit" (list $policy.relaysFrom 7355)) }}
 {{- end }}
 {{- else if eq . "relay" }}
-{{- $out = printf "\n- ports: [{port: %s}]" (regexFind "[0-9]+$" $.Values.relay.upstream) }}
+{{- $ports := list }}
+{{- range include "satcast.upstreams" $ | splitList "," }}
+{{- $ports = append $ports (dict "port" (regexFind "[0-9]+$" . | int)) }}
+{{- end }}
+{{- $out = print "\n- ports: " (uniq $ports | toJson) }}
 {{- else if eq . "keeper" }}
 {{- $out = print $out (include "satcast.reach" (list (dig "webhooksTo" "anywhere" $policy) (dict "protocol" "TCP"))) }}
 {{- else if eq . "gateway" }}

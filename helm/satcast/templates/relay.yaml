@@ -15,7 +15,7 @@ spec:
   template:
     {{- include "satcast.rolePod" (dict
       "root" . "component" "relay" "command" "relay" "grace" 30 "data" "scratch"
-      "options" (dict "upstream" .Values.relay.upstream "datadir" "/data" "log-size" .Values.relay.logSizeMB)
+      "options" (dict "upstream" (include "satcast.upstreams" .) "datadir" "/data" "log-size" .Values.relay.logSizeMB)
     ) | nindent 4 }}
 ---
 apiVersion: v1

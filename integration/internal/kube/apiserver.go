@@ -148,6 +148,17 @@ func (s *APIServer) AddKind(t testing.TB, group, kind string) {
 // the workload's own admission shows nothing.
 func (s *APIServer) AdmitPod(t testing.TB, workload Object) error {
 	t.Helper()
+	return s.postPod(t, workload, workload.Metadata.Name, "&dryRun=All")
+}
+
+// AddPod makes one of a StatefulSet's pods, which nothing will run.
+func (s *APIServer) AddPod(t testing.TB, workload Object, ordinal int) {
+	t.Helper()
+	check(t, s.postPod(t, workload, fmt.Sprint(workload.Metadata.Name, "-", ordinal), ""))
+}
+
+func (s *APIServer) postPod(t testing.TB, workload Object, name, query string) error {
+	t.Helper()
 	var whole struct {
 		Spec struct {
 			Template struct{ Spec map[string]any }
@@ -157,11 +168,11 @@ func (s *APIServer) AdmitPod(t testing.TB, workload Object) error {
 	spec := whole.Spec.Template.Spec
 	for _, claim := range workload.Spec.VolumeClaimTemplates {
 		volumes, _ := spec["volumes"].([]any)
-		name := claim.Metadata.Name
-		spec["volumes"] = append(volumes, map[string]any{"name": name, "persistentVolumeClaim": map[string]any{"claimName": name}})
+		volume := claim.Metadata.Name
+		spec["volumes"] = append(volumes, map[string]any{"name": volume, "persistentVolumeClaim": map[string]any{"claimName": volume}})
 	}
-	pod, err := json.Marshal(map[string]any{"metadata": map[string]any{"name": workload.Metadata.Name}, "spec": spec})
+	pod, err := json.Marshal(map[string]any{"metadata": map[string]any{"name": name}, "spec": spec})
 	check(t, err)
-	_, err = s.Try(http.MethodPost, "/api/v1/namespaces/"+workload.Metadata.Namespace+"/pods?dryRun=All&fieldValidation=Strict", string(pod))
+	_, err = s.Try(http.MethodPost, "/api/v1/namespaces/"+workload.Metadata.Namespace+"/pods?fieldValidation=Strict"+query, string(pod))
 	return err
 }

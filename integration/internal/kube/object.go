@@ -24,8 +24,8 @@ type Object struct {
 
 // Metadata is that of an object or a template.
 type Metadata struct {
-	Name, Namespace     string
-	Labels, Annotations map[string]string
+	Name, Namespace, UID string
+	Labels, Annotations  map[string]string
 }
 
 // Spec joins the specs of the kinds.
@@ -35,6 +35,7 @@ type Spec struct {
 	// Deployment and StatefulSet
 	Replicas             *int
 	ServiceName          string
+	UpdateStrategy       struct{ Type string }
 	Template             Template
 	VolumeClaimTemplates []struct{ Metadata Metadata }
 
@@ -144,7 +145,7 @@ func (all Objects) Get(t testing.TB, kind, name string) Object {
 	return all[i]
 }
 
-// Selected returns the components of the workloads whose pods match, in order of name.
+// Selected returns the components of the workloads all of whose pods match, in order of name.
 func (all Objects) Selected(s Selector) []string {
 	var components []string
 	for _, w := range all.Workloads() {

@@ -24,6 +24,7 @@ type Pod struct {
 	workload Object
 	ip       string
 	process  *cluster.Process
+	stopped  bool
 }
 
 // Addr returns the HOST:PORT of a named port.
@@ -34,8 +35,13 @@ func (p *Pod) Addr(t testing.TB, port string) string {
 
 func (p *Pod) start(t testing.TB, s *Site) {
 	t.Helper()
-	c, folders := p.Container(), p.mount(t, s.Objects)
+	c, folders := p.Container(), p.mount(t, s)
 	variables := s.Environment(t, c)
+	for _, v := range c.Env {
+		if ref := v.ValueFrom.FieldRef; ref != nil {
+			variables[v.Name] = p.field(t, *ref)
+		}
+	}
 	var env, argv []string
 	for name, value := range variables {
 		env = append(env, name+"="+s.localURLs(t, value))
@@ -54,11 +60,34 @@ func (p *Pod) start(t testing.TB, s *Site) {
 		t.Fatalf("%s: no local program stands for the image %s", p.Name, c.Image)
 	}
 	t.Cleanup(func() {
+		if p.stopped {
+			return
+		}
 		p.process.Signal(t, syscall.SIGINT) // SIGTERM would sit out a gateway's drain.
 		if code := p.process.Wait(t); code != 0 {
 			t.Errorf("%s: exit code %d, want 0", p.Name, code)
 		}
 	})
+}
+
+// Stop ends the pod as the kubelet would.
+func (p *Pod) Stop(t testing.TB) {
+	t.Helper()
+	p.stopped = true
+	p.process.Stop(t)
+}
+
+// field does the work of the downward API.
+func (p *Pod) field(t testing.TB, ref FieldRef) string {
+	t.Helper()
+	if ref.FieldPath == "metadata.name" {
+		return p.Name
+	}
+	value, ok := p.Metadata.Annotations[strings.TrimSuffix(strings.TrimPrefix(ref.FieldPath, "metadata.annotations['"), "']")]
+	if !ok {
+		t.Fatalf("%s has no %s", p.Name, ref.FieldPath)
+	}
+	return value
 }
 
 // Environment returns a container's variables as its process gets them.
@@ -92,16 +121,20 @@ func Expand(text string, variables map[string]string) string {
 	})
 }
 
-var serverURL = regexp.MustCompile(`(\w+)://([^@,]*@)?([^:,]+):(\d+)`)
+// serverURL also matches a Service's bare HOST:PORT.
+var serverURL = regexp.MustCompile(`(\w+)://([^@,"]*@)?([^:,]+):(\d+)|([\w.-]+\.svc):(\d+)`)
 
 // localURLs points each URL at the process that it would reach in a cluster.
 func (s *Site) localURLs(t testing.TB, text string) string {
 	t.Helper()
 	return serverURL.ReplaceAllStringFunc(text, func(url string) string {
 		parts := serverURL.FindStringSubmatch(url)
-		scheme, user, host := parts[1], parts[2], parts[3]
-		port, err := strconv.Atoi(parts[4])
+		scheme, user, host := parts[1], parts[2], parts[3]+parts[5]
+		port, err := strconv.Atoi(parts[4] + parts[6])
 		check(t, err)
+		if scheme == "" {
+			return s.resolve(t, host, port)
+		}
 		s.Dialled[scheme] = append(s.Dialled[scheme], host)
 		return scheme + "://" + user + s.resolve(t, host, port)
 	})
@@ -112,8 +145,8 @@ func (s *Site) localURLs(t testing.TB, text string) string {
 func (p *Pod) localOption(t testing.TB, arg string, folders map[string]string) string {
 	t.Helper()
 	name, value, _ := strings.Cut(arg, "=")
-	if port, ok := strings.CutPrefix(value, "0.0.0.0:"); ok {
-		return name + "=" + net.JoinHostPort(p.ip, port)
+	if scheme, port, ok := strings.Cut(value, "0.0.0.0:"); ok {
+		return name + "=" + scheme + net.JoinHostPort(p.ip, port)
 	}
 	if strings.HasPrefix(value, ":") || strings.HasPrefix(value, "[::]:") {
 		t.Fatalf("%s: %s would listen beyond loopback", p.Name, arg)
@@ -166,6 +199,12 @@ func (p *Pod) Get(t testing.TB, port, path string) (string, error) {
 		err = fmt.Errorf("%s: %s: %s", path, resp.Status, body)
 	}
 	return string(body), err
+}
+
+// AwaitLog waits until the pod's log matches a regular expression.
+func (p *Pod) AwaitLog(t testing.TB, pattern string) {
+	t.Helper()
+	p.process.AwaitLog(t, pattern)
 }
 
 // AwaitMetric waits until the pod's metrics have this line.

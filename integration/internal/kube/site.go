@@ -2,6 +2,7 @@ package kube
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -46,9 +47,12 @@ func NewSite(t testing.TB, objects Objects) *Site {
 	s := &Site{Objects: objects, Dialled: map[string][]string{}, outside: map[string]loadBalancer{}}
 	for _, w := range objects.Workloads() {
 		for i := range s.replicas(w) {
-			s.Pods = append(s.Pods, &Pod{
-				Template: w.Spec.Template, Name: fmt.Sprint(w.Metadata.Name, "-", i), workload: w, ip: newIP(t),
-			})
+			pod := &Pod{Template: w.Spec.Template, Name: fmt.Sprint(w.Metadata.Name, "-", i), workload: w, ip: newIP(t)}
+			if w.Kind == "StatefulSet" {
+				pod.Metadata.Labels = maps.Clone(pod.Metadata.Labels)
+				pod.Metadata.Labels["statefulset.kubernetes.io/pod-name"] = pod.Name
+			}
+			s.Pods = append(s.Pods, pod)
 		}
 	}
 	return s
@@ -64,6 +68,11 @@ func (s *Site) replicas(workload Object) int {
 		return 1
 	}
 	return *workload.Spec.Replicas
+}
+
+// PodsOf returns the pods of these components.
+func (s *Site) PodsOf(components ...string) []*Pod {
+	return slices.DeleteFunc(slices.Clone(s.Pods), func(p *Pod) bool { return !slices.Contains(components, p.Component()) })
 }
 
 // Route makes a public host lead to a Service of another site.
@@ -112,7 +121,7 @@ func (s *Site) reach(t testing.TB, service Object, port int, wanted func(*Pod) b
 // resolve does the work of the cluster's DNS and Services for an address that a pod dials.
 func (s *Site) resolve(t testing.TB, host string, port int) string {
 	t.Helper()
-	if host == "127.0.0.1" { // the test's own server, outside the cluster
+	if host == "127.0.0.1" || host == "0.0.0.0" { // the test's own server, outside the cluster, or a listener
 		return net.JoinHostPort(host, strconv.Itoa(port))
 	}
 	var addrs []string

@@ -17,10 +17,16 @@ type Template struct {
 			RunAsUser, FSGroup int
 		}
 		NodeSelector              map[string]string
-		TopologySpreadConstraints []struct{ LabelSelector Selector }
+		TopologySpreadConstraints []Spread
 		Containers                []Container
 		Volumes                   []Volume
 	}
+}
+
+// Spread keeps pods apart.
+type Spread struct {
+	TopologyKey, WhenUnsatisfiable string
+	LabelSelector                  Selector
 }
 
 // Component names the pod's part in the release.
@@ -74,8 +80,12 @@ type Variable struct {
 			Name, Key string
 			Optional  bool
 		}
+		FieldRef *FieldRef
 	}
 }
+
+// FieldRef names a field of the pod itself.
+type FieldRef struct{ FieldPath string }
 
 // Probe asks a named port about a container's health.
 type Probe struct {
@@ -83,7 +93,7 @@ type Probe struct {
 	TCPSocket *struct{ Port string }
 }
 
-// Volume is an empty folder, or one with some of a Secret's keys.
+// Volume is an empty folder, or one with some of a Secret's keys or of the pod's fields.
 type Volume struct {
 	Name     string
 	EmptyDir *struct{}
@@ -91,5 +101,11 @@ type Volume struct {
 		SecretName  string
 		DefaultMode uint32
 		Items       []struct{ Key, Path string }
+	}
+	DownwardAPI *struct {
+		Items []struct {
+			Path     string
+			FieldRef FieldRef
+		}
 	}
 }

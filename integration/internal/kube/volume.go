@@ -8,7 +8,7 @@ import (
 )
 
 // mount makes a folder for each volume, and returns them by their paths in the container.
-func (p *Pod) mount(t testing.TB, objects Objects) map[string]string {
+func (p *Pod) mount(t testing.TB, s *Site) map[string]string {
 	t.Helper()
 	volumes := map[string]string{}
 	for _, claim := range p.workload.Spec.VolumeClaimTemplates {
@@ -22,7 +22,12 @@ func (p *Pod) mount(t testing.TB, objects Objects) map[string]string {
 		case v.EmptyDir != nil:
 			volumes[v.Name] = t.TempDir()
 		case v.Secret != nil:
-			volumes[v.Name] = p.project(t, v, objects)
+			volumes[v.Name] = p.project(t, v, s.Objects)
+		case v.DownwardAPI != nil:
+			volumes[v.Name] = t.TempDir()
+			for _, item := range v.DownwardAPI.Items {
+				check(t, os.WriteFile(filepath.Join(volumes[v.Name], item.Path), []byte(s.localURLs(t, p.field(t, item.FieldRef))), 0o600))
+			}
 		}
 	}
 	folders := map[string]string{}
