@@ -71,8 +71,6 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 	edge.Start(t)
 	checkCertificateNames(t, hub, "satcast-publisher.satcast.svc", "satcast-publisher-1.satcast.svc")
 	checkCertificateNames(t, edge, "*.satcast-relay.satcast.svc", "hub.example.com", "hub-1.example.com")
-	awaitStandbys(t, hub)
-	awaitStandbys(t, edge)
 
 	chain := siteChain(t, hub)
 	payThroughSite(t, chain, hub, client.on(watchers...), "eu")
@@ -83,6 +81,8 @@ func TestChartExamplesDeliverAPayment(t *testing.T) {
 			t.Errorf("%s has the database's URL: %t", pod.Name, has)
 		}
 	}
+	awaitStandbys(t, hub) // only now, since keepers read no log until there is a ledger
+	awaitStandbys(t, edge)
 	checkMonitoredMetrics(t, hub, edge)
 	checkNodeServices(t, chain, hub)
 }
