@@ -328,6 +328,7 @@ func TestChartGivesWayToThePublishersOptions(t *testing.T) {
 		"publisher.options.alertdiskfreemb=0,publisher.options.listen=0.0.0.0:9000,publisher.options.config=/mine": {
 			"0", "0.0.0.0:9000", "satcast-publisher.satcast.svc:9000", "/mine",
 		},
+		"publisher.replicas=1,publisher.options.config=/mine":   {"", "", "", "/mine"},
 		"publisher.storage.size=100Gi,publisher.network=signet": {"", "", "", ""},
 	} {
 		c := renderChart(t, "--set", values).Get(t, "StatefulSet", "satcast-publisher").Spec.Template.Container()

@@ -72,7 +72,9 @@ first, whatever the state of the others, and only then waits for it.
 {{/* Not empty if the publishers run regtest nodes. The chart connects those, which have no other way to meet. */}}
 {{- define "satcast.regtestNodes" -}}
 {{- $core := or (include "satcast.followsCore" .) (include "satcast.publisherGiven" (list . "core-rpc")) }}
-{{- if and (eq .Values.publisher.network "regtest") (not $core) }}true{{ end }}
+{{- /* A single one is left to the user's file, which may name a Core or a listener. */}}
+{{- $theirs := and (include "satcast.publisherGiven" (list . "config")) (eq (include "satcast.publishers" .) "1") }}
+{{- if and (eq .Values.publisher.network "regtest") (not $core) (not $theirs) }}true{{ end }}
 {{- end }}
 
 {{/*
