@@ -25,8 +25,8 @@ func newChartRelease(t *testing.T, server *kube.APIServer, name string) chartRel
 	return chartRelease{server, name}
 }
 
-// apply installs or upgrades, and checks that the namespace admits the pods. It returns the notes.
-func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string) string {
+// apply installs or upgrades, and checks that the namespace admits the pods.
+func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string) {
 	t.Helper()
 	notes := r.Helm.Run(t, append([]string{verb, r.name, chart, "--namespace", r.name}, options...)...)
 	for _, w := range kube.Parse(t, r.Helm.Run(t, "get", "manifest", r.name, "--namespace", r.name)).Workloads() {
@@ -39,7 +39,6 @@ func (r chartRelease) apply(t *testing.T, verb, chart string, options ...string)
 	for _, object := range named {
 		r.Do(t, http.MethodGet, r.path(object[1], object[2]), "")
 	}
-	return notes
 }
 
 func (r chartRelease) path(kind, name string) string {
