@@ -70,11 +70,15 @@ func TestAssuredCursorOnASecondCluster(t *testing.T) {
 	here.told(t, seen(first.Send(t, lost)))
 	away := here.away()
 
-	t.Log("a cluster that has yet to see the cursor's block refuses it")
+	t.Log("a cluster that has yet to see the cursor's block has the client try again")
 	parent, err := first.RPC.BlockAt(t.Context(), left.Height-1)
 	check(t, err)
 	second.follow(t, first, parent)
-	second.rejects(t, pb.CursorRejected_UNKNOWN_BLOCK, map[string]*pb.Cursor{"ahead": away[0].replica.Cursor})
+	tooEarly := probe.OpenGroup(t, watchers, second.gateway.Endpoint, matchesOnly)
+	tooEarly.Send(t, &pb.Assure{Cursor: away[0].replica.Cursor})
+	for _, stream := range tooEarly {
+		stream.ExpectEnd(t, codes.Unavailable, websocket.StatusTryAgainLater)
+	}
 
 	t.Log("one that has the block serves its own mempool, and then the blocks that it lacked")
 	fork := first.MineOnly(t, missed, lost.Rival())

@@ -48,7 +48,9 @@ func (v *View) branchTo(ctx context.Context, block chain.BlockRef, at record.Poi
 	}
 	reorg, err := v.branch(ctx, block.Hash[:], at.Tip)
 	if errors.Is(err, bus.ErrNotFound) {
-		reorg, err = v.rememberedBranch(ctx, block, at.Tip)
+		if remembered, failure := v.rememberedBranch(ctx, block, at.Tip); remembered != nil || failure != nil {
+			reorg, err = remembered, failure
+		}
 	}
 	// Another publisher may have had the block first, and a longer branch is not given up for a shorter one.
 	unknown := errors.Is(err, bus.ErrNotFound)

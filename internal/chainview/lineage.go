@@ -7,7 +7,6 @@ import (
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
-	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -77,12 +76,12 @@ func (v *View) seedLineage(ctx context.Context) {
 	}
 }
 
-// rememberedBranch is branch for a block that the publisher does not know.
+// rememberedBranch is branch for a block that the publisher does not know. It returns nil if too little is remembered.
 func (v *View) rememberedBranch(ctx context.Context, block, tip chain.BlockRef) (*record.Reorg, error) {
 	blocks := v.lineage.descent(block)
 	from := blocks[len(blocks)-1].Height
 	if len(blocks) == 1 || from > tip.Height {
-		return nil, bus.ErrNotFound
+		return nil, nil
 	}
 	hashes, err := v.askHashes(ctx, tip, from, min(block.Height, tip.Height))
 	if err != nil {
@@ -93,5 +92,5 @@ func (v *View) rememberedBranch(ctx context.Context, block, tip chain.BlockRef) 
 			return &record.Reorg{Disconnected: blocks[:i], Fork: b, NewTip: tip}, nil
 		}
 	}
-	return nil, bus.ErrNotFound
+	return nil, nil
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/rescan"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
@@ -23,7 +24,6 @@ import (
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/version"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
-	"github.com/satcast/satcast/edge-gateway/internal/api"
 )
 
 // maxBacklog is how many bytes of a stream's controls are read ahead of those being applied.

@@ -16,8 +16,8 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/testkit/bustest"
-	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
+	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 func must(t interface{ Fatalf(string, ...any) }, err error) {
