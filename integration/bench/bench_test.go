@@ -27,16 +27,29 @@ func TestEveryRowRuns(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the benchmark needs Linux")
 	}
+	runs := map[string][]row{}
 	for _, r := range rows {
-		t.Run(r.name, func(t *testing.T) {
-			t.Parallel()
+		name := r.name
+		if strings.HasPrefix(name, "ledger-") { // they share their databases
+			name = "ledgers"
+		}
+		runs[name] = append(runs[name], r)
+	}
+	for name, chosen := range runs {
+		t.Run(name, func(t *testing.T) {
+			if t.Parallel(); name == "ledgers" {
+				needPostgres(t)
+			}
 			var out bytes.Buffer
-			if err := run(tiny, []row{r}, &out, t.Output()); err != nil {
+			if err := run(tiny, chosen, &out, t.Output()); err != nil {
 				t.Fatal(err)
 			}
-			var got result
-			if err := json.Unmarshal(out.Bytes(), &got); err != nil || got != (result{r.name, got.Value, r.target, r.holds(got.Value)}) {
-				t.Errorf("printed %q: %v", &out, err)
+			lines := json.NewDecoder(strings.NewReader(out.String()))
+			for _, r := range chosen {
+				var got result
+				if err := lines.Decode(&got); err != nil || got != (result{r.name, got.Value, r.target, r.holds(got.Value)}) {
+					t.Errorf("printed %q for %s: %v", &out, r.name, err)
+				}
 			}
 		})
 	}

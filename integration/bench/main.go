@@ -21,11 +21,12 @@ type options struct {
 	scale    float64
 	rounds   int
 	profiles string
+	stock    *stock // set by run
 }
 
 func main() {
 	var o options
-	flag.StringVar(&o.only, "only", "", "run only the row of this `name`")
+	flag.StringVar(&o.only, "only", "", "run only the rows of these `names`, which commas separate")
 	flag.BoolVar(&o.json, "json", false, "print one {name, value, target, ok} a line")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the clients, watches, mempool and rescan span by this")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many measurements each median is taken from")
@@ -67,10 +68,13 @@ func (o options) rows() ([]row, error) {
 	for _, r := range rows {
 		names = append(names, r.name)
 	}
-	if i := slices.Index(names, o.only); i >= 0 {
-		return rows[i : i+1], nil
+	wanted := strings.Split(o.only, ",")
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("no row is named %q; there are %s", name, strings.Join(names, ", "))
+		}
 	}
-	return nil, fmt.Errorf("no row is named %q; there are %s", o.only, strings.Join(names, ", "))
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !slices.Contains(wanted, r.name) }), nil
 }
 
 // result is a line of --json.
@@ -85,6 +89,7 @@ type result struct {
 // result. A missed event is an error.
 func run(o options, chosen []row, out, notes io.Writer) error {
 	var failed error
+	o.stock = &stock{}
 	for _, r := range chosen {
 		var value float64
 		if err := attempt(o, r.name, notes, func(t *trial) { value = r.measure(t) }); err != nil {
@@ -99,7 +104,7 @@ func run(o options, chosen []row, out, notes io.Writer) error {
 		}
 		failed = errors.Join(failed, err)
 	}
-	return failed
+	return errors.Join(failed, o.stock.end())
 }
 
 var verdicts = map[bool]string{true: "ok", false: "MISSED"}

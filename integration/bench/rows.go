@@ -39,6 +39,14 @@ var rows = []row{
 	{"index-build", indexBuild, atMost, 3, "×"},
 	{"overload", overload, atMost, 2, "×"},
 	{"bystander", bystander, atMost, 3, "×"},
+	// These come last, since the databases that they share stay until the run ends.
+	{"ledger-block", ledgerBlock, atMost, 1.5, "×"},
+	{"ledger-memory", ledgerMemory, atMost, 1.2, "×"},
+	{"ledger-start", ledgerStart, atMost, 1.5, "×"},
+	{"ledger-takeover", ledgerTakeover, atMost, 5, " s"},
+	{"ledger-readers", ledgerReaders, atMost, 1.2, "×"},
+	{"ledger-add", ledgerAdd, atMost, 3, "×"},
+	{"ledger-balance", ledgerBalance, atMost, 2, "×"},
 }
 
 func (r row) holds(value float64) bool {

@@ -32,9 +32,9 @@ func (t *trial) startRegion(shards int, publisherOptions ...string) *region {
 }
 
 // startGateway lifts the limits on connections, and leaves every other option alone.
-func (t *trial) startGateway(r *region) *cluster.Gateway {
-	g := cluster.StartGateway(t, r.publisher.Bus, "--streamwsmaxconns", "0", "--streamwsmaxsockets", "0",
-		"--eventsgrpcmaxconns", "0", "--eventsgrpcmaxsubscriptions", "0")
+func (t *trial) startGateway(r *region, options ...string) *cluster.Gateway {
+	g := cluster.StartGateway(t, r.publisher.Bus, append(options, "--streamwsmaxconns", "0", "--streamwsmaxsockets", "0",
+		"--eventsgrpcmaxconns", "0", "--eventsgrpcmaxsubscriptions", "0")...)
 	g.AwaitShards(t, len(r.shards))
 	return g
 }

@@ -19,16 +19,26 @@ type trial struct {
 	name     string
 	notes    io.Writer
 	ctx      context.Context
+	cancel   context.CancelFunc
 	cleanups []func()
 	err      error
 }
 
 // attempt runs work, then its clean-ups, and returns what went wrong in either.
 func attempt(o options, name string, notes io.Writer, work func(*trial)) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	t := &trial{options: o, name: name, notes: notes, ctx: ctx}
+	return begin(o, name, notes, work).end()
+}
+
+// begin runs work, and leaves what it has started running.
+func begin(o options, name string, notes io.Writer, work func(*trial)) *trial {
+	t := &trial{options: o, name: name, notes: notes}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
 	untilFatal(func() { work(t) })
-	cancel()
+	return t
+}
+
+func (t *trial) end() error {
+	t.cancel()
 	for len(t.cleanups) > 0 {
 		last := t.cleanups[len(t.cleanups)-1]
 		t.cleanups = t.cleanups[:len(t.cleanups)-1]
