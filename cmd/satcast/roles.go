@@ -55,15 +55,7 @@ func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publ
 	if err := p.openShard(pub.Connect); err != nil {
 		return nil, nil, err
 	}
-	if c.Ledgers.Database == "" {
-		c.Gateway.Ledgers, err = p.openSQLite(ctx, c.Publisher.DataDir, c.Publisher.Network)
-	} else {
-		c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, pub.Connect)
-	}
-	if err == nil {
-		err = p.openKeeper(c.Keeper, pub.Connect, c.Gateway.Ledgers)
-	}
-	if err != nil {
+	if err := c.openLedgers(ctx, p, pub); err != nil {
 		return nil, nil, err
 	}
 	c.Gateway.OnlyPublicWebhooks = !c.Keeper.WebhookAllowPrivate
@@ -73,6 +65,21 @@ func (c *runCommand) openRoles(ctx context.Context, p *process) (*publisher.Publ
 	}
 	pub.AwaitReader(gw.Await)
 	return pub, gw, nil
+}
+
+func (c *runCommand) openLedgers(ctx context.Context, p *process, pub *publisher.Publisher) (err error) {
+	var keepers *ledger.Store
+	if c.Ledgers.Database == "" {
+		keepers, err = p.openSQLite(ctx, c.Publisher.DataDir, c.Publisher.Network)
+		c.Gateway.Ledgers = keepers
+	} else if keepers, err = p.openPostgres(c.Ledgers.Database, pub.Connect); err == nil {
+		// Clients' calls must not take the connections that the keeper's lease needs.
+		c.Gateway.Ledgers, err = p.openPostgres(c.Ledgers.Database, pub.Connect)
+	}
+	if err != nil {
+		return err
+	}
+	return p.openKeeper(c.Keeper, pub.Connect, keepers)
 }
 
 type publisherCommand struct {
@@ -148,7 +155,13 @@ func (c *keeperCommand) Run(ctx context.Context, reparse reparser) error {
 type dialer func() (*bus.Conn, error)
 
 func (p *process) dialer(cfg bus.ClientConfig) dialer {
-	return func() (*bus.Conn, error) { return bus.Dial(cfg, p.log) }
+	return func() (*bus.Conn, error) {
+		conn, err := bus.Dial(cfg, p.log)
+		if err == nil {
+			p.tasks = append(p.tasks, conn.Refusal)
+		}
+		return conn, err
+	}
 }
 
 // openPublisher and openGateway take pick, which finds the role's options for a reload.
@@ -164,6 +177,7 @@ func (p *process) openPublisher(ctx context.Context, cfg publisher.Config, pick 
 	}
 	p.closers = append(p.closers, pub.Close)
 	p.add(pub)
+	p.drains = append(p.drains, pub.HandOver)
 	p.reloaders = append(p.reloaders, func(cli *commandLine) { pub.Reload(pick(cli)) })
 	return pub, nil
 }
@@ -240,7 +254,7 @@ func (p *process) openGateway(cfg gateway.Config, dial dialer, pick func(*comman
 	}
 	p.atExit(gw.Close)
 	p.add(gw)
-	p.drain = gw.Drain
+	p.drains = append(p.drains, gw.Drain)
 	p.reloaders = append(p.reloaders, func(cli *commandLine) { gw.Reload(pick(cli)) })
 	return gw, nil
 }
