@@ -76,7 +76,7 @@ type storedWatch struct {
 
 // watchesOf returns those with the entries' keys.
 func (t *txn) watchesOf(ctx context.Context, ledger ID, entries []*entry) (map[Key][]storedWatch, error) {
-	var fingerprints []int64
+	fingerprints := make([]int64, 0, len(entries))
 	for _, e := range entries {
 		for _, k := range e.keys {
 			fingerprints = append(fingerprints, int64(k.key.Fingerprint()))
@@ -109,7 +109,7 @@ func (e *entry) find(stored map[Key][]storedWatch) (storedWatch, bool) {
 
 // sortOut separates the new entries from the ids of those that are stored. It refuses a second label for any script.
 func sortOut(entries []*entry, stored map[Key][]storedWatch) (fresh []*entry, held []int64, _ error) {
-	labelled := map[Key]*entry{}
+	labelled := make(map[Key]*entry, len(entries))
 	for _, e := range entries {
 		if w, found := e.find(stored); found {
 			if e.label != "" && e.label != w.itemsLabel {
@@ -140,13 +140,17 @@ func (t *txn) add(ctx context.Context, l locked, a Add, gap uint32, fresh []*ent
 	if err != nil || len(fresh) == 0 && len(sought) == 0 {
 		return err
 	}
-	var items, watches, wallets, backfills [][]any
+	type watch struct {
+		origin
+		key *watchedKey
+	}
+	var wallets, backfills [][]any
+	watches, first := make([]watch, 0, len(fresh)), l.lastItem+1
 	for _, e := range fresh {
 		l.lastItem++
 		o.item, o.label = l.lastItem, e.label
-		items = append(items, []any{int64(l.id), o.item, e.text, e.label})
-		for _, k := range e.keys {
-			watches, sought = append(watches, o.watchRow(k)), append(sought, k.key.Fingerprint())
+		for i, k := range e.keys {
+			watches, sought = append(watches, watch{o, &e.keys[i]}), append(sought, k.key.Fingerprint())
 		}
 		for _, w := range e.wallets {
 			if w != nil {
@@ -159,10 +163,12 @@ func (t *txn) add(ctx context.Context, l locked, a Add, gap uint32, fresh []*ent
 	if err := checkQuota("the ledger", "subject_stored_quota", ofLedger, a.LedgerQuota, len(watches)); err != nil {
 		return err
 	}
-	if err := t.dialect.copyRows(ctx, t, "items", []string{"ledger_id", "id", "item", "label"}, items); err != nil {
+	itemRow := func(i int) []any { return []any{int64(l.id), first + int64(i), fresh[i].text, fresh[i].label} }
+	if err := t.dialect.copyRows(ctx, t, "items", []string{"ledger_id", "id", "item", "label"}, len(fresh), itemRow); err != nil {
 		return err
 	}
-	if err := t.dialect.copyRows(ctx, t, "watches", watchColumns, watches); err != nil {
+	watchRow := func(i int) []any { return watches[i].watchRow(*watches[i].key) }
+	if err := t.dialect.copyRows(ctx, t, "watches", watchColumns, len(watches), watchRow); err != nil {
 		return err
 	}
 	if err := t.insert(ctx, "wallets", walletColumns, wallets, ""); err != nil {
@@ -175,7 +181,7 @@ func (t *txn) add(ctx context.Context, l locked, a Add, gap uint32, fresh []*ent
 	if err := t.queue(ctx, append(backfills, o.backfillRow(nil, sought))...); err != nil {
 		return err
 	}
-	ofTenant, err := t.count(ctx, l, int64(len(items)), int64(len(watches)))
+	ofTenant, err := t.count(ctx, l, int64(len(fresh)), int64(len(watches)))
 	if err != nil {
 		return err
 	}

@@ -155,10 +155,11 @@ func (t *LeaderTx) Record(ctx context.Context, changes []Change) error {
 		last_seq = excluded.last_seq, final_at = excluded.final_at, confirmed = excluded.confirmed, pending = excluded.pending, immature = excluded.immature,
 		utxo = excluded.utxo, body = excluded.body`)
 	if err == nil && len(fresh) > 0 {
-		err = t.dialect.copyRows(ctx, t.txn, "payments", paymentColumns, fresh)
+		err = t.dialect.copyRows(ctx, t.txn, "payments", paymentColumns, len(fresh), func(i int) []any { return fresh[i] })
 	}
 	if err == nil && len(events) > 0 {
-		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "previous_seq", "created", "tenant", "body"}, events)
+		err = t.dialect.copyRows(ctx, t.txn, "events", []string{"ledger_id", "seq", "tenant_seq", "previous_seq", "created", "tenant", "body"},
+			len(events), func(i int) []any { return events[i] })
 	}
 	if err != nil {
 		return err

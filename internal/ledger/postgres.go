@@ -65,9 +65,11 @@ func (*postgres) rewrite(query string, args []any) (string, []any) {
 	return query, args
 }
 
-func (*postgres) copyRows(ctx context.Context, t *txn, table string, columns []string, rows [][]any) error {
+func (*postgres) copyRows(ctx context.Context, t *txn, table string, columns []string, count int, row func(int) []any) error {
 	return t.conn.Raw(func(conn any) error {
-		_, err := conn.(*stdlib.Conn).Conn().CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromRows(rows))
+		_, err := conn.(*stdlib.Conn).Conn().CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromSlice(count, func(i int) ([]any, error) {
+			return row(i), nil
+		}))
 		return err
 	})
 }

@@ -52,15 +52,15 @@ func (*sqlite) rewrite(query string, args []any) (string, []any) {
 	return strings.ReplaceAll(query, "$", "?"), args
 }
 
-func (*sqlite) copyRows(ctx context.Context, t *txn, table string, columns []string, rows [][]any) error {
+func (*sqlite) copyRows(ctx context.Context, t *txn, table string, columns []string, count int, row func(int) []any) error {
 	insert, err := t.sql.(*sql.Tx).PrepareContext(ctx,
 		"INSERT INTO "+table+" ("+strings.Join(columns, ", ")+") VALUES (?"+strings.Repeat(", ?", len(columns)-1)+")")
 	if err != nil {
 		return err
 	}
 	defer insert.Close()
-	for _, row := range rows {
-		if _, err := insert.ExecContext(ctx, row...); err != nil {
+	for i := range count {
+		if _, err := insert.ExecContext(ctx, row(i)...); err != nil {
 			return err
 		}
 	}

@@ -76,8 +76,8 @@ type dialect interface {
 	migrator(db *sql.DB, files fs.FS) (*goose.Provider, error)
 	// rewrite is given SQL with PostgreSQL's parameters, in which `= ANY($1)` takes a []int64.
 	rewrite(query string, args []any) (string, []any)
-	// copyRows is the quickest way to insert many.
-	copyRows(ctx context.Context, t *txn, table string, columns []string, rows [][]any) error
+	// copyRows is the quickest way to insert many. It makes each row only as it sends it, while the database stores the earlier ones.
+	copyRows(ctx context.Context, t *txn, table string, columns []string, count int, row func(int) []any) error
 	// lockWriter comes before a transaction that writes.
 	lockWriter(ctx context.Context) (unlock func(), _ error)
 	// announce comes before a commit, and tells other processes of it.

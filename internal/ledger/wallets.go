@@ -84,11 +84,7 @@ func (s *Store) grow(ctx context.Context, w *wallet, params *chaincfg.Params) er
 		} else if err != nil {
 			return err
 		}
-		watches := make([][]any, len(keys))
-		for i, k := range keys {
-			watches[i] = w.watchRow(k)
-		}
-		if err := t.dialect.copyRows(ctx, t, "watches", watchColumns, watches); err != nil {
+		if err := t.dialect.copyRows(ctx, t, "watches", watchColumns, len(keys), func(i int) []any { return w.watchRow(keys[i]) }); err != nil {
 			return err
 		}
 		if _, err := t.count(ctx, l, 0, int64(len(keys))); err != nil {
