@@ -20,7 +20,7 @@ func (t *trial) dump(e *exchange) map[string]string {
 	tables, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	t.check(err)
 	varying := map[string][]string{
-		"ledgers": {"id", "last_read"}, "adds": {"id"}, "chain": {"epoch", "version"}, "lease": {"beats"},
+		"ledgers": {"id", "last_read"}, "adds": {"id"}, "chain": {"epoch", "version"}, "lease": {"beats", "holder"},
 		"attendance": {"since", "latest"}, "goose_db_version": {"tstamp"},
 	}
 	all := map[string]string{}

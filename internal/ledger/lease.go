@@ -28,7 +28,11 @@ func (s *Store) Lease(ctx context.Context) (l Lease, _ error) {
 func (s *Store) Claim(ctx context.Context, seen Lease) (ID, error) {
 	epoch := newID()
 	return epoch, s.write(ctx, func(t *txn) error {
-		err := t.must(ctx, `UPDATE lease SET epoch = $3, renewed = $4 WHERE epoch = $1 AND beats = $2`, seen.Epoch, seen.Beats, epoch, time.Now().Unix())
+		if err := s.dialect.evict(ctx, t, seen, s.id); err != nil {
+			return err
+		}
+		err := t.must(ctx, `UPDATE lease SET epoch = $3, renewed = $4, holder = $5 WHERE epoch = $1 AND beats = $2`,
+			seen.Epoch, seen.Beats, epoch, time.Now().Unix(), s.id)
 		if err == nil {
 			_, err = t.exec(ctx, `UPDATE chain SET epoch = $1, in_sync = FALSE`, epoch)
 		}

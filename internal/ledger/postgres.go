@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -41,11 +42,12 @@ func OpenPostgres(url string, log *slog.Logger) (*Store, error) {
 	config.DialFunc = (&net.Dialer{
 		Timeout: config.ConnectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3},
 	}).DialContext
+	id := newID()
 	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, sessionSettings)
+		_, err := conn.Exec(ctx, fmt.Sprintf(`%s; SELECT pg_advisory_lock_shared(%d)`, sessionSettings, id)) // by which evict finds it
 		return err
 	}))
-	return newStore(db, &postgres{config}, log), nil
+	return newStore(id, db, &postgres{config}, log), nil
 }
 
 func (*postgres) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {
@@ -75,6 +77,17 @@ func (*postgres) copyRows(ctx context.Context, t *txn, table string, columns []s
 }
 
 func (*postgres) lockWriter(context.Context) (func(), error) { return func() {}, nil }
+
+// evict is needed because no timeout ends a session whose client has hung within a statement, such as a COPY.
+// It leaves out another user's sessions, which it may not end.
+func (*postgres) evict(ctx context.Context, t *txn, seen Lease, self ID) error {
+	_, err := t.exec(ctx, `
+		SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+		WHERE locktype = 'advisory' AND datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
+			AND (classid::bigint << 32 | objid::bigint) = (SELECT holder FROM lease WHERE epoch = $1 AND beats = $2 AND epoch <> 0 AND holder <> $3)`,
+		seen.Epoch, seen.Beats, self)
+	return err
+}
 
 func (*postgres) announce(ctx context.Context, t *txn) error {
 	topics := make([]string, len(t.topics))

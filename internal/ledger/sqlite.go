@@ -30,7 +30,7 @@ func OpenSQLite(path string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newStore(db, &sqlite{make(chan struct{}, 1)}, log), nil
+	return newStore(newID(), db, &sqlite{make(chan struct{}, 1)}, log), nil
 }
 
 func (*sqlite) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {
@@ -75,6 +75,8 @@ func (s *sqlite) lockWriter(ctx context.Context) (func(), error) {
 		return nil, ctx.Err()
 	}
 }
+
+func (*sqlite) evict(context.Context, *txn, Lease, ID) error { return nil }
 
 func (*sqlite) announce(context.Context, *txn) error { return nil }
 

@@ -63,6 +63,7 @@ const maxConnections = 8
 
 // Store is safe for concurrent use.
 type Store struct {
+	id       ID // tells its sessions from other processes'
 	db       *sql.DB
 	dialect  dialect
 	log      *slog.Logger
@@ -80,16 +81,18 @@ type dialect interface {
 	copyRows(ctx context.Context, t *txn, table string, columns []string, count int, row func(int) []any) error
 	// lockWriter comes before a transaction that writes.
 	lockWriter(ctx context.Context) (unlock func(), _ error)
+	// evict ends the transactions of another process that holds the lease, unless that has changed.
+	evict(ctx context.Context, t *txn, seen Lease, self ID) error
 	// announce comes before a commit, and tells other processes of it.
 	announce(ctx context.Context, t *txn) error
 	// listen passes on what they announce, until it fails.
 	listen(ctx context.Context, h *hub) error
 }
 
-func newStore(db *sql.DB, d dialect, log *slog.Logger) *Store {
+func newStore(id ID, db *sql.DB, d dialect, log *slog.Logger) *Store {
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
-	return &Store{db: db, dialect: d, log: log, prepared: make(chan struct{})}
+	return &Store{id: id, db: db, dialect: d, log: log, prepared: make(chan struct{})}
 }
 
 // Close ends the connections. Run and every call must have returned.

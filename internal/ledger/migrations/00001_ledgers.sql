@@ -131,7 +131,8 @@ INSERT INTO chain (epoch, version, height, in_sync) VALUES (0, 0, 0, FALSE);
 CREATE TABLE lease (
   epoch BIGINT NOT NULL,
   beats BIGINT NOT NULL,
-  renewed BIGINT NOT NULL
+  renewed BIGINT NOT NULL,
+  holder BIGINT NOT NULL DEFAULT 0 -- names the sessions of the leader's process
 );
 INSERT INTO lease (epoch, beats, renewed) VALUES (0, 0, 0);
 
