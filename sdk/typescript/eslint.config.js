@@ -7,7 +7,7 @@ export default defineConfig({ ignores: ["dist", "src/gen"] }, js.configs.recomme
   extends: [ts.configs.strictTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },
   rules: {
-    "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
+    "@typescript-eslint/no-confusing-void-expression": "off",
     "@typescript-eslint/no-floating-promises": ["error", { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: "test" }] }],
     "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
   },

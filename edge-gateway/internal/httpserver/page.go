@@ -14,19 +14,17 @@ var (
 	pageHTML string
 	//go:embed page/page.css
 	pageCSS string
+	// pageJS is built from sdk/typescript/page, and committed so that building satcast needs only Go.
+	//
 	//go:embed page/page.js
 	pageJS string
-	// walletJS is also the JavaScript example, which links here because a link cannot be embedded.
-	//
-	//go:embed page/wallet.mjs
-	walletJS string
 )
 
 // pageHandler serves the live page. It is one document, so a proxy has one path to route, under any
 // prefix. It tells nothing of the gateway, and so needs no token: its streams do.
 func pageHandler() http.HandlerFunc {
 	style, styleSource := inline(pageCSS)
-	script, scriptSource := inline(walletJS + pageJS)
+	script, scriptSource := inline(pageJS)
 	document := strings.NewReplacer("{{style}}", style, "{{script}}", script).Replace(pageHTML)
 	// Trusted types make the browser refuse any string as markup, so that text stays text.
 	policy := "default-src 'none'; script-src " + scriptSource + "; style-src " + styleSource + "; connect-src 'self'; img-src data:; " +

@@ -1,4 +1,4 @@
-// Package browser drives headless Chromium over the DevTools protocol.
+// Package browser drives headless Chromium, or with SATCAST_BROWSER=firefox-esr, that Firefox.
 package browser
 
 import (
@@ -7,66 +7,58 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/coder/websocket"
-
 	"github.com/satcast/satcast/integration/internal/cluster"
 )
 
-var flags = []string{
-	"--headless", "--disable-gpu", "--no-first-run", "--no-startup-window", "--user-data-dir=profile", "--remote-debugging-port=0",
-	"--log-level=3", // A machine without a desktop would fill the log with errors.
-	// It must reach nothing but the test's own servers, whose certificates are self-signed.
-	"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic", "--disable-extensions",
-	"--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--ignore-certificate-errors",
-	// A process of its own could outlive the browser, and write to the profile as that is removed.
-	"--enable-features=NetworkServiceInProcess2",
+// driver is what the two browsers do differently. Each method returns once it has taken effect.
+type driver interface {
+	visit(t testing.TB, url string)
+	reload(t testing.TB)
+	resize(t testing.TB, width, height int)
+	// eval returns the string that an expression's promise gives.
+	eval(t testing.TB, expression string) string
+	enter(t testing.TB)
 }
 
-// Tab is the one tab of a Chromium that ends with the test. An exception that a page does not catch
+// Tab is the one tab of a browser that ends with the test. An exception that a page does not catch
 // fails the test. Its methods must not be called concurrently.
 type Tab struct {
-	chromium *cluster.Process
-	conn     *websocket.Conn
-	session  string
-	lastID   int
+	process *cluster.Process
+	driver  driver
 }
 
-// Start opens a blank tab, and skips the test if there is no chromium on the PATH.
+// Start opens a blank tab, and skips the test if the browser is not on the PATH.
 func Start(t testing.TB) *Tab {
 	t.Helper()
-	args := flags
-	if os.Geteuid() == 0 {
-		args = append([]string{"--no-sandbox"}, flags...) // It refuses to start as root otherwise.
+	if program := os.Getenv("SATCAST_BROWSER"); program != "" {
+		return startFirefox(t, program)
 	}
-	b := &Tab{chromium: cluster.StartOther(t, "chromium", nil, args...)}
-	var err error
-	if b.conn, _, err = websocket.Dial(t.Context(), b.chromium.AwaitLog(t, `DevTools listening on (\S+)\n`)[1], nil); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = b.conn.CloseNow() })
-	b.conn.SetReadLimit(-1)
-
-	target := b.call(t, "Target.createTarget", params{"url": "about:blank"}).TargetID
-	b.session = b.call(t, "Target.attachToTarget", params{"targetId": target, "flatten": true}).SessionID
-	b.call(t, "Runtime.enable", nil)
-	return b
+	return startChromium(t)
 }
 
 // Visit loads a page.
 func (b *Tab) Visit(t testing.TB, url string) {
 	t.Helper()
-	b.call(t, "Page.navigate", params{"url": url})
-	b.Await(t, `location.href + " " + document.readyState`, regexp.QuoteMeta(url)+" complete")
+	b.driver.visit(t, url)
+}
+
+// Reload loads the page again.
+func (b *Tab) Reload(t testing.TB) {
+	t.Helper()
+	b.driver.reload(t)
+}
+
+// Resize sets the size of the viewport, in CSS pixels.
+func (b *Tab) Resize(t testing.TB, width, height int) {
+	t.Helper()
+	b.driver.resize(t, width, height)
+	b.Await(t, "innerWidth", fmt.Sprint(width))
 }
 
 // Eval returns the value of a JavaScript expression, or of its promise, as text.
 func (b *Tab) Eval(t testing.TB, expression string) string {
 	t.Helper()
-	r := b.call(t, "Runtime.evaluate", params{"expression": "(async () => String(await (" + expression + ")))()", "awaitPromise": true})
-	if r.ExceptionDetails != nil {
-		t.Fatalf("%s: %s", expression, r.ExceptionDetails)
-	}
-	return r.Result.Value
+	return b.driver.eval(t, "(async () => String(await ("+expression+")))()")
 }
 
 // Await waits until all of an expression's value matches a regular expression.
@@ -78,8 +70,11 @@ func (b *Tab) Await(t testing.TB, expression, pattern string) {
 			t.Logf("the last value was %q", value)
 		}
 	}()
-	b.chromium.Await(t, expression+" to match "+pattern, func() bool {
-		value = b.Eval(t, expression)
+	b.process.Await(t, expression+" to match "+pattern, func() bool {
+		// The pause spares the processor, which the page needs for what is awaited.
+		if value = b.Eval(t, expression); !re.MatchString(value) {
+			b.Eval(t, "new Promise(resolve => setTimeout(resolve, 50))")
+		}
 		return re.MatchString(value)
 	})
 }
@@ -87,18 +82,23 @@ func (b *Tab) Await(t testing.TB, expression, pattern string) {
 // AwaitText is Await for the text that an element shows, with each run of white space as one space.
 func (b *Tab) AwaitText(t testing.TB, id, pattern string) {
 	t.Helper()
-	b.Await(t, fmt.Sprintf(`document.getElementById(%q).innerText.replace(/\s+/g, " ").trim()`, id), pattern)
+	b.Await(t, fmt.Sprintf(`(e => e.checkVisibility() ? e.innerText : "")(document.getElementById(%q)).replace(/\s+/g, " ").trim()`, id), pattern)
+}
+
+// Click clicks an element.
+func (b *Tab) Click(t testing.TB, id string) {
+	t.Helper()
+	b.Eval(t, fmt.Sprintf(`document.getElementById(%q).click()`, id))
 }
 
 // Paste replaces the text of a field, and leaves the focus there.
 func (b *Tab) Paste(t testing.TB, id, text string) {
 	t.Helper()
-	b.Eval(t, fmt.Sprintf(`(field => { field.focus(); field.select() })(document.getElementById(%q))`, id))
-	b.call(t, "Input.insertText", params{"text": text})
+	b.Eval(t, fmt.Sprintf(`(field => { field.focus(); field.value = %q })(document.getElementById(%q))`, text, id))
 }
 
 // Enter presses that key.
 func (b *Tab) Enter(t testing.TB) {
 	t.Helper()
-	b.call(t, "Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r"})
+	b.driver.enter(t)
 }

@@ -24,7 +24,10 @@ export interface Transaction {
   /** Absent unless it is confirmed. */
   height?: number;
   /** Present if neither the chain nor the mempool has it any more. */
-  withdrawn?: Withdrawal;
+  withdrawn?: Withdrawal & {
+    /** The tip's height when it went. */
+    atHeight: number;
+  };
 }
 
 /** It counts only the coins that the book saw arrive. */
@@ -41,6 +44,12 @@ export interface Balance {
 export interface SavedBook {
   checkpoint: Checkpoint | undefined;
   transactions: Transaction[];
+}
+
+/** Sorts transactions that are in the order of their arrival. The pending ones come first, so that none is buried. */
+export function newestFirst(transactions: Transaction[]): Transaction[] {
+  const rank = (t: Transaction) => (t.withdrawn ? t.withdrawn.atHeight + 0.5 : (t.height ?? Number.MAX_SAFE_INTEGER));
+  return transactions.toReversed().sort((a, b) => rank(b) - rank(a));
 }
 
 /** Keeps a watch's matches in memory, by the four rules of assured delivery. Read it after a live batch. */
@@ -101,11 +110,10 @@ export class Book {
     return balance;
   }
 
-  /** Returns the pending transactions, the withdrawn ones and the confirmed ones, each newest first. */
+  /** Returns them newest first, withdrawn ones too. */
   transactions(): Transaction[] {
-    const held = [...this.#held].map(([txid, matches]) => this.#summary(txid, [...matches.values()])).reverse();
-    const confirmed = held.filter((t) => t.height !== undefined).sort((a, b) => (b.height ?? 0) - (a.height ?? 0));
-    return [...held.filter((t) => t.height === undefined), ...[...this.#withdrawn.values()].reverse(), ...confirmed];
+    const held = [...this.#held].map(([txid, matches]) => this.#summary(txid, [...matches.values()]));
+    return newestFirst([...held, ...this.#withdrawn.values()]);
   }
 
   save(): SavedBook {
@@ -117,7 +125,7 @@ export class Book {
     const matches = [...(this.#held.get(txid)?.values() ?? [])];
     const height = matches.find((m) => m.height !== undefined)?.height;
     if (matches.length === 0 || (height !== undefined && height <= keepTo)) return;
-    const withdrawn = why ?? { reason: height === undefined ? "missing" : "reorg" };
+    const withdrawn = { reason: height === undefined ? "missing" : "reorg", ...why, atHeight: this.checkpoint?.cursor.height ?? 0 };
     this.#doubted.set(txid, { ...this.#summary(txid, matches), height: undefined, withdrawn });
     this.#held.delete(txid);
   }

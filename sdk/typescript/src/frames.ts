@@ -64,7 +64,7 @@ export type Body =
   | RangeBody
   | { category: "ack"; request_id: number; applied: boolean; skipped: number; error: string; unplaced?: { txids: string[] } }
   | { category: "watch_add_rejected"; reason: string; retry_after_secs: number }
-  | { category: "set_cursor_result" | "rescan_result"; outcome: "accepted" | "rejected"; reason?: string }
+  | { category: "set_cursor_result" | "rescan_result"; outcome: "accepted" | "rejected"; reason?: string; current_head?: WireCursor | null }
   | { category: "match_retracted"; display_txid: string; reason: string; replacing_txid: string | null }
   | { category: "checkpoint"; live: boolean }
   | { category: "rewound" | "rescan_complete" | "heartbeat" }

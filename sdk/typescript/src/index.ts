@@ -1,5 +1,5 @@
 export type { Item, Range } from "./adds.js";
-export { type Balance, Book, MATURITY, MAX_TRANSACTIONS, type SavedBook, type Transaction, type Withdrawal } from "./book.js";
+export { type Balance, Book, MATURITY, MAX_TRANSACTIONS, newestFirst, type SavedBook, type Transaction, type Withdrawal } from "./book.js";
 export { Client } from "./client.js";
 export { type ErrorCode, hasCode, SatcastError } from "./errors.js";
 export type { Feed, FeedOptions, FeedPlace, LedgerEvent } from "./feed.js";

@@ -10,6 +10,11 @@ export const MAX_UNREAD = 32 << 20;
 
 const closeCodes: Partial<Record<number, ErrorCode>> = { 1008: "unauthenticated", 1009: "too_large", 1011: "internal", 4409: "replaced" };
 
+export interface Waits {
+  patienceMs?: number;
+  silenceMs?: number;
+}
+
 /** One WebSocket, read a frame at a time. */
 export class Link {
   /** Tells whether the socket has opened. */
@@ -48,10 +53,9 @@ export class Link {
     if (!this.#ending) this.#socket.send(JSON.stringify(control));
   }
 
-  /** Returns the next frame, or nothing after `wake` or that time. Only time spent in here counts as silence. */
-  async next(patienceMs = Infinity): Promise<Frame | undefined> {
+  /** Returns the next frame, or nothing after `wake` or `patienceMs`. Only time spent in here counts as silence. */
+  async next({ patienceMs = Infinity, silenceMs = this.gateways.silenceMs }: Waits = {}): Promise<Frame | undefined> {
     if (this.#unread === 0 && !this.#ending) {
-      const { silenceMs } = this.gateways;
       const giveUp = () => (patienceMs < silenceMs ? this.wake() : this.#end("unavailable", "the gateway has gone silent"));
       const timer = setTimeout(giveUp, Math.min(patienceMs, silenceMs));
       await new Promise<void>((resolve) => (this.#wake = resolve));

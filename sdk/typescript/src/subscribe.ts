@@ -4,7 +4,7 @@ import type { Gateways } from "./gateways.js";
 import { persist, type StreamOptions } from "./stream.js";
 
 export interface SubscribeOptions extends StreamOptions {
-  /** Replays the blocks after this one, up to the newest 10,000. Without it, the stream starts now. */
+  /** Replays the blocks after this one, up to the newest 10,000, and the mempool's recent changes. Without it, the stream starts now. */
   from?: Cursor;
   /** Also sends each change of the mempool. A reconnect repeats those since the last block, and may miss some. */
   mempool?: boolean;
@@ -22,8 +22,11 @@ export function subscribe(gateways: Gateways, options: SubscribeOptions): AsyncG
   const categories = String(CHAIN | HEARTBEAT | (options.mempool ? MEMPOOL : 0));
   const query = () => ({ categories, ...(at && { from_cursor: cursorText(at) }) });
   return persist(gateways, options, query, async function* (link) {
+    // Without a cursor this changes nothing and costs no rate, and its answer says where a reconnect must resume.
+    if (!at) link.send({ type: "set_cursor" });
     for (;;) {
       const frame = await link.next();
+      if (frame?.body.category === "set_cursor_result" && frame.body.current_head) at ??= cursorOf(frame.body.current_head);
       if (frame?.body.category === "lagged") {
         at = cursorOf(frame.body.resume_cursor);
         throw new SatcastError("unavailable", "some events were missed");

@@ -2,7 +2,7 @@ import { addsOf, heightOrNone, type Range, type Target } from "./adds.js";
 import { SatcastError } from "./errors.js";
 import { type Control, type Cursor, cursorOf, type Frame, type RangeBody, wireCursor, type WireCursor } from "./frames.js";
 import type { Gateways } from "./gateways.js";
-import type { Link } from "./link.js";
+import type { Link, Waits } from "./link.js";
 import { matchOf } from "./match.js";
 import type { Batch, WatchEvent, WatchState } from "./watch.js";
 
@@ -114,7 +114,7 @@ export class WatchRun {
       if (!refusal) return;
       if (!BUSY.includes(refusal.reason ?? "") || tries === limit) throw refusal;
       const due = performance.now() + Math.max(refusal.retryAfterMs, this.gateways.backoffMs(tries - 1));
-      while (performance.now() < due) await this.#read(due - performance.now());
+      while (performance.now() < due) await this.#read({ patienceMs: due - performance.now() });
     }
   }
 
@@ -123,15 +123,16 @@ export class WatchRun {
     this.#rejection = { reason: "malformed", retryAfterMs: 0 };
     this.link.send({ ...control, request_id: ++this.#request });
     for (;;) {
-      const body = (await this.#read())?.body;
+      // A gateway sends no heartbeats in the 5 s that it waits for a cursor's block.
+      const body = (await this.#read({ silenceMs: this.gateways.answerMs }))?.body;
       if (body?.category !== "ack" || body.request_id !== this.#request) continue;
       if (body.unplaced) this.#events.push({ type: "unplaced", txids: body.unplaced.txids });
       return body.applied && body.skipped === 0 ? undefined : new SatcastError("refused", body.error, this.#rejection);
     }
   }
 
-  async #read(patienceMs?: number): Promise<Frame | undefined> {
-    const frame = await this.link.next(patienceMs);
+  async #read(waits?: Waits): Promise<Frame | undefined> {
+    const frame = await this.link.next(waits);
     if (!frame) return undefined;
     const { body } = frame;
     if (body.category === "watch_add_rejected") {

@@ -1,1 +1,0 @@
-../../edge-gateway/internal/httpserver/page/wallet.mjs

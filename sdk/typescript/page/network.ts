@@ -1,0 +1,81 @@
+// What the page shows of the node, whatever is being watched.
+
+import { type Client, hasCode, type StatusResponse } from "satcast";
+
+import { clearBlocks, noteBlock, RECENT_BLOCKS } from "./blocks.js";
+import { connect } from "./connection.js";
+import { byId, fill } from "./dom.js";
+import { explain } from "./follow.js";
+import { cause } from "./format.js";
+import { clearMempool, noteMempool, showFees } from "./mempool.js";
+import { report } from "./status.js";
+
+/** Nothing in a stream says that the node has fallen out of sync, so the page asks. */
+const POLL_MS = 5000;
+
+/** Follows the chain and the mempool until the signal, or until the gateway refuses. */
+export async function followNetwork(token: string, signal: AbortSignal): Promise<void> {
+  let live = false;
+  const client = connect(token, (error) => {
+    live = false;
+    clearMempool();
+    report({ link: "lost", cause: cause(error) });
+  });
+  const ask = asker(connect(token), signal);
+  const poll = setInterval(() => live && ask(), POLL_MS);
+  report({ link: "connecting" });
+  for (;;) {
+    try {
+      const status = await client.status({ signal });
+      showNode(status);
+      clearBlocks();
+      clearMempool();
+      for await (const event of client.subscribe({ from: { height: Math.max(0, status.height - RECENT_BLOCKS) }, mempool: true, signal })) {
+        if (!live) {
+          live = true;
+          report({ link: "live" });
+          ask();
+        }
+        if (event.type === "heartbeat") fill(byId("region"), event.region ?? "");
+        if (event.type === "left" && event.reason !== "confirmed") explain(event.txid);
+        noteBlock(event);
+        noteMempool(event);
+      }
+    } catch (error) {
+      if (hasCode(error, "conflict")) continue; // the gateway has come back with another chain
+      clearInterval(poll);
+      if (signal.aborted) return;
+      if (hasCode(error, "unauthenticated", "permission_denied")) byId("access").hidden = false;
+      report({ link: "refused", cause: cause(error) });
+      return;
+    }
+  }
+}
+
+/** Returns a function that refreshes the node's status and fees, unless that is under way. The stream reports any failure. */
+function asker(client: Client, signal: AbortSignal): () => void {
+  let asking = false;
+  let mayReadFees = true;
+  async function ask(): Promise<void> {
+    const status = await client.status({ signal });
+    showNode(status);
+    // A node that is out of sync has no fees to give, and would hold up the next status.
+    showFees(status.inSync && mayReadFees ? await client.fees({ signal: AbortSignal.timeout(POLL_MS) }) : undefined);
+  }
+  return () => {
+    if (asking) return;
+    asking = true;
+    void ask()
+      .catch((error: unknown) => (mayReadFees &&= !hasCode(error, "permission_denied")))
+      .finally(() => (asking = false));
+  };
+}
+
+function showNode({ network, inSync, syncCause, features }: StatusResponse): void {
+  const real = network === "mainnet";
+  document.body.dataset.coins = real ? "real" : "test";
+  document.title = `satcast · ${network}`;
+  fill(byId("network"), real ? network : `${network} · not real coins`);
+  byId("modes").hidden = !features?.ledgers;
+  report({ syncCause: inSync ? undefined : (syncCause ?? "") });
+}
