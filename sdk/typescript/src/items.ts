@@ -12,7 +12,7 @@ const KEY_FORM = new RegExp(String.raw`^(?:\[(?:[0-9a-fA-F]{8}|m)(?:/m)?(?:/(\d+
 const BTCPAY_MULTISIG = new RegExp(String.raw`^(\d+)-of((?:-${KEY})+)((?:-\[(?:p2sh|legacy|keeporder)\])*)$`, "i");
 /** A descriptor's key that stops at the account or at a branch. */
 const SHORT_KEY = new RegExp(String.raw`(${KEY})(/[01]|/<\d+;\d+>)?(?=[,)])`, "g");
-const PRIVATE_KEY = /[a-zA-Z]prv[0-9a-zA-Z]{46}|\b(?![0-9a-fA-F]+\b)[5KL9c][0-9a-zA-Z]{50,51}\b/;
+const PRIVATE_KEY = /\b[a-zA-Z]prv[0-9a-zA-Z]{46}|\b(?![0-9a-fA-F]+\b)[5KL9c][0-9a-zA-Z]{50,51}\b/;
 
 /** Each script, and what speaks for it: a key's first letter, the purpose in its path, or BTCPay's suffix. */
 const SCRIPTS = [

@@ -49,6 +49,10 @@ test("a secret is neither passed on nor quoted, wherever it stands", () => {
   for (const text of texts) assert.throws(() => readItem(text), (error) => hasCode(error, "invalid") && !/\w{20}|zoo/.test(error.message), text);
 });
 
+test("an address or a key that merely has the letters of a private one is taken", () => {
+  for (const text of [`bc1pxprv${"q".repeat(54)}`, `zpub6xprv${BODY.slice(8)}`, `mprv${"A".repeat(30)}`]) assert.equal(readItem(text).length, 1);
+});
+
 test("one signer's key is refused, since its addresses would never be paid", () => {
   for (const text of [`Z${BODY}`, `[d34db33f/48h/0h/0h/2h]x${BODY}`]) assert.throws(() => readItem(text), /multisig/);
 });
