@@ -36,9 +36,8 @@ export async function* persist<T>(
     try {
       const token = await within(gateways.answerMs, signal, (inner) => gateways.token(inner));
       const { opened } = (link = new Link(gateways, url("ws"), token, signal));
-      await within(gateways.answerMs, signal, async (inner) => {
-        if (!(await opened) && !inner.aborted) throw await whyRefused(url("sse"), token, inner);
-      });
+      const isOpen = await within(gateways.answerMs, signal, () => opened);
+      if (!isOpen) throw await within(gateways.answerMs, signal, (inner) => whyRefused(url("sse"), token, inner));
       if (gateways.renewsToken) void renew(gateways, link, token, renewal.signal);
       for await (const value of use(link)) {
         attempts.succeeded();
