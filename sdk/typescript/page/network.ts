@@ -15,52 +15,66 @@ const POLL_MS = 5000;
 
 /** Follows the chain and the mempool until the signal, or until the gateway refuses. */
 export async function followNetwork(token: string, signal: AbortSignal): Promise<void> {
-  let live = false;
-  const client = connect(token, (error) => {
-    live = false;
-    clearMempool();
-    report({ link: "lost", cause: cause(error) });
-  });
-  const ask = asker(connect(token), signal);
-  const poll = setInterval(() => live && ask(), POLL_MS);
   report({ link: "connecting" });
   for (;;) {
+    const round = new AbortController();
     try {
-      const status = await client.status({ signal });
-      showNode(status);
-      clearBlocks();
-      clearMempool();
-      for await (const event of client.subscribe({ from: { height: Math.max(0, status.height - RECENT_BLOCKS) }, mempool: true, signal })) {
-        if (!live) {
-          live = true;
-          report({ link: "live" });
-          ask();
-        }
-        if (event.type === "heartbeat") fill(byId("region"), event.region ?? "");
-        if (event.type === "left" && event.reason !== "confirmed") explain(event.txid);
-        noteBlock(event);
-        noteMempool(event);
-      }
+      await followChain(token, AbortSignal.any([signal, round.signal]), () => round.abort());
     } catch (error) {
-      if (hasCode(error, "conflict")) continue; // the gateway has come back with another chain
-      clearInterval(poll);
       if (signal.aborted) return;
+      if (round.signal.aborted || hasCode(error, "conflict")) continue; // the gateway has come back with another chain
       if (hasCode(error, "unauthenticated", "permission_denied")) byId("access").hidden = false;
-      report({ link: "refused", cause: cause(error) });
-      return;
+      return report({ link: "refused", cause: cause(error) });
+    } finally {
+      round.abort();
     }
   }
 }
 
+async function followChain(token: string, signal: AbortSignal, startAgain: () => void): Promise<void> {
+  let live = false;
+  let tip = 0;
+  const ask = asker(connect(token), signal, (status) => {
+    // The gateway would hold the stream back until its chain was as long as the one that the page knows.
+    if (!live && status.inSync && status.height < tip) startAgain();
+  });
+  const client = connect(token, (error) => {
+    live = false;
+    clearMempool();
+    report({ link: "lost", cause: cause(error) });
+    ask();
+  });
+  const status = await client.status({ signal });
+  showNode(status);
+  clearBlocks();
+  clearMempool();
+  const poll = setInterval(ask, POLL_MS);
+  signal.addEventListener("abort", () => clearInterval(poll));
+  for await (const event of client.subscribe({ from: { height: Math.max(0, status.height - RECENT_BLOCKS) }, mempool: true, signal })) {
+    if (!live) {
+      live = true;
+      report({ link: "live" });
+      ask();
+    }
+    if (event.type === "heartbeat") fill(byId("region"), event.region ?? "");
+    if (event.type === "block_connected") tip = event.height;
+    if (event.type === "left" && event.reason !== "confirmed") explain(event.txid);
+    noteBlock(event);
+    noteMempool(event);
+  }
+}
+
 /** Returns a function that refreshes the node's status and fees, unless that is under way. The stream reports any failure. */
-function asker(client: Client, signal: AbortSignal): () => void {
+function asker(client: Client, signal: AbortSignal, onStatus: (status: StatusResponse) => void): () => void {
   let asking = false;
   let mayReadFees = true;
   async function ask(): Promise<void> {
-    const status = await client.status({ signal });
+    // A call that hangs would hold up the next ones.
+    const soon = () => ({ signal: AbortSignal.any([signal, AbortSignal.timeout(2 * POLL_MS)]) });
+    const status = await client.status(soon());
     showNode(status);
-    // A node that is out of sync has no fees to give, and would hold up the next status.
-    showFees(status.inSync && mayReadFees ? await client.fees({ signal: AbortSignal.timeout(POLL_MS) }) : undefined);
+    onStatus(status);
+    showFees(status.inSync && mayReadFees ? await client.fees(soon()) : undefined);
   }
   return () => {
     if (asking) return;
