@@ -123,7 +123,10 @@ test("a wallet that cannot grow ends the watch before its batch", async () => {
 });
 
 test("a skipped item is a refusal, and so is the tenth rate limit", async () => {
-  const skipping = scripted((socket, control) => socket.ack(control, { skipped: 1, error: "bad" }));
+  const skipping = scripted((socket, control) => {
+    if (control.type === "assure") agreeable(7)(socket, control);
+    else socket.ack(control, { skipped: 1, error: "bad" });
+  });
   await assert.rejects(first(skipping.client.watch([txid(1)])), { code: "refused", reason: "malformed" });
 
   let tries = 0;
