@@ -75,3 +75,23 @@ func oneThingAtATime(t *testing.T, s Schedule) {
 		}
 	}
 }
+
+func TestPairSchedulesBreakEitherPublisherInEveryWay(t *testing.T) {
+	seen := map[Fault]bool{}
+	for seed := range uint64(500) {
+		s := NewPairSchedule(seed)
+		oneThingAtATime(t, s)
+		for i, f := range s {
+			seen[Fault{Target: f.Target, Kind: f.Kind, Wipe: f.Wipe}] = true
+			for _, later := range s[i+1:] {
+				if later.At <= f.end() && (f.excludes(later) || later.excludes(f)) {
+					t.Fatalf("seed %d overlaps two faults:\n%s", seed, s)
+				}
+			}
+		}
+	}
+	// Four kinds for each process, two for each of its three cuts, and four between the nodes.
+	if want := 2*(4+2*3) + 4; len(seen) != want {
+		t.Errorf("there are %d kinds of fault, want %d: %v", len(seen), want, seen)
+	}
+}

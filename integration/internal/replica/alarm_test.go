@@ -20,15 +20,17 @@ type story struct {
 	*testing.T
 	*History
 	Recording
+	core *coretest.Core
 	node *regtest.Client
-	now  time.Time
+	run  uint64 // of its Checkpoints
 
 	base, tip                chain.BlockRef
 	confirmed, parent, child *regtest.Tx
 }
 
 func newStory(t *testing.T) *story {
-	s := &story{T: t, node: coretest.Start(t, coretest.Settings{}).RPC}
+	core := coretest.Start(t, coretest.Settings{})
+	s := &story{T: t, core: core, node: core.RPC}
 	wallet, err := regtest.NewWallet(t.Context(), s.node, 2)
 	s.check(err)
 	s.base, err = s.node.Tip(t.Context())
@@ -59,9 +61,11 @@ func (s *story) check(err error) {
 	}
 }
 
+// tick returns a time that no other deed or event shares.
 func (s *story) tick() time.Time {
-	s.now = s.now.Add(time.Second)
-	return s.now
+	defer time.Sleep(time.Millisecond)
+	time.Sleep(time.Millisecond)
+	return time.Now()
 }
 
 func (s *story) send(tx *regtest.Tx) {
@@ -90,7 +94,7 @@ func (s *story) retract(tx *regtest.Tx) { s.tell(probe.Event(&pb.MatchRetracted{
 
 func (s *story) checkpoint(at chain.BlockRef, live bool) {
 	e := probe.Event(&pb.Checkpoint{Live: live})
-	e.Cursor = &pb.Cursor{Height: at.Height, TxIndex: math.MaxUint32, BlockHash: at.Hash[:]}
+	e.Cursor = &pb.Cursor{Height: at.Height, TxIndex: math.MaxUint32, BlockHash: at.Hash[:], InstanceId: s.run}
 	s.tell(e)
 }
 
