@@ -140,7 +140,9 @@ def test_closing_ends_a_loop_in_another_thread(serve, connect, stream):
         client.status()
 
 
-def test_an_interrupted_watch_is_closed(serve, connect):
+def test_an_interrupted_watch_is_closed(serve, connect, stack):
+    # A shell's background job inherits an ignored SIGINT.
+    stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
     server = serve()
     watch = connect(server.url, min_backoff=3600).watch()
     with ThreadPoolExecutor() as pool:
