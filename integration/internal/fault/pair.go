@@ -188,6 +188,13 @@ func (c *Cluster) Heed(plain *Crowd, assured *Keepers) {
 // awaitClients waits until every client has a cursor from a publisher's present run.
 func (p *pair) awaitClients(t testing.TB, i int) {
 	s := p.sides[i]
+	defer func() {
+		for n, run := range p.cursors {
+			if t.Failed() && run.Load() != s.witness().instance() {
+				t.Logf("client %d, counting the plain ones first, has a cursor of run %d", n, run.Load())
+			}
+		}
+	}()
 	s.Await(t, "every client to have its cursor", func() bool {
 		return !slices.ContainsFunc(p.cursors, func(run *atomic.Uint64) bool { return run.Load() != s.witness().instance() })
 	})
