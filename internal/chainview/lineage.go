@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
@@ -13,6 +14,8 @@ import (
 
 // lineageDepth is how far below the tip blocks are remembered.
 const lineageDepth = 144
+
+const lineageRetry = 100 * time.Millisecond
 
 // lineage remembers the parents of the recent blocks that clients may have been told of. The next publisher may
 // never have seen the last one's branch, and could then not say where the two part.
@@ -56,18 +59,22 @@ func (l *lineage) descent(block chain.BlockRef) []chain.BlockRef {
 // seedLineage learns the chain under each era's tip, until ctx ends.
 func (v *View) seedLineage(ctx context.Context) {
 	l := &v.lineage
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-l.begun:
+		case <-retry:
 		}
 		tip := v.Head().Tip
 		from := tip.Height - min(tip.Height, lineageDepth)
 		hashes, err := v.askHashes(ctx, tip, from, tip.Height)
 		if err != nil {
-			continue // only the blocks from now on are then remembered
+			retry = time.After(lineageRetry) // An era often begins while the link is still changing over.
+			continue
 		}
+		retry = nil
 		l.mu.Lock()
 		for i, hash := range hashes[1:] {
 			l.parents[chain.BlockRef{Hash: hash, Height: from + uint32(i) + 1}] = hashes[i]
