@@ -53,7 +53,8 @@ func (c *Copies) Run(ctx context.Context) {
 
 func copyOne(ctx context.Context, p *copied, cfg Config, heights *prometheus.GaugeVec) {
 	cfg.Log = cfg.Log.With("peer", p.Host)
-	for complaint := (rate.Sometimes{Interval: time.Minute}); ctx.Err() == nil; {
+	complaint := rate.Sometimes{Interval: time.Minute}
+	for ctx.Err() == nil {
 		reading, stop := context.WithCancelCause(ctx)
 		c := &copier{Config: cfg, copied: p, heights: heights, ctx: reading, stop: stop}
 		p.Follow(reading, c, p.NewMeter(nil, bus.Publisher))
