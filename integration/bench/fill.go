@@ -87,7 +87,7 @@ func (t *trial) copyIn(e *exchange, b encodedBatch, options string) {
 	t.exec(e, `INSERT INTO tenants (tenant, scripts) SELECT tenant, scripts FROM ledgers ON CONFLICT (tenant) DO UPDATE SET scripts = excluded.scripts`)
 }
 
-// startFilled returns an exchange with n customers. All adds but the last go round the API, which is several times as fast.
+// startFilled returns an exchange with n customers. All adds but the last are copied in, which is several times as fast as the API.
 func (t *trial) startFilled(n int) *exchange {
 	e, batches, began := t.startExchange(), t.batches(n), time.Now()
 	t.startLeader(e).Stop(t)

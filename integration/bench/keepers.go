@@ -9,7 +9,11 @@ import (
 	"github.com/satcast/satcast/integration/internal/cluster"
 )
 
-const usualStored = 10_000_000
+const (
+	usualStored = 10_000_000
+	// eventsWritten is a keeper's metric.
+	eventsWritten = "satcast_keeper_events_total"
+)
 
 func ledgerBlock(t *trial) float64 {
 	b := t.fullBlock()
@@ -71,7 +75,7 @@ func ledgerTakeover(t *trial) float64 {
 			t.awaitEvent(e)
 			all = append(all, time.Since(failed).Seconds())
 			t.expectCredits(e, p)
-			standby.AwaitMetric(t, "satcast_keeper_events_total", float64(t.capped(usualPaid)))
+			standby.AwaitMetric(t, eventsWritten, float64(t.capped(usualPaid)))
 			leader = standby
 			return all[len(all)-1]
 		}}

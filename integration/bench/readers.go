@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/btcsuite/btcd/wire/v2"
@@ -26,28 +27,34 @@ func ledgerReaders(t *trial) float64 {
 		t.addItems(e, batch{c, c + 1}.request(c.label()))
 		readers[i].customer = c
 	}
-	t.startLeader(e).Await(t, "the backfills to end", func() bool { return t.number(e, `SELECT count(*) FROM backfills`) == 0 })
+	keeper := t.startLeader(e)
+	keeper.Await(t, "the backfills to end", func() bool { return t.number(e, `SELECT count(*) FROM backfills`) == 0 })
 	t.exec(e, `CREATE EXTENSION pg_stat_statements`)
 	queries := func() float64 {
-		before := t.queriesAtRest(e)
-		t.credit(e, b)
+		before, written := t.queriesAtRest(e), keeper.Metric(t, eventsWritten)
+		p := t.newPayout(e, b, t.capped(usualPaid))
+		t.feed(e.region, p.block)
+		keeper.AwaitMetric(t, eventsWritten, written+float64(len(p.paid))) // reading the feed would count too
+		defer t.expectCredits(e, p)
 		return float64(t.queriesAtRest(e) - before)
 	}
 	alone := t.compare("queries", contender{"no readers", queries})[0]
 	t.follow(e, readers)
 	beside := t.compare("queries", contender{"beside the readers", queries})[0]
-	t.payReaders(e, readers)
+	for some := range slices.Chunk(readers, usualPaid) {
+		t.payReaders(e, some)
+	}
 	return beside / alone
 }
 
-// queriesAtRest counts the roles' statements, once no more come. It leaves out the lease's and the bounds of
-// transactions, which come by the clock.
+// queriesAtRest counts the roles' statements, once no more come. It leaves out the lease's, which come by the
+// clock, and those that only set up a session or a transaction.
 func (t *trial) queriesAtRest(e *exchange) int64 {
 	const rest = 200 * time.Millisecond
 	for last, deadline := int64(-1), time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(rest) {
 		count := t.number(e, `
 			SELECT coalesce(sum(calls), 0) FROM pg_stat_statements JOIN pg_database d ON d.oid = dbid
-			WHERE datname = current_database() AND query !~* '^(begin|commit|update lease)|pg_stat_statements'`)
+			WHERE datname = current_database() AND query !~* '^(begin|commit|set|update lease)|pg_advisory|pg_stat_statements'`)
 		if count == last {
 			return count
 		}
@@ -59,7 +66,7 @@ func (t *trial) queriesAtRest(e *exchange) int64 {
 
 // follow returns once every reader has had its first, empty answer.
 func (t *trial) follow(e *exchange, readers []feedReader) {
-	ctx, cancel := context.WithTimeout(t.ctx, patience)
+	ctx, cancel := context.WithTimeout(t.ctx, time.Duration(1+t.rounds)*patience)
 	t.Cleanup(cancel)
 	for i := range readers {
 		r := &readers[i]
@@ -73,23 +80,20 @@ func (t *trial) follow(e *exchange, readers []feedReader) {
 
 // payReaders shows that they were all waiting.
 func (t *trial) payReaders(e *exchange, readers []feedReader) {
-	b := generateBlock(smallShape)
+	b := t.varied(generateBlock(smallShape), e.height)
 	for _, r := range readers {
 		b.msg.Transactions[1].AddTxOut(wire.NewTxOut(depositSat, r.script()))
 	}
-	took := t.sinceHandOff(e.region, func() {
-		t.feed(e.region, b)
-		for _, r := range readers {
-			var page *api.EventsResponse
-			for len(page.GetEvents()) == 0 { // a heartbeat
-				var err error
-				page, err = r.events.Recv()
-				t.check(err)
-			}
-			if first := page.Events[0]; page.Seq != 1 || first.GetLabel() != r.label() {
-				t.Fatalf("the reader of %s got {%v}", r.label(), page)
-			}
+	t.feed(e.region, b)
+	for _, r := range readers {
+		var page *api.EventsResponse
+		for len(page.GetEvents()) == 0 { // a heartbeat
+			var err error
+			page, err = r.events.Recv()
+			t.check(err)
 		}
-	})
-	t.note("a block that pays all %d readers reached the last in %.0f ms", len(readers), took)
+		if page.Seq != 1 || page.Events[0].GetLabel() != r.label() {
+			t.Fatalf("the reader of %s got {%v}", r.label(), page)
+		}
+	}
 }
