@@ -96,6 +96,7 @@ type keeper struct {
 	all      *Keepers
 	restless bool
 	finish   context.CancelCauseFunc
+	run      atomic.Uint64 // of its cursor
 
 	replica        replica.Replica
 	recording      replica.Recording
@@ -140,6 +141,7 @@ func (k *keeper) stream(ctx context.Context, at probe.Endpoint) error {
 		}
 		k.recording.Add(e)
 		if k.replica.Read(e) {
+			k.run.Store(e.Cursor.InstanceId)
 			if k.replica.Awaits(k.all.fence) {
 				k.all.fenced.Store(true)
 			}

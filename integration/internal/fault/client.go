@@ -1,10 +1,12 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
@@ -39,6 +41,8 @@ type Habits struct {
 	StallLimit time.Duration
 	// Restless also moves at random, which cuts replays, reorgs and rescans at any event.
 	Restless bool
+	// Stay, unless it is 0, replaces maxStay.
+	Stay int
 }
 
 // client keeps a stream open on some gateway, and records it.
@@ -49,6 +53,7 @@ type client struct {
 	slack int
 	recovery
 
+	run       atomic.Uint64   // of its cursor
 	recording audit.Recording // belongs to its goroutine
 
 	mu      sync.Mutex
@@ -97,7 +102,7 @@ func (c *client) stream(ctx context.Context, leave context.CancelCauseFunc, regi
 	}
 	stall := time.AfterFunc(limit, func() { leave(errStalled) })
 	defer stall.Stop()
-	stay := (1 + c.rng.IntN(maxStay)) * c.slack
+	stay := (1 + c.rng.IntN(cmp.Or(c.Stay, maxStay))) * c.slack
 
 	s, err := c.DialRaw(ctx, at, probe.Request{Categories: c.categories(), From: c.cursor})
 	if err != nil {
@@ -119,6 +124,7 @@ func (c *client) stream(ctx context.Context, leave context.CancelCauseFunc, regi
 			leave(err)
 			return nil
 		}
+		c.run.Store(c.cursor.InstanceId)
 		if e.Kind == audit.Heartbeat && c.recovered() {
 			c.settle()
 		}
