@@ -30,6 +30,9 @@ func TestEveryRowRuns(t *testing.T) {
 	runs := map[string][]row{}
 	for _, r := range rows {
 		name := r.name
+		if (name == "ledger-takeover" || name == "ledger-add") && os.Getenv("SATCAST_LONG") == "" { // each starts many roles
+			continue
+		}
 		if strings.HasPrefix(name, "ledger-") { // they share their databases
 			name = "ledgers"
 		}

@@ -28,7 +28,7 @@ func main() {
 	var o options
 	flag.StringVar(&o.only, "only", "", "run only the rows of these `names`, which commas separate")
 	flag.BoolVar(&o.json, "json", false, "print one {name, value, target, ok} a line")
-	flag.Float64Var(&o.scale, "scale", 1, "multiply the clients, watches, mempool and rescan span by this")
+	flag.Float64Var(&o.scale, "scale", 1, "multiply the clients, watches, mempool, rescan span and ledgers by this")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many measurements each median is taken from")
 	flag.StringVar(&o.profiles, "profiles", "", "write the roles' CPU profiles to this `folder`")
 	flag.Parse()
