@@ -45,7 +45,7 @@ func startPair(t testing.TB, peers bool, options ...string) *pair {
 // region starts a shard and a gateway, and waits until they are on the publisher in use.
 func (p *pair) region(t testing.TB, bus string) *cluster.Gateway {
 	cluster.StartMatcher(t, bus)
-	g := cluster.StartGateway(t, bus)
+	g := cluster.StartGateway(t, bus, "--silence-limit", "0") // A test may keep it waiting for a standby.
 	g.AwaitMetric(t, `satcast_log_height{role="gateway"}`, float64(p.Tip(t).Height))
 	return g
 }

@@ -20,8 +20,6 @@ const (
 	heartbeat = 10 * time.Second
 	// streamBatch bounds what a stream's client can leave unread.
 	streamBatch = 200
-	// wokenAtOnce is half of the store's connections.
-	wokenAtOnce = 4
 )
 
 // feedRequest is for a ledger's feed or a tenant's.
@@ -84,13 +82,15 @@ func parsePlace(what, text string) (ledger.Place, error) {
 // read moves on by up to a page.
 func (r *reader) read(ctx context.Context) (*satcastv1.EventsResponse, error) {
 	var found ledger.Events
-	err := r.server.read(ctx, r.name, func(ctx context.Context, store *ledger.Store) (err error) {
-		if err := r.server.woken.Acquire(ctx, 1); err != nil {
+	s := r.server
+	err := s.db.run(ctx, func(ctx context.Context, store *ledger.Store) error {
+		query := func(ctx context.Context) (err error) {
+			found, err = store.Events(ctx, r.feed, r.at.Seq, r.at.ID, r.limit)
 			return err
 		}
-		defer r.server.woken.Release(1)
-		found, err = store.Events(ctx, r.feed, r.at.Seq, r.at.ID, r.limit)
-		return err
+		return s.woken.wait(ctx, func(ctx context.Context) error {
+			return s.readers.do(ctx, r.name, func() error { return s.woken.ask(ctx, query) })
+		})
 	})
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"github.com/btcsuite/btcd/btcutil/v2"
 	"github.com/btcsuite/btcd/chaincfg/v2"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -40,8 +39,7 @@ type ledgersServer struct {
 	view *chainview.View
 	// A ledger's changes wait in one line. Its feed's readers, and its balances, which may be sums, wait in another.
 	writers, readers *lines
-	// woken has the turns of waiting readers, so that thousands who wake together leave connections for other calls.
-	woken *semaphore.Weighted
+	woken            *crowd
 }
 
 func ledgersService(db database, view *chainview.View) service {
@@ -51,7 +49,7 @@ func ledgersService(db database, view *chainview.View) service {
 	items := Rule{Needs: token.WriteLedger, RequestBytes: itemsRequest, MaxItems: ledger.MaxItems, Stored: true}
 	return service{
 		desc: &satcastv1.Ledgers_ServiceDesc,
-		impl: ledgersServer{db: db, view: view, writers: newLines(), readers: newLines(), woken: semaphore.NewWeighted(wokenAtOnce)},
+		impl: ledgersServer{db: db, view: view, writers: newLines(), readers: newLines(), woken: newCrowd(queryTimeout)},
 		rules: map[string]Rule{
 			"PutLedger": write, "GetLedger": read, "ListLedgers": list, "DeleteLedger": write,
 			"AddItems": items, "ListItems": list, "RemoveItems": items,
