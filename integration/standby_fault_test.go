@@ -108,7 +108,7 @@ func runFailover(t *testing.T, seed uint64, c *fault.Cluster, database string, s
 func failoverClients(shops []regtest.Address, seed uint64) (clients []fault.Habits) {
 	for i, c := range []probe.Client{watchers[seed%2], transports[seed/2%4], watchers[(seed+1)%2], watchers[seed%2]} {
 		c.Legacy = i < 3 && i != int(seed%2)
-		clients = append(clients, fault.Habits{Client: c, Watches: shops[i:][:faultWatches], Restless: i >= 2, Stay: 30})
+		clients = append(clients, fault.Habits{Client: c, Watches: shops[i:][:faultWatches], Restless: i >= 2, Stay: 30, Alerts: true})
 	}
 	return clients
 }

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	statusCategory = 16
+	statusCategory = probe.Status
 	// No disk has 2^64 bytes free, and every disk that a test runs on has 1 MB.
 	diskIsLow, diskIsFine = "alertdiskfreemb = 17592186044416\n", "alertdiskfreemb = 1\n"
 

@@ -14,7 +14,8 @@ type Kind string
 
 // The firehose. Only a replayed chain event has no Seq.
 const (
-	Heartbeat    Kind = "heartbeat"          // Number is the uptime.
+	Heartbeat    Kind = "heartbeat" // Number is the uptime.
+	Alert        Kind = "status"
 	Entered      Kind = "enter"              // ID is the transaction, and Number its fee.
 	Mined        Kind = "leave_confirmed"    // ID is the transaction, and Other the block at Height.
 	Replaced     Kind = "leave_replaced"     // ID is the transaction, and Other its rival.
@@ -84,7 +85,9 @@ func (e Event) ofChain() bool {
 	return e.Kind == Reorg || e.Kind == Connected || e.Kind == Disconnected
 }
 
-func (e Event) ofFirehose() bool { return e.ofMempool() || e.ofChain() || e.Kind == Heartbeat }
+func (e Event) ofFirehose() bool {
+	return e.ofMempool() || e.ofChain() || e.Kind == Heartbeat || e.Kind == Alert
+}
 
 // breaks reports whether what follows need not continue what came before.
 func (e Event) breaks() bool { return e.Kind == Opened || e.Kind == Lagged || e.Kind == Reanchored }

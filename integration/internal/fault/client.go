@@ -41,6 +41,8 @@ type Habits struct {
 	StallLimit time.Duration
 	// Restless also moves at random, which cuts replays, reorgs and rescans at any event.
 	Restless bool
+	// Alerts adds the status events. A wiped node raises one, whose seq would otherwise look like a hole.
+	Alerts bool
 	// Stay, unless it is 0, replaces maxStay.
 	Stay int
 }
@@ -149,6 +151,9 @@ func (c *client) hasReached(block chainhash.Hash) bool {
 func (h Habits) categories() uint32 {
 	if h.NoMempool {
 		return probe.Chain | probe.Heartbeats
+	}
+	if h.Alerts {
+		return probe.Mempool | probe.Chain | probe.Heartbeats | probe.Status
 	}
 	return probe.Mempool | probe.Chain | probe.Heartbeats
 }

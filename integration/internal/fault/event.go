@@ -22,6 +22,9 @@ func firehoseEvent(msg *pb.NodeEvent) (audit.Event, bool) {
 	if m := msg.GetHeartbeat(); m != nil {
 		return audit.Event{Kind: audit.Heartbeat, Number: m.UptimeNs}, true
 	}
+	if msg.GetStatus() != nil {
+		return audit.Event{Kind: audit.Alert}, true
+	}
 	switch m := msg.GetMempool().GetBody().(type) {
 	case *pb.MempoolEvent_Enter:
 		return audit.Event{Kind: audit.Entered, ID: hash(m.Enter.Txid), Number: m.Enter.Fee}, true

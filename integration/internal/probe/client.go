@@ -35,6 +35,7 @@ const (
 	Chain      uint32 = 2
 	Heartbeats uint32 = 4
 	Tweaks     uint32 = 8
+	Status     uint32 = 16
 	Muted      uint32 = 32 // No category has this bit, and a mask of 0 would mean the default.
 )
 
