@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/integration/internal/audit"
+	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/fault"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/replica"
@@ -32,6 +33,7 @@ const (
 //
 //	go test -run TestAssuredUnderFaults -v -timeout 60m -parallel 8 . -fault.seeds 200
 func TestAssuredUnderFaults(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	key := watchToken(t, "exchange")
 	tokens := tempFile(t, "tokens.toml", tokenFile(key))

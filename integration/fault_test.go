@@ -44,6 +44,7 @@ const (
 //
 //	go test -run 'TestFaults$' -v -timeout 40m . -fault.duration 10m -fault.seed 7
 func TestFaults(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	seed, source, duration := *faultSeed, faultSource(*faultSeed), *faultDuration
 	schedule := fault.NewSchedule(seed, source, duration)

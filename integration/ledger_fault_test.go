@@ -193,6 +193,7 @@ func (c *ledgerCluster) strike(t *testing.T, random *rand.Rand) (mend func()) {
 }
 
 func TestLedgersUnderFaults(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	for seed := *faultSeed; seed < *faultSeed+cmp.Or(*faultSeeds, 2); seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 //
 //	go test -run TestFailoverUnderFaults -v -timeout 120m -parallel 8 . -fault.seeds 500
 func TestFailoverUnderFaults(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	postgres := pgtest.New(t, "max_connections=500")
 	plan := func(seed uint64) (fault.Source, fault.Schedule) {

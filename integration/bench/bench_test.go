@@ -24,6 +24,7 @@ var tiny = options{json: true, scale: 0.002, rounds: 1}
 
 // At this size the figures mean nothing. Each row still checks that every event arrived.
 func TestEveryRowRuns(t *testing.T) {
+	cluster.Slow(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("the benchmark needs Linux")
 	}
