@@ -16,7 +16,8 @@ export async function* followItem(client: Client, text: string, memory: Memory |
   const items = readings.map((reading) => reading.text);
   const view = (book: Book, since: number | undefined, note: string) => viewOf(status.network, readings, book, since, note);
 
-  if (memory) {
+  // A gateway would wait for its chain to be as long as the remembered one, which may be another.
+  if (memory && !(status.inSync && status.height < (memory.book.checkpoint?.cursor.height ?? 0))) {
     try {
       for await (const book of client.wallet(items, { book: new Book(memory.book), session, signal })) yield view(book, memory.since, memory.note);
     } catch (error) {

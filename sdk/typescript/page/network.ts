@@ -5,7 +5,7 @@ import { type Client, hasCode, type StatusResponse } from "satcast";
 import { clearBlocks, noteBlock, RECENT_BLOCKS } from "./blocks.js";
 import { connect } from "./connection.js";
 import { byId, fill } from "./dom.js";
-import { explain } from "./follow.js";
+import { explain, resume } from "./follow.js";
 import { cause } from "./format.js";
 import { clearMempool, noteMempool, showFees } from "./mempool.js";
 import { report } from "./status.js";
@@ -36,7 +36,10 @@ async function followChain(token: string, signal: AbortSignal, startAgain: () =>
   let tip = 0;
   const ask = asker(connect(token), signal, (status) => {
     // The gateway would hold the stream back until its chain was as long as the one that the page knows.
-    if (!live && status.inSync && status.height < tip) startAgain();
+    if (!live && status.inSync && status.height < tip) {
+      startAgain();
+      resume(token);
+    }
   });
   const client = connect(token, (error) => {
     live = false;
