@@ -176,15 +176,14 @@ func TestPublishersThatDoNotBelongTogether(t *testing.T) {
 // on the standby has all its matches. That payment is made at the Lagged.
 func BenchmarkPublisherFailover(b *testing.B) {
 	for _, fault := range []struct {
-		name    string
-		signal  syscall.Signal
-		watches int
-	}{{"kill", syscall.SIGKILL, 1_000_000}, {"hang", syscall.SIGSTOP, 1_000_000}, {"sigterm", syscall.SIGTERM, 1_000_000}, {"sigterm-few", syscall.SIGTERM, 1_000}} {
+		name   string
+		signal syscall.Signal
+	}{{"kill", syscall.SIGKILL}, {"hang", syscall.SIGSTOP}, {"sigterm", syscall.SIGTERM}} {
 		b.Run(fault.name, func(b *testing.B) {
 			p := startPair(b, true)
 			s := &sharded{bus: p.bus, shards: []*cluster.Process{cluster.StartMatcher(b, p.bus), cluster.StartMatcher(b, p.bus)}}
 			s.scene = scene{p.Chain, cluster.StartGateway(b, p.bus)}
-			s.watch(b, fault.watches)
+			s.watch(b, 1_000_000)
 			var longest time.Duration
 			for b.Loop() {
 				b.StopTimer()
