@@ -92,7 +92,7 @@ func (r *rule) nodeLag(f Facts, now time.Time) error {
 	case f.Lacking > 0:
 		lag = fmt.Errorf("the node has the headers of %d blocks that it lacks, after height %d", f.Lacking, f.Height)
 	case f.ExpectsPeers && !f.Heard:
-		lag = errUnheard
+		lag, r.windowHeight = errUnheard, f.Height // no block is progress towards a peer
 	default:
 		r.windowStart, r.gaveUp = time.Time{}, false
 		return nil

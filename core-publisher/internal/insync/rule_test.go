@@ -51,6 +51,10 @@ func TestVerdicts(t *testing.T) {
 			{0, whole(Facts{ExpectsPeers: true}), "no peer"}, {0, whole(Facts{ExpectsPeers: true, Heard: true}), ""},
 		}},
 		"or none": {reports: []report{{0, whole(Facts{ExpectsPeers: true}), "no peer"}, {patience, whole(Facts{ExpectsPeers: true}), ""}}},
+		"however many blocks come meanwhile": {reports: []report{
+			{0, whole(Facts{ExpectsPeers: true}), "no peer"}, {patience, whole(Facts{ExpectsPeers: true, Height: 10}), ""},
+			{time.Second, whole(Facts{ExpectsPeers: true, Height: 20}), ""},
+		}},
 		"pruned peers": {reports: []report{
 			{0, whole(Facts{Lacking: 400, Unserved: errors.New("pruned")}), "pruned"}, {time.Hour, whole(Facts{Lacking: 400, Unserved: errors.New("pruned")}), "pruned"},
 		}},

@@ -18,15 +18,21 @@ func (n *Network) Facts() insync.Facts {
 
 // hear notes that a peer has shown all that it has beyond the plan. Anyone can be an inbound peer.
 func (s *syncer) hear(p *peer) {
-	s.heardPeer = s.heardPeer || p.kind != Inbound
+	p.chain.heard = p.kind != Inbound
+	s.heardPeer = s.heardPeer || vouches(p)
 	s.noteFacts()
 }
+
+// vouches reports whether the plan has all that a trusted peer has shown. It leaves out a dropped peer's chain.
+func vouches(p *peer) bool { return p.chain.heard && !p.dropped() }
 
 // noteFacts is due, under the lock, whenever the plan or the peers have changed.
 func (s *syncer) noteFacts() {
 	plan, peers, old := s.tree.Plan(), s.peers(), s.facts.Load()
-	if old.Lacking > 0 && len(peers) == 0 {
-		s.heardPeer = false // the plan has gone with the last peer, and not because it was carried out
+	if len(plan) > 0 {
+		s.goal = plan[len(plan)-1].Height()
+	} else if old.Lacking > 0 && int32(s.node.Tip().Height) < s.goal {
+		s.heardPeer = slices.ContainsFunc(peers, vouches) // the plan has gone with its peer, and was not carried out
 	}
 	facts := insync.Facts{Lacking: uint32(len(plan)), Heard: s.heardPeer}
 	allPruned := !slices.ContainsFunc(peers, func(p *peer) bool { return p.offers(wire.SFNodeNetwork) })

@@ -26,6 +26,31 @@ func TestAPeerIsHeardOnceItHasShownItsChain(t *testing.T) {
 	r.await("its blocks", func() bool { f := r.Facts(); return f.Height == 3 && f.Lacking == 0 && f.Heard })
 }
 
+func TestAPeerThatTakesItsChainAwayHasNotBeenHeard(t *testing.T) {
+	for name, leave := range map[string]func(*rig, *remote, []*wire.MsgBlock){
+		"before its blocks": func(r *rig, p *remote, blocks []*wire.MsgBlock) {
+			p.announce(blocks...)
+			r.await("its headers", func() bool { return r.Facts().Lacking == 3 })
+			check(r.t, p.conn.Close())
+			r.await("its chain to go", func() bool { return r.Facts().Lacking == 0 })
+		},
+		"dropped for its headers": func(r *rig, p *remote, blocks []*wire.MsgBlock) {
+			p.announce(blocks[0], blocks[2])
+			p.expectDrop()
+			r.await("it to leave", func() bool { return len(r.peers()) == 1 })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, connecting)
+			r.guest().settle()
+			leave(r, r.called().greet(func(v *wire.MsgVersion) { v.LastBlock = 3 }), r.grow(r.node.Tip(), 3))
+			if r.Facts().Heard {
+				t.Errorf("the node would be in sync without the blocks: %+v", r.Facts())
+			}
+		})
+	}
+}
+
 func TestAPrunedPeerThatIsTooFarAheadIsNamed(t *testing.T) {
 	r := newRig(t, connecting)
 	p := r.called().greet(func(v *wire.MsgVersion) { v.Services = wire.SFNodeWitness | wire.SFNodeNetworkLimited })

@@ -57,6 +57,7 @@ type syncer struct {
 	proven    int32           // the height up to which the plan leads to the minimum work
 	survey    *headers.Survey // of what follows the plan, or nil
 	heardPeer bool            // see insync.Facts
+	goal      int32           // the height at which the last plan ended
 	slots     map[chainhash.Hash]*slot
 	inFlight  int
 	buffered  int             // bytes of the blocks in slots
@@ -69,6 +70,7 @@ type syncer struct {
 type peerChain struct {
 	best          *headers.Header // nil until it shows one
 	survey        *headers.Survey // of what follows best, or nil
+	heard         bool            // whether it is outbound, and has shown its chain
 	lowWorkLogged bool
 	shared        int32     // the height of the last planned block that it has, or zero
 	asked         time.Time // for headers
