@@ -8,6 +8,7 @@ import (
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
 	"github.com/satcast/satcast/internal/record"
+	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
 func TestACursorThatIsYetToBeCopiedIsNotRefusedForGood(t *testing.T) {
@@ -37,4 +38,12 @@ func TestACursorThatIsYetToBeCopiedIsNotRefusedForGood(t *testing.T) {
 	strange := streams[1].Cursor()
 	strange.InstanceId = uint64(record.NewInstance())
 	streams[1].Refused(t, g.Endpoint, probe.Request{From: strange}, probe.UnknownBlock)
+
+	t.Log("a replayed block is newer than its cursor's seq, which the copy has")
+	link.Cut()
+	newer, err := ours.RPC.Extend(t.Context(), stale[0], 1, newAddresses(1)[0])
+	check(t, err)
+	replayed := subscribe.Open(t, issuer.Endpoint, probe.Request{Categories: probe.Chain, From: &pb.Cursor{Height: 1}})
+	replayed.UntilBlock(t, newer[0])
+	replayed.Refused(t, g.Endpoint, probe.Request{From: replayed.Cursor()}, probe.Unavailable)
 }

@@ -161,7 +161,7 @@ func (c *copier) Append(r *record.Record) {
 		c.save(step)
 	} else {
 		c.Journal.CopyEnd(c.end)
-		c.reach(c.end.Position)
+		c.reach(c.end)
 	}
 }
 
@@ -176,6 +176,6 @@ func (c *copier) save(part journal.Copied) {
 		c.stop(err)
 		return
 	}
-	c.reach(c.end.Position)
+	c.reach(c.end)
 	c.heights.WithLabelValues(c.Host).Set(float64(c.end.Tip.Height))
 }

@@ -1,7 +1,9 @@
 package peer
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +31,7 @@ type copied struct {
 }
 
 type progress struct {
-	record.Position
+	record.Point
 	when time.Time
 }
 
@@ -38,26 +40,19 @@ func New(peers []bus.Peer, cfg Config) *Copies {
 	c := &Copies{cfg: cfg}
 	for _, p := range peers {
 		c.peers = append(c.peers, &copied{Peer: p})
-		c.peers[len(c.peers)-1].reach(record.Position{})
+		c.peers[len(c.peers)-1].reach(record.Point{})
 	}
 	return c
 }
 
-func (p *copied) reach(at record.Position) { p.last.Store(&progress{at, time.Now()}) }
+func (p *copied) reach(at record.Point) { p.last.Store(&progress{at, time.Now()}) }
 
-// Await reports whether a position may be a peer's that is yet to be copied. Its cursor must then not be refused for good.
+// Await reports whether a cursor's position may be a peer's whose block is yet to be copied. The cursor must then not be refused for good.
 func (c *Copies) Await(ctx context.Context, at record.Position) bool {
-	for _, p := range c.peers {
-		if last := p.last.Load(); last.Instance == at.Instance && last.Seq >= at.Seq {
-			return false
-		}
+	if i := slices.IndexFunc(c.peers, func(p *copied) bool { return p.last.Load().Instance == at.Instance }); i >= 0 {
+		return c.awaits(ctx, c.peers[i], at)
 	}
-	for _, p := range c.peers {
-		if c.awaits(ctx, p, at) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.peers, func(p *copied) bool { return c.awaits(ctx, p, at) })
 }
 
 func (c *Copies) awaits(ctx context.Context, p *copied, at record.Position) bool {
@@ -72,5 +67,9 @@ func (c *Copies) awaits(ctx context.Context, p *copied, at record.Position) bool
 	if c.cfg.Own(head.Instance) || reply.Network != string(c.cfg.Network) {
 		return false
 	}
-	return head.Instance != last.Instance || head.Instance == at.Instance && head.Seq >= at.Seq
+	if head.Instance != last.Instance {
+		return true
+	}
+	// A replayed cursor's seq is older than its block, so the tip counts too.
+	return head.Instance == at.Instance && (last.Seq < at.Seq && at.Seq <= head.Seq || !bytes.Equal(reply.Tip.GetHash(), last.Tip.Hash[:]))
 }
