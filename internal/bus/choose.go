@@ -26,8 +26,8 @@ const surveyInterval = 150 * time.Millisecond
 // chooser surveys a role's servers, each over a connection of its own, and applies the choice to what they say.
 // With one server, or as nil, it admits everything.
 type chooser struct {
-	flag  string // that lists the servers
-	conns []*Conn
+	flag  string  // that lists the servers
+	conns []*Conn // one for each name, added before run
 	relay bool
 	log   *slog.Logger
 	id    string
@@ -37,8 +37,8 @@ type chooser struct {
 	choice *choice
 }
 
-func newChooser(flag string, names []string, conns []*Conn, relay bool, log *slog.Logger) *chooser {
-	return &chooser{flag: flag, conns: conns, relay: relay, log: log, id: rand.Text(), choice: newChoice(names, relay)}
+func newChooser(flag string, names []string, relay bool, log *slog.Logger) *chooser {
+	return &chooser{flag: flag, relay: relay, log: log, id: rand.Text(), choice: newChoice(names, relay)}
 }
 
 func (c *chooser) several() bool { return c != nil && len(c.conns) > 1 }
@@ -52,7 +52,7 @@ func (c *chooser) run(ctx context.Context, move func(to int)) error {
 		g.Go(func() error { c.survey(ctx, i, answered); return nil })
 	}
 	g.Go(func() error {
-		w := watch{at: none, causes: make([]string, len(c.conns)), messages: make([]uint64, len(c.conns))}
+		w := watch{causes: make([]string, len(c.conns)), messages: make([]uint64, len(c.conns))}
 		for ticks := time.Tick(surveyInterval); ; {
 			select {
 			case <-ctx.Done():
@@ -60,11 +60,11 @@ func (c *chooser) run(ctx context.Context, move func(to int)) error {
 			case <-ticks:
 			case <-answered:
 			}
-			was := w.at
-			if err := c.decide(&w); err != nil {
+			from, to, err := c.decide(&w)
+			if err != nil {
 				return fmt.Errorf("%s: %w", c.flag, err)
-			} else if w.at != was {
-				move(w.at)
+			} else if to != from {
+				move(to)
 			}
 		}
 	})
@@ -88,12 +88,11 @@ func (c *chooser) survey(ctx context.Context, i int, answered chan<- struct{}) {
 
 // watch is what decide remembers between its calls.
 type watch struct {
-	at       int
 	causes   []string // why each server was last a misfit
 	messages []uint64 // how many had come from each
 }
 
-func (c *chooser) decide(w *watch) error {
+func (c *chooser) decide(w *watch) (from, to int, _ error) {
 	messages := make([]uint64, len(c.conns))
 	for i, conn := range c.conns {
 		messages[i] = conn.received()
@@ -109,23 +108,22 @@ func (c *chooser) decide(w *watch) error {
 	}
 	w.messages = messages
 	var why string
-	if w.at != none {
-		_, why = c.choice.grade(w.at, now)
+	if from = c.choice.current; from != none {
+		_, why = c.choice.grade(from, now)
 	}
 	if err := c.choice.decide(now); err != nil {
-		return err
+		return from, from, err
 	}
 	for i := range c.conns {
-		if cause := fmt.Sprint(c.choice.misfit(i)); cause != w.causes[i] && c.choice.misfit(i) != nil {
-			w.causes[i] = cause
-			c.log.Error("a server on "+c.flag+" is refused", "cause", cause)
+		if err := c.choice.misfit(i); err != nil && err.Error() != w.causes[i] {
+			w.causes[i] = err.Error()
+			c.log.Error("a server on "+c.flag+" is refused", "cause", err)
 		}
 	}
-	if to := c.choice.current; to != w.at && w.at != none {
+	if to = c.choice.current; to != from && from != none {
 		c.log.Warn("moving to another bus server", "server", c.choice.servers[to].name, "cause", cmp.Or(why, "it is preferred"))
 	}
-	w.at = c.choice.current
-	return nil
+	return from, to, nil
 }
 
 // admit says why a run may not be joined at a height, or returns nil.

@@ -121,7 +121,7 @@ func dialURLs(urls []*url.URL, cfg ClientConfig, log *slog.Logger) (*Conn, error
 		return c, err
 	}
 
-	c.chooser = newChooser("--bus", hosts(urls), nil, false, log)
+	c.chooser = newChooser("--bus", hosts(urls), false, log)
 	for _, u := range urls {
 		conn, err := dial(u.String(), log.With("server", u.Host), options...)
 		if err != nil {

@@ -44,7 +44,7 @@ func (s *Server) Upstream(region *Conn, cfg UpstreamConfig) (*Upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &Upstream{server: s, region: region, id: rand.Text(), chooser: newChooser("--upstream", hosts(urls), nil, true, s.cfg.Log)}
+	u := &Upstream{server: s, region: region, id: rand.Text(), chooser: newChooser("--upstream", hosts(urls), true, s.cfg.Log)}
 	for _, hub := range urls {
 		link, err := startUplink(hub, s.proof, cfg.CAFile, s.cfg.Log)
 		if err != nil {
