@@ -129,7 +129,10 @@ func TestOneClientCannotTakeEveryPlace(t *testing.T) {
 
 func TestAMessageIsNotReadUntilThereIsRoomForIt(t *testing.T) {
 	t.Parallel()
-	_, gateway := cluster.Run(t, t.TempDir(), "--client-memory", "30")
+	// The gateway has a process to itself, since the log allocates megabytes at a time.
+	bus := cluster.StartPublisher(t, t.TempDir()).Bus
+	cluster.StartMatcher(t, bus)
+	gateway := cluster.StartGateway(t, bus, "--client-memory", "30")
 	const size = 32 << 20
 	allocated := func() float64 { return gateway.Metric(t, "go_memstats_alloc_bytes_total") }
 	before, huge := allocated(), strings.Repeat("x", size)
