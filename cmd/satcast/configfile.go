@@ -19,14 +19,16 @@ import (
 
 const maxConfigBytes = 1 << 20
 
-// configPath is the value of --config.
-type configPath string
+// configOption gives a command --config.
+type configOption struct {
+	Config string `placeholder:"FILE" help:"TOML file of options, by their flags' names."`
+}
 
 // BeforeResolve has kong look in the file for the options that were not given otherwise.
-func (c *commonOptions) BeforeResolve(ctx *kong.Context) error {
+func (*configOption) BeforeResolve(ctx *kong.Context) error {
 	flags := ctx.Flags()
 	flag := flags[slices.IndexFunc(flags, isConfigFlag)]
-	path := string(ctx.FlagValue(flag).(configPath))
+	path := ctx.FlagValue(flag).(string)
 	if path == "" {
 		return nil
 	}

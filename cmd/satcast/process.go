@@ -27,11 +27,11 @@ import (
 
 // commonOptions are those of every role.
 type commonOptions struct {
-	Config               configPath `placeholder:"FILE" help:"TOML file of options, by their flags' names."`
-	Metrics              *string    `placeholder:"HOST:PORT" help:"Listener for /metrics, /healthz and /readyz (default: 127.0.0.1:7353 for run, otherwise none)."`
-	AllowUnauthenticated bool       `help:"Let listeners leave loopback without credentials."`
-	LogLevel             slog.Level `default:"info" help:"One of debug, info, warn and error."`
-	LogFormat            string     `default:"text" enum:"text,json" help:"One of ${enum}."`
+	File                 configOption `embed:""`
+	Metrics              *string      `placeholder:"HOST:PORT" help:"Listener for /metrics, /healthz and /readyz (default: 127.0.0.1:7353 for run, otherwise none)."`
+	AllowUnauthenticated bool         `help:"Let listeners leave loopback without credentials."`
+	LogLevel             slog.Level   `default:"info" help:"One of debug, info, warn and error."`
+	LogFormat            string       `default:"text" enum:"text,json" help:"One of ${enum}."`
 }
 
 func (c *commonOptions) logger() *slog.Logger {

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"errors"
+	"os"
 
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
@@ -31,6 +33,20 @@ func OpenSQLite(path string, log *slog.Logger) (*Store, error) {
 		return nil, err
 	}
 	return newStore(newID(), db, &sqlite{make(chan struct{}, 1)}, log), nil
+}
+
+// BackupSQLite copies one moment of a database, which another process may be writing, to a new file. An empty log goes
+// with it, so that restoring the copy replaces the log of the newer database, which SQLite would otherwise apply to it.
+func BackupSQLite(ctx context.Context, path, to string) error {
+	db, err := driver.Open("file:" + url.PathEscape(path) + "?mode=rw&_pragma=busy_timeout(60000)")
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, "VACUUM INTO ?", "file:"+url.PathEscape(to))
+	if err = errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(to, 0o600), os.WriteFile(to+"-wal", nil, 0o600))
 }
 
 func (*sqlite) migrator(db *sql.DB, files fs.FS) (*goose.Provider, error) {
