@@ -44,10 +44,11 @@ type services struct {
 	api.ChainClient
 	api.LedgersClient
 	api.WebhooksClient
+	api.AdminClient
 }
 
 func (c *caller) services() services {
-	return services{api.NewChainClient(c.conn), api.NewLedgersClient(c.conn), api.NewWebhooksClient(c.conn)}
+	return services{api.NewChainClient(c.conn), api.NewLedgersClient(c.conn), api.NewWebhooksClient(c.conn), api.NewAdminClient(c.conn)}
 }
 
 // method is one of theirs.

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satcast/satcast/edge-gateway/internal/admin"
 	"github.com/satcast/satcast/edge-gateway/internal/api"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/grpcserver"
@@ -32,6 +34,7 @@ type Gateway struct {
 	conn       *bus.Conn
 	tenants    *tenant.Registry
 	engine     *stream.Engine
+	admin      *admin.Admin
 	api        *api.API
 	jsonAPI    http.Handler
 	certs      []*certs.Store
@@ -65,7 +68,12 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 	if g.http, err = g.listen(cfg.HTTP, certs.Config{CertFile: cfg.HTTPCert, KeyFile: cfg.HTTPKey}); err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
-	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+	g.tenants, err = tenant.Open(tenant.Config{
+		AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics,
+		// Without a token file, check lets a listener leave loopback only by one of these options.
+		OpenAdmin: !cfg.AllowUnauthenticated && !cfg.GRPCMutualTLS, StoresRevoked: cfg.Ledgers != nil,
+	})
+	if err != nil {
 		return err
 	}
 	limits, err := cfg.limits()
@@ -80,9 +88,12 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 		MinPrefixBits: cfg.MinPrefixBits, MaxPrefixBits: cfg.MaxPrefixBits,
 		Prevouts: render.PrevoutMeta(cfg.PrevoutMeta),
 	})
+	g.admin = admin.New(admin.Config{
+		Name: g.name(), Bus: conn, Engine: g.engine, Tenants: g.tenants, Store: cfg.Ledgers, Log: cfg.Log, Metrics: cfg.Metrics,
+	})
 	g.api = api.New(api.Config{
 		Engine: g.engine, Tenants: g.tenants, Scheduler: cfg.Scheduler, Ledgers: cfg.Ledgers, MaxCalls: int(cfg.MaxCalls), Log: cfg.Log, Metrics: cfg.Metrics,
-		OnlyPublicWebhooks: cfg.OnlyPublicWebhooks,
+		OnlyPublicWebhooks: cfg.OnlyPublicWebhooks, Admin: g.admin,
 	})
 	g.jsonAPI, err = g.api.Handler()
 	return err
@@ -99,6 +110,12 @@ func (g *Gateway) listen(addr string, files certs.Config) (e endpoint, err error
 	}
 	e.listener, err = net.Listen("tcp", addr)
 	return e, err
+}
+
+// name is how an operator knows the gateway.
+func (g *Gateway) name() string {
+	host, _ := os.Hostname() // the address alone still tells a machine's gateways apart
+	return host + "/" + g.GRPCAddr().String()
 }
 
 // GRPCAddr returns where gRPC is served.
@@ -162,6 +179,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	counting, stopCounting := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { defer stopCounting(); return g.engine.Run(ctx) })
 	group.Go(func() error { return g.tenants.Run(counting) })
+	group.Go(func() error { return g.admin.Run(ctx) })
 	group.Go(func() error { g.api.Run(ctx); return nil })
 	group.Go(func() error { g.reportTokenFile(ctx); return nil })
 	for _, store := range g.certs {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/satcast/satcast/internal/bus"
@@ -12,8 +11,6 @@ import (
 // reportTokenFile tells the publisher of a bad token file, since that is where alerts are raised.
 // It repeats itself, because the bus may drop a report and the publisher may restart.
 func (g *Gateway) reportTokenFile(ctx context.Context) {
-	host, _ := os.Hostname() // the address alone still tells a machine's gateways apart
-	name := host + "/" + g.GRPCAddr().String()
 	ticker := time.NewTicker(bus.ReportInterval)
 	defer ticker.Stop()
 	for wasValid := true; ; {
@@ -24,7 +21,7 @@ func (g *Gateway) reportTokenFile(ctx context.Context) {
 		}
 		valid := g.tenants.FileValid()
 		if !valid || !wasValid {
-			bus.TokenFiles.Send(g.conn, &clusterv1.TokenFileReport{Gateway: name, Valid: valid})
+			bus.TokenFiles.Send(g.conn, &clusterv1.TokenFileReport{Gateway: g.name(), Valid: valid})
 		}
 		wasValid = valid
 	}

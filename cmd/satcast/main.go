@@ -29,6 +29,7 @@ type commandLine struct {
 	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
 	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`
 	Ledger    ledgerCommands   `cmd:"" help:"Make, fill and read stored ledgers."`
+	Admin     adminCommands    `cmd:"" help:"See who is connected, end a stream, or revoke a subject."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`

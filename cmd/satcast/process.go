@@ -23,6 +23,7 @@ import (
 	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/schedule"
+	"github.com/satcast/satcast/internal/version"
 )
 
 // commonOptions are those of every role.
@@ -74,6 +75,9 @@ func serve(ctx context.Context, options *commonOptions, reparse reparser, open f
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "satcast_ready", Help: "1 while /readyz passes."},
 			func() float64 { return bus.Indicator(p.ready()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "satcast_build_info", Help: "Always 1, with the release as a label.", ConstLabels: prometheus.Labels{"version": version.Satcast},
+		}, func() float64 { return 1 }),
 	)
 	// Caught from the start, since the default for these signals is to end the process.
 	reloads := make(chan os.Signal, 1)

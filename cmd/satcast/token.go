@@ -10,7 +10,7 @@ import (
 
 type tokenCommand struct {
 	ID         string   `required:"" env:"-" placeholder:"NAME" help:"The token's name, under which its quota and rate are counted."`
-	Capability []string `default:"stream:subscribe,stream:watch" env:"-" help:"What it may do; also chain:read, tx:send, ledger:read, ledger:write and webhook:write for the request API, and rpc:read for node status. May be repeated."`
+	Capability []string `default:"stream:subscribe,stream:watch" env:"-" help:"What it may do; also chain:read, tx:send, ledger:read, ledger:write and webhook:write for the request API, rpc:read for node status, and admin for an operator. May be repeated."`
 	WatchQuota *uint64  `env:"-" placeholder:"UNITS" help:"How much it may watch at once (default: no limit)."`
 	RateLimit  string   `env:"-" placeholder:"N/s" help:"How often it may open a stream, add watches or call the request API (default: no limit)."`
 	Expires    string   `env:"-" placeholder:"WHEN" help:"A UTC date (2030-01-31), a time (2030-01-31T12:00:00Z) or a lifetime (720h) (default: never)."`

@@ -65,9 +65,11 @@ func Parse(data []byte) (*Table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if len(entry.keys) > 0 && entry.Can(WriteWebhook) {
-			entry.Capabilities = slices.DeleteFunc(entry.Capabilities, func(c Capability) bool { return c == WriteWebhook })
-			t.Warnings = append(t.Warnings, fmt.Sprintf("%s: a signed token never has %s", name, WriteWebhook))
+		for _, never := range []Capability{WriteWebhook, Admin} {
+			if entry.Signs() && entry.Can(never) {
+				entry.Capabilities = slices.DeleteFunc(entry.Capabilities, func(c Capability) bool { return c == never })
+				t.Warnings = append(t.Warnings, fmt.Sprintf("%s: a signed token never has %s", name, never))
+			}
 		}
 		for _, key := range unknownKeys {
 			t.Warnings = append(t.Warnings, name+": unknown key "+spelling.Quote(key))
@@ -80,14 +82,23 @@ func (t *Table) add(e *Entry) error {
 	if t.byID[e.ID] != nil {
 		return errors.New("an earlier entry has the same id")
 	}
-	t.byID[e.ID] = e
-	if len(e.keys) > 0 {
+	t.byID[e.ID], t.Entries = e, append(t.Entries, e)
+	if e.Signs() {
 		return nil
 	}
-	if other := t.byHash[e.hash]; other != nil {
+	if err := t.addHash(e.hash, e); err != nil || e.secondHash == nil {
+		return err
+	}
+	return t.addHash(*e.secondHash, e)
+}
+
+func (t *Table) addHash(hash sha256Sum, e *Entry) error {
+	if other := t.byHash[hash]; other == e {
+		return errors.New("hash and second_hash are the same")
+	} else if other != nil {
 		return fmt.Errorf("the entry %q has the same hash", other.ID)
 	}
-	t.byHash[e.hash] = e
+	t.byHash[hash] = e
 	return nil
 }
 
@@ -99,6 +110,11 @@ func parseEntry(fields map[string]any) (e *Entry, unknownKeys []string, err erro
 			e.ID, _ = value.(string)
 		case "hash":
 			e.hash, err = parseHash(value)
+		case "second_hash":
+			e.secondHash = new(sha256Sum)
+			*e.secondHash, err = parseHash(value)
+		case "revoked_subjects":
+			e.revoked, err = parseSubjects(value)
 		case "public_key":
 			e.keys, err = parseKeys(value)
 		case "capabilities":
@@ -134,12 +150,16 @@ func parseEntry(fields map[string]any) (e *Entry, unknownKeys []string, err erro
 	switch {
 	case e.ID == "":
 		return nil, nil, errors.New("id: required, as text in quotes")
+	case !hashed && e.secondHash != nil:
+		return nil, nil, errors.New("second_hash needs a hash; a second signing key goes in public_key, below the first")
 	case hashed == signed:
 		return nil, nil, errors.New("needs exactly one of hash and public_key")
 	case hashed && e.SubjectLimits != Limits{}:
 		return nil, nil, errors.New("subject_watch_quota and subject_rate_limit need a public_key")
 	case hashed && e.SubjectStoredQuota != nil:
 		return nil, nil, errors.New("subject_stored_quota needs a public_key")
+	case hashed && e.revoked != nil:
+		return nil, nil, errors.New("revoked_subjects needs a public_key")
 	}
 	e.Tenant = cmp.Or(e.Tenant, e.ID)
 	return e, unknownKeys, nil
@@ -151,6 +171,22 @@ func parseTenant(value any) (string, error) {
 		return "", fmt.Errorf("must be text in quotes, of 1 to %d bytes", maxTenantLength)
 	}
 	return name, nil
+}
+
+func parseSubjects(value any) (map[string]bool, error) {
+	list, ok := value.([]any)
+	if !ok {
+		return nil, errors.New(`must be a list, such as ["alice"]`)
+	}
+	subjects := make(map[string]bool, len(list))
+	for i, item := range list {
+		subject, _ := item.(string)
+		if subject == "" || len(subject) > MaxSubjectLength {
+			return nil, fmt.Errorf("subject %d must be text in quotes, of 1 to %d bytes", i+1, MaxSubjectLength)
+		}
+		subjects[subject] = true
+	}
+	return subjects, nil
 }
 
 // parseHash never quotes the value: a common slip is to paste the token itself.

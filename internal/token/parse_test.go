@@ -130,6 +130,13 @@ var badFiles = []struct{ text, cause string }{
 	{file("[[token]]\nid = 'a'\n" + strings.Replace(hashLine("x"), hashPrefix, "", 1)), "64 hex digits"},
 	{file(entry("a"), entry("a")), `token 2 (id "a"): an earlier entry has the same id`},
 	{file(entry("a"), "[[token]]\nid = 'b'\n"+hashLine("a-secret")), `"a" has the same hash`},
+	{file(entry("a"), entry("b", "second_"+hashLine("a-secret"))), `"a" has the same hash`},
+	{file(entry("a", "second_"+hashLine("a-secret"))), "hash and second_hash are the same"},
+	{file(entry("a", "second_hash = 'abcd'")), "second_hash: must be"},
+	{file("[[token]]\nid = 'a'\nsecond_" + hashLine("a-secret")), "second_hash needs a hash"},
+	{file(entry("a", "revoked_subjects = []")), "revoked_subjects needs a public_key"},
+	{file(entry("a", "revoked_subjects = 'alice'")), "must be a list"},
+	{file(entry("a", "revoked_subjects = ['alice', 7]")), "subject 2 must be text"},
 	{file(entry("a", `capabilities = "stream:watch"`)), "must be a list"},
 	{file(entry("a", `capabilities = ["stream:wach"]`)), `"stream:wach" is not one of`},
 	{file(entry("a", `capabilities = [1]`)), "is not one of"},
@@ -256,6 +263,9 @@ func FuzzParse(f *testing.F) {
 				t.Errorf("%q is indexed wrongly: %+v", id, e)
 			}
 			if len(e.keys) == 0 {
+				hashed++
+			}
+			if e.secondHash != nil {
 				hashed++
 			}
 		}

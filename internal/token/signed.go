@@ -19,15 +19,17 @@ import (
 )
 
 const (
-	// maxLifetime bounds the harm of a leaked JWT, which cannot be revoked on its own.
+	// maxLifetime bounds the harm of a leaked JWT, which can be revoked only with all of its subject's.
 	maxLifetime = 24 * time.Hour
 	// clockSkew is how far a tenant's clock may run ahead of ours.
 	clockSkew = time.Minute
 	// audience must be among a JWT's audiences, if it names any.
 	audience = "satcast"
 
-	maxSubjectLength = 256
-	minRSABits       = 2048
+	// MaxSubjectLength is in bytes.
+	MaxSubjectLength = 256
+
+	minRSABits = 2048
 	// maxKeys bounds the signature checks that one forged token can cause.
 	maxKeys = 4
 )
@@ -134,8 +136,8 @@ func checkClaims(c *jwt.RegisteredClaims, now time.Time) error {
 		issued = c.IssuedAt.Add(clockSkew)
 	}
 	switch {
-	case c.Subject == "" || len(c.Subject) > maxSubjectLength:
-		return fmt.Errorf("a signed token needs a sub of 1 to %d bytes", maxSubjectLength)
+	case c.Subject == "" || len(c.Subject) > MaxSubjectLength:
+		return fmt.Errorf("a signed token needs a sub of 1 to %d bytes", MaxSubjectLength)
 	case c.ExpiresAt == nil:
 		return errors.New("a signed token needs an exp")
 	case !now.Before(c.ExpiresAt.Time):

@@ -102,7 +102,7 @@ func TestClaims(t *testing.T) {
 		{"exp": after(time.Second)},
 		{"aud": "satcast"},
 		{"aud": []string{"other", "satcast"}},
-		{"sub": strings.Repeat("x", maxSubjectLength)},
+		{"sub": strings.Repeat("x", MaxSubjectLength)},
 		{"iat": after(clockSkew), "nbf": after(clockSkew), "exp": after(clockSkew + maxLifetime)},
 	} {
 		if _, _, err := table.Authenticate(sign(key, good), now); err != nil {
@@ -114,7 +114,7 @@ func TestClaims(t *testing.T) {
 		cause   string
 	}{
 		{jwt.MapClaims{"sub": nil}, "needs a sub"},
-		{jwt.MapClaims{"sub": strings.Repeat("x", maxSubjectLength+1)}, "needs a sub"},
+		{jwt.MapClaims{"sub": strings.Repeat("x", MaxSubjectLength+1)}, "needs a sub"},
 		{jwt.MapClaims{"sub": 42}, "sub"},
 		{jwt.MapClaims{"exp": "tomorrow"}, "exp"},
 		{jwt.MapClaims{"exp": nil}, "needs an exp"},

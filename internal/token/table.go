@@ -1,6 +1,6 @@
 // Package token reads satd's token file, authenticates bearer tokens against it and makes new ones.
 //
-// An entry of the file stands for either one secret, known by its hash, or a tenant whose public
+// An entry of the file stands for either a secret, known by its hash, or a tenant whose public
 // keys sign short-lived JWTs for many subjects.
 package token
 
@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -29,12 +30,14 @@ const (
 	WriteLedger Capability = "ledger:write"
 	// WriteWebhook is never a signed token's.
 	WriteWebhook Capability = "webhook:write"
+	// Admin sees and ends every tenant's streams. It is never a signed token's either.
+	Admin Capability = "admin"
 )
 
 // known also has the capabilities of satd's other services, so that one file serves both programs.
 func known() []Capability {
 	return []Capability{
-		Subscribe, Watch, ReadStatus, ReadChain, Send, ReadLedger, WriteLedger, WriteWebhook,
+		Subscribe, Watch, ReadStatus, ReadChain, Send, ReadLedger, WriteLedger, WriteWebhook, Admin,
 		"rpc:write", "rpc:submit", "esplora:read", "mcp:*", "test:clock", "test:net",
 	}
 }
@@ -58,8 +61,29 @@ type Entry struct {
 	// The most scripts that the tenant's ledgers, and a subject's, may store. Nil is unlimited.
 	StoredQuota, SubjectStoredQuota *uint64
 
-	hash sha256Sum   // Set if keys is empty.
-	keys []publicKey // More than one while a tenant changes keys.
+	hash       sha256Sum       // Set if keys is empty.
+	secondHash *sha256Sum      // Set while a tenant changes secrets.
+	keys       []publicKey     // More than one while a tenant changes keys.
+	revoked    map[string]bool // Subjects.
+}
+
+// Signs reports whether the entry stands for signed tokens.
+func (e *Entry) Signs() bool { return len(e.keys) > 0 }
+
+// Admitting names the key of the entry that admits a credential, as the file spells it.
+func (e *Entry) Admitting(c Credential) string {
+	switch {
+	case e.Signs():
+		return "public_key " + strconv.Itoa(e.keyIndex(c)+1)
+	case c.proof == e.hash:
+		return "hash"
+	}
+	return "second_hash"
+}
+
+// keyIndex returns -1 if none of the entry's keys has verified the credential.
+func (e *Entry) keyIndex(c Credential) int {
+	return slices.IndexFunc(e.keys, func(k publicKey) bool { return k.hash == c.proof })
 }
 
 // Can reports whether the entry has the capability.
@@ -91,6 +115,8 @@ func reached(expiry, now time.Time) bool { return !expiry.IsZero() && !now.Befor
 type Table struct {
 	// Warnings name what is ignored, such as the unknown keys that were taken for notes.
 	Warnings []string
+	// Entries are in the file's order.
+	Entries []*Entry
 
 	byID   map[string]*Entry
 	byHash map[sha256Sum]*Entry
@@ -104,6 +130,9 @@ var (
 	errUnknown = errors.New("the token is not known")
 	errRevoked = errors.New("the token was revoked")
 	errExpired = errors.New("the token has expired")
+
+	// ErrSubjectRevoked refuses every token of a subject.
+	ErrSubjectRevoked = errors.New("the token's subject was revoked")
 )
 
 // Authenticate finds whose token text is. Its errors are fit to show to the client: they hold
@@ -138,12 +167,15 @@ func (t *Table) Check(cred Credential, now time.Time) (*Entry, error) {
 	entry := t.byHash[cred.proof]
 	if cred.Subject != "" {
 		entry = t.byID[cred.ID]
-		if entry != nil && !slices.ContainsFunc(entry.keys, func(k publicKey) bool { return k.hash == cred.proof }) {
+		if entry != nil && entry.keyIndex(cred) < 0 {
 			entry = nil
 		}
 	}
 	if entry == nil {
 		return nil, errRevoked
+	}
+	if entry.revoked[cred.Subject] {
+		return nil, ErrSubjectRevoked
 	}
 	if reached(cred.Expires(entry), now) {
 		return nil, errExpired

@@ -11,7 +11,7 @@ import (
 var (
 	entryKeys = []string{
 		"id", "hash", "public_key", "capabilities", "watch_quota", "rate_limit", "subject_watch_quota", "subject_rate_limit", "expires",
-		"tenant", "stored_quota", "subject_stored_quota",
+		"tenant", "stored_quota", "subject_stored_quota", "second_hash", "revoked_subjects",
 	}
 
 	// noteKey matches, folded, the keys under which people describe a token.

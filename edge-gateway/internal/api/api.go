@@ -13,6 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
+	"github.com/satcast/satcast/edge-gateway/internal/admin"
+	"github.com/satcast/satcast/edge-gateway/internal/sample"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/ledger"
@@ -26,6 +28,7 @@ type Config struct {
 	Engine    *stream.Engine
 	Tenants   *tenant.Registry
 	Scheduler *schedule.Scheduler
+	Admin     *admin.Admin
 	// Ledgers is nil if there is no database.
 	Ledgers *ledger.Store
 	// OnlyPublicWebhooks says that the keeper is known to refuse private addresses.
@@ -43,7 +46,7 @@ type Rule struct {
 	RequestBytes, WorkBytes int64
 	// MaxItems, unless it is 0, caps the request's list of messages, which are counted before they are decoded.
 	MaxItems int
-	// Stored says that the answer comes from the database, and so does not need the log.
+	// Stored says that the answer does not need the log, as when it comes from the database.
 	Stored bool
 }
 
@@ -80,6 +83,7 @@ type API struct {
 	places   *limit.Places
 	seats    *seats
 	metrics  *metrics
+	log      *sample.Logger
 
 	stopping context.Context // ends the calls in progress
 	stop     context.CancelFunc
@@ -94,7 +98,8 @@ type API struct {
 // New returns the API with all its services. The caller must Run it.
 func New(cfg Config) *API {
 	view, db := cfg.Engine.View(), newDatabase(cfg)
-	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view), webhooksService(db, cfg.OnlyPublicWebhooks))
+	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view), webhooksService(db, cfg.OnlyPublicWebhooks),
+		adminService(cfg, db))
 }
 
 func newAPI(cfg Config, services ...service) *API {
@@ -102,6 +107,7 @@ func newAPI(cfg Config, services ...service) *API {
 	a := &API{
 		cfg: cfg, services: services, methods: map[string][]*Method{}, idle: make(chan struct{}), parked: map[*Call]struct{}{},
 		places: limit.NewPlaces(cfg.MaxCalls, full), seats: newSeats(cfg.Engine.Files(), cfg.Engine.Memory()), metrics: newMetrics(cfg.Metrics),
+		log: sample.New(cfg.Log),
 	}
 	close(a.idle)
 	a.stopping, a.stop = context.WithCancel(context.Background())

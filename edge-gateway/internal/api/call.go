@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"time"
 
@@ -40,13 +41,14 @@ var (
 // Call is an admitted call, with its share of the gateway. Its transport calls Expect, reads the request, calls
 // Invoke within Do, sends the reply, and calls Close. Only Context is safe beside the others.
 type Call struct {
-	api    *API
-	method *Method
-	caller tenant.Caller
-	began  time.Time
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	undo   []func() // for Close, the last first
+	api     *API
+	method  *Method
+	caller  tenant.Caller
+	address string
+	began   time.Time
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	undo    []func() // for Close, the last first
 	// unbound lifts a stream's callTimeout.
 	unbound func() bool
 
@@ -57,12 +59,17 @@ type Call struct {
 	borrowed int64
 }
 
-// Admit checks a token, and takes a share for its owner. local names the connection. A caller without a good
-// token gets nothing but the error.
-func (a *API) Admit(ctx context.Context, m *Method, token string, local net.Addr) (*Call, error) {
-	c := &Call{api: a, method: m, began: time.Now()}
+// Admit checks a token, and takes a share for its owner. local names the connection, and address the
+// caller. One without a good token gets nothing but the error.
+func (a *API) Admit(ctx context.Context, m *Method, token string, local net.Addr, address string) (*Call, error) {
+	c := &Call{api: a, method: m, address: address, began: time.Now()}
 	var err error
 	c.caller, err = a.cfg.Tenants.Authorize(ctx, token, m.Needs)
+	if err != nil {
+		a.log.Log(slog.LevelDebug, "call refused", Code(err).String(), func() []any {
+			return []any{"method", m.Name, "address", address, "cause", err}
+		})
+	}
 	if errors.Is(err, tenant.ErrUnauthenticated) {
 		a.seats.revoke(local)
 	} else if err == nil {
@@ -193,5 +200,9 @@ func (c *Call) Close(outcome error) {
 	for i := len(c.undo) - 1; i >= 0; i-- {
 		c.undo[i]()
 	}
-	c.api.metrics.count(c.method, Status(outcome).Code(), time.Since(c.began))
+	code := Status(outcome).Code()
+	c.api.metrics.count(c.method, code, time.Since(c.began))
+	if c.caller.Tenant != "" && (code == codes.PermissionDenied || code == codes.ResourceExhausted) {
+		c.api.cfg.Tenants.CountRefusal(c.caller.Tenant)
+	}
 }

@@ -89,7 +89,7 @@ func (a *API) serveJSON(w http.ResponseWriter, r *http.Request, route route, gat
 		route.Method = route.sse
 	}
 	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), r.URL.Query().Get(tokenParameter))
-	call, err := a.Admit(r.Context(), route.Method, token, limit.LocalAddr(r))
+	call, err := a.Admit(r.Context(), route.Method, token, limit.LocalAddr(r), r.RemoteAddr)
 	if err != nil {
 		Refuse(w, err)
 		return

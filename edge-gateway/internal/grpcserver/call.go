@@ -32,7 +32,7 @@ func (s *server) registerAPI(g *grpc.Server) {
 func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 	return func(_ any, rpc grpc.ServerStream) error {
 		client, _ := peer.FromContext(rpc.Context())
-		call, err := s.cfg.API.Admit(rpc.Context(), m, bearer(rpc.Context()), client.LocalAddr)
+		call, err := s.cfg.API.Admit(rpc.Context(), m, bearer(rpc.Context()), client.LocalAddr, client.Addr.String())
 		if err != nil {
 			return api.Status(err).Err()
 		}

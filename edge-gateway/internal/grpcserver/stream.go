@@ -50,14 +50,14 @@ func (call) Flush() error { return nil }
 // handler, so that the stream can be ended while the method waits for the client.
 func (s *server) handler(method func(call) error) grpc.StreamHandler {
 	return func(_ any, rpc grpc.ServerStream) error {
-		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, bearer(rpc.Context()), tenant.Name{
+		client, _ := peer.FromContext(rpc.Context())
+		sub, err := s.cfg.Engine.Admit(rpc.Context(), stream.GRPC, client.Addr.String(), bearer(rpc.Context()), tenant.Name{
 			Session: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session"),
 			Attempt: metadata.ValueFromIncomingContext(rpc.Context(), "satcast-session-attempt"),
 		})
 		if err != nil {
 			return statusOf(err)
 		}
-		client, _ := peer.FromContext(rpc.Context())
 		release := limit.Claim(client.LocalAddr)
 
 		c := call{rpc, sub, newUnsent()}

@@ -118,7 +118,7 @@ func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	}
 	query := r.URL.Query()
 	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), query.Get("access_token"))
-	sub, err := s.cfg.Engine.Admit(ctx, transport, token, tenant.Name{Session: query["session"], Attempt: query["session_attempt"]})
+	sub, err := s.cfg.Engine.Admit(ctx, transport, r.RemoteAddr, token, tenant.Name{Session: query["session"], Attempt: query["session_attempt"]})
 	if err != nil {
 		s.open.Done()
 		refuse(w, err)

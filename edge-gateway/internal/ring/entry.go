@@ -24,6 +24,11 @@ type Entry struct {
 	txs, txsThrough int
 }
 
+// Start returns the offset before the entry.
+func (e *Entry) Start() record.Offset {
+	return record.Offset{Era: e.End.Era, Seq: e.End.Seq - record.Seq(len(e.Events))}
+}
+
 // Item is one of an entry's firehose events.
 type Item struct {
 	record.Change

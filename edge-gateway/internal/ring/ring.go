@@ -8,6 +8,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/internal/record"
@@ -81,7 +82,7 @@ func (r *Ring) Begin(start record.Place) {
 
 // Append adds the next entry.
 func (r *Ring) Append(e *Entry) {
-	start := e.End.Seq - record.Seq(len(e.Events))
+	start := e.Start().Seq
 	for i := range e.Events {
 		r.mempool.note(&e.Events[i])
 	}
@@ -140,6 +141,16 @@ func (r *Ring) Behind(at record.Offset) (head record.Offset, txs int) {
 		txs = r.txs - later[0].txsThrough + later[0].txs
 	}
 	return head, txs
+}
+
+// Arrival returns when the first record after an offset arrived, as far as the ring goes back. It is zero if there is none.
+func (r *Ring) Arrival(at record.Offset) time.Time {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if later := after(r.entries, at.Seq); at.Era == r.tail.Era && len(later) > 0 {
+		return later[0].Arrived
+	}
+	return time.Time{}
 }
 
 // maxBatchBytes bounds what a stalled reader keeps alive, beyond one entry, after the ring has

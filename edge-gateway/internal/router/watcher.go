@@ -159,6 +159,13 @@ func (w *Watcher) answered() record.Seq {
 	return max(w.floor, through)
 }
 
+// Answered returns how far the shards have answered. Without keys, that is beyond any record.
+func (w *Watcher) Answered() record.Offset {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return record.Offset{Era: w.era, Seq: w.answered()}
+}
+
 // Stop is how far a stream may read before it asks again.
 type Stop struct {
 	Seq record.Seq

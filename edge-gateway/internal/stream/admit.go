@@ -3,7 +3,9 @@ package stream
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"strings"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/limit"
@@ -18,12 +20,13 @@ func Bearer(header string) string {
 	return ""
 }
 
-// Admit checks a token and returns a stream, which the caller must Close.
-func (e *Engine) Admit(ctx context.Context, transport Transport, token string, name tenant.Name) (*Stream, error) {
-	s := &Stream{engine: e, transport: transport}
-	s.out, s.firehose = outbox{engine: e, life: &s.life}, firehose{out: &s.out}
-	err := s.life.begin(ctx, e.cfg.Tenants, token, name)
+// Admit checks a token and returns a stream, which the caller must Close. The address is the client's.
+func (e *Engine) Admit(ctx context.Context, transport Transport, address, token string, name tenant.Name) (*Stream, error) {
+	s := &Stream{engine: e, transport: transport, life: life{id: ID(rand.Uint64()), address: address, opened: time.Now()}}
+	s.out, s.firehose = outbox{engine: e, life: &s.life, stream: s}, firehose{out: &s.out}
+	err := s.life.begin(ctx, e.cfg.Tenants, token, name, s.noteEnd)
 	if err != nil {
+		e.logRefusal(Info{ID: s.life.id, Transport: transport, Address: address}, err)
 		err = cmp.Or(e.caps.streams[transport].Check(), err) // as in satd, the cap comes first
 	} else if err = s.life.takeShare(e, transport); err == nil {
 		err = e.streams.join(s)
@@ -38,6 +41,10 @@ func (e *Engine) Admit(ctx context.Context, transport Transport, token string, n
 
 // life is a stream's time, from the check of its token to the return of its quota.
 type life struct {
+	id      ID
+	address string
+	opened  time.Time
+
 	session *tenant.Session
 	// ctx ends the work, and the first cause that end is given stands.
 	ctx context.Context
@@ -45,6 +52,8 @@ type life struct {
 	// over ends later, with the same cause, once the quota is back. A client that hears of the end may
 	// add its watches on another gateway at once, so transports go by this one.
 	over context.Context
+	// noted is closed between the two, once the end has been recorded.
+	noted chan struct{}
 
 	// The stream's share of the gateway, once its owner is known.
 	client *schedule.Client
@@ -52,7 +61,7 @@ type life struct {
 	places [2]*limit.Place
 }
 
-func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string, name tenant.Name) (err error) {
+func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string, name tenant.Name, note func(error)) (err error) {
 	l.ctx, l.end = context.WithCancelCause(ctx)
 	l.over = l.ctx
 	if l.session, err = tenants.Admit(ctx, token, name, l.end); err != nil {
@@ -61,7 +70,10 @@ func (l *life) begin(ctx context.Context, tenants *tenant.Registry, token string
 	var tell context.CancelCauseFunc
 	l.over, tell = context.WithCancelCause(context.Background())
 	work := l.ctx
+	l.noted = make(chan struct{})
 	context.AfterFunc(work, func() { // finish waits for it
+		note(context.Cause(work))
+		close(l.noted)
 		l.session.Close()
 		tell(context.Cause(work))
 	})

@@ -36,6 +36,12 @@ func (s *Stream) advance(limit record.Place) error {
 	case evicted:
 		s.read.Seq = max(s.read.Seq, through)
 	}
+	if len(batch.Entries) > 0 {
+		first := batch.Entries[0]
+		s.mu.Lock()
+		s.arrears = arrears{first.Start(), first.Arrived}
+		s.mu.Unlock()
+	}
 	for _, entry := range batch.Entries {
 		var own []uint32
 		if entry.End.Seq == through {

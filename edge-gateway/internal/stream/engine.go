@@ -20,6 +20,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/router"
+	"github.com/satcast/satcast/edge-gateway/internal/sample"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/edge-gateway/internal/watchset"
 	"github.com/satcast/satcast/internal/bip352"
@@ -67,6 +68,8 @@ type Engine struct {
 	streams *roster
 	meter   *bus.Meter
 	metrics *metrics
+	log     *sample.Logger
+	endings endings
 
 	rules control.Rules
 	past  lookback.Source
@@ -85,6 +88,7 @@ func NewEngine(cfg Config) *Engine {
 		streams: newRoster(),
 		meter:   cfg.Bus.NewMeter(cfg.Metrics, bus.Gateway),
 		metrics: newMetrics(cfg.Metrics),
+		log:     sample.New(cfg.Log),
 		caps:    newCaps(cfg.Limits, limit.Reporter{Log: cfg.Log, Metrics: cfg.Metrics}),
 	}
 	e.view = chainview.New(chainview.Config{Bus: cfg.Bus, Meter: e.meter, Log: cfg.Log, DigestBytes: cfg.DigestBytes, Changed: e.streams.poke})

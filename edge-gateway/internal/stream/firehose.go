@@ -84,6 +84,9 @@ func (f *firehose) skip(from record.Offset, run record.Instance, to record.Place
 	} else if to.Era != from.Era {
 		reason = lagGap
 	}
+	if reason == lagSlow {
+		f.out.totals.lagged.Add(1)
+	}
 	if announce {
 		f.out.send(f.lagged(reason, dropped))
 	}

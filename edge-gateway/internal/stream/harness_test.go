@@ -185,7 +185,7 @@ func (g *gateway) open(tokenID string, req stream.Request) *client {
 
 func (g *gateway) openOn(transport stream.Transport, tokenID string, req stream.Request) *client {
 	g.settle()
-	sub, err := g.engine.Admit(g.t.Context(), transport, g.tokens[tokenID], tenant.Name{})
+	sub, err := g.engine.Admit(g.t.Context(), transport, "127.0.0.1:1", g.tokens[tokenID], tenant.Name{})
 	must(g.t, err)
 	c := &client{t: g.t, g: g, sub: sub, close: sync.OnceFunc(sub.Close)}
 	g.t.Cleanup(c.close)

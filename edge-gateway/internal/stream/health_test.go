@@ -29,7 +29,7 @@ func TestQuotaIsBackBeforeTheTransportHearsOfTheEnd(t *testing.T) {
 	if cause := context.Cause(c.sub.Context()); !errors.Is(cause, stream.ErrShutdown) {
 		t.Errorf("the stream ended with %v", cause)
 	}
-	if _, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{}); !errors.Is(err, stream.ErrShutdown) {
+	if _, err := g.engine.Admit(t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{}); !errors.Is(err, stream.ErrShutdown) {
 		t.Errorf("a new stream got %v", err)
 	}
 }

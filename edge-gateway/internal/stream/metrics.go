@@ -43,6 +43,7 @@ var streamReasons = []struct {
 	label string
 }{
 	{ErrShutdown, "shutdown"},
+	{ErrOperator, "operator"},
 	{limit.ErrFull, "full"},
 	{errNoLog, "no_log"},
 	{errNoShard, "no_shard"},
@@ -50,6 +51,7 @@ var streamReasons = []struct {
 	{tenant.ErrUnauthenticated, "unauthenticated"},
 	{tenant.ErrPermissionDenied, "permission_denied"},
 	{tenant.ErrRateLimited, "rate_limited"},
+	{tenant.ErrRevokedUnknown, "no_database"},
 	{tenant.ErrReplaced, "replaced"},
 	{tenant.ErrBadName, "bad_session"},
 	{chainview.ErrUnknownBlock, "unknown_block"},
@@ -140,17 +142,18 @@ func (e *Engine) measureSizes(registerer prometheus.Registerer) {
 
 func (m *metrics) countRefusal(cause error) { m.refused.WithLabelValues(streamReason(cause)).Inc() }
 
-// countAnswer counts a message of the gateway's own if it is a refusal.
-func (m *metrics) countAnswer(msg *eventsv1.NodeEvent) {
+// refusalIn returns what a message of the gateway's own refuses, and why. The reason is nil for any other message.
+func refusalIn(msg *eventsv1.NodeEvent) (control string, reason fmt.Stringer) {
 	if r := msg.GetWatchAddRejected(); r != nil {
-		m.controlRefusals("add", r.Reason).Inc()
+		return "add", r.Reason
 	} else if r := msg.GetSetWatchSetResult().GetRejected(); r != nil {
-		m.controlRefusals("set_watch_set", r.Reason).Inc()
+		return "set_watch_set", r.Reason
 	} else if r := msg.GetSetCursorResult().GetRejected(); r != nil {
-		m.controlRefusals("set_cursor", r.Reason).Inc()
+		return "set_cursor", r.Reason
 	} else if r := msg.GetRescanResult().GetRejected(); r != nil {
-		m.controlRefusals("rescan", r.Reason).Inc()
+		return "rescan", r.Reason
 	}
+	return "", nil
 }
 
 func (m *metrics) controlRefusals(control string, reason fmt.Stringer) prometheus.Counter {

@@ -2,6 +2,8 @@ package stream
 
 import (
 	"fmt"
+	"strings"
+	"sync/atomic"
 
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/edge-gateway/internal/event"
@@ -24,12 +26,23 @@ type Sink interface {
 type outbox struct {
 	engine *Engine
 	life   *life
-	sink   Sink // nil before Attach
+	stream *Stream // for the log
+	sink   Sink    // nil before Attach
 	// resume is the last cursor that was sent, or where the stream started.
 	resume *eventsv1.Cursor
 	// rawTx says that the client wants whole transactions in its matches.
 	rawTx bool
 	fees  render.LastFee
+
+	totals totals
+	// unflushed is added to the totals at the next flush, which spares each event an atomic write.
+	unflushed uint64
+}
+
+// totals may be read by anyone.
+type totals struct {
+	sent             atomic.Uint64
+	lagged, refusals atomic.Uint32
 }
 
 func (o *outbox) send(e *event.Event) {
@@ -42,6 +55,7 @@ func (o *outbox) send(e *event.Event) {
 	if err := o.sink.Send(e); err != nil {
 		o.life.end(err)
 	}
+	o.unflushed++
 	if e.Msg.Cursor != nil {
 		o.resume = e.Msg.Cursor
 	}
@@ -79,9 +93,19 @@ func (o *outbox) answer(outcome control.Outcome) {
 		return
 	}
 	for msg := range outcome.Answers {
-		o.engine.metrics.countAnswer(msg)
+		if kind, reason := refusalIn(msg); reason != nil {
+			o.noteRefusal(kind, reason)
+		}
 		o.emit(msg)
 	}
+}
+
+// noteRefusal leaves the refusal's own words out of the log, since they may quote an item.
+func (o *outbox) noteRefusal(control string, reason fmt.Stringer) {
+	o.totals.refusals.Add(1)
+	o.engine.metrics.controlRefusals(control, reason).Inc()
+	o.engine.cfg.Tenants.CountRefusal(o.life.session.Tenant())
+	o.stream.debug("control refused", "control", control, "reason", strings.ToLower(reason.String()))
 }
 
 // conclude sends a control's answers, and its Ack if the client asked for one.
@@ -94,6 +118,8 @@ func (o *outbox) conclude(requestID uint64, outcome control.Outcome) {
 
 // flush is also due before anything that may take long, so that events do not wait behind it.
 func (o *outbox) flush() {
+	o.totals.sent.Add(o.unflushed)
+	o.unflushed = 0
 	if err := o.sink.Flush(); err != nil {
 		o.life.end(err)
 	}

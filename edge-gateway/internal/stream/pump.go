@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"time"
+
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -17,7 +19,7 @@ func (s *Stream) wake() {
 
 func (s *Stream) wakeLocked() {
 	if s.out.sink != nil && !s.pumping && s.dueLocked() && !s.life.ended() {
-		s.pumping = true
+		s.pumping, s.arrears = true, arrears{s.engine.ring.Head().Offset(), time.Now()}
 		s.workers.Add(1)
 		s.life.client.Go(s.pump)
 	}
@@ -40,7 +42,7 @@ func (s *Stream) pump() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pumping = false
+	s.pumping, s.arrears = false, arrears{}
 	s.wakeLocked()
 }
 
@@ -77,6 +79,7 @@ func (s *Stream) reached(at record.Place) bool { return s.read.Compare(at.Offset
 func (s *Stream) step() error {
 	if w := s.watches; w != nil {
 		if w.tracker.Due() {
+			defer s.doing(ForHistory)()
 			return w.tracker.Work(s.life.ctx)
 		}
 		if err := s.sendRescanned(); err != nil {
@@ -92,6 +95,7 @@ func (s *Stream) step() error {
 	if move := s.cursors.waiting; move != nil {
 		if s.reached(move.at) {
 			s.cursors.waiting = nil
+			defer s.doing(ForHistory)()
 			return s.finishMove(move)
 		}
 		limit = earlier(limit, move.at)
@@ -102,6 +106,7 @@ func (s *Stream) step() error {
 				return nil
 			}
 			defer s.dequeue()
+			defer s.doing(ForControl)()
 			return s.apply(next)
 		}
 		limit = earlier(limit, next.at)

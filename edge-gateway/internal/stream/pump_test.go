@@ -149,7 +149,7 @@ func TestSubmitWaitsWhileTheBacklogIsFull(t *testing.T) {
 
 func TestStatusNeedsItsCapability(t *testing.T) {
 	g := newGateway(t, 100)
-	sub, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
+	sub, err := g.engine.Admit(t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{})
 	must(t, err)
 	defer sub.Close()
 	if _, err := sub.Open(stream.Request{Categories: uint32(event.Status)}); !errors.Is(err, tenant.ErrPermissionDenied) {
@@ -162,7 +162,7 @@ func TestShutdownEndsAndRefusesStreams(t *testing.T) {
 	c := g.watcher("free")
 	g.stopEngine()
 	_, cause := c.ended()
-	_, refusal := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
+	_, refusal := g.engine.Admit(t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{})
 	if slices.ContainsFunc([]error{cause, refusal}, func(err error) bool { return !errors.Is(err, stream.ErrShutdown) }) {
 		t.Errorf("ended with %v, and refused with %v", cause, refusal)
 	}

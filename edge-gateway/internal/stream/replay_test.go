@@ -129,7 +129,7 @@ func TestSetCursorRefusals(t *testing.T) {
 
 	g.watcher("slow").untilRefused("no replay RATE_LIMITED", func(int) proto.Message { return setCursor(from) })
 
-	sub, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
+	sub, err := g.engine.Admit(t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{})
 	must(t, err)
 	defer sub.Close()
 	if _, err := sub.Open(stream.Request{From: foreign}); !errors.Is(err, chainview.ErrUnknownBlock) {

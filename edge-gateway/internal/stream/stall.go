@@ -10,9 +10,9 @@ import (
 type Writes struct {
 	count atomic.Uint32 // odd during a write
 
-	// These are the watchdog's.
+	// Only the watchdog writes these.
 	lastSeen uint32
-	stalled  bool
+	stalled  atomic.Bool
 }
 
 // Begin comes before a write.
@@ -25,6 +25,8 @@ func (w *Writes) Begin() {
 // End comes after it.
 func (w *Writes) End() { w.Begin() }
 
+func (w *Writes) inProgress() bool { return w.count.Load()%2 == 1 }
+
 // Writes returns the stream's.
 func (s *Stream) Writes() *Writes { return &s.writes }
 
@@ -36,15 +38,16 @@ func (s *Stream) chargeStalls() {
 	stalled := count%2 == 1 && count == w.lastSeen
 	w.lastSeen = count
 	switch {
-	case stalled == w.stalled || s.life.ended():
+	case stalled == w.stalled.Load() || s.life.ended():
 		return
 	case !stalled:
 		s.life.memory.Return(stalledBytes)
 	default:
+		s.debug("the client is not reading")
 		if err := s.life.memory.Borrow(stalledBytes); err != nil {
 			s.End(fmt.Errorf("the client is not reading, and %w", err))
 			return
 		}
 	}
-	w.stalled = stalled
+	w.stalled.Store(stalled)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/tweaks"
@@ -45,10 +46,12 @@ type Stream struct {
 	entries    atomic.Uint64
 	maxEntries uint64
 	writes     Writes
+	task       atomic.Uint32 // a Wait: what the pump is doing
 
 	mu       sync.Mutex
 	pumping  bool
 	controls queue
+	arrears  arrears // of the pump, while there is one
 
 	// The rest belongs to the pump. While there is none, holders of mu may read it.
 
@@ -121,9 +124,10 @@ func (s *Stream) planOpening(from *eventsv1.Cursor) error {
 
 // Attach starts delivery. Replayed, if set, is called once the replay, if any, has been flushed.
 func (s *Stream) Attach(sink Sink, replayed func()) {
+	s.debug("stream opened")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.out.sink, s.pumping = sink, true
+	s.out.sink, s.pumping, s.arrears = sink, true, arrears{s.read, time.Now()}
 	s.engine.metrics.streams.WithLabelValues(string(s.transport)).Inc()
 	s.workers.Add(1)
 	s.life.client.Go(func() {
@@ -140,6 +144,7 @@ func (s *Stream) sendOpening() {
 	if s.cursors.opening == nil {
 		return
 	}
+	defer s.doing(ForHistory)()
 	if err := s.firehose.replay(s.cursors.opening, s.out.send); err != nil {
 		s.End(err)
 	}

@@ -73,7 +73,7 @@ func tweaksFrom(categories uint32, from *eventsv1.Cursor) stream.Request {
 
 func (g *gateway) refusal(req stream.Request) error {
 	g.settle()
-	sub, err := g.engine.Admit(g.t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
+	sub, err := g.engine.Admit(g.t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{})
 	must(g.t, err)
 	defer sub.Close()
 	_, err = sub.Open(req)
@@ -104,7 +104,7 @@ func TestOnlyAReplayOfTweaksAloneIsUnclamped(t *testing.T) {
 
 	// A page is fetched only when the client has read the last, beside the check at opening.
 	x.asked.Store(0)
-	sub, err := g.engine.Admit(t.Context(), stream.GRPC, g.tokens["free"], tenant.Name{})
+	sub, err := g.engine.Admit(t.Context(), stream.GRPC, "127.0.0.1:1", g.tokens["free"], tenant.Name{})
 	must(t, err)
 	_, err = sub.Open(tweaksFrom(tweaksOnly, &eventsv1.Cursor{}))
 	must(t, err)

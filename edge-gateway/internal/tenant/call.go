@@ -13,6 +13,9 @@ import (
 // AnyToken is the capability of a call that needs none.
 const AnyToken token.Capability = ""
 
+var errAdminClosed = fmt.Errorf("%w: this gateway may be reached from other machines, so administration needs --authfile and a token with %s",
+	ErrPermissionDenied, token.Admin)
+
 // RateError is an ErrRateLimited that says how long it is until there is a rate token.
 type RateError struct{ RetryAfter time.Duration }
 
@@ -40,19 +43,18 @@ func (c Caller) Owner() limit.Owner { return limit.Owner{Tenant: c.credential.ID
 // rate token from the same buckets.
 func (r *Registry) Authorize(ctx context.Context, text string, need token.Capability) (none Caller, _ error) {
 	table := r.table.Load()
-	if table == nil {
+	if table == nil && need == token.Admin && !r.openAdmin {
+		return none, errAdminClosed
+	} else if table == nil {
 		return Caller{Tenant: SoleTenant}, nil
 	}
-	credential, entry, err := table.Authenticate(text, time.Now())
+	credential, entry, err := r.authenticate(ctx, table, text, need)
 	if err != nil {
-		return none, fmt.Errorf("%w: %w", ErrUnauthenticated, err)
-	}
-	if need != AnyToken && !entry.Can(need) {
-		return none, lacks(need)
+		return none, err
 	}
 	account := quota.Account{Token: credential.ID, Subject: credential.Subject}
 	if wait := r.counter.Spend(ctx, account, limitsOf(entry)); wait > 0 {
-		return none, RateError{wait}
+		return none, r.refuse(credential, entry, RateError{wait})
 	}
 	return Caller{entry.Tenant, credential.Subject, entry.StoredQuota, entry.SubjectStoredQuota, credential, need}, nil
 }

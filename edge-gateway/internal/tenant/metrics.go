@@ -33,6 +33,12 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	return m
 }
 
+func (m *metrics) countRefusal(err error) {
+	if !errors.Is(err, ErrRevokedUnknown) { // that says nothing of the token
+		m.refused.WithLabelValues(reason(err)).Inc()
+	}
+}
+
 func reason(err error) string {
 	switch {
 	case errors.Is(err, ErrPermissionDenied):

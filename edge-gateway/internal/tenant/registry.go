@@ -34,18 +34,24 @@ var (
 
 // Config configures a Registry.
 type Config struct {
-	AuthFile string                // Empty admits everyone, with every capability and no limits.
+	AuthFile string                // Empty admits everyone, with no limits.
 	RedisURL string                // Empty counts in this gateway alone.
 	Log      *slog.Logger          // Nil discards.
 	Metrics  prometheus.Registerer // Nil registers nothing.
+	// StoresRevoked says that SetRevoked will be called. No signed token is admitted before that.
+	StoresRevoked bool
+	// OpenAdmin gives everyone the capability admin too, if there is no AuthFile.
+	OpenAdmin bool
 }
 
 // Registry admits sessions. It is safe for concurrent use.
 type Registry struct {
-	log     *slog.Logger
-	metrics *metrics
-	counter *quota.Counter
-	path    string
+	log       *slog.Logger
+	metrics   *metrics
+	counter   *quota.Counter
+	path      string
+	openAdmin bool
+	refusals  refusals
 
 	poller  *reload.Poller // Its lock is taken before mu.
 	fileBad atomic.Bool    // The last reload failed.
@@ -53,6 +59,9 @@ type Registry struct {
 	// table is nil without a token file. A reload replaces it before it reviews the sessions, and
 	// a session is checked against it as it joins them, so none misses a reload.
 	table atomic.Pointer[token.Table]
+	// revoked is replaced in the same way. It is nil until revokedKnown is closed.
+	revoked      atomic.Pointer[map[Subject]bool]
+	revokedKnown chan struct{}
 
 	mu       sync.Mutex
 	sessions map[*Session]struct{} // Those with a token, until they are ended or closed.
@@ -61,7 +70,13 @@ type Registry struct {
 
 // Open loads the token file. A bad file or Redis URL is an error; an unreachable Redis is not.
 func Open(cfg Config) (*Registry, error) {
-	r := &Registry{log: cfg.Log, path: cfg.AuthFile, sessions: map[*Session]struct{}{}}
+	r := &Registry{
+		log: cfg.Log, path: cfg.AuthFile, openAdmin: cfg.OpenAdmin, sessions: map[*Session]struct{}{},
+		refusals: refusals{counts: map[string]uint64{}}, revokedKnown: make(chan struct{}),
+	}
+	if !cfg.StoresRevoked {
+		r.SetRevoked(nil)
+	}
 	if r.log == nil {
 		r.log = slog.New(slog.DiscardHandler)
 	}
@@ -114,9 +129,9 @@ func (r *Registry) Admit(ctx context.Context, text string, name Name, end func(e
 	s := &Session{registry: r, end: end, need: token.Subscribe}
 	table := r.table.Load()
 	if table == nil {
-		s.entry.Store(&token.Entry{Capabilities: []token.Capability{token.Subscribe, token.Watch, token.ReadStatus}})
+		s.entry.Store(everybody)
 	} else if err := r.admit(ctx, s, table, text); err != nil {
-		r.metrics.refused.WithLabelValues(reason(err)).Inc()
+		r.metrics.countRefusal(err)
 		return nil, err
 	}
 	if err := s.takeName(ctx, name); err != nil {
@@ -127,19 +142,36 @@ func (r *Registry) Admit(ctx context.Context, text string, name Name, end func(e
 }
 
 func (r *Registry) admit(ctx context.Context, s *Session, table *token.Table, text string) error {
-	credential, entry, err := table.Authenticate(text, time.Now())
+	credential, entry, err := r.authenticate(ctx, table, text, token.Subscribe)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnauthenticated, err)
-	}
-	if !entry.Can(token.Subscribe) {
-		return lacks(token.Subscribe)
+		return err
 	}
 	s.credential, s.latest = credential, credential
 	s.entry.Store(entry)
 	if s.Spend(ctx) > 0 {
-		return ErrRateLimited
+		return r.refuse(credential, entry, ErrRateLimited)
 	}
 	return r.enrol(s)
+}
+
+// authenticate comes before any rate is spent, so that a revoked subject cannot use up its tenant's.
+func (r *Registry) authenticate(ctx context.Context, table *token.Table, text string, need token.Capability) (none token.Credential, _ *token.Entry, _ error) {
+	credential, entry, err := table.Authenticate(text, time.Now())
+	if err != nil {
+		return none, nil, fmt.Errorf("%w: %w", ErrUnauthenticated, err)
+	}
+	if entry.Signs() {
+		if err := r.awaitRevoked(ctx); err != nil {
+			return none, nil, err
+		}
+	}
+	switch {
+	case r.isRevoked(credential, entry):
+		return none, nil, r.refuse(credential, entry, errSubjectRevoked)
+	case need != AnyToken && !entry.Can(need):
+		return none, nil, r.refuse(credential, entry, lacks(need))
+	}
+	return credential, entry, nil
 }
 
 // enrol checks a session again, since the file may have been reloaded after its token was.

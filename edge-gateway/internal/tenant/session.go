@@ -133,6 +133,8 @@ func (s *Session) refreshLocked(now time.Time) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrUnauthenticated, err)
+	case s.registry.isRevoked(s.latest, entry):
+		return errSubjectRevoked
 	case !entry.Can(s.need):
 		return lacks(s.need)
 	case s.tenant != "" && s.tenant != entry.Tenant:

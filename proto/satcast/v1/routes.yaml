@@ -57,3 +57,15 @@ http:
     - selector: satcast.v1.Webhooks.RotateWebhookSecret
       post: /v1/webhooks/{name}/rotate
       body: "*"
+    - selector: satcast.v1.Admin.ListStreams
+      get: /v1/admin/streams
+    - selector: satcast.v1.Admin.EndStream
+      delete: /v1/admin/streams/{id}
+    - selector: satcast.v1.Admin.ListTenants
+      get: /v1/admin/tenants
+    - selector: satcast.v1.Admin.RevokeSubject
+      put: /v1/admin/revoked/{tenant}/{subject}
+    - selector: satcast.v1.Admin.RestoreSubject
+      delete: /v1/admin/revoked/{tenant}/{subject}
+    - selector: satcast.v1.Admin.ListRevoked
+      get: /v1/admin/revoked

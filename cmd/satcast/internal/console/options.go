@@ -1,4 +1,4 @@
-// Package console is the commands that are a cluster's clients: tail, watch, history and ledger.
+// Package console is the commands that are a cluster's clients: tail, watch, history, ledger and admin.
 //
 // Each writes its results to one writer, a line at a time, and all else to another.
 package console
