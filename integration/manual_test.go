@@ -111,7 +111,7 @@ func TestManualNamesRealOptions(t *testing.T) {
 		"--no-hooks": true, "--wait": true, "--experimental-websocket": true, // Helm's and Node's
 		"--only": true, "--rounds": true, "--scale": true, "--profiles": true, // the benchmark's
 	}
-	for _, command := range []string{"run", "relay", "gateway", "watch", "history", "tail", "token new", "ledger create", "ledger import", "ledger show", "ledger follow"} {
+	for _, command := range []string{"run", "relay", "gateway", "watch", "history", "tail", "token new", "ledger create", "ledger import", "ledger show", "ledger follow", "admin streams"} {
 		help, err := askForHelp(strings.Fields(command)...)
 		check(t, err)
 		// Help writes an option that has a negative form as --[no-]name.

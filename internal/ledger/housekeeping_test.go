@@ -19,6 +19,7 @@ func TestHousekeeping(t *testing.T) {
 	ledgertest.OnEach(t, func(t *testing.T, open ledgertest.Open) {
 		t.Run("a clock that went back makes no hole", func(t *testing.T) { expiresOnlyAPrefix(t, open(t)) })
 		t.Run("a purge leaves only events and webhooks", func(t *testing.T) { purgesEveryTable(t, open(t)) })
+		t.Run("revoked subjects are kept until they are restored", func(t *testing.T) { revokedSubjects(t, open(t)) })
 	})
 }
 

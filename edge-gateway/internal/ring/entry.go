@@ -29,6 +29,9 @@ func (e *Entry) Start() record.Offset {
 	return record.Offset{Era: e.End.Era, Seq: e.End.Seq - record.Seq(len(e.Events))}
 }
 
+// Has reports whether the entry has an event of these categories.
+func (e *Entry) Has(c event.Categories) bool { return e.categories&c != 0 }
+
 // Item is one of an entry's firehose events.
 type Item struct {
 	record.Change

@@ -191,7 +191,7 @@ func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categorie
 		if e.End.Seq >= through {
 			break
 		}
-		if e.categories&want != 0 {
+		if e.Has(want) {
 			b.Entries = append(b.Entries, e)
 			if size += e.size; size >= maxBatchBytes || len(b.Entries) == cap(buf) {
 				return b

@@ -23,7 +23,8 @@ func (s *Stream) advance(limit record.Place) error {
 		through, hits = s.watches.nextStop(s.read, limit.Seq)
 	}
 	var buf [batchSize]*ring.Entry
-	batch := s.engine.ring.Read(s.read, through, s.interest(), buf[:0])
+	interest := s.interest()
+	batch := s.engine.ring.Read(s.read, through, interest, buf[:0])
 	evicted := through <= batch.Tail.Seq
 	switch {
 	case batch.Missed || evicted && hits != nil:
@@ -38,9 +39,7 @@ func (s *Stream) advance(limit record.Place) error {
 	}
 	if len(batch.Entries) > 0 {
 		first := batch.Entries[0]
-		s.mu.Lock()
-		s.arrears = arrears{first.Start(), first.Arrived}
-		s.mu.Unlock()
+		s.noteArrears(first, hits != nil || first.Has(interest))
 	}
 	for _, entry := range batch.Entries {
 		var own []uint32

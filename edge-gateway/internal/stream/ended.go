@@ -46,9 +46,8 @@ func (e *Engine) Ended() iter.Seq[Info] {
 
 // noteEnd comes before the transport hears of the end, and so sees what the stream was waiting for.
 func (s *Stream) noteEnd(cause error) {
-	e := s.engine
-	info, attached := s.inspect()
-	if !attached {
+	e, info := s.engine, s.inspect()
+	if info.Waiting == ForOpening && !errors.Is(cause, ErrOperator) {
 		if streamReason(cause) != clientReason {
 			e.cfg.Tenants.CountRefusal(info.Tenant)
 		}

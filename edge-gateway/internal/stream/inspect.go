@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -24,10 +25,11 @@ const (
 	ForShards
 	ForNode // to be in sync, or to reach the client's cursor
 	ForEvents
+	ForOpening // its request, or the place of its cursor
 )
 
 func (w Wait) String() string {
-	return [...]string{"processor", "control", "history", "client", "shards", "node", "events"}[w]
+	return [...]string{"processor", "control", "history", "client", "shards", "node", "events", "opening"}[w]
 }
 
 // Info is what an operator may know of a stream. It has nothing that the client watches or has sent.
@@ -58,11 +60,22 @@ type arrears struct {
 	since time.Time // zero if nothing is due
 }
 
+// noteArrears is the pump's, before each batch. A record that is not owed to the client is read only for its place.
+func (s *Stream) noteArrears(first *ring.Entry, owed bool) {
+	due := arrears{first.Start(), first.Arrived}
+	if !owed {
+		due = arrears{first.End.Offset(), time.Now()}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.arrears = due
+}
+
 // Open yields the open streams, each as it stands when its turn comes.
 func (e *Engine) Open() iter.Seq[Info] {
 	return func(yield func(Info) bool) {
 		for _, s := range e.streams.list(nil) {
-			if info, attached := s.inspect(); attached && !s.life.ended() && !yield(info) {
+			if !s.life.ended() && !yield(s.inspect()) {
 				return
 			}
 		}
@@ -96,13 +109,13 @@ func (e *Engine) End(id ID) (_ Info, found bool) {
 	return Info{}, false
 }
 
-// inspect also reports whether the stream has been attached. Until then it has only its identity.
-func (s *Stream) inspect() (_ Info, attached bool) {
+func (s *Stream) inspect() Info {
 	info := Info{Identity: s.life.session.Identity(), ID: s.life.id, Transport: s.transport, Address: s.life.address, Opened: s.life.opened}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.out.sink == nil {
-		return info, false
+		info.Waiting = ForOpening
+		return info
 	}
 	totals := &s.out.totals
 	info.Watches, info.Sent, info.Lagged, info.Refusals = s.entries.Load(), totals.sent.Load(), totals.lagged.Load(), totals.refusals.Load()
@@ -114,7 +127,7 @@ func (s *Stream) inspect() (_ Info, attached bool) {
 			info.LagEvents -= uint64(min(head.Seq, due.after.Seq))
 		}
 	}
-	return info, true
+	return info
 }
 
 // waitingLocked goes by the shards' answers and not by the place of a stream that has no pump, since an idle

@@ -21,7 +21,7 @@ func (i *Info) logAttrs() []any {
 // debug must not be called under mu.
 func (s *Stream) debug(message string, attrs ...any) {
 	s.engine.log.Log(slog.LevelDebug, message, "", func() []any {
-		info, _ := s.inspect()
+		info := s.inspect()
 		return append(info.logAttrs(), attrs...)
 	})
 }

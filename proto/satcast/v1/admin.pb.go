@@ -269,7 +269,7 @@ type AdminStream struct {
 	// How many of the log's events it has yet to get through, and for how long it has been owed the first of them.
 	LagEvents uint32 `protobuf:"varint,11,opt,name=lag_events,json=lagEvents,proto3" json:"lag_events,omitempty"`
 	LagMs     uint32 `protobuf:"varint,12,opt,name=lag_ms,json=lagMs,proto3" json:"lag_ms,omitempty"`
-	// "events", "client", "processor", "control", "history", "shards" or "node".
+	// "events", "client", "processor", "control", "history", "shards", "node" or "opening".
 	WaitingFor string `protobuf:"bytes,13,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
 	// The events that it has been sent.
 	Sent uint64 `protobuf:"varint,14,opt,name=sent,proto3" json:"sent,omitempty"`
