@@ -8,6 +8,7 @@ import (
 	"sort"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/internal/record"
@@ -81,7 +82,7 @@ func (r *Ring) Begin(start record.Place) {
 
 // Append adds the next entry.
 func (r *Ring) Append(e *Entry) {
-	start := e.End.Seq - record.Seq(len(e.Events))
+	start := e.Start().Seq
 	for i := range e.Events {
 		r.mempool.note(&e.Events[i])
 	}
@@ -142,6 +143,16 @@ func (r *Ring) Behind(at record.Offset) (head record.Offset, txs int) {
 	return head, txs
 }
 
+// Arrival returns when the first record after an offset arrived, as far as the ring goes back. It is zero if there is none.
+func (r *Ring) Arrival(at record.Offset) time.Time {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if later := after(r.entries, at.Seq); at.Era == r.tail.Era && len(later) > 0 {
+		return later[0].Arrived
+	}
+	return time.Time{}
+}
+
 // maxBatchBytes bounds what a stalled reader keeps alive, beyond one entry, after the ring has
 // let go of it.
 const maxBatchBytes = 1 << 20
@@ -180,7 +191,7 @@ func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categorie
 		if e.End.Seq >= through {
 			break
 		}
-		if e.categories&want != 0 {
+		if e.Has(want) {
 			b.Entries = append(b.Entries, e)
 			if size += e.size; size >= maxBatchBytes || len(b.Entries) == cap(buf) {
 				return b
