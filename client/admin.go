@@ -13,6 +13,11 @@ type Admin struct{ client *Client }
 // Admin does not connect.
 func (c *Client) Admin() Admin { return Admin{c} }
 
+// Status says whether the cluster is well.
+func (a Admin) Status(ctx context.Context) (*api.ClusterStatusResponse, error) {
+	return callOnce(ctx, a.client, services.ClusterStatus, &api.ClusterStatusRequest{})
+}
+
 // Streams gives a page of the streams that are open, or have ended lately.
 func (a Admin) Streams(ctx context.Context, req *api.ListStreamsRequest) (*api.ListStreamsResponse, error) {
 	return callOnce(ctx, a.client, services.ListStreams, req)

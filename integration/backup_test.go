@@ -91,6 +91,7 @@ func TestEveryLedgerIsExactAfterARestore(t *testing.T) {
 			branch := s.Reorg(t, 1, undone.Rival(ledgers["till"].Output(3000)), s.Draft(t, ledgers["shop"].Output(4000)))
 			tip := branch[len(branch)-1]
 			creditsAt(t, gateway, "shop", tip.Height)
+			caller{gateway: gateway}.put(t, "/v1/ledgers/later", "").has(t)
 			publisher.Kill(t) // It leaves SQLite's log behind.
 			if core != nil {
 				dir = t.TempDir()
@@ -103,6 +104,7 @@ func TestEveryLedgerIsExactAfterARestore(t *testing.T) {
 					t.Errorf("%s has the credits %v, want %d", name, got, amount)
 				}
 			}
+			caller{gateway: gateway}.get(t, "/v1/ledgers/later").refused(t, 404, "no such ledger")
 			resumed := subscribe.Open(t, gateway.Endpoint, probe.Request{Categories: probe.Chain, From: plain.Cursor()})
 			if first := resumed.Next(t); first.GetChain().GetReorg() == nil {
 				t.Errorf("four numbers from before the backup gave %v, want the reorg", first)

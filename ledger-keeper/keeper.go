@@ -84,13 +84,14 @@ func (k *Keeper) reached(ctx context.Context, err error) {
 
 // Run keeps the ledgers, or stands by, until ctx ends.
 func (k *Keeper) Run(ctx context.Context) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { k.report(ctx) })
 	if !k.awaitLedger(ctx) {
 		return nil
 	}
 	k.meter = k.conn.NewMeter(k.cfg.Metrics, bus.Keeper)
 	k.leader = leader.New(leader.Config{Bus: k.conn, Meter: k.meter, Store: k.store, Log: k.cfg.Log, Metrics: k.cfg.Metrics, MissingFor: missingFor})
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
 	tasks.Go(func() { k.leader.Follow(ctx) })
 	for epoch := k.campaign(ctx); epoch != 0; epoch = k.campaign(ctx) {
 		k.lead(ctx, epoch)

@@ -60,3 +60,9 @@ type adminRestoreCommand struct {
 func (c *adminRestoreCommand) Run(ctx context.Context) error {
 	return c.Subject.Restore(ctx, standardOutput())
 }
+
+type statusCommand struct {
+	Status console.Status `embed:""`
+}
+
+func (c *statusCommand) Run(ctx context.Context) error { return c.Status.Print(ctx, standardOutput()) }

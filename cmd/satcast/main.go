@@ -30,6 +30,7 @@ type commandLine struct {
 	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`
 	Ledger    ledgerCommands   `cmd:"" help:"Make, fill and read stored ledgers."`
 	Backup    backupCommand    `cmd:"" help:"Copy a data folder's journal and ledgers, while satcast runs or not."`
+	Status    statusCommand    `cmd:"" help:"Say whether a cluster is well: its chain, publishers, shards, keepers and alerts."`
 	Admin     adminCommands    `cmd:"" help:"See who is connected, end a stream, or revoke a subject."`
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`

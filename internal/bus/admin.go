@@ -8,6 +8,8 @@ const adminBacklog = 256
 var (
 	// Presences tells each gateway of the others in its region.
 	Presences = Topic[*clusterv1.Presence]{regionRoot + "gateways", Gateway, topicBacklog}
+	// Keepers tells the gateways of every region how each keeper stands.
+	Keepers = Topic[*clusterv1.KeeperReport]{subjectRoot + "keepers", Keeper, topicBacklog}
 	// AdminQuestions carries an operator's question to every gateway of the region.
 	AdminQuestions = Topic[*clusterv1.AdminQuestion]{regionRoot + "admin", Gateway, adminBacklog}
 )

@@ -195,3 +195,26 @@ func (c *chooser) measure(factory promauto.Factory) {
 		return 0
 	})
 }
+
+// Standby is a server that a role could move to.
+type Standby struct {
+	Name string
+	// Cause says why it could not take over now, or is empty.
+	Cause string
+}
+
+// Standbys returns the servers on the role's list, except the one in use.
+func (c *Conn) Standbys() (standbys []Standby) {
+	if !c.chooser.several() {
+		return nil
+	}
+	c.chooser.mu.Lock()
+	defer c.chooser.mu.Unlock()
+	choice := c.chooser.choice
+	for i, s := range choice.servers {
+		if _, why := choice.grade(i, c.chooser.clock.Now()); i != choice.current {
+			standbys = append(standbys, Standby{s.name, why})
+		}
+	}
+	return standbys
+}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// ReportInterval is how often a gateway repeats that its token file is bad.
+	// ReportInterval is how often a gateway repeats that its token file is bad, and a keeper how it stands.
 	ReportInterval = time.Second
 	// ReportLease is how long the publisher believes that of a gateway that has fallen silent.
 	ReportLease = 30 * time.Second

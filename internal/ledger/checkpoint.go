@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
@@ -47,6 +48,12 @@ func (s *Store) RecentBlocks(ctx context.Context) ([]chain.BlockRef, error) {
 func (s *Store) HasLedgers(ctx context.Context) (some bool, _ error) {
 	err := s.direct().row(ctx, `SELECT EXISTS (SELECT 1 FROM ledgers) OR EXISTS (SELECT 1 FROM events)`).Scan(&some)
 	return some, err
+}
+
+// Progress returns the height up to which the ledgers are written, and whether a live leader has them level with the source.
+func (s *Store) Progress(ctx context.Context) (height uint32, level bool, _ error) {
+	err := s.direct().row(ctx, `SELECT height, in_sync AND (SELECT renewed FROM lease) >= $1 FROM chain`, time.Now().Add(-LeaseFresh).Unix()).Scan(&height, &level)
+	return height, level, err
 }
 
 // HasLiveWatches reports whether the leader has taken any add. Until then no block can matter.

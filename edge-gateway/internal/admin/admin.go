@@ -31,15 +31,16 @@ type Config struct {
 
 // Admin is safe for concurrent use.
 type Admin struct {
-	cfg    Config
-	region *region
+	cfg     Config
+	region  *region
+	keepers keepers
 	// reading holds a value while the revoked subjects are read and applied, so that no list replaces a newer one.
 	reading chan struct{}
 }
 
 // New returns an Admin that knows no other gateway until it is Run.
 func New(cfg Config) *Admin {
-	a := &Admin{cfg: cfg, reading: make(chan struct{}, 1)}
+	a := &Admin{cfg: cfg, keepers: keepers{byID: map[string]keeper{}}, reading: make(chan struct{}, 1)}
 	a.region = newRegion(cfg.Bus, cfg.Name, a.answer)
 	if cfg.Metrics != nil {
 		cfg.Metrics.MustRegister(tenantMetrics{a})
@@ -51,6 +52,7 @@ func New(cfg Config) *Admin {
 func (a *Admin) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return a.region.run(ctx) })
+	g.Go(func() error { return a.keepers.run(ctx, a.cfg.Bus) })
 	if a.cfg.Store != nil {
 		g.Go(func() error { a.followRevoked(ctx); return nil })
 	}
@@ -69,6 +71,8 @@ func (a *Admin) answer(ctx context.Context, question *clusterv1.AdminQuestion) *
 		}
 	case *clusterv1.AdminQuestion_Tenants:
 		answer.Tenants = firstTenants(a.ownTenants(), q.Tenants)
+	case *clusterv1.AdminQuestion_Status:
+		answer.Status = a.ownStatus()
 	case *clusterv1.AdminQuestion_ReadRevoked:
 		answer.Failure = a.confirmRevoked(ctx)
 	}

@@ -29,18 +29,20 @@ var errNoRevocations = status.Error(codes.FailedPrecondition,
 type adminServer struct {
 	satcastv1.UnimplementedAdminServer
 	admin   *admin.Admin
+	chain   satcastv1.ChainServer
 	tenants *tenant.Registry
 	db      database
 	log     *slog.Logger
 }
 
-func adminService(cfg Config, db database) service {
+func adminService(cfg Config, db database, chain satcastv1.ChainServer) service {
 	// It works without the log, since that is when an operator is likely to look.
 	rule := Rule{Needs: token.Admin, RequestBytes: 4 * smallRequest, WorkBytes: 1 << 20, Stored: true}
 	return service{
-		desc: &satcastv1.Admin_ServiceDesc, impl: adminServer{admin: cfg.Admin, tenants: cfg.Tenants, db: db, log: cfg.Log},
+		desc: &satcastv1.Admin_ServiceDesc, impl: adminServer{admin: cfg.Admin, chain: chain, tenants: cfg.Tenants, db: db, log: cfg.Log},
 		rules: map[string]Rule{
-			"ListStreams": rule, "EndStream": rule, "ListTenants": rule, "RevokeSubject": rule, "RestoreSubject": rule, "ListRevoked": rule,
+			"ClusterStatus": rule, "ListStreams": rule, "EndStream": rule, "ListTenants": rule,
+			"RevokeSubject": rule, "RestoreSubject": rule, "ListRevoked": rule,
 		},
 		route: func(mux *runtime.ServeMux, conn grpc.ClientConnInterface) error {
 			return routes.RegisterAdminHandlerClient(context.Background(), mux, satcastv1.NewAdminClient(conn))
@@ -62,6 +64,10 @@ func checkNames(tenant, subject string) error {
 		return invalid("a tenant and a subject must be UTF-8, and a subject may have at most %d bytes", token.MaxSubjectLength)
 	}
 	return nil
+}
+
+func (s adminServer) ClusterStatus(ctx context.Context, _ *satcastv1.ClusterStatusRequest) (*satcastv1.ClusterStatusResponse, error) {
+	return s.admin.Status(ctx, func(ctx context.Context) (*satcastv1.StatusResponse, error) { return s.chain.Status(ctx, nil) }), nil
 }
 
 func (s adminServer) ListStreams(ctx context.Context, req *satcastv1.ListStreamsRequest) (*satcastv1.ListStreamsResponse, error) {

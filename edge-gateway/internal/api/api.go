@@ -17,6 +17,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/sample"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
+	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/ledger"
 	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/schedule"
@@ -98,8 +99,8 @@ type API struct {
 // New returns the API with all its services. The caller must Run it.
 func New(cfg Config) *API {
 	view, db := cfg.Engine.View(), newDatabase(cfg)
-	return newAPI(cfg, chainService(view, cfg.Ledgers != nil), ledgersService(db, view), webhooksService(db, cfg.OnlyPublicWebhooks),
-		adminService(cfg, db))
+	chain := chainServer{view: view, desk: chainview.NewDesk(view), ledgers: cfg.Ledgers != nil}
+	return newAPI(cfg, chainService(chain), ledgersService(db, view), webhooksService(db, cfg.OnlyPublicWebhooks), adminService(cfg, db, chain))
 }
 
 func newAPI(cfg Config, services ...service) *API {

@@ -29,9 +29,9 @@ type chainServer struct {
 	ledgers bool
 }
 
-func chainService(view *chainview.View, ledgers bool) service {
+func chainService(server chainServer) service {
 	return service{
-		desc: &satcastv1.Chain_ServiceDesc, impl: chainServer{view: view, desk: chainview.NewDesk(view), ledgers: ledgers},
+		desc: &satcastv1.Chain_ServiceDesc, impl: server,
 		rules: map[string]Rule{
 			"Status":         {Needs: tenant.AnyToken, RequestBytes: smallRequest},
 			"Fees":           {Needs: token.ReadChain, RequestBytes: smallRequest},

@@ -31,6 +31,9 @@ func (e *Engine) Ready() error {
 	return e.ring.Head().SyncError()
 }
 
+// Shards returns how many are live.
+func (e *Engine) Shards() int { return e.router.Shards() }
+
 // Await returns once a stream that opens will start at a position or after it, or ctx ends.
 func (e *Engine) Await(ctx context.Context, at record.Position) error {
 	_, err := e.view.Await(ctx, func(p record.Place) bool { return p.Instance == at.Instance && p.Seq >= at.Seq })

@@ -77,6 +77,264 @@ func (x *MissingGateway) GetCause() string {
 	return ""
 }
 
+type ClusterStatusRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterStatusRequest) Reset() {
+	*x = ClusterStatusRequest{}
+	mi := &file_satcast_v1_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterStatusRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterStatusRequest) ProtoMessage() {}
+
+func (x *ClusterStatusRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_v1_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterStatusRequest.ProtoReflect.Descriptor instead.
+func (*ClusterStatusRequest) Descriptor() ([]byte, []int) {
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
+type ClusterStatusResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What needs an operator, a sentence each. It is empty if all is well.
+	Problems []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Absent if no publisher answers.
+	Chain *StatusResponse `protobuf:"bytes,2,opt,name=chain,proto3" json:"chain,omitempty"`
+	// The publisher that the answering gateway reads, and then each of its other servers.
+	Publishers []*RoleStatus `protobuf:"bytes,3,rep,name=publishers,proto3" json:"publishers,omitempty"`
+	// The shards that the answering gateway hears.
+	Shards   uint32        `protobuf:"varint,4,opt,name=shards,proto3" json:"shards,omitempty"`
+	Gateways []*RoleStatus `protobuf:"bytes,5,rep,name=gateways,proto3" json:"gateways,omitempty"`
+	Keepers  []*RoleStatus `protobuf:"bytes,6,rep,name=keepers,proto3" json:"keepers,omitempty"`
+	// The block up to which the ledgers are written. Absent if there are none, or the database does not answer.
+	LedgerHeight *uint32 `protobuf:"varint,7,opt,name=ledger_height,json=ledgerHeight,proto3,oneof" json:"ledger_height,omitempty"`
+	// The alerts that are raised.
+	Conditions    []*RaisedCondition `protobuf:"bytes,8,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterStatusResponse) Reset() {
+	*x = ClusterStatusResponse{}
+	mi := &file_satcast_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterStatusResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterStatusResponse) ProtoMessage() {}
+
+func (x *ClusterStatusResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterStatusResponse.ProtoReflect.Descriptor instead.
+func (*ClusterStatusResponse) Descriptor() ([]byte, []int) {
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ClusterStatusResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *ClusterStatusResponse) GetChain() *StatusResponse {
+	if x != nil {
+		return x.Chain
+	}
+	return nil
+}
+
+func (x *ClusterStatusResponse) GetPublishers() []*RoleStatus {
+	if x != nil {
+		return x.Publishers
+	}
+	return nil
+}
+
+func (x *ClusterStatusResponse) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *ClusterStatusResponse) GetGateways() []*RoleStatus {
+	if x != nil {
+		return x.Gateways
+	}
+	return nil
+}
+
+func (x *ClusterStatusResponse) GetKeepers() []*RoleStatus {
+	if x != nil {
+		return x.Keepers
+	}
+	return nil
+}
+
+func (x *ClusterStatusResponse) GetLedgerHeight() uint32 {
+	if x != nil && x.LedgerHeight != nil {
+		return *x.LedgerHeight
+	}
+	return 0
+}
+
+func (x *ClusterStatusResponse) GetConditions() []*RaisedCondition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+// How one process stands.
+type RoleStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Whether it is the publisher in use, or the keeper that leads.
+	Active bool `protobuf:"varint,2,opt,name=active,proto3" json:"active,omitempty"`
+	// Why it could not do its work, or absent.
+	Cause         *string `protobuf:"bytes,3,opt,name=cause,proto3,oneof" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoleStatus) Reset() {
+	*x = RoleStatus{}
+	mi := &file_satcast_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoleStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoleStatus) ProtoMessage() {}
+
+func (x *RoleStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoleStatus.ProtoReflect.Descriptor instead.
+func (*RoleStatus) Descriptor() ([]byte, []int) {
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RoleStatus) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RoleStatus) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *RoleStatus) GetCause() string {
+	if x != nil && x.Cause != nil {
+		return *x.Cause
+	}
+	return ""
+}
+
+type RaisedCondition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As a status event names it, such as "disk_low".
+	Kind          string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaisedCondition) Reset() {
+	*x = RaisedCondition{}
+	mi := &file_satcast_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaisedCondition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaisedCondition) ProtoMessage() {}
+
+func (x *RaisedCondition) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaisedCondition.ProtoReflect.Descriptor instead.
+func (*RaisedCondition) Descriptor() ([]byte, []int) {
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RaisedCondition) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *RaisedCondition) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type ListStreamsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this tenant's.
@@ -97,7 +355,7 @@ type ListStreamsRequest struct {
 
 func (x *ListStreamsRequest) Reset() {
 	*x = ListStreamsRequest{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[1]
+	mi := &file_satcast_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -109,7 +367,7 @@ func (x *ListStreamsRequest) String() string {
 func (*ListStreamsRequest) ProtoMessage() {}
 
 func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[1]
+	mi := &file_satcast_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -122,7 +380,7 @@ func (x *ListStreamsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsRequest.ProtoReflect.Descriptor instead.
 func (*ListStreamsRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListStreamsRequest) GetTenant() string {
@@ -183,7 +441,7 @@ type ListStreamsResponse struct {
 
 func (x *ListStreamsResponse) Reset() {
 	*x = ListStreamsResponse{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[2]
+	mi := &file_satcast_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -195,7 +453,7 @@ func (x *ListStreamsResponse) String() string {
 func (*ListStreamsResponse) ProtoMessage() {}
 
 func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[2]
+	mi := &file_satcast_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -208,7 +466,7 @@ func (x *ListStreamsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListStreamsResponse.ProtoReflect.Descriptor instead.
 func (*ListStreamsResponse) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListStreamsResponse) GetStreams() []*AdminStream {
@@ -288,7 +546,7 @@ type AdminStream struct {
 
 func (x *AdminStream) Reset() {
 	*x = AdminStream{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[3]
+	mi := &file_satcast_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -300,7 +558,7 @@ func (x *AdminStream) String() string {
 func (*AdminStream) ProtoMessage() {}
 
 func (x *AdminStream) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[3]
+	mi := &file_satcast_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,7 +571,7 @@ func (x *AdminStream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdminStream.ProtoReflect.Descriptor instead.
 func (*AdminStream) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AdminStream) GetId() string {
@@ -458,7 +716,7 @@ type EndStreamRequest struct {
 
 func (x *EndStreamRequest) Reset() {
 	*x = EndStreamRequest{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[4]
+	mi := &file_satcast_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +728,7 @@ func (x *EndStreamRequest) String() string {
 func (*EndStreamRequest) ProtoMessage() {}
 
 func (x *EndStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[4]
+	mi := &file_satcast_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +741,7 @@ func (x *EndStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndStreamRequest.ProtoReflect.Descriptor instead.
 func (*EndStreamRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EndStreamRequest) GetId() string {
@@ -502,7 +760,7 @@ type EndStreamResponse struct {
 
 func (x *EndStreamResponse) Reset() {
 	*x = EndStreamResponse{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[5]
+	mi := &file_satcast_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +772,7 @@ func (x *EndStreamResponse) String() string {
 func (*EndStreamResponse) ProtoMessage() {}
 
 func (x *EndStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[5]
+	mi := &file_satcast_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +785,7 @@ func (x *EndStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndStreamResponse.ProtoReflect.Descriptor instead.
 func (*EndStreamResponse) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EndStreamResponse) GetStream() *AdminStream {
@@ -549,7 +807,7 @@ type ListTenantsRequest struct {
 
 func (x *ListTenantsRequest) Reset() {
 	*x = ListTenantsRequest{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[6]
+	mi := &file_satcast_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +819,7 @@ func (x *ListTenantsRequest) String() string {
 func (*ListTenantsRequest) ProtoMessage() {}
 
 func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[6]
+	mi := &file_satcast_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +832,7 @@ func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsRequest.ProtoReflect.Descriptor instead.
 func (*ListTenantsRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListTenantsRequest) GetLimit() uint32 {
@@ -605,7 +863,7 @@ type ListTenantsResponse struct {
 
 func (x *ListTenantsResponse) Reset() {
 	*x = ListTenantsResponse{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[7]
+	mi := &file_satcast_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +875,7 @@ func (x *ListTenantsResponse) String() string {
 func (*ListTenantsResponse) ProtoMessage() {}
 
 func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[7]
+	mi := &file_satcast_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +888,7 @@ func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsResponse.ProtoReflect.Descriptor instead.
 func (*ListTenantsResponse) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListTenantsResponse) GetTenants() []*AdminTenant {
@@ -677,7 +935,7 @@ type AdminTenant struct {
 
 func (x *AdminTenant) Reset() {
 	*x = AdminTenant{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[8]
+	mi := &file_satcast_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +947,7 @@ func (x *AdminTenant) String() string {
 func (*AdminTenant) ProtoMessage() {}
 
 func (x *AdminTenant) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[8]
+	mi := &file_satcast_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +960,7 @@ func (x *AdminTenant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdminTenant.ProtoReflect.Descriptor instead.
 func (*AdminTenant) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AdminTenant) GetTenant() string {
@@ -750,7 +1008,7 @@ type SubjectRequest struct {
 
 func (x *SubjectRequest) Reset() {
 	*x = SubjectRequest{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[9]
+	mi := &file_satcast_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +1020,7 @@ func (x *SubjectRequest) String() string {
 func (*SubjectRequest) ProtoMessage() {}
 
 func (x *SubjectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[9]
+	mi := &file_satcast_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +1033,7 @@ func (x *SubjectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubjectRequest.ProtoReflect.Descriptor instead.
 func (*SubjectRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SubjectRequest) GetTenant() string {
@@ -803,7 +1061,7 @@ type SubjectResponse struct {
 
 func (x *SubjectResponse) Reset() {
 	*x = SubjectResponse{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[10]
+	mi := &file_satcast_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +1073,7 @@ func (x *SubjectResponse) String() string {
 func (*SubjectResponse) ProtoMessage() {}
 
 func (x *SubjectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[10]
+	mi := &file_satcast_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +1086,7 @@ func (x *SubjectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubjectResponse.ProtoReflect.Descriptor instead.
 func (*SubjectResponse) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SubjectResponse) GetGateways() uint32 {
@@ -857,7 +1115,7 @@ type ListRevokedRequest struct {
 
 func (x *ListRevokedRequest) Reset() {
 	*x = ListRevokedRequest{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[11]
+	mi := &file_satcast_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1127,7 @@ func (x *ListRevokedRequest) String() string {
 func (*ListRevokedRequest) ProtoMessage() {}
 
 func (x *ListRevokedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[11]
+	mi := &file_satcast_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1140,7 @@ func (x *ListRevokedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevokedRequest.ProtoReflect.Descriptor instead.
 func (*ListRevokedRequest) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRevokedRequest) GetLimit() uint32 {
@@ -910,7 +1168,7 @@ type ListRevokedResponse struct {
 
 func (x *ListRevokedResponse) Reset() {
 	*x = ListRevokedResponse{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[12]
+	mi := &file_satcast_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1180,7 @@ func (x *ListRevokedResponse) String() string {
 func (*ListRevokedResponse) ProtoMessage() {}
 
 func (x *ListRevokedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[12]
+	mi := &file_satcast_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1193,7 @@ func (x *ListRevokedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevokedResponse.ProtoReflect.Descriptor instead.
 func (*ListRevokedResponse) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRevokedResponse) GetRevoked() []*RevokedSubject {
@@ -965,7 +1223,7 @@ type RevokedSubject struct {
 
 func (x *RevokedSubject) Reset() {
 	*x = RevokedSubject{}
-	mi := &file_satcast_v1_admin_proto_msgTypes[13]
+	mi := &file_satcast_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1235,7 @@ func (x *RevokedSubject) String() string {
 func (*RevokedSubject) ProtoMessage() {}
 
 func (x *RevokedSubject) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_v1_admin_proto_msgTypes[13]
+	mi := &file_satcast_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1248,7 @@ func (x *RevokedSubject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokedSubject.ProtoReflect.Descriptor instead.
 func (*RevokedSubject) Descriptor() ([]byte, []int) {
-	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_satcast_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RevokedSubject) GetTenant() string {
@@ -1019,10 +1277,34 @@ var File_satcast_v1_admin_proto protoreflect.FileDescriptor
 const file_satcast_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x16satcast/v1/admin.proto\x12\n" +
-	"satcast.v1\"@\n" +
+	"satcast.v1\x1a\x16satcast/v1/chain.proto\"@\n" +
 	"\x0eMissingGateway\x12\x18\n" +
 	"\agateway\x18\x01 \x01(\tR\agateway\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xa0\x01\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\x16\n" +
+	"\x14ClusterStatusRequest\"\x94\x03\n" +
+	"\x15ClusterStatusResponse\x12\x1a\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\x120\n" +
+	"\x05chain\x18\x02 \x01(\v2\x1a.satcast.v1.StatusResponseR\x05chain\x126\n" +
+	"\n" +
+	"publishers\x18\x03 \x03(\v2\x16.satcast.v1.RoleStatusR\n" +
+	"publishers\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\rR\x06shards\x122\n" +
+	"\bgateways\x18\x05 \x03(\v2\x16.satcast.v1.RoleStatusR\bgateways\x120\n" +
+	"\akeepers\x18\x06 \x03(\v2\x16.satcast.v1.RoleStatusR\akeepers\x12(\n" +
+	"\rledger_height\x18\a \x01(\rH\x00R\fledgerHeight\x88\x01\x01\x12;\n" +
+	"\n" +
+	"conditions\x18\b \x03(\v2\x1b.satcast.v1.RaisedConditionR\n" +
+	"conditionsB\x10\n" +
+	"\x0e_ledger_height\"]\n" +
+	"\n" +
+	"RoleStatus\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06active\x18\x02 \x01(\bR\x06active\x12\x19\n" +
+	"\x05cause\x18\x03 \x01(\tH\x00R\x05cause\x88\x01\x01B\b\n" +
+	"\x06_cause\"?\n" +
+	"\x0fRaisedCondition\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xa0\x01\n" +
 	"\x12ListStreamsRequest\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x14\n" +
@@ -1102,8 +1384,9 @@ const file_satcast_v1_admin_proto_rawDesc = "" +
 	"\x0eRevokedSubject\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\rR\x04time2\xd6\x03\n" +
-	"\x05Admin\x12N\n" +
+	"\x04time\x18\x03 \x01(\rR\x04time2\xac\x04\n" +
+	"\x05Admin\x12T\n" +
+	"\rClusterStatus\x12 .satcast.v1.ClusterStatusRequest\x1a!.satcast.v1.ClusterStatusResponse\x12N\n" +
 	"\vListStreams\x12\x1e.satcast.v1.ListStreamsRequest\x1a\x1f.satcast.v1.ListStreamsResponse\x12H\n" +
 	"\tEndStream\x12\x1c.satcast.v1.EndStreamRequest\x1a\x1d.satcast.v1.EndStreamResponse\x12N\n" +
 	"\vListTenants\x12\x1e.satcast.v1.ListTenantsRequest\x1a\x1f.satcast.v1.ListTenantsResponse\x12H\n" +
@@ -1123,48 +1406,60 @@ func file_satcast_v1_admin_proto_rawDescGZIP() []byte {
 	return file_satcast_v1_admin_proto_rawDescData
 }
 
-var file_satcast_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_satcast_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_satcast_v1_admin_proto_goTypes = []any{
-	(*MissingGateway)(nil),      // 0: satcast.v1.MissingGateway
-	(*ListStreamsRequest)(nil),  // 1: satcast.v1.ListStreamsRequest
-	(*ListStreamsResponse)(nil), // 2: satcast.v1.ListStreamsResponse
-	(*AdminStream)(nil),         // 3: satcast.v1.AdminStream
-	(*EndStreamRequest)(nil),    // 4: satcast.v1.EndStreamRequest
-	(*EndStreamResponse)(nil),   // 5: satcast.v1.EndStreamResponse
-	(*ListTenantsRequest)(nil),  // 6: satcast.v1.ListTenantsRequest
-	(*ListTenantsResponse)(nil), // 7: satcast.v1.ListTenantsResponse
-	(*AdminTenant)(nil),         // 8: satcast.v1.AdminTenant
-	(*SubjectRequest)(nil),      // 9: satcast.v1.SubjectRequest
-	(*SubjectResponse)(nil),     // 10: satcast.v1.SubjectResponse
-	(*ListRevokedRequest)(nil),  // 11: satcast.v1.ListRevokedRequest
-	(*ListRevokedResponse)(nil), // 12: satcast.v1.ListRevokedResponse
-	(*RevokedSubject)(nil),      // 13: satcast.v1.RevokedSubject
+	(*MissingGateway)(nil),        // 0: satcast.v1.MissingGateway
+	(*ClusterStatusRequest)(nil),  // 1: satcast.v1.ClusterStatusRequest
+	(*ClusterStatusResponse)(nil), // 2: satcast.v1.ClusterStatusResponse
+	(*RoleStatus)(nil),            // 3: satcast.v1.RoleStatus
+	(*RaisedCondition)(nil),       // 4: satcast.v1.RaisedCondition
+	(*ListStreamsRequest)(nil),    // 5: satcast.v1.ListStreamsRequest
+	(*ListStreamsResponse)(nil),   // 6: satcast.v1.ListStreamsResponse
+	(*AdminStream)(nil),           // 7: satcast.v1.AdminStream
+	(*EndStreamRequest)(nil),      // 8: satcast.v1.EndStreamRequest
+	(*EndStreamResponse)(nil),     // 9: satcast.v1.EndStreamResponse
+	(*ListTenantsRequest)(nil),    // 10: satcast.v1.ListTenantsRequest
+	(*ListTenantsResponse)(nil),   // 11: satcast.v1.ListTenantsResponse
+	(*AdminTenant)(nil),           // 12: satcast.v1.AdminTenant
+	(*SubjectRequest)(nil),        // 13: satcast.v1.SubjectRequest
+	(*SubjectResponse)(nil),       // 14: satcast.v1.SubjectResponse
+	(*ListRevokedRequest)(nil),    // 15: satcast.v1.ListRevokedRequest
+	(*ListRevokedResponse)(nil),   // 16: satcast.v1.ListRevokedResponse
+	(*RevokedSubject)(nil),        // 17: satcast.v1.RevokedSubject
+	(*StatusResponse)(nil),        // 18: satcast.v1.StatusResponse
 }
 var file_satcast_v1_admin_proto_depIdxs = []int32{
-	3,  // 0: satcast.v1.ListStreamsResponse.streams:type_name -> satcast.v1.AdminStream
-	0,  // 1: satcast.v1.ListStreamsResponse.missing:type_name -> satcast.v1.MissingGateway
-	3,  // 2: satcast.v1.EndStreamResponse.stream:type_name -> satcast.v1.AdminStream
-	8,  // 3: satcast.v1.ListTenantsResponse.tenants:type_name -> satcast.v1.AdminTenant
-	0,  // 4: satcast.v1.ListTenantsResponse.missing:type_name -> satcast.v1.MissingGateway
-	0,  // 5: satcast.v1.SubjectResponse.missing:type_name -> satcast.v1.MissingGateway
-	13, // 6: satcast.v1.ListRevokedResponse.revoked:type_name -> satcast.v1.RevokedSubject
-	1,  // 7: satcast.v1.Admin.ListStreams:input_type -> satcast.v1.ListStreamsRequest
-	4,  // 8: satcast.v1.Admin.EndStream:input_type -> satcast.v1.EndStreamRequest
-	6,  // 9: satcast.v1.Admin.ListTenants:input_type -> satcast.v1.ListTenantsRequest
-	9,  // 10: satcast.v1.Admin.RevokeSubject:input_type -> satcast.v1.SubjectRequest
-	9,  // 11: satcast.v1.Admin.RestoreSubject:input_type -> satcast.v1.SubjectRequest
-	11, // 12: satcast.v1.Admin.ListRevoked:input_type -> satcast.v1.ListRevokedRequest
-	2,  // 13: satcast.v1.Admin.ListStreams:output_type -> satcast.v1.ListStreamsResponse
-	5,  // 14: satcast.v1.Admin.EndStream:output_type -> satcast.v1.EndStreamResponse
-	7,  // 15: satcast.v1.Admin.ListTenants:output_type -> satcast.v1.ListTenantsResponse
-	10, // 16: satcast.v1.Admin.RevokeSubject:output_type -> satcast.v1.SubjectResponse
-	10, // 17: satcast.v1.Admin.RestoreSubject:output_type -> satcast.v1.SubjectResponse
-	12, // 18: satcast.v1.Admin.ListRevoked:output_type -> satcast.v1.ListRevokedResponse
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	18, // 0: satcast.v1.ClusterStatusResponse.chain:type_name -> satcast.v1.StatusResponse
+	3,  // 1: satcast.v1.ClusterStatusResponse.publishers:type_name -> satcast.v1.RoleStatus
+	3,  // 2: satcast.v1.ClusterStatusResponse.gateways:type_name -> satcast.v1.RoleStatus
+	3,  // 3: satcast.v1.ClusterStatusResponse.keepers:type_name -> satcast.v1.RoleStatus
+	4,  // 4: satcast.v1.ClusterStatusResponse.conditions:type_name -> satcast.v1.RaisedCondition
+	7,  // 5: satcast.v1.ListStreamsResponse.streams:type_name -> satcast.v1.AdminStream
+	0,  // 6: satcast.v1.ListStreamsResponse.missing:type_name -> satcast.v1.MissingGateway
+	7,  // 7: satcast.v1.EndStreamResponse.stream:type_name -> satcast.v1.AdminStream
+	12, // 8: satcast.v1.ListTenantsResponse.tenants:type_name -> satcast.v1.AdminTenant
+	0,  // 9: satcast.v1.ListTenantsResponse.missing:type_name -> satcast.v1.MissingGateway
+	0,  // 10: satcast.v1.SubjectResponse.missing:type_name -> satcast.v1.MissingGateway
+	17, // 11: satcast.v1.ListRevokedResponse.revoked:type_name -> satcast.v1.RevokedSubject
+	1,  // 12: satcast.v1.Admin.ClusterStatus:input_type -> satcast.v1.ClusterStatusRequest
+	5,  // 13: satcast.v1.Admin.ListStreams:input_type -> satcast.v1.ListStreamsRequest
+	8,  // 14: satcast.v1.Admin.EndStream:input_type -> satcast.v1.EndStreamRequest
+	10, // 15: satcast.v1.Admin.ListTenants:input_type -> satcast.v1.ListTenantsRequest
+	13, // 16: satcast.v1.Admin.RevokeSubject:input_type -> satcast.v1.SubjectRequest
+	13, // 17: satcast.v1.Admin.RestoreSubject:input_type -> satcast.v1.SubjectRequest
+	15, // 18: satcast.v1.Admin.ListRevoked:input_type -> satcast.v1.ListRevokedRequest
+	2,  // 19: satcast.v1.Admin.ClusterStatus:output_type -> satcast.v1.ClusterStatusResponse
+	6,  // 20: satcast.v1.Admin.ListStreams:output_type -> satcast.v1.ListStreamsResponse
+	9,  // 21: satcast.v1.Admin.EndStream:output_type -> satcast.v1.EndStreamResponse
+	11, // 22: satcast.v1.Admin.ListTenants:output_type -> satcast.v1.ListTenantsResponse
+	14, // 23: satcast.v1.Admin.RevokeSubject:output_type -> satcast.v1.SubjectResponse
+	14, // 24: satcast.v1.Admin.RestoreSubject:output_type -> satcast.v1.SubjectResponse
+	16, // 25: satcast.v1.Admin.ListRevoked:output_type -> satcast.v1.ListRevokedResponse
+	19, // [19:26] is the sub-list for method output_type
+	12, // [12:19] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_satcast_v1_admin_proto_init() }
@@ -1172,15 +1467,18 @@ func file_satcast_v1_admin_proto_init() {
 	if File_satcast_v1_admin_proto != nil {
 		return
 	}
+	file_satcast_v1_chain_proto_init()
+	file_satcast_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	file_satcast_v1_admin_proto_msgTypes[3].OneofWrappers = []any{}
-	file_satcast_v1_admin_proto_msgTypes[8].OneofWrappers = []any{}
+	file_satcast_v1_admin_proto_msgTypes[7].OneofWrappers = []any{}
+	file_satcast_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satcast_v1_admin_proto_rawDesc), len(file_satcast_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

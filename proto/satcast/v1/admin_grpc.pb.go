@@ -21,6 +21,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	Admin_ClusterStatus_FullMethodName  = "/satcast.v1.Admin/ClusterStatus"
 	Admin_ListStreams_FullMethodName    = "/satcast.v1.Admin/ListStreams"
 	Admin_EndStream_FullMethodName      = "/satcast.v1.Admin/EndStream"
 	Admin_ListTenants_FullMethodName    = "/satcast.v1.Admin/ListTenants"
@@ -35,6 +36,8 @@ const (
 //
 // Any gateway answers for all of its region. Every method needs admin, and none shows a secret or a watched item.
 type AdminClient interface {
+	// Whether the cluster is well, and how each of its parts stands.
+	ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error)
 	// The open streams, oldest first, or those that have ended lately, newest first.
 	ListStreams(ctx context.Context, in *ListStreamsRequest, opts ...grpc.CallOption) (*ListStreamsResponse, error)
 	// Ends a stream with a code that tells its client to reconnect. Repeating is no error.
@@ -55,6 +58,16 @@ type adminClient struct {
 
 func NewAdminClient(cc grpc.ClientConnInterface) AdminClient {
 	return &adminClient{cc}
+}
+
+func (c *adminClient) ClusterStatus(ctx context.Context, in *ClusterStatusRequest, opts ...grpc.CallOption) (*ClusterStatusResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClusterStatusResponse)
+	err := c.cc.Invoke(ctx, Admin_ClusterStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *adminClient) ListStreams(ctx context.Context, in *ListStreamsRequest, opts ...grpc.CallOption) (*ListStreamsResponse, error) {
@@ -123,6 +136,8 @@ func (c *adminClient) ListRevoked(ctx context.Context, in *ListRevokedRequest, o
 //
 // Any gateway answers for all of its region. Every method needs admin, and none shows a secret or a watched item.
 type AdminServer interface {
+	// Whether the cluster is well, and how each of its parts stands.
+	ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error)
 	// The open streams, oldest first, or those that have ended lately, newest first.
 	ListStreams(context.Context, *ListStreamsRequest) (*ListStreamsResponse, error)
 	// Ends a stream with a code that tells its client to reconnect. Repeating is no error.
@@ -145,6 +160,9 @@ type AdminServer interface {
 // pointer dereference when methods are called.
 type UnimplementedAdminServer struct{}
 
+func (UnimplementedAdminServer) ClusterStatus(context.Context, *ClusterStatusRequest) (*ClusterStatusResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClusterStatus not implemented")
+}
 func (UnimplementedAdminServer) ListStreams(context.Context, *ListStreamsRequest) (*ListStreamsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListStreams not implemented")
 }
@@ -182,6 +200,24 @@ func RegisterAdminServer(s grpc.ServiceRegistrar, srv AdminServer) {
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&Admin_ServiceDesc, srv)
+}
+
+func _Admin_ClusterStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClusterStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).ClusterStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_ClusterStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).ClusterStatus(ctx, req.(*ClusterStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _Admin_ListStreams_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -299,6 +335,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "satcast.v1.Admin",
 	HandlerType: (*AdminServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ClusterStatus",
+			Handler:    _Admin_ClusterStatus_Handler,
+		},
 		{
 			MethodName: "ListStreams",
 			Handler:    _Admin_ListStreams_Handler,

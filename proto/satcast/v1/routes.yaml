@@ -57,6 +57,8 @@ http:
     - selector: satcast.v1.Webhooks.RotateWebhookSecret
       post: /v1/webhooks/{name}/rotate
       body: "*"
+    - selector: satcast.v1.Admin.ClusterStatus
+      get: /v1/admin/status
     - selector: satcast.v1.Admin.ListStreams
       get: /v1/admin/streams
     - selector: satcast.v1.Admin.EndStream

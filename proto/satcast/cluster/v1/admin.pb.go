@@ -99,6 +99,7 @@ type AdminQuestion struct {
 	//	*AdminQuestion_EndStreamId
 	//	*AdminQuestion_Tenants
 	//	*AdminQuestion_ReadRevoked
+	//	*AdminQuestion_Status
 	About         isAdminQuestion_About `protobuf_oneof:"about"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -191,6 +192,15 @@ func (x *AdminQuestion) GetReadRevoked() bool {
 	return false
 }
 
+func (x *AdminQuestion) GetStatus() bool {
+	if x != nil {
+		if x, ok := x.About.(*AdminQuestion_Status); ok {
+			return x.Status
+		}
+	}
+	return false
+}
+
 type isAdminQuestion_About interface {
 	isAdminQuestion_About()
 }
@@ -212,6 +222,10 @@ type AdminQuestion_ReadRevoked struct {
 	ReadRevoked bool `protobuf:"varint,6,opt,name=read_revoked,json=readRevoked,proto3,oneof"`
 }
 
+type AdminQuestion_Status struct {
+	Status bool `protobuf:"varint,7,opt,name=status,proto3,oneof"`
+}
+
 func (*AdminQuestion_Streams) isAdminQuestion_About() {}
 
 func (*AdminQuestion_EndStreamId) isAdminQuestion_About() {}
@@ -219,6 +233,8 @@ func (*AdminQuestion_EndStreamId) isAdminQuestion_About() {}
 func (*AdminQuestion_Tenants) isAdminQuestion_About() {}
 
 func (*AdminQuestion_ReadRevoked) isAdminQuestion_About() {}
+
+func (*AdminQuestion_Status) isAdminQuestion_About() {}
 
 // A stream's place in a list. The lowest comes first.
 type StreamRank struct {
@@ -471,6 +487,7 @@ type AdminAnswer struct {
 	Streams       []*RankedStream   `protobuf:"bytes,4,rep,name=streams,proto3" json:"streams,omitempty"`
 	TotalStreams  uint32            `protobuf:"varint,5,opt,name=total_streams,json=totalStreams,proto3" json:"total_streams,omitempty"`
 	Tenants       []*v1.AdminTenant `protobuf:"bytes,6,rep,name=tenants,proto3" json:"tenants,omitempty"`
+	Status        *v1.RoleStatus    `protobuf:"bytes,7,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +564,67 @@ func (x *AdminAnswer) GetTenants() []*v1.AdminTenant {
 	return nil
 }
 
+func (x *AdminAnswer) GetStatus() *v1.RoleStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// A keeper repeats this, for the gateways of every region.
+type KeeperReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, for each process.
+	KeeperId      string         `protobuf:"bytes,1,opt,name=keeper_id,json=keeperId,proto3" json:"keeper_id,omitempty"`
+	Status        *v1.RoleStatus `protobuf:"bytes,2,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeeperReport) Reset() {
+	*x = KeeperReport{}
+	mi := &file_satcast_cluster_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeeperReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeeperReport) ProtoMessage() {}
+
+func (x *KeeperReport) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeeperReport.ProtoReflect.Descriptor instead.
+func (*KeeperReport) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *KeeperReport) GetKeeperId() string {
+	if x != nil {
+		return x.KeeperId
+	}
+	return ""
+}
+
+func (x *KeeperReport) GetStatus() *v1.RoleStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
 var File_satcast_cluster_v1_admin_proto protoreflect.FileDescriptor
 
 const file_satcast_cluster_v1_admin_proto_rawDesc = "" +
@@ -556,14 +634,15 @@ const file_satcast_cluster_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"gateway_id\x18\x01 \x01(\tR\tgatewayId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\aleaving\x18\x03 \x01(\bR\aleaving\"\x98\x02\n" +
+	"\aleaving\x18\x03 \x01(\bR\aleaving\"\xb2\x02\n" +
 	"\rAdminQuestion\x12\x19\n" +
 	"\basker_id\x18\x01 \x01(\tR\aaskerId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12?\n" +
 	"\astreams\x18\x03 \x01(\v2#.satcast.cluster.v1.StreamsQuestionH\x00R\astreams\x12$\n" +
 	"\rend_stream_id\x18\x04 \x01(\x04H\x00R\vendStreamId\x12?\n" +
 	"\atenants\x18\x05 \x01(\v2#.satcast.cluster.v1.TenantsQuestionH\x00R\atenants\x12#\n" +
-	"\fread_revoked\x18\x06 \x01(\bH\x00R\vreadRevokedB\a\n" +
+	"\fread_revoked\x18\x06 \x01(\bH\x00R\vreadRevoked\x12\x18\n" +
+	"\x06status\x18\a \x01(\bH\x00R\x06statusB\a\n" +
 	"\x05about\".\n" +
 	"\n" +
 	"StreamRank\x12\x10\n" +
@@ -581,14 +660,18 @@ const file_satcast_cluster_v1_admin_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\tR\x05after\"s\n" +
 	"\fRankedStream\x122\n" +
 	"\x04rank\x18\x01 \x01(\v2\x1e.satcast.cluster.v1.StreamRankR\x04rank\x12/\n" +
-	"\x06stream\x18\x02 \x01(\v2\x17.satcast.v1.AdminStreamR\x06stream\"\x85\x02\n" +
+	"\x06stream\x18\x02 \x01(\v2\x17.satcast.v1.AdminStreamR\x06stream\"\xb5\x02\n" +
 	"\vAdminAnswer\x120\n" +
 	"\x04from\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PresenceR\x04from\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x18\n" +
 	"\afailure\x18\x03 \x01(\tR\afailure\x12:\n" +
 	"\astreams\x18\x04 \x03(\v2 .satcast.cluster.v1.RankedStreamR\astreams\x12#\n" +
 	"\rtotal_streams\x18\x05 \x01(\rR\ftotalStreams\x121\n" +
-	"\atenants\x18\x06 \x03(\v2\x17.satcast.v1.AdminTenantR\atenantsB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
+	"\atenants\x18\x06 \x03(\v2\x17.satcast.v1.AdminTenantR\atenants\x12.\n" +
+	"\x06status\x18\a \x01(\v2\x16.satcast.v1.RoleStatusR\x06status\"[\n" +
+	"\fKeeperReport\x12\x1b\n" +
+	"\tkeeper_id\x18\x01 \x01(\tR\bkeeperId\x12.\n" +
+	"\x06status\x18\x02 \x01(\v2\x16.satcast.v1.RoleStatusR\x06statusB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_satcast_cluster_v1_admin_proto_rawDescOnce sync.Once
@@ -602,7 +685,7 @@ func file_satcast_cluster_v1_admin_proto_rawDescGZIP() []byte {
 	return file_satcast_cluster_v1_admin_proto_rawDescData
 }
 
-var file_satcast_cluster_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_satcast_cluster_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_satcast_cluster_v1_admin_proto_goTypes = []any{
 	(*Presence)(nil),        // 0: satcast.cluster.v1.Presence
 	(*AdminQuestion)(nil),   // 1: satcast.cluster.v1.AdminQuestion
@@ -611,23 +694,27 @@ var file_satcast_cluster_v1_admin_proto_goTypes = []any{
 	(*TenantsQuestion)(nil), // 4: satcast.cluster.v1.TenantsQuestion
 	(*RankedStream)(nil),    // 5: satcast.cluster.v1.RankedStream
 	(*AdminAnswer)(nil),     // 6: satcast.cluster.v1.AdminAnswer
-	(*v1.AdminStream)(nil),  // 7: satcast.v1.AdminStream
-	(*v1.AdminTenant)(nil),  // 8: satcast.v1.AdminTenant
+	(*KeeperReport)(nil),    // 7: satcast.cluster.v1.KeeperReport
+	(*v1.AdminStream)(nil),  // 8: satcast.v1.AdminStream
+	(*v1.AdminTenant)(nil),  // 9: satcast.v1.AdminTenant
+	(*v1.RoleStatus)(nil),   // 10: satcast.v1.RoleStatus
 }
 var file_satcast_cluster_v1_admin_proto_depIdxs = []int32{
-	3, // 0: satcast.cluster.v1.AdminQuestion.streams:type_name -> satcast.cluster.v1.StreamsQuestion
-	4, // 1: satcast.cluster.v1.AdminQuestion.tenants:type_name -> satcast.cluster.v1.TenantsQuestion
-	2, // 2: satcast.cluster.v1.StreamsQuestion.after:type_name -> satcast.cluster.v1.StreamRank
-	2, // 3: satcast.cluster.v1.RankedStream.rank:type_name -> satcast.cluster.v1.StreamRank
-	7, // 4: satcast.cluster.v1.RankedStream.stream:type_name -> satcast.v1.AdminStream
-	0, // 5: satcast.cluster.v1.AdminAnswer.from:type_name -> satcast.cluster.v1.Presence
-	5, // 6: satcast.cluster.v1.AdminAnswer.streams:type_name -> satcast.cluster.v1.RankedStream
-	8, // 7: satcast.cluster.v1.AdminAnswer.tenants:type_name -> satcast.v1.AdminTenant
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	3,  // 0: satcast.cluster.v1.AdminQuestion.streams:type_name -> satcast.cluster.v1.StreamsQuestion
+	4,  // 1: satcast.cluster.v1.AdminQuestion.tenants:type_name -> satcast.cluster.v1.TenantsQuestion
+	2,  // 2: satcast.cluster.v1.StreamsQuestion.after:type_name -> satcast.cluster.v1.StreamRank
+	2,  // 3: satcast.cluster.v1.RankedStream.rank:type_name -> satcast.cluster.v1.StreamRank
+	8,  // 4: satcast.cluster.v1.RankedStream.stream:type_name -> satcast.v1.AdminStream
+	0,  // 5: satcast.cluster.v1.AdminAnswer.from:type_name -> satcast.cluster.v1.Presence
+	5,  // 6: satcast.cluster.v1.AdminAnswer.streams:type_name -> satcast.cluster.v1.RankedStream
+	9,  // 7: satcast.cluster.v1.AdminAnswer.tenants:type_name -> satcast.v1.AdminTenant
+	10, // 8: satcast.cluster.v1.AdminAnswer.status:type_name -> satcast.v1.RoleStatus
+	10, // 9: satcast.cluster.v1.KeeperReport.status:type_name -> satcast.v1.RoleStatus
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_admin_proto_init() }
@@ -640,6 +727,7 @@ func file_satcast_cluster_v1_admin_proto_init() {
 		(*AdminQuestion_EndStreamId)(nil),
 		(*AdminQuestion_Tenants)(nil),
 		(*AdminQuestion_ReadRevoked)(nil),
+		(*AdminQuestion_Status)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -647,7 +735,7 @@ func file_satcast_cluster_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_satcast_cluster_v1_admin_proto_rawDesc), len(file_satcast_cluster_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,118 +6,6 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class MissingGateway:
-    """A gateway that is missing from an answer, or has not done what was asked."""
-
-    gateway: str
-    """Its host's name and its gRPC address, or "*" for any that the bus may hide."""
-    cause: str
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ListStreamsResponse:
-    streams: list[AdminStream]
-    total: int
-    """How many fit the request, on all pages."""
-    next_page: str
-    """Empty on the last page."""
-    gateways: int
-    """How many gateways have answered."""
-    missing: list[MissingGateway]
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class AdminStream:
-    """A stream as it stands, or as it stood when it ended."""
-
-    id: str
-    tenant: str
-    subject: str | None = None
-    """The sub of a signed token."""
-    token_id: str | None = None
-    """The id of its entry in the token file."""
-    admitted_by: str | None = None
-    """What in that entry admits it: "hash", "second_hash", or "public_key" and the key's number, from 1."""
-    gateway: str
-    """Its host's name and its gRPC address."""
-    transport: str
-    """"grpc", "websocket" or "sse"."""
-    address: str
-    """The other end of its connection, which may be a proxy."""
-    age_seconds: int
-    watches: int
-    """How many items it watches."""
-    lag_events: int
-    """How many of the log's events it has yet to get through, and for how long it has been owed the first of them."""
-    lag_ms: int
-    waiting_for: str
-    """"events", "client", "processor", "control", "history", "shards", "node" or "opening"."""
-    sent: int
-    """The events that it has been sent."""
-    lagged: int
-    """How often it has fallen so far behind that it lost its place."""
-    refusals: int
-    """Its control messages that were refused."""
-    end_time: int | None = None
-    """When it ended, in Unix seconds."""
-    reason: str | None = None
-    """Why it ended, as a word that the metrics also use, and as a sentence."""
-    cause: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class EndStreamResponse:
-    stream: AdminStream | None = None
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ListTenantsResponse:
-    tenants: list[AdminTenant]
-    next_page: str
-    """Empty on the last page."""
-    gateways: int
-    """How many gateways have answered."""
-    missing: list[MissingGateway]
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class AdminTenant:
-    """A tenant's use of the region."""
-
-    tenant: str
-    streams: int
-    watches: int
-    stored_scripts: int | None = None
-    """What its ledgers store, in all regions. It is absent if there is no database, or that does not answer."""
-    refusals: int
-    """Its streams, control messages and calls that were refused, since each gateway started."""
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SubjectResponse:
-    gateways: int
-    """How many gateways have applied the change."""
-    missing: list[MissingGateway]
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ListRevokedResponse:
-    revoked: list[RevokedSubject]
-    next_page: str
-    """Empty on the last page."""
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class RevokedSubject:
-    """A subject whose signed tokens are refused."""
-
-    tenant: str
-    subject: str
-    time: int
-    """When it was revoked, in Unix seconds."""
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
 class HistoryResponse:
     """One page. All pages are as of the block that cursor names, and of the mempool as it was then."""
 
@@ -312,6 +200,154 @@ class GetTransactionResponse:
     block_hash: str | None = None
     block_time: int | None = None
     confirmations: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class MissingGateway:
+    """A gateway that is missing from an answer, or has not done what was asked."""
+
+    gateway: str
+    """Its host's name and its gRPC address, or "*" for any that the bus may hide."""
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ClusterStatusResponse:
+    problems: list[str]
+    """What needs an operator, a sentence each. It is empty if all is well."""
+    chain: StatusResponse | None = None
+    """Absent if no publisher answers."""
+    publishers: list[RoleStatus]
+    """The publisher that the answering gateway reads, and then each of its other servers."""
+    shards: int
+    """The shards that the answering gateway hears."""
+    gateways: list[RoleStatus]
+    keepers: list[RoleStatus]
+    ledger_height: int | None = None
+    """The block up to which the ledgers are written. Absent if there are none, or the database does not answer."""
+    conditions: list[RaisedCondition]
+    """The alerts that are raised."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RoleStatus:
+    """How one process stands."""
+
+    name: str
+    active: bool
+    """Whether it is the publisher in use, or the keeper that leads."""
+    cause: str | None = None
+    """Why it could not do its work, or absent."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RaisedCondition:
+    kind: str
+    """As a status event names it, such as "disk_low"."""
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ListStreamsResponse:
+    streams: list[AdminStream]
+    total: int
+    """How many fit the request, on all pages."""
+    next_page: str
+    """Empty on the last page."""
+    gateways: int
+    """How many gateways have answered."""
+    missing: list[MissingGateway]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class AdminStream:
+    """A stream as it stands, or as it stood when it ended."""
+
+    id: str
+    tenant: str
+    subject: str | None = None
+    """The sub of a signed token."""
+    token_id: str | None = None
+    """The id of its entry in the token file."""
+    admitted_by: str | None = None
+    """What in that entry admits it: "hash", "second_hash", or "public_key" and the key's number, from 1."""
+    gateway: str
+    """Its host's name and its gRPC address."""
+    transport: str
+    """"grpc", "websocket" or "sse"."""
+    address: str
+    """The other end of its connection, which may be a proxy."""
+    age_seconds: int
+    watches: int
+    """How many items it watches."""
+    lag_events: int
+    """How many of the log's events it has yet to get through, and for how long it has been owed the first of them."""
+    lag_ms: int
+    waiting_for: str
+    """"events", "client", "processor", "control", "history", "shards", "node" or "opening"."""
+    sent: int
+    """The events that it has been sent."""
+    lagged: int
+    """How often it has fallen so far behind that it lost its place."""
+    refusals: int
+    """Its control messages that were refused."""
+    end_time: int | None = None
+    """When it ended, in Unix seconds."""
+    reason: str | None = None
+    """Why it ended, as a word that the metrics also use, and as a sentence."""
+    cause: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class EndStreamResponse:
+    stream: AdminStream | None = None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ListTenantsResponse:
+    tenants: list[AdminTenant]
+    next_page: str
+    """Empty on the last page."""
+    gateways: int
+    """How many gateways have answered."""
+    missing: list[MissingGateway]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class AdminTenant:
+    """A tenant's use of the region."""
+
+    tenant: str
+    streams: int
+    watches: int
+    stored_scripts: int | None = None
+    """What its ledgers store, in all regions. It is absent if there is no database, or that does not answer."""
+    refusals: int
+    """Its streams, control messages and calls that were refused, since each gateway started."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class SubjectResponse:
+    gateways: int
+    """How many gateways have applied the change."""
+    missing: list[MissingGateway]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ListRevokedResponse:
+    revoked: list[RevokedSubject]
+    next_page: str
+    """Empty on the last page."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RevokedSubject:
+    """A subject whose signed tokens are refused."""
+
+    tenant: str
+    subject: str
+    time: int
+    """When it was revoked, in Unix seconds."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -6,13 +6,15 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { StatusResponse } from "./chain_pb.js";
+import { file_satcast_v1_chain } from "./chain_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file satcast/v1/admin.proto.
  */
 export const file_satcast_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChZzYXRjYXN0L3YxL2FkbWluLnByb3RvEgpzYXRjYXN0LnYxIjAKDk1pc3NpbmdHYXRld2F5Eg8KB2dhdGV3YXkYASABKAkSDQoFY2F1c2UYAiABKAkicgoSTGlzdFN0cmVhbXNSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIPCgdzdWJqZWN0GAIgASgJEg0KBWVuZGVkGAMgASgIEg8KB3Nsb3dlc3QYBCABKAgSDQoFbGltaXQYBSABKA0SDAoEcGFnZRgGIAEoCSKgAQoTTGlzdFN0cmVhbXNSZXNwb25zZRIoCgdzdHJlYW1zGAEgAygLMhcuc2F0Y2FzdC52MS5BZG1pblN0cmVhbRINCgV0b3RhbBgCIAEoDRIRCgluZXh0X3BhZ2UYAyABKAkSEAoIZ2F0ZXdheXMYBCABKA0SKwoHbWlzc2luZxgFIAMoCzIaLnNhdGNhc3QudjEuTWlzc2luZ0dhdGV3YXkivwMKC0FkbWluU3RyZWFtEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRIUCgdzdWJqZWN0GAMgASgJSACIAQESFQoIdG9rZW5faWQYBCABKAlIAYgBARIYCgthZG1pdHRlZF9ieRgFIAEoCUgCiAEBEg8KB2dhdGV3YXkYBiABKAkSEQoJdHJhbnNwb3J0GAcgASgJEg8KB2FkZHJlc3MYCCABKAkSEwoLYWdlX3NlY29uZHMYCSABKA0SDwoHd2F0Y2hlcxgKIAEoDRISCgpsYWdfZXZlbnRzGAsgASgNEg4KBmxhZ19tcxgMIAEoDRITCgt3YWl0aW5nX2ZvchgNIAEoCRIMCgRzZW50GA4gASgEEg4KBmxhZ2dlZBgPIAEoDRIQCghyZWZ1c2FscxgQIAEoDRIVCghlbmRfdGltZRgRIAEoDUgDiAEBEhMKBnJlYXNvbhgSIAEoCUgEiAEBEhIKBWNhdXNlGBMgASgJSAWIAQFCCgoIX3N1YmplY3RCCwoJX3Rva2VuX2lkQg4KDF9hZG1pdHRlZF9ieUILCglfZW5kX3RpbWVCCQoHX3JlYXNvbkIICgZfY2F1c2UiHgoQRW5kU3RyZWFtUmVxdWVzdBIKCgJpZBgBIAEoCSI8ChFFbmRTdHJlYW1SZXNwb25zZRInCgZzdHJlYW0YASABKAsyFy5zYXRjYXN0LnYxLkFkbWluU3RyZWFtIjEKEkxpc3RUZW5hbnRzUmVxdWVzdBINCgVsaW1pdBgBIAEoDRIMCgRwYWdlGAIgASgJIpEBChNMaXN0VGVuYW50c1Jlc3BvbnNlEigKB3RlbmFudHMYASADKAsyFy5zYXRjYXN0LnYxLkFkbWluVGVuYW50EhEKCW5leHRfcGFnZRgCIAEoCRIQCghnYXRld2F5cxgDIAEoDRIrCgdtaXNzaW5nGAQgAygLMhouc2F0Y2FzdC52MS5NaXNzaW5nR2F0ZXdheSKBAQoLQWRtaW5UZW5hbnQSDgoGdGVuYW50GAEgASgJEg8KB3N0cmVhbXMYAiABKA0SDwoHd2F0Y2hlcxgDIAEoBBIbCg5zdG9yZWRfc2NyaXB0cxgEIAEoBEgAiAEBEhAKCHJlZnVzYWxzGAUgASgEQhEKD19zdG9yZWRfc2NyaXB0cyIxCg5TdWJqZWN0UmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSDwoHc3ViamVjdBgCIAEoCSJQCg9TdWJqZWN0UmVzcG9uc2USEAoIZ2F0ZXdheXMYASABKA0SKwoHbWlzc2luZxgCIAMoCzIaLnNhdGNhc3QudjEuTWlzc2luZ0dhdGV3YXkiMQoSTGlzdFJldm9rZWRSZXF1ZXN0Eg0KBWxpbWl0GAEgASgNEgwKBHBhZ2UYAiABKAkiVQoTTGlzdFJldm9rZWRSZXNwb25zZRIrCgdyZXZva2VkGAEgAygLMhouc2F0Y2FzdC52MS5SZXZva2VkU3ViamVjdBIRCgluZXh0X3BhZ2UYAiABKAkiPwoOUmV2b2tlZFN1YmplY3QSDgoGdGVuYW50GAEgASgJEg8KB3N1YmplY3QYAiABKAkSDAoEdGltZRgDIAEoDTLWAwoFQWRtaW4STgoLTGlzdFN0cmVhbXMSHi5zYXRjYXN0LnYxLkxpc3RTdHJlYW1zUmVxdWVzdBofLnNhdGNhc3QudjEuTGlzdFN0cmVhbXNSZXNwb25zZRJICglFbmRTdHJlYW0SHC5zYXRjYXN0LnYxLkVuZFN0cmVhbVJlcXVlc3QaHS5zYXRjYXN0LnYxLkVuZFN0cmVhbVJlc3BvbnNlEk4KC0xpc3RUZW5hbnRzEh4uc2F0Y2FzdC52MS5MaXN0VGVuYW50c1JlcXVlc3QaHy5zYXRjYXN0LnYxLkxpc3RUZW5hbnRzUmVzcG9uc2USSAoNUmV2b2tlU3ViamVjdBIaLnNhdGNhc3QudjEuU3ViamVjdFJlcXVlc3QaGy5zYXRjYXN0LnYxLlN1YmplY3RSZXNwb25zZRJJCg5SZXN0b3JlU3ViamVjdBIaLnNhdGNhc3QudjEuU3ViamVjdFJlcXVlc3QaGy5zYXRjYXN0LnYxLlN1YmplY3RSZXNwb25zZRJOCgtMaXN0UmV2b2tlZBIeLnNhdGNhc3QudjEuTGlzdFJldm9rZWRSZXF1ZXN0Gh8uc2F0Y2FzdC52MS5MaXN0UmV2b2tlZFJlc3BvbnNlQjdaNWdpdGh1Yi5jb20vc2F0Y2FzdC9zYXRjYXN0L3Byb3RvL3NhdGNhc3QvdjE7c2F0Y2FzdHYxYgZwcm90bzM");
+  fileDesc("ChZzYXRjYXN0L3YxL2FkbWluLnByb3RvEgpzYXRjYXN0LnYxIjAKDk1pc3NpbmdHYXRld2F5Eg8KB2dhdGV3YXkYASABKAkSDQoFY2F1c2UYAiABKAkiFgoUQ2x1c3RlclN0YXR1c1JlcXVlc3QiwgIKFUNsdXN0ZXJTdGF0dXNSZXNwb25zZRIQCghwcm9ibGVtcxgBIAMoCRIpCgVjaGFpbhgCIAEoCzIaLnNhdGNhc3QudjEuU3RhdHVzUmVzcG9uc2USKgoKcHVibGlzaGVycxgDIAMoCzIWLnNhdGNhc3QudjEuUm9sZVN0YXR1cxIOCgZzaGFyZHMYBCABKA0SKAoIZ2F0ZXdheXMYBSADKAsyFi5zYXRjYXN0LnYxLlJvbGVTdGF0dXMSJwoHa2VlcGVycxgGIAMoCzIWLnNhdGNhc3QudjEuUm9sZVN0YXR1cxIaCg1sZWRnZXJfaGVpZ2h0GAcgASgNSACIAQESLwoKY29uZGl0aW9ucxgIIAMoCzIbLnNhdGNhc3QudjEuUmFpc2VkQ29uZGl0aW9uQhAKDl9sZWRnZXJfaGVpZ2h0IkgKClJvbGVTdGF0dXMSDAoEbmFtZRgBIAEoCRIOCgZhY3RpdmUYAiABKAgSEgoFY2F1c2UYAyABKAlIAIgBAUIICgZfY2F1c2UiMAoPUmFpc2VkQ29uZGl0aW9uEgwKBGtpbmQYASABKAkSDwoHbWVzc2FnZRgCIAEoCSJyChJMaXN0U3RyZWFtc1JlcXVlc3QSDgoGdGVuYW50GAEgASgJEg8KB3N1YmplY3QYAiABKAkSDQoFZW5kZWQYAyABKAgSDwoHc2xvd2VzdBgEIAEoCBINCgVsaW1pdBgFIAEoDRIMCgRwYWdlGAYgASgJIqABChNMaXN0U3RyZWFtc1Jlc3BvbnNlEigKB3N0cmVhbXMYASADKAsyFy5zYXRjYXN0LnYxLkFkbWluU3RyZWFtEg0KBXRvdGFsGAIgASgNEhEKCW5leHRfcGFnZRgDIAEoCRIQCghnYXRld2F5cxgEIAEoDRIrCgdtaXNzaW5nGAUgAygLMhouc2F0Y2FzdC52MS5NaXNzaW5nR2F0ZXdheSK/AwoLQWRtaW5TdHJlYW0SCgoCaWQYASABKAkSDgoGdGVuYW50GAIgASgJEhQKB3N1YmplY3QYAyABKAlIAIgBARIVCgh0b2tlbl9pZBgEIAEoCUgBiAEBEhgKC2FkbWl0dGVkX2J5GAUgASgJSAKIAQESDwoHZ2F0ZXdheRgGIAEoCRIRCgl0cmFuc3BvcnQYByABKAkSDwoHYWRkcmVzcxgIIAEoCRITCgthZ2Vfc2Vjb25kcxgJIAEoDRIPCgd3YXRjaGVzGAogASgNEhIKCmxhZ19ldmVudHMYCyABKA0SDgoGbGFnX21zGAwgASgNEhMKC3dhaXRpbmdfZm9yGA0gASgJEgwKBHNlbnQYDiABKAQSDgoGbGFnZ2VkGA8gASgNEhAKCHJlZnVzYWxzGBAgASgNEhUKCGVuZF90aW1lGBEgASgNSAOIAQESEwoGcmVhc29uGBIgASgJSASIAQESEgoFY2F1c2UYEyABKAlIBYgBAUIKCghfc3ViamVjdEILCglfdG9rZW5faWRCDgoMX2FkbWl0dGVkX2J5QgsKCV9lbmRfdGltZUIJCgdfcmVhc29uQggKBl9jYXVzZSIeChBFbmRTdHJlYW1SZXF1ZXN0EgoKAmlkGAEgASgJIjwKEUVuZFN0cmVhbVJlc3BvbnNlEicKBnN0cmVhbRgBIAEoCzIXLnNhdGNhc3QudjEuQWRtaW5TdHJlYW0iMQoSTGlzdFRlbmFudHNSZXF1ZXN0Eg0KBWxpbWl0GAEgASgNEgwKBHBhZ2UYAiABKAkikQEKE0xpc3RUZW5hbnRzUmVzcG9uc2USKAoHdGVuYW50cxgBIAMoCzIXLnNhdGNhc3QudjEuQWRtaW5UZW5hbnQSEQoJbmV4dF9wYWdlGAIgASgJEhAKCGdhdGV3YXlzGAMgASgNEisKB21pc3NpbmcYBCADKAsyGi5zYXRjYXN0LnYxLk1pc3NpbmdHYXRld2F5IoEBCgtBZG1pblRlbmFudBIOCgZ0ZW5hbnQYASABKAkSDwoHc3RyZWFtcxgCIAEoDRIPCgd3YXRjaGVzGAMgASgEEhsKDnN0b3JlZF9zY3JpcHRzGAQgASgESACIAQESEAoIcmVmdXNhbHMYBSABKARCEQoPX3N0b3JlZF9zY3JpcHRzIjEKDlN1YmplY3RSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIPCgdzdWJqZWN0GAIgASgJIlAKD1N1YmplY3RSZXNwb25zZRIQCghnYXRld2F5cxgBIAEoDRIrCgdtaXNzaW5nGAIgAygLMhouc2F0Y2FzdC52MS5NaXNzaW5nR2F0ZXdheSIxChJMaXN0UmV2b2tlZFJlcXVlc3QSDQoFbGltaXQYASABKA0SDAoEcGFnZRgCIAEoCSJVChNMaXN0UmV2b2tlZFJlc3BvbnNlEisKB3Jldm9rZWQYASADKAsyGi5zYXRjYXN0LnYxLlJldm9rZWRTdWJqZWN0EhEKCW5leHRfcGFnZRgCIAEoCSI/Cg5SZXZva2VkU3ViamVjdBIOCgZ0ZW5hbnQYASABKAkSDwoHc3ViamVjdBgCIAEoCRIMCgR0aW1lGAMgASgNMqwECgVBZG1pbhJUCg1DbHVzdGVyU3RhdHVzEiAuc2F0Y2FzdC52MS5DbHVzdGVyU3RhdHVzUmVxdWVzdBohLnNhdGNhc3QudjEuQ2x1c3RlclN0YXR1c1Jlc3BvbnNlEk4KC0xpc3RTdHJlYW1zEh4uc2F0Y2FzdC52MS5MaXN0U3RyZWFtc1JlcXVlc3QaHy5zYXRjYXN0LnYxLkxpc3RTdHJlYW1zUmVzcG9uc2USSAoJRW5kU3RyZWFtEhwuc2F0Y2FzdC52MS5FbmRTdHJlYW1SZXF1ZXN0Gh0uc2F0Y2FzdC52MS5FbmRTdHJlYW1SZXNwb25zZRJOCgtMaXN0VGVuYW50cxIeLnNhdGNhc3QudjEuTGlzdFRlbmFudHNSZXF1ZXN0Gh8uc2F0Y2FzdC52MS5MaXN0VGVuYW50c1Jlc3BvbnNlEkgKDVJldm9rZVN1YmplY3QSGi5zYXRjYXN0LnYxLlN1YmplY3RSZXF1ZXN0Ghsuc2F0Y2FzdC52MS5TdWJqZWN0UmVzcG9uc2USSQoOUmVzdG9yZVN1YmplY3QSGi5zYXRjYXN0LnYxLlN1YmplY3RSZXF1ZXN0Ghsuc2F0Y2FzdC52MS5TdWJqZWN0UmVzcG9uc2USTgoLTGlzdFJldm9rZWQSHi5zYXRjYXN0LnYxLkxpc3RSZXZva2VkUmVxdWVzdBofLnNhdGNhc3QudjEuTGlzdFJldm9rZWRSZXNwb25zZUI3WjVnaXRodWIuY29tL3NhdGNhc3Qvc2F0Y2FzdC9wcm90by9zYXRjYXN0L3YxO3NhdGNhc3R2MWIGcHJvdG8z", [file_satcast_v1_chain]);
 
 /**
  * A gateway that is missing from an answer, or has not done what was asked.
@@ -39,6 +41,140 @@ export type MissingGateway = Message<"satcast.v1.MissingGateway"> & {
  */
 export const MissingGatewaySchema: GenMessage<MissingGateway> = /*@__PURE__*/
   messageDesc(file_satcast_v1_admin, 0);
+
+/**
+ * @generated from message satcast.v1.ClusterStatusRequest
+ */
+export type ClusterStatusRequest = Message<"satcast.v1.ClusterStatusRequest"> & {
+};
+
+/**
+ * Describes the message satcast.v1.ClusterStatusRequest.
+ * Use `create(ClusterStatusRequestSchema)` to create a new message.
+ */
+export const ClusterStatusRequestSchema: GenMessage<ClusterStatusRequest> = /*@__PURE__*/
+  messageDesc(file_satcast_v1_admin, 1);
+
+/**
+ * @generated from message satcast.v1.ClusterStatusResponse
+ */
+export type ClusterStatusResponse = Message<"satcast.v1.ClusterStatusResponse"> & {
+  /**
+   * What needs an operator, a sentence each. It is empty if all is well.
+   *
+   * @generated from field: repeated string problems = 1;
+   */
+  problems: string[];
+
+  /**
+   * Absent if no publisher answers.
+   *
+   * @generated from field: satcast.v1.StatusResponse chain = 2;
+   */
+  chain?: StatusResponse | undefined;
+
+  /**
+   * The publisher that the answering gateway reads, and then each of its other servers.
+   *
+   * @generated from field: repeated satcast.v1.RoleStatus publishers = 3;
+   */
+  publishers: RoleStatus[];
+
+  /**
+   * The shards that the answering gateway hears.
+   *
+   * @generated from field: uint32 shards = 4;
+   */
+  shards: number;
+
+  /**
+   * @generated from field: repeated satcast.v1.RoleStatus gateways = 5;
+   */
+  gateways: RoleStatus[];
+
+  /**
+   * @generated from field: repeated satcast.v1.RoleStatus keepers = 6;
+   */
+  keepers: RoleStatus[];
+
+  /**
+   * The block up to which the ledgers are written. Absent if there are none, or the database does not answer.
+   *
+   * @generated from field: optional uint32 ledger_height = 7;
+   */
+  ledgerHeight?: number | undefined;
+
+  /**
+   * The alerts that are raised.
+   *
+   * @generated from field: repeated satcast.v1.RaisedCondition conditions = 8;
+   */
+  conditions: RaisedCondition[];
+};
+
+/**
+ * Describes the message satcast.v1.ClusterStatusResponse.
+ * Use `create(ClusterStatusResponseSchema)` to create a new message.
+ */
+export const ClusterStatusResponseSchema: GenMessage<ClusterStatusResponse> = /*@__PURE__*/
+  messageDesc(file_satcast_v1_admin, 2);
+
+/**
+ * How one process stands.
+ *
+ * @generated from message satcast.v1.RoleStatus
+ */
+export type RoleStatus = Message<"satcast.v1.RoleStatus"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Whether it is the publisher in use, or the keeper that leads.
+   *
+   * @generated from field: bool active = 2;
+   */
+  active: boolean;
+
+  /**
+   * Why it could not do its work, or absent.
+   *
+   * @generated from field: optional string cause = 3;
+   */
+  cause?: string | undefined;
+};
+
+/**
+ * Describes the message satcast.v1.RoleStatus.
+ * Use `create(RoleStatusSchema)` to create a new message.
+ */
+export const RoleStatusSchema: GenMessage<RoleStatus> = /*@__PURE__*/
+  messageDesc(file_satcast_v1_admin, 3);
+
+/**
+ * @generated from message satcast.v1.RaisedCondition
+ */
+export type RaisedCondition = Message<"satcast.v1.RaisedCondition"> & {
+  /**
+   * As a status event names it, such as "disk_low".
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string message = 2;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message satcast.v1.RaisedCondition.
+ * Use `create(RaisedConditionSchema)` to create a new message.
+ */
+export const RaisedConditionSchema: GenMessage<RaisedCondition> = /*@__PURE__*/
+  messageDesc(file_satcast_v1_admin, 4);
 
 /**
  * @generated from message satcast.v1.ListStreamsRequest
@@ -92,7 +228,7 @@ export type ListStreamsRequest = Message<"satcast.v1.ListStreamsRequest"> & {
  * Use `create(ListStreamsRequestSchema)` to create a new message.
  */
 export const ListStreamsRequestSchema: GenMessage<ListStreamsRequest> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 1);
+  messageDesc(file_satcast_v1_admin, 5);
 
 /**
  * @generated from message satcast.v1.ListStreamsResponse
@@ -135,7 +271,7 @@ export type ListStreamsResponse = Message<"satcast.v1.ListStreamsResponse"> & {
  * Use `create(ListStreamsResponseSchema)` to create a new message.
  */
 export const ListStreamsResponseSchema: GenMessage<ListStreamsResponse> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 2);
+  messageDesc(file_satcast_v1_admin, 6);
 
 /**
  * A stream as it stands, or as it stood when it ended.
@@ -272,7 +408,7 @@ export type AdminStream = Message<"satcast.v1.AdminStream"> & {
  * Use `create(AdminStreamSchema)` to create a new message.
  */
 export const AdminStreamSchema: GenMessage<AdminStream> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 3);
+  messageDesc(file_satcast_v1_admin, 7);
 
 /**
  * @generated from message satcast.v1.EndStreamRequest
@@ -289,7 +425,7 @@ export type EndStreamRequest = Message<"satcast.v1.EndStreamRequest"> & {
  * Use `create(EndStreamRequestSchema)` to create a new message.
  */
 export const EndStreamRequestSchema: GenMessage<EndStreamRequest> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 4);
+  messageDesc(file_satcast_v1_admin, 8);
 
 /**
  * @generated from message satcast.v1.EndStreamResponse
@@ -306,7 +442,7 @@ export type EndStreamResponse = Message<"satcast.v1.EndStreamResponse"> & {
  * Use `create(EndStreamResponseSchema)` to create a new message.
  */
 export const EndStreamResponseSchema: GenMessage<EndStreamResponse> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 5);
+  messageDesc(file_satcast_v1_admin, 9);
 
 /**
  * @generated from message satcast.v1.ListTenantsRequest
@@ -332,7 +468,7 @@ export type ListTenantsRequest = Message<"satcast.v1.ListTenantsRequest"> & {
  * Use `create(ListTenantsRequestSchema)` to create a new message.
  */
 export const ListTenantsRequestSchema: GenMessage<ListTenantsRequest> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 6);
+  messageDesc(file_satcast_v1_admin, 10);
 
 /**
  * @generated from message satcast.v1.ListTenantsResponse
@@ -368,7 +504,7 @@ export type ListTenantsResponse = Message<"satcast.v1.ListTenantsResponse"> & {
  * Use `create(ListTenantsResponseSchema)` to create a new message.
  */
 export const ListTenantsResponseSchema: GenMessage<ListTenantsResponse> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 7);
+  messageDesc(file_satcast_v1_admin, 11);
 
 /**
  * A tenant's use of the region.
@@ -411,7 +547,7 @@ export type AdminTenant = Message<"satcast.v1.AdminTenant"> & {
  * Use `create(AdminTenantSchema)` to create a new message.
  */
 export const AdminTenantSchema: GenMessage<AdminTenant> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 8);
+  messageDesc(file_satcast_v1_admin, 12);
 
 /**
  * @generated from message satcast.v1.SubjectRequest
@@ -433,7 +569,7 @@ export type SubjectRequest = Message<"satcast.v1.SubjectRequest"> & {
  * Use `create(SubjectRequestSchema)` to create a new message.
  */
 export const SubjectRequestSchema: GenMessage<SubjectRequest> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 9);
+  messageDesc(file_satcast_v1_admin, 13);
 
 /**
  * @generated from message satcast.v1.SubjectResponse
@@ -457,7 +593,7 @@ export type SubjectResponse = Message<"satcast.v1.SubjectResponse"> & {
  * Use `create(SubjectResponseSchema)` to create a new message.
  */
 export const SubjectResponseSchema: GenMessage<SubjectResponse> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 10);
+  messageDesc(file_satcast_v1_admin, 14);
 
 /**
  * @generated from message satcast.v1.ListRevokedRequest
@@ -483,7 +619,7 @@ export type ListRevokedRequest = Message<"satcast.v1.ListRevokedRequest"> & {
  * Use `create(ListRevokedRequestSchema)` to create a new message.
  */
 export const ListRevokedRequestSchema: GenMessage<ListRevokedRequest> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 11);
+  messageDesc(file_satcast_v1_admin, 15);
 
 /**
  * @generated from message satcast.v1.ListRevokedResponse
@@ -507,7 +643,7 @@ export type ListRevokedResponse = Message<"satcast.v1.ListRevokedResponse"> & {
  * Use `create(ListRevokedResponseSchema)` to create a new message.
  */
 export const ListRevokedResponseSchema: GenMessage<ListRevokedResponse> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 12);
+  messageDesc(file_satcast_v1_admin, 16);
 
 /**
  * A subject whose signed tokens are refused.
@@ -538,7 +674,7 @@ export type RevokedSubject = Message<"satcast.v1.RevokedSubject"> & {
  * Use `create(RevokedSubjectSchema)` to create a new message.
  */
 export const RevokedSubjectSchema: GenMessage<RevokedSubject> = /*@__PURE__*/
-  messageDesc(file_satcast_v1_admin, 13);
+  messageDesc(file_satcast_v1_admin, 17);
 
 /**
  * Any gateway answers for all of its region. Every method needs admin, and none shows a secret or a watched item.
@@ -546,6 +682,16 @@ export const RevokedSubjectSchema: GenMessage<RevokedSubject> = /*@__PURE__*/
  * @generated from service satcast.v1.Admin
  */
 export const Admin: GenService<{
+  /**
+   * Whether the cluster is well, and how each of its parts stands.
+   *
+   * @generated from rpc satcast.v1.Admin.ClusterStatus
+   */
+  clusterStatus: {
+    methodKind: "unary";
+    input: typeof ClusterStatusRequestSchema;
+    output: typeof ClusterStatusResponseSchema;
+  },
   /**
    * The open streams, oldest first, or those that have ended lately, newest first.
    *
