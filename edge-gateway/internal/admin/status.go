@@ -84,7 +84,9 @@ func (a *Admin) notePublisher(ctx context.Context, s status, chain func(context.
 	if head.Unsynced != "" {
 		s.complain("not in sync: %s", head.Unsynced)
 	}
-	s.Chain, err = chain(ctx)
+	if a.cfg.Engine.View().Network() != nil { // or the gateway has yet to reach the log, and says so itself
+		s.Chain, err = chain(ctx)
+	}
 	return err
 }
 

@@ -117,7 +117,7 @@ type ClusterStatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What needs an operator, a sentence each. It is empty if all is well.
 	Problems []string `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
-	// Absent if no publisher answers.
+	// Absent if no publisher answers, or the gateway has just started.
 	Chain *StatusResponse `protobuf:"bytes,2,opt,name=chain,proto3" json:"chain,omitempty"`
 	// The publisher that the answering gateway reads, and then each of its other servers.
 	Publishers []*RoleStatus `protobuf:"bytes,3,rep,name=publishers,proto3" json:"publishers,omitempty"`

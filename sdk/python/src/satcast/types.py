@@ -216,7 +216,7 @@ class ClusterStatusResponse:
     problems: list[str]
     """What needs an operator, a sentence each. It is empty if all is well."""
     chain: StatusResponse | None = None
-    """Absent if no publisher answers."""
+    """Absent if no publisher answers, or the gateway has just started."""
     publishers: list[RoleStatus]
     """The publisher that the answering gateway reads, and then each of its other servers."""
     shards: int

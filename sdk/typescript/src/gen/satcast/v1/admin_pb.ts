@@ -67,7 +67,7 @@ export type ClusterStatusResponse = Message<"satcast.v1.ClusterStatusResponse"> 
   problems: string[];
 
   /**
-   * Absent if no publisher answers.
+   * Absent if no publisher answers, or the gateway has just started.
    *
    * @generated from field: satcast.v1.StatusResponse chain = 2;
    */
