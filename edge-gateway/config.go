@@ -10,7 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/satcast/satcast/edge-gateway/internal/httpserver"
+	"github.com/satcast/satcast/edge-gateway/internal/quota"
 	"github.com/satcast/satcast/internal/bip352"
+	"github.com/satcast/satcast/internal/certs"
 	"github.com/satcast/satcast/internal/ledger"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
@@ -25,7 +27,7 @@ type Config struct {
 	RingEvents  uint32   `default:"32768" help:"How many events a client may fall behind before it is lagged."`
 	DigestCache uint32   `name:"digest-cache" default:"256" placeholder:"MB" help:"Memory for past blocks that streams catch up on or rescan, in megabytes."`
 	AuthFile    string   `name:"authfile" type:"path" placeholder:"FILE" help:"Token file. Without one, no token is needed."`
-	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits."`
+	Redis       string   `placeholder:"URL" help:"Redis in which gateways share quotas and rate limits: redis://, redis+sentinel:// or redis+cluster://, or rediss for TLS."`
 	AllowOrigin []string `placeholder:"ORIGIN" help:"A web origin that may connect, such as https://wallet.example or https://*.example, or * for all. May be repeated."`
 
 	SilenceLimit time.Duration `default:"30s" help:"How long streams may wait for the log or a shard before they are ended; 0 is for ever."`
@@ -56,6 +58,10 @@ type Config struct {
 	HTTPCert        string   `name:"streamwstlscert" type:"path" placeholder:"FILE" help:"Certificate for TLS on --http."`
 	HTTPKey         string   `name:"streamwstlskey" type:"path" placeholder:"FILE" help:"Its key."`
 
+	RedisCA   string `name:"redis-tls-ca" type:"path" placeholder:"FILE" help:"Trust only these authorities for --redis."`
+	RedisCert string `name:"redis-tls-cert" type:"path" placeholder:"FILE" help:"Client certificate to show to --redis."`
+	RedisKey  string `name:"redis-tls-key" type:"path" placeholder:"FILE" help:"Its key."`
+
 	// AllowUnauthenticated lets the listeners leave loopback without credentials.
 	AllowUnauthenticated bool                  `kong:"-"`
 	Log                  *slog.Logger          `kong:"-"`
@@ -68,6 +74,18 @@ type Config struct {
 	Curve *bip352.Pool `kong:"-"`
 	// Scheduler shares the process's processors.
 	Scheduler *schedule.Scheduler `kong:"-"`
+}
+
+func (c *Config) grpcTLS() certs.Config {
+	return certs.Config{CertFile: c.GRPCCert, KeyFile: c.GRPCKey, ClientCAFile: c.GRPCClientCA, AllowedClients: c.GRPCClientNames}
+}
+
+func (c *Config) httpTLS() certs.Config {
+	return certs.Config{CertFile: c.HTTPCert, KeyFile: c.HTTPKey}
+}
+
+func (c *Config) redisTLS() quota.TLSFiles {
+	return quota.TLSFiles{CA: c.RedisCA, Cert: c.RedisCert, Key: c.RedisKey}
 }
 
 // minSilenceLimit is two heartbeats.

@@ -58,14 +58,13 @@ func Open(cfg Config, conn *bus.Conn) (*Gateway, error) {
 
 func (g *Gateway) open(conn *bus.Conn) (err error) {
 	cfg := &g.cfg
-	grpcFiles := certs.Config{CertFile: cfg.GRPCCert, KeyFile: cfg.GRPCKey, ClientCAFile: cfg.GRPCClientCA, AllowedClients: cfg.GRPCClientNames}
-	if g.grpc, err = g.listen(cfg.GRPC, grpcFiles); err != nil {
+	if g.grpc, err = g.listen(cfg.GRPC, cfg.grpcTLS()); err != nil {
 		return fmt.Errorf("--grpc: %w", err)
 	}
-	if g.http, err = g.listen(cfg.HTTP, certs.Config{CertFile: cfg.HTTPCert, KeyFile: cfg.HTTPKey}); err != nil {
+	if g.http, err = g.listen(cfg.HTTP, cfg.httpTLS()); err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
-	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
+	if g.tenants, err = tenant.Open(tenant.Config{AuthFile: cfg.AuthFile, RedisURL: cfg.Redis, RedisTLS: cfg.redisTLS(), Log: cfg.Log, Metrics: cfg.Metrics}); err != nil {
 		return err
 	}
 	limits, err := cfg.limits()
@@ -89,7 +88,7 @@ func (g *Gateway) open(conn *bus.Conn) (err error) {
 }
 
 func (g *Gateway) listen(addr string, files certs.Config) (e endpoint, err error) {
-	if files.CertFile+files.KeyFile+files.ClientCAFile != "" || len(files.AllowedClients) > 0 {
+	if files.Given() {
 		files.Log = g.cfg.Log
 		store, err := certs.Load(files)
 		if err != nil {

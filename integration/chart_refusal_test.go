@@ -92,6 +92,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"gateway.options.database=postgres://me:secret@db/satcast":          "database would put a secret",
 		"keeper.options.event-retention=1":                                  "only with database.existingSecret",
 		"database.existingSecret=db,keeper=null":                            "needs the keeper's values",
+		"redis.caSecret=ca":                                                 "need redis.mode=external",
 		"redis.mode=external":                                               "needs redis.existingSecret",
 		"gateway.auth.enabled=false,gateway.auth.existingSecret=t":          "would admit everyone",
 		"gateway.replicas=11":                                               "above gateway.autoscaling.maxReplicas",

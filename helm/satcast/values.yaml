@@ -237,8 +237,15 @@ redis:
   # none      each gateway applies the full limits alone
   mode: bundled
   # For bundled, a Secret with the key `password`. It goes into a URL, so keep to letters and digits.
-  # For external, a Secret with the key `url`: redis://[user:password@]host:port[/db], or rediss://.
+  # For external, a Secret with the key `url`, which is one of these, with rediss for TLS:
+  #   redis://[USER:PASSWORD@]HOST:PORT[/DB]
+  #   redis+sentinel://[USER:PASSWORD@]HOST:PORT,HOST:PORT/MASTER[/DB]
+  #   redis+cluster://[USER:PASSWORD@]HOST:PORT,HOST:PORT
   existingSecret: ""
+  # For external with TLS: a Secret with the key `ca.crt`, if Redis's authority is private, and
+  # one with `tls.crt` and `tls.key`, if Redis asks its clients for a certificate.
+  caSecret: ""
+  clientCertSecret: ""
   image: redis:7.2-alpine
   resources:
     requests: {cpu: 50m, memory: 64Mi}

@@ -30,6 +30,11 @@ type Config struct {
 	Log            *slog.Logger // Nil discards.
 }
 
+// Given reports whether the options ask for TLS at all.
+func (c Config) Given() bool {
+	return c.CertFile+c.KeyFile+c.ClientCAFile != "" || len(c.AllowedClients) > 0
+}
+
 // Store holds the last good certificate and client CA. It is safe for concurrent use.
 type Store struct {
 	cfg         Config

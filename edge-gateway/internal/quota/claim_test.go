@@ -203,7 +203,7 @@ func TestAGatewayThatOutsleptItsLeaseGivesWay(t *testing.T) {
 	for i := range streams {
 		old = append(old, open(a, fmt.Sprint(i)))
 	}
-	check(t, client.ZRem(t.Context(), leasesKey, a.store.(*redisStore).gateway).Err())
+	check(t, client.ZRem(t.Context(), keyPrefix+leasesKey, a.store.(*redisStore).gateway).Err())
 	for i := range streams {
 		open(b, fmt.Sprint(i))
 	}

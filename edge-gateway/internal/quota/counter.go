@@ -32,7 +32,8 @@ const (
 
 // Config configures a Counter.
 type Config struct {
-	RedisURL string                // Empty counts in memory only.
+	RedisURL string // Empty counts in memory only.
+	RedisTLS TLSFiles
 	Log      *slog.Logger          // Nil discards.
 	Metrics  prometheus.Registerer // Nil registers nothing.
 }
@@ -47,6 +48,8 @@ type Counter struct {
 	// turn is held by the one goroutine that is using store. It is taken before mu, and mu is
 	// never held while Redis is asked.
 	turn chan struct{}
+	// complaint is the last that was logged of an outage. It is under the turn.
+	complaint complaint
 
 	mu      sync.Mutex
 	held    tally
@@ -58,17 +61,17 @@ type Counter struct {
 	settled time.Time  // Until then, Redis may lack other gateways' counts.
 }
 
-// New returns a Counter. It does not contact Redis, so only a bad URL is an error.
+// New returns a Counter. It does not contact Redis, so only a bad URL or TLS file is an error.
 func New(cfg Config) (*Counter, error) {
 	c := &Counter{log: cfg.Log, settle: settleTime, turn: make(chan struct{}, 1), held: tally{}, unsent: tally{}, claims: newClaims()}
 	if c.log == nil {
 		c.log = slog.New(slog.DiscardHandler)
 	}
-	if cfg.RedisURL != "" {
-		var err error
-		if c.store, err = newStore(cfg.RedisURL); err != nil {
-			return nil, err
-		}
+	var err error
+	if c.store, err = newStore(cfg.RedisURL, cfg.RedisTLS); err != nil {
+		return nil, err
+	}
+	if c.store != nil {
 		c.metrics = newMetrics(cfg.Metrics)
 		c.shared = true
 	}

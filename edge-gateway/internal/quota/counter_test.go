@@ -231,6 +231,19 @@ func TestBadURLsAreRefusedWithoutThePassword(t *testing.T) {
 		"redis://:12?hunter2@cache",
 		"redis://:12#hunter2@cache",
 		"hunter2:x@cache",
+		"redis+sentinel://:hunter2@a,b",
+		"redis+sentinel://:hunter2@a,,b/master",
+		"redis+sentinel://:hunter2@a,b/master/zero",
+		"redis+sentinel://hunter2:12/x@a,b/0",
+		"redis+sentinel://:x@hunter2/y@a,b",
+		"redis+sentinel://:x@hunter2/y?sentinel_password=@a,b/master",
+		"redis+sentinel://:x@hunter2/y#@a,b/master",
+		"redis+sentinel://a,user:hunter2/master",
+		"redis+sentinel://a/master?sentinel_password=x&hunter2",
+		"redis+sentinel://a/master?sentinel_password=hunter2%",
+		"redis+cluster://:hunter2@a,b/1",
+		"redis+cluster://a,b?sentinel_password=hunter2",
+		"redis+ring://:hunter2@a,b",
 	} {
 		_, err := New(Config{RedisURL: url})
 		if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "must look like") {

@@ -36,9 +36,14 @@ type gateway struct {
 // then left alone is dead.
 func newGateway(t *testing.T, url string) *gateway {
 	t.Helper()
+	return newSecureGateway(t, url, TLSFiles{})
+}
+
+func newSecureGateway(t *testing.T, url string, files TLSFiles) *gateway {
+	t.Helper()
 	g := &gateway{t: t, registry: prometheus.NewRegistry()}
 	var err error
-	if g.Counter, err = New(Config{RedisURL: url, Log: g.logs.Logger(), Metrics: g.registry}); err != nil {
+	if g.Counter, err = New(Config{RedisURL: url, RedisTLS: files, Log: g.logs.Logger(), Metrics: g.registry}); err != nil {
 		t.Fatal(err)
 	}
 	if g.store != nil {
@@ -138,4 +143,4 @@ func check(t *testing.T, err error) {
 }
 
 // heldKey names the gateway's counts in Redis.
-func (g *gateway) heldKey() string { return heldPrefix + g.store.(*redisStore).gateway }
+func (g *gateway) heldKey() string { return g.store.(*redisStore).heldKey() }

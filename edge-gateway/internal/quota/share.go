@@ -11,6 +11,13 @@ import (
 // which Redis serves nobody else. The rest go in the next.
 const maxBatch = 256
 
+const remindEvery = time.Minute
+
+type complaint struct {
+	at     time.Time
+	remedy string
+}
+
 // renew keeps the lease and sends the unsent changes, or tries to get back to Redis.
 func (c *Counter) renew(ctx context.Context) {
 	c.turn <- struct{}{}
@@ -32,6 +39,9 @@ func (c *Counter) renew(ctx context.Context) {
 	}
 	if err != nil {
 		c.metrics.errors.Inc()
+		if ctx.Err() == nil {
+			c.remind(ctx, err)
+		}
 		return
 	}
 	c.mu.Lock()
@@ -67,12 +77,24 @@ func (c *Counter) exchange(ctx context.Context) {
 	}
 	if err != nil {
 		c.metrics.errors.Inc()
-		c.log.ErrorContext(ctx, "Redis is unavailable; this gateway counts quotas and rate limits alone",
-			"redis", c.store.address(), "cause", err)
 		c.countAlone()
+		c.complain(ctx, "Redis is unavailable; this gateway counts quotas and rate limits alone", err, c.store.remedy(ctx, err))
 		return
 	}
 	c.metrics.up.Set(1)
+}
+
+// remind keeps an outage in the log for as long as it lasts, since clients notice nothing. It speaks at once if there
+// is something else to do, as when a Redis that was down comes back with another ACL.
+func (c *Counter) remind(ctx context.Context, err error) {
+	if remedy := c.store.remedy(ctx, err); remedy != c.complaint.remedy || time.Since(c.complaint.at) >= remindEvery {
+		c.complain(ctx, "this gateway still counts quotas and rate limits alone", err, remedy)
+	}
+}
+
+func (c *Counter) complain(ctx context.Context, message string, err error, remedy string) {
+	c.complaint = complaint{time.Now(), remedy}
+	c.log.ErrorContext(ctx, message, "redis", c.store.address(), "cause", err, "remedy", remedy)
 }
 
 // sendBatch leaves the requests in the queue if it fails.

@@ -3,11 +3,9 @@ package quota
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,28 +13,25 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
-
-	"github.com/satcast/satcast/internal/awake"
 )
 
 // What Redis holds. Every key expires unless it is renewed, so nothing needs cleaning up.
 const (
-	// keyPrefix carries the format's version.
+	// keyPrefix carries the format's version. The names below follow it, or endpoint.prefix.
 	keyPrefix = "satcast:quota:v1:"
 	// leasesKey is a sorted set of gateways, scored by the time of their last renewal.
-	leasesKey = keyPrefix + "leases"
+	leasesKey = "leases"
 	// heldPrefix and a gateway name a hash of its units by key. One expiry covers them all, which
 	// is why a renewal costs the same however many there are. The field "serial" numbers the last
 	// script applied, which exposes a copy that was lost or rolled back, and voids a late script.
-	heldPrefix = keyPrefix + "held:"
+	heldPrefix = "held:"
 	// In that hash, holderField and a claim's key hold its id and rank, and unitsField and the key its units.
 	holderField, unitsField = "n:", "u:"
 	// replacedPrefix and a gateway name a set of its claims' ids, which other gateways have ended
 	// since its last renewal.
-	replacedPrefix = keyPrefix + "replaced:"
+	replacedPrefix = "replaced:"
 	// ratePrefix and a key name a token bucket.
-	ratePrefix = keyPrefix + "rate:"
+	ratePrefix = "rate:"
 )
 
 const (
@@ -76,10 +71,13 @@ type store interface {
 	join(ctx context.Context, held tally, claims []claimState) error
 	exchange(ctx context.Context, changes tally, claims []claimState, batch []*request) (answers []answer, replaced []int64, err error)
 	leave(ctx context.Context) error
+	forbidden(ctx context.Context) ([]string, error)
+	remedy(ctx context.Context, err error) string
 }
 
 type redisStore struct {
-	options        *redis.Options
+	endpoint       *endpoint
+	prefix         string
 	exchangeScript *redis.Script
 	gateway        string
 	lease          time.Duration
@@ -88,44 +86,38 @@ type redisStore struct {
 	serial int64 // Of the last script sent.
 }
 
-func newStore(rawURL string) (store, error) {
-	options, err := redis.ParseURL(rawURL)
-	// The library's errors may quote the password, and it takes a # in one for the end of the URL.
-	if err != nil || strings.Contains(rawURL, "#") {
-		return nil, errors.New("the Redis URL must look like redis://[user:password@]host:port[/db], " +
-			"with any special characters in the password percent-encoded")
+// newStore returns nil if there is no URL.
+func newStore(rawURL string, files TLSFiles) (store, error) {
+	if rawURL == "" && files != (TLSFiles{}) {
+		return nil, errors.New("--redis-tls-ca, --redis-tls-cert and --redis-tls-key need --redis")
+	} else if rawURL == "" {
+		return nil, nil
 	}
-	options.DialTimeout, options.Dialer = timeout, dialer(options.TLSConfig)
-	// A script must not run twice, and the Counter has its own way to recover.
-	options.MaxRetries, options.DialerRetries = -1, 1
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return &redisStore{options: options, exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
+	e, err := parseEndpoint(rawURL, files)
+	if err != nil {
+		return nil, err
+	}
+	return &redisStore{endpoint: e, prefix: e.prefix(), exchangeScript: redis.NewScript(exchangeSource), gateway: rand.Text(), lease: leaseTime}, nil
 }
 
-// dialer makes connections that time out by themselves. Secure is nil for plain ones.
-func dialer(secure *tls.Config) func(ctx context.Context, network, addr string) (net.Conn, error) {
-	return func(ctx context.Context, network, addr string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, network, addr)
-		if err != nil {
-			return nil, err
-		}
-		if conn = awake.Conn(conn, timeout); secure != nil {
-			conn = tls.Client(conn, secure)
-		}
-		return conn, nil
+// address is the master's, or the URL's hosts while they name none.
+func (s *redisStore) address() string {
+	if s.client == nil {
+		return strings.Join(s.endpoint.hosts, ",")
 	}
+	return s.client.Options().Addr
 }
 
-func (s *redisStore) address() string { return s.options.Addr }
+func (s *redisStore) heldKey() string { return s.prefix + heldPrefix + s.gateway }
 
 // joined reports whether the store has ever tried to take its lease.
 func (s *redisStore) joined() bool { return s.serial > 0 }
 
 // connect starts with a new client, because one whose dials have failed backs off on its own.
-func (s *redisStore) connect(ctx context.Context) error {
+func (s *redisStore) connect(ctx context.Context) (err error) {
 	s.disconnect()
-	s.client = redis.NewClient(new(*s.options))
-	return s.client.Ping(ctx).Err()
+	s.client, err = s.endpoint.dial(ctx)
+	return err
 }
 
 func (s *redisStore) disconnect() {
@@ -139,7 +131,7 @@ func (s *redisStore) disconnect() {
 // other gateways never see a part of them.
 func (s *redisStore) join(ctx context.Context, held tally, claims []claimState) error {
 	s.serial++
-	draft := heldPrefix + s.gateway + ":" + strconv.FormatInt(s.serial, 10)
+	draft := s.heldKey() + ":" + strconv.FormatInt(s.serial, 10)
 	var pairs []any
 	for k, units := range held {
 		pairs = append(pairs, string(k), units)
@@ -156,7 +148,7 @@ func (s *redisStore) join(ctx context.Context, held tally, claims []claimState) 
 			return err
 		}
 	}
-	return s.client.Eval(ctx, joinSource, []string{leasesKey, heldPrefix + s.gateway, draft},
+	return s.client.Eval(ctx, joinSource, []string{s.prefix + leasesKey, s.heldKey(), draft},
 		s.gateway, s.lease.Milliseconds(), s.serial, len(pairs)/2).Err()
 }
 
@@ -187,8 +179,8 @@ const (
 // order. It also returns the ids of the claims that have lost their names, whose requests it has not applied.
 func (s *redisStore) exchange(ctx context.Context, changes tally, claims []claimState, batch []*request) ([]answer, []int64, error) {
 	s.serial++
-	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, heldPrefix, ratePrefix, lastWords.Microseconds(),
-		replacedPrefix, holderField, unitsField, len(changes)}
+	args := []any{s.gateway, s.lease.Milliseconds(), s.serial, s.prefix + heldPrefix, s.prefix + ratePrefix, lastWords.Microseconds(),
+		s.prefix + replacedPrefix, holderField, unitsField, len(changes)}
 	for k, units := range changes {
 		args = append(args, string(k), units)
 	}
@@ -203,7 +195,7 @@ func (s *redisStore) exchange(ctx context.Context, changes tally, claims []claim
 		}
 		args = appendLevels(append(args, string(req.kind), req.units, int64(req.since), string(name), id), req.levels)
 	}
-	reply, err := s.exchangeScript.Run(ctx, s.client, []string{leasesKey, heldPrefix + s.gateway}, args...).Int64Slice()
+	reply, err := s.exchangeScript.Run(ctx, s.client, []string{s.prefix + leasesKey, s.heldKey()}, args...).Int64Slice()
 	switch {
 	case errors.Is(err, redis.Nil):
 		return nil, nil, errLeaseLost
@@ -233,8 +225,8 @@ func (s *redisStore) exchange(ctx context.Context, changes tally, claims []claim
 
 func (s *redisStore) leave(ctx context.Context) error {
 	_, err := s.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
-		tx.ZRem(ctx, leasesKey, s.gateway)
-		tx.Unlink(ctx, heldPrefix+s.gateway, replacedPrefix+s.gateway)
+		tx.ZRem(ctx, s.prefix+leasesKey, s.gateway)
+		tx.Unlink(ctx, s.heldKey(), s.prefix+replacedPrefix+s.gateway)
 		return nil
 	})
 	return err

@@ -36,6 +36,7 @@ var (
 type Config struct {
 	AuthFile string                // Empty admits everyone, with every capability and no limits.
 	RedisURL string                // Empty counts in this gateway alone.
+	RedisTLS quota.TLSFiles        // For a URL that asks for TLS.
 	Log      *slog.Logger          // Nil discards.
 	Metrics  prometheus.Registerer // Nil registers nothing.
 }
@@ -72,7 +73,7 @@ func Open(cfg Config) (*Registry, error) {
 		}
 	}
 	var err error
-	if r.counter, err = quota.New(quota.Config{RedisURL: cfg.RedisURL, Log: r.log, Metrics: cfg.Metrics}); err != nil {
+	if r.counter, err = quota.New(quota.Config{RedisURL: cfg.RedisURL, RedisTLS: cfg.RedisTLS, Log: r.log, Metrics: cfg.Metrics}); err != nil {
 		return nil, err
 	}
 	r.metrics = newMetrics(cfg.Metrics)

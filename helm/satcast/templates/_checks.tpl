@@ -45,6 +45,9 @@
 {{- fail "publisher.zmq and publisher.peers belong in the hub: an edge region has no publisher" }}
 {{- end }}
 
+{{- if and (ne .redis.mode "external") (or .redis.caSecret .redis.clientCertSecret) }}
+{{- fail "redis.caSecret and redis.clientCertSecret need redis.mode=external" }}
+{{- end }}
 {{- if and (eq .redis.mode "external") (not .redis.existingSecret) }}
 {{- fail "redis.mode=external needs redis.existingSecret, a Secret with the key url" }}
 {{- end }}

@@ -28,6 +28,15 @@
 {{- $_ = set $env "SATCAST_REDIS" (printf "redis://:$(REDIS_PASSWORD)@%s:6379" (include "satcast.host" (list . "redis"))) }}
 {{- else if eq .Values.redis.mode "external" }}
 {{- $_ := set $secrets "SATCAST_REDIS" (list .Values.redis.existingSecret "url") }}
+{{- with .Values.redis.caSecret }}
+{{- $_ = set $files "redis-ca" (list . "ca.crt") }}
+{{- $_ = set $options "redis-tls-ca" "/etc/satcast/redis-ca/ca.crt" }}
+{{- end }}
+{{- with .Values.redis.clientCertSecret }}
+{{- $_ = set $files "redis-client" (list . "tls.crt" "tls.key") }}
+{{- $_ = set $options "redis-tls-cert" "/etc/satcast/redis-client/tls.crt" }}
+{{- $_ = set $options "redis-tls-key" "/etc/satcast/redis-client/tls.key" }}
+{{- end }}
 {{- end }}
 {{- with (.Values.database).existingSecret }}
 {{- $_ := set $secrets "SATCAST_DATABASE" (list . "url") }}
