@@ -3,6 +3,7 @@ package publisher
 import (
 	"errors"
 	"log/slog"
+	"path/filepath"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -63,6 +64,8 @@ type Config struct {
 	// warnings lists the conditions that stand, for the node's RPCs. Open sets it.
 	warnings func() []string
 }
+
+func (c *Config) dir() string { return filepath.Join(c.DataDir, string(c.Network)) }
 
 func (c *Config) check() error {
 	switch {

@@ -49,9 +49,12 @@ func (p *Publisher) HandOver(ctx context.Context) {
 	}
 }
 
+func (c *Config) peers() bus.ClientConfig {
+	return bus.ClientConfig{Bus: c.PeerPublishers, BusToken: c.BusToken, BusSecondToken: c.BusSecondToken, BusTLSCA: c.BusTLSCA}
+}
+
 func (p *Publisher) dialPeers() (err error) {
-	cfg := &p.cfg
-	p.peers, err = bus.DialPeers(bus.ClientConfig{Bus: cfg.PeerPublishers, BusToken: cfg.BusToken, BusSecondToken: cfg.BusSecondToken, BusTLSCA: cfg.BusTLSCA}, cfg.Log)
+	p.peers, err = bus.DialPeers(p.cfg.peers(), p.cfg.Log)
 	for _, conn := range p.peers {
 		p.closers = append(p.closers, func() error { conn.Close(); return nil })
 	}

@@ -131,7 +131,7 @@ func (p *Publisher) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (p *Publisher) dir() string { return filepath.Join(p.cfg.DataDir, string(p.cfg.Network)) }
+func (p *Publisher) dir() string { return p.cfg.dir() }
 
 // CookiePath returns the file that holds the RPC credential when no password is set.
 func (p *Publisher) CookiePath() string { return filepath.Join(p.dir(), ".cookie") }

@@ -42,10 +42,8 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range cfg.LoadBlock {
-		if _, err := os.Stat(path); err != nil {
-			return nil, fmt.Errorf("--loadblock: %w", err)
-		}
+	if err := cfg.checkBlockFiles(); err != nil {
+		return nil, err
 	}
 	n, err := node.Open(node.Config{
 		Dir:             dir,
@@ -80,6 +78,15 @@ func openNode(cfg *Config, dir string, judge *insync.Judge) (*chainSource, error
 		run:      func(ctx context.Context) error { return runNode(ctx, n, peers, judge, cfg.LoadBlock) },
 		close:    func() error { return errors.Join(peers.Close(), n.Close()) },
 	}, nil
+}
+
+func (c *Config) checkBlockFiles() error {
+	for _, path := range c.LoadBlock {
+		if _, err := os.Stat(path); err != nil {
+			return fmt.Errorf("--loadblock: %w", err)
+		}
+	}
+	return nil
 }
 
 // runNode imports before it talks to peers. Neither waits for the saved mempool.

@@ -38,6 +38,8 @@ type Config struct {
 	Metrics              prometheus.Registerer `kong:"-"`
 }
 
+func (c *Config) dir() string { return filepath.Join(c.DataDir, "relay") }
+
 // Relay is an open relay.
 type Relay struct {
 	cfg      Config
@@ -68,7 +70,7 @@ func Open(cfg Config) (*Relay, error) {
 }
 
 func (r *Relay) open() (err error) {
-	dir := filepath.Join(r.cfg.DataDir, "relay")
+	dir := r.cfg.dir()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -39,6 +39,8 @@ func respell(app *kong.Application, args []string) ([]string, error) {
 			}
 		case descriptor.HoldsPrivateKey(args[i]):
 			return nil, descriptor.ErrPrivateKey
+		case dashed && command.Name == "doctor":
+			return nil, errors.New("options go after the role to check, as in satcast doctor run --config FILE")
 		case dashed && len(command.Children) > 0:
 			return nil, errors.New("options go after the command, as in satcast run --network mainnet; see satcast --help")
 		case dashed:

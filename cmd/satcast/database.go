@@ -21,9 +21,21 @@ type databaseOptions struct {
 	Database string `placeholder:"URL" help:"PostgreSQL for ledgers, as postgres://USER:PASSWORD@HOST/DATABASE (default: SQLite in the data folder for run, otherwise no ledgers)."`
 }
 
+// required is for a keeper.
+func (o databaseOptions) required() error {
+	if o.Database == "" {
+		return errors.New("a keeper needs --database")
+	}
+	return nil
+}
+
+func sqlitePath(dataDir string, network chain.Network) string {
+	return filepath.Join(dataDir, string(network), ledger.FileName)
+}
+
 // openSQLite is for a process that has locked the data folder.
 func (p *process) openSQLite(ctx context.Context, dataDir string, network chain.Network) (*ledger.Store, error) {
-	path := filepath.Join(dataDir, string(network), ledger.FileName)
+	path := sqlitePath(dataDir, network)
 	store, err := ledger.OpenSQLite(path, p.log)
 	if err == nil {
 		p.closers = append(p.closers, store.Close)

@@ -65,19 +65,29 @@ Ask the node:
 
 `))
 
-// prepareDemo turns the address index on, and gives the demo a temporary folder unless it has one of its own.
-func prepareDemo(p *process, cfg *publisher.Config) error {
+// demoFolder starts the name of a temporary one.
+const demoFolder = "satcast-demo-"
+
+func checkDemo(cfg *publisher.Config) error {
 	if cfg.Network != chain.Regtest {
 		return errors.New("--demo runs on regtest only")
 	}
 	if cfg.Core.RPC != "" {
 		return errors.New("--demo mines on the embedded node, which does not run with --core-rpc")
 	}
+	return nil
+}
+
+// prepareDemo turns the address index on, and gives the demo a temporary folder unless it has one of its own.
+func prepareDemo(p *process, cfg *publisher.Config) error {
+	if err := checkDemo(cfg); err != nil {
+		return err
+	}
 	cfg.AddressIndex = true
 	if cfg.DataDir != "" {
 		return nil
 	}
-	dir, err := os.MkdirTemp("", "satcast-demo-")
+	dir, err := os.MkdirTemp("", demoFolder)
 	if err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ type commandLine struct {
 	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
 	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket, SSE and HTTP."`
 	Keeper    keeperCommand    `cmd:"" help:"Keep the stored ledgers up to date, and deliver their webhooks."`
+	Doctor    doctorCommands   `cmd:"" help:"Check a role's options and what they name, and change nothing."`
 	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
 	Watch     watchCommand     `cmd:"" help:"Print each payment to addresses or wallets, from pending to final."`
 	History   historyCommand   `cmd:"" help:"Print the past payments and the balance of addresses or wallets."`

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -139,8 +138,8 @@ type keeperCommand struct {
 }
 
 func (c *keeperCommand) Run(ctx context.Context, reparse reparser) error {
-	if c.Ledgers.Database == "" {
-		return errors.New("a keeper needs --database")
+	if err := c.Ledgers.required(); err != nil {
+		return err
 	}
 	return serve(ctx, &c.Common, reparse, func(_ context.Context, p *process) error {
 		store, err := p.openPostgres(c.Ledgers.Database, p.dialer(c.Bus))

@@ -108,13 +108,9 @@ func dialURLs(urls []*url.URL, cfg ClientConfig, log *slog.Logger) (*Conn, error
 	if err != nil {
 		return nil, err
 	}
-	secure, err := clientTLS(p, cfg.BusTLSCA, urls...)
+	options, err := linkOptions(p, cfg.BusTLSCA, urls...)
 	if err != nil {
 		return nil, err
-	}
-	options := []nats.Option{nats.RetryOnFailedConnect(true), nats.SetCustomDialer(dialer{})}
-	if secure != nil {
-		options = append(options, nats.Secure(secure))
 	}
 	c, err := dial(urls[0].String(), log, options...)
 	if err != nil || len(urls) == 1 {
@@ -142,6 +138,16 @@ func dialURLs(urls []*url.URL, cfg ClientConfig, log *slog.Logger) (*Conn, error
 		})
 	})
 	return c, nil
+}
+
+// linkOptions are those of a connection over the network.
+func linkOptions(p *proof, caFile string, urls ...*url.URL) ([]nats.Option, error) {
+	secure, err := clientTLS(p, caFile, urls...)
+	options := []nats.Option{nats.RetryOnFailedConnect(true), nats.SetCustomDialer(dialer{})}
+	if secure != nil {
+		options = append(options, nats.Secure(secure))
+	}
+	return options, err
 }
 
 // Refusal waits until ctx ends, unless it finds that the servers do not belong together.

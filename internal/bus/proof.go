@@ -40,11 +40,12 @@ type proof struct {
 
 // newProof returns nil if there is no token.
 func newProof(token, second string, log *slog.Logger) (*proof, error) {
+	short, err := shortTokens(token, second)
 	if token == "" {
-		if second != "" {
-			return nil, errors.New("--bus-second-token needs --bus-token")
-		}
-		return nil, nil
+		return nil, err
+	}
+	for _, flag := range short {
+		log.Warn(flag + " is short enough to be guessed: " + makeToken)
 	}
 	own, intermediate := newHolder("satcast role", randomSeed()), newHolder("satcast process", randomSeed())
 	own.IsCA, own.KeyUsage, own.DNSNames = false, x509.KeyUsageDigitalSignature, []string{provenName}
@@ -53,14 +54,11 @@ func newProof(token, second string, log *slog.Logger) (*proof, error) {
 		return nil, err
 	}
 	p := &proof{tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: own.key}, x509.NewCertPool()}
-	for _, t := range []struct{ flag, text string }{{"--bus-token", token}, {"--bus-second-token", second}} {
-		if t.text == "" {
+	for _, text := range []string{token, second} {
+		if text == "" {
 			continue
 		}
-		if len(t.text) < shortToken {
-			log.Warn(t.flag + " is short enough to be guessed: make one with `openssl rand -hex 32`")
-		}
-		authority := newHolder("satcast token", tokenSeed(t.text))
+		authority := newHolder("satcast token", tokenSeed(text))
 		root, err := authority.certify(authority)
 		if err != nil {
 			return nil, err
@@ -73,6 +71,21 @@ func newProof(token, second string, log *slog.Logger) (*proof, error) {
 		p.certificate.Certificate = append(p.certificate.Certificate, link.Raw)
 	}
 	return p, nil
+}
+
+const makeToken = "make one with `openssl rand -hex 32`"
+
+// shortTokens returns the flags whose tokens could be guessed, and refuses a second token without a first.
+func shortTokens(token, second string) (flags []string, _ error) {
+	if token == "" && second != "" {
+		return nil, errors.New("--bus-second-token needs --bus-token")
+	}
+	for _, t := range []struct{ flag, text string }{{"--bus-token", token}, {"--bus-second-token", second}} {
+		if t.text != "" && len(t.text) < shortToken {
+			flags = append(flags, t.flag)
+		}
+	}
+	return flags, nil
 }
 
 func tokenSeed(token string) []byte {

@@ -48,10 +48,14 @@ func (r Report) Fail(subject string, problem error, remedy string) {
 	r(Finding{Failure, subject, problem.Error(), remedy})
 }
 
-// Options reports the error with which a role would refuse its options, if there is one, and returns whether there is none.
-func (r Report) Options(err error) bool {
-	if err != nil {
-		r.Fail("options", err, "correct that option in the flags, the environment or the file of --config")
+// Options reports the errors with which a role would refuse its options, and returns whether all are nil.
+func (r Report) Options(errs ...error) (valid bool) {
+	valid = true
+	for _, err := range errs {
+		if err != nil {
+			valid = false
+			r.Fail("options", err, "correct that option in the flags, the environment or the file of --config")
+		}
 	}
-	return err == nil
+	return valid
 }

@@ -130,12 +130,16 @@ func (s *Store) Ready() error {
 	}
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+func (s *Store) migrator() (*goose.Provider, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	migrator, err := s.dialect.migrator(s.db, files)
+	return s.dialect.migrator(s.db, files)
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	migrator, err := s.migrator()
 	if err != nil {
 		return err
 	}
@@ -143,10 +147,20 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	stored, known, err := migrator.GetVersions(ctx)
-	if err == nil && stored > known {
-		return fmt.Errorf("%w: its schema is version %d, and this release knows only %d: run the newer release", ErrIncompatible, stored, known)
+	if err != nil {
+		return err
 	}
-	return err
+	return schema{stored, known}.usable()
+}
+
+// schema is the version of a database's tables, and the latest that this release has.
+type schema struct{ stored, known int64 }
+
+func (s schema) usable() error {
+	if s.stored > s.known {
+		return fmt.Errorf("%w: its schema is version %d, and this release knows only %d: run the newer release", ErrIncompatible, s.stored, s.known)
+	}
+	return nil
 }
 
 func (s *Store) bind(ctx context.Context, network chain.Network) error {
@@ -155,10 +169,16 @@ func (s *Store) bind(ctx context.Context, network chain.Network) error {
 		if _, err := t.exec(ctx, `UPDATE chain SET network = $1 WHERE network IS NULL`, string(network)); err != nil {
 			return err
 		}
-		err := t.row(ctx, `SELECT network FROM chain`).Scan(&stored)
-		if err == nil && stored != network {
-			return fmt.Errorf("%w: it is of %s, and the publisher is on %s", ErrIncompatible, stored, network)
+		if err := t.row(ctx, `SELECT network FROM chain`).Scan(&stored); err != nil {
+			return err
 		}
-		return err
+		return sameNetwork(stored, network)
 	})
+}
+
+func sameNetwork(stored, network chain.Network) error {
+	if stored != network {
+		return fmt.Errorf("%w: it is of %s, and the publisher is on %s", ErrIncompatible, stored, network)
+	}
+	return nil
 }

@@ -1,6 +1,11 @@
 package limit
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/satcast/satcast/internal/checkup"
+)
 
 // manyFiles stands for no limit on open files.
 const manyFiles = 1 << 24
@@ -13,6 +18,19 @@ func lobby(wanted int) int { return max(1, min(wanted, OpenFiles()/16)) }
 func StreamFiles() int {
 	files := OpenFiles()
 	return max(1, files-2*lobby(clientLobby)-2*lobby(operatorLobby)-min(files/4, 1024))
+}
+
+// MoreFiles is the remedy for too few.
+const MoreFiles = "raise the hard limit, with `ulimit -n` as root, LimitNOFILE in systemd or --ulimit nofile in Docker"
+
+// CheckFiles is for a role that has no clients' streams, but peers, indexes or webhooks.
+func CheckFiles(report checkup.Report) {
+	const subject, least = "open files", 1024
+	if files := OpenFiles(); files < least {
+		report.Warn(subject, fmt.Errorf("the limit of %d is under %d", files, least), MoreFiles)
+	} else {
+		report.OK(subject, "the limit is %d", files)
+	}
 }
 
 const clientLobby, operatorLobby = 1024, 128

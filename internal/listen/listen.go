@@ -30,6 +30,22 @@ func RequireLoopback(flag, addr, remedy string) error {
 	return nil
 }
 
+// Check says why this machine could not listen at an address, if that is not empty. It leaves the port itself alone,
+// since a process that is starting must find it free.
+func Check(flag, addr string) error {
+	if addr == "" {
+		return nil
+	}
+	tcp, err := net.ResolveTCPAddr("tcp", addr)
+	if err == nil {
+		var l net.Listener
+		if l, err = net.ListenTCP("tcp", &net.TCPAddr{IP: tcp.IP, Zone: tcp.Zone}); err == nil {
+			return l.Close()
+		}
+	}
+	return fmt.Errorf("%s: %w", flag, err)
+}
+
 // Announce logs where a listener ended up, which matters when it was given port 0.
 func Announce(log *slog.Logger, name string, addr net.Addr) {
 	log.Info("listening", "name", name, "addr", addr.String())

@@ -22,6 +22,8 @@ type Options struct {
 	Remedy string
 	// Check reads the whole file at Open. It suits one that is small and cannot be rebuilt.
 	Check bool
+	// ReadOnly changes nothing, and gives fs.ErrNotExist for a file that would be made. Its lock keeps a writer out.
+	ReadOnly bool
 }
 
 // DB is an open file. Where bbolt would end the process, its methods return a *disk.Damage.
@@ -43,7 +45,7 @@ func Open(path string, opts Options) (*DB, error) {
 	err := db.guarded(db.inspect)
 	if err == nil {
 		err = db.guarded(func() (err error) {
-			db.Unguarded, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: disk.LockWait, OpenFile: db.openFile})
+			db.Unguarded, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: disk.LockWait, ReadOnly: opts.ReadOnly, OpenFile: db.openFile})
 			return err
 		})
 	}

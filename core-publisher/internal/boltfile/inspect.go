@@ -30,7 +30,10 @@ const (
 
 // inspect finds what bbolt would crash on or pass over.
 func (db *DB) inspect() error {
-	if empty, err := clearIfUnborn(db.path); empty || err != nil {
+	switch empty, err := db.clearIfUnborn(); {
+	case empty && db.opts.ReadOnly:
+		return fs.ErrNotExist
+	case empty || err != nil:
 		return err
 	}
 	// Opened for reading, bbolt touches no page but the headers.
@@ -60,7 +63,8 @@ func (db *DB) inspect() error {
 
 // clearIfUnborn empties a file whose first write a full disk or a crash cut short, and which bbolt
 // would never open. It holds nothing: a commit both grows the file and numbers its first header.
-func clearIfUnborn(path string) (empty bool, err error) {
+func (db *DB) clearIfUnborn() (empty bool, err error) {
+	path := db.path
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return true, nil
@@ -79,6 +83,9 @@ func clearIfUnborn(path string) (empty bool, err error) {
 	copy(header[:], data)
 	if err != nil || int64(len(data)) > made || slices.Max(header[:pageIDEnd]) > 0 || slices.Max(header[commitAt:checksumAt]) > 0 {
 		return false, err
+	}
+	if db.opts.ReadOnly {
+		return true, nil
 	}
 	return true, os.Truncate(path, 0)
 }

@@ -84,15 +84,9 @@ type Follower struct {
 // Open waits for a Core that is unreachable or starting, or in a new folder syncing, and fails for one
 // that can never be followed as things are. The caller must Close the follower.
 func Open(ctx context.Context, cfg Config) (*Follower, error) {
-	client, err := cfg.client()
+	f, err := newFollower(cfg)
 	if err != nil {
 		return nil, err
-	}
-	f := &Follower{
-		cfg: cfg, host: client.URL.Hostname(), patience: cfg.Poll + patience, hints: hints{ready: make(chan struct{}, 1)},
-		live: reader{corerpc.New(client, livePlaces)}, history: reader{corerpc.New(client, historyPlaces)},
-		complaint: rate.Sometimes{Interval: complaintInterval}, metrics: newMetrics(cfg.Metrics),
-		sink: source.Discard{}, pool: mempool.NewMirror(), fault: errCatchingUp,
 	}
 	for {
 		err := f.meet(ctx)
@@ -101,7 +95,7 @@ func Open(ctx context.Context, cfg Config) (*Follower, error) {
 			f.download = insync.NewDownload(s.Chain.Blocks, time.Unix(s.Chain.Time, 0), time.Now, nil)
 			return f, nil
 		}
-		if _, refused := errors.AsType[corerpc.Refusal](err); !refused && ctx.Err() == nil {
+		if !refused(err) && ctx.Err() == nil {
 			f.complaint.Do(func() { cfg.Log.Warn("waiting for Bitcoin Core", "cause", err) })
 			if err = sleep(ctx, cfg.Poll); err == nil {
 				continue
@@ -110,6 +104,25 @@ func Open(ctx context.Context, cfg Config) (*Follower, error) {
 		f.Close()
 		return nil, fmt.Errorf("--core-rpc: %w", err)
 	}
+}
+
+func newFollower(cfg Config) (*Follower, error) {
+	client, err := cfg.client()
+	if err != nil {
+		return nil, err
+	}
+	return &Follower{
+		cfg: cfg, host: client.URL.Hostname(), patience: cfg.Poll + patience, hints: hints{ready: make(chan struct{}, 1)},
+		live: reader{corerpc.New(client, livePlaces)}, history: reader{corerpc.New(client, historyPlaces)},
+		complaint: rate.Sometimes{Interval: complaintInterval}, metrics: newMetrics(cfg.Metrics),
+		sink: source.Discard{}, pool: mempool.NewMirror(), fault: errCatchingUp,
+	}, nil
+}
+
+// refused reports whether only the operator can mend an error.
+func refused(err error) bool {
+	_, is := errors.AsType[corerpc.Refusal](err)
+	return is
 }
 
 // Close ends the connections to Core. Run must have returned.

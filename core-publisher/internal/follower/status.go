@@ -14,6 +14,8 @@ import (
 // minVersion is Core 28.0, the first with JSON-RPC 2.0.
 const minVersion = 280000
 
+func versionName(version int) string { return fmt.Sprintf("%d.%d", version/10000, version/100%100) }
+
 // meet checks that Core can be followed, and chooses the tip to start from.
 func (f *Follower) meet(ctx context.Context) error {
 	published, found, err := f.cfg.Journal.Tip()
@@ -31,12 +33,8 @@ func (f *Follower) meet(ctx context.Context) error {
 		return err
 	}
 	if !found {
-		// Otherwise the whole chain would be streamed. Only regtest is ever at rest on an old tip.
-		if status.Chain.Downloading && (status.Lacking() > 0 || f.cfg.Network != chain.Regtest) {
-			return fmt.Errorf("syncing or reindexing: Core has %d blocks and %d headers", status.Chain.Blocks, status.Chain.Headers)
-		}
 		f.tip = status.Tip()
-		return nil
+		return f.syncing(status) // or the whole chain would be streamed
 	}
 	if f.tip = published; status.Chain.Blocks <= published.Height {
 		return nil // Run waits for it, if need be, where /readyz can say so
@@ -49,6 +47,14 @@ func (f *Follower) meet(ctx context.Context) error {
 	return err
 }
 
+// syncing says so if Core is in its initial download. Only regtest is ever at rest on an old tip.
+func (f *Follower) syncing(s *corerpc.Status) error {
+	if s.Chain.Downloading && (s.Lacking() > 0 || f.cfg.Network != chain.Regtest) {
+		return fmt.Errorf("syncing or reindexing: Core has %d blocks and %d headers", s.Chain.Blocks, s.Chain.Headers)
+	}
+	return nil
+}
+
 // readStatus checks Core each time, since another node may have taken its address.
 func (f *Follower) readStatus(ctx context.Context) (*corerpc.Status, error) {
 	s, err := f.live.Status(ctx)
@@ -56,7 +62,7 @@ func (f *Follower) readStatus(ctx context.Context) (*corerpc.Status, error) {
 	case err != nil:
 		return nil, err
 	case s.Network.Version < minVersion:
-		return nil, corerpc.Refuse("this is Bitcoin Core %d.%d, and satcast needs %d or later", s.Network.Version/10000, s.Network.Version/100%100, minVersion/10000)
+		return nil, corerpc.Refuse("this is Bitcoin Core %s, and satcast needs %d or later", versionName(s.Network.Version), minVersion/10000)
 	case s.Chain.Name != f.cfg.Network.CoreName():
 		return nil, corerpc.Refuse("the chain of this Core is %q, but --network and the data folder are %s", s.Chain.Name, f.cfg.Network)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/satcast/satcast/core-publisher/internal/insync"
 	"github.com/satcast/satcast/core-publisher/internal/source"
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/disk"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -104,7 +105,7 @@ func (m *Monitor) poll() {
 	m.polling.Lock()
 	defer m.polling.Unlock()
 	reading := m.cfg.Read()
-	free, err := freeBytes(m.cfg.Dir)
+	free, err := disk.Free(m.cfg.Dir)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()

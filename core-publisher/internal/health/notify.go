@@ -2,11 +2,14 @@ package health
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/satcast/satcast/internal/checkup"
 )
 
 const (
@@ -34,7 +37,16 @@ func newNotifier(log *slog.Logger) *notifier {
 // command, since the other ways to be alerted still work.
 func (n *notifier) checkShell(path, command string) {
 	if _, err := exec.LookPath(path); err != nil && command != "" {
-		n.log.Error("--alertnotify needs a shell, and there is none, as in the container image: use a webhook of --alertfile", "error", err)
+		n.log.Error(noShell+": "+useWebhook, "error", err)
+	}
+}
+
+const noShell, useWebhook = "--alertnotify needs a shell, and there is none, as in the container image", "use a webhook of --alertfile"
+
+// CheckNotify is checkShell for a report.
+func (o *Options) CheckNotify(report checkup.Report) {
+	if _, err := exec.LookPath(shell); err != nil && o.Notify != "" {
+		report.Fail("alerts", errors.New(noShell), useWebhook)
 	}
 }
 

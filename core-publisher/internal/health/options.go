@@ -27,6 +27,14 @@ func (o *Options) Check() error {
 	return nil
 }
 
+// DiskFloor is the free bytes under which disk_low is raised.
+func (o *Options) DiskFloor() uint64 {
+	if o.DiskFreeMB > math.MaxUint64>>20 {
+		return math.MaxUint64
+	}
+	return o.DiskFreeMB << 20
+}
+
 // thresholds are the options in force. One that is too large for its field is held at the largest
 // value, which no reading reaches either.
 type thresholds struct {
@@ -38,10 +46,7 @@ type thresholds struct {
 }
 
 func (o *Options) thresholds(network chain.Network) thresholds {
-	t := thresholds{diskFree: math.MaxUint64, mempoolPct: int64(o.MempoolFullPct)}
-	if o.DiskFreeMB <= math.MaxUint64>>20 {
-		t.diskFree = o.DiskFreeMB << 20
-	}
+	t := thresholds{diskFree: o.DiskFloor(), mempoolPct: int64(o.MempoolFullPct)}
 	if network != chain.Regtest {
 		t.tipStall, t.peerFloor, t.reorgDepth = time.Hour, 3, 10
 	}

@@ -103,7 +103,11 @@ func (j *Journal) StaleBlock(ref chain.BlockRef) (*source.Block, error) {
 // find gives a remembered block's height.
 func (j *Journal) find(hash chainhash.Hash) (ref chain.BlockRef, _ error) {
 	err := j.db.View(func(tx *bolt.Tx) error {
-		c := tx.Bucket(parentBucket).Cursor()
+		parents := tx.Bucket(parentBucket)
+		if parents == nil { // OpenToRead does not add it to an older file
+			return source.ErrNotFound
+		}
+		c := parents.Cursor()
 		for key, _ := c.Last(); key != nil; key, _ = c.Prev() {
 			if bytes.Equal(key[heightSize:], hash[:]) {
 				ref = chain.BlockRef{Hash: hash, Height: binary.BigEndian.Uint32(key)}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -81,6 +82,24 @@ func Open(dir string, network chain.Network) (*Journal, error) {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
 	}
 	return j, nil
+}
+
+// OpenToRead checks a journal as Open does, and changes nothing. It gives fs.ErrNotExist for one that Open would
+// start, and disk.ErrLocked for one that is open. Until Close, Open has to wait.
+func OpenToRead(dir string, network chain.Network) (*Journal, error) {
+	db, err := boltfile.Open(filepath.Join(dir, fileName), boltfile.Options{Remedy: remedy, Check: true, ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := db.View(func(tx *bolt.Tx) error {
+		if tx.Bucket(metaBucket) == nil {
+			return fs.ErrNotExist
+		}
+		return boltfile.Claim(tx, format, network, entryBucket)
+	}); err != nil {
+		return nil, errors.Join(fmt.Errorf("data folder %s: %w", dir, err), db.Close())
+	}
+	return &Journal{db: db, mark: &mark{close: func() error { return nil }}}, nil
 }
 
 // Close releases the data folder.

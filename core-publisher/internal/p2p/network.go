@@ -123,12 +123,14 @@ func Open(cfg Config) (_ *Network, err error) {
 	if n.book, err = addrbook.Open(filepath.Join(cfg.Dir, "peers.json")); err != nil {
 		cfg.Log.Warn("starting with no peer addresses", "error", err)
 	}
+	var port string
 	if cfg.Listen != "" {
 		if n.listener, err = net.Listen("tcp", cfg.Listen); err != nil {
 			return nil, fmt.Errorf("--listen: %w", err)
 		}
+		port = fmt.Sprint(addrOf(n.listener.Addr()).Port())
 	}
-	if n.external, err = cfg.external(n.listener); err != nil {
+	if n.external, err = cfg.external(port); err != nil {
 		return nil, errors.Join(fmt.Errorf("--externalip: %w", err), n.closeListener())
 	}
 	n.metrics = newMetrics(n)

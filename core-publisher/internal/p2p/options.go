@@ -27,6 +27,31 @@ type Options struct {
 	AssumeValid    string   `name:"assumevalid" placeholder:"HASH" help:"Trust the scripts of this block and its ancestors; 0 checks all (default: built in for each network)."`
 }
 
+// Check says which options Open would be unable to read.
+func (o *Options) Check() error {
+	var errs []error
+	note := func(flag string, err error) {
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", flag, err))
+		}
+	}
+	_, err := parseWhitelist(o.Whitelist)
+	note("--whitelist", err)
+	_, err = o.assumed(chainhash.Hash{})
+	note("--assumevalid", err)
+	_, err = o.external("1") // any port will do
+	note("--externalip", err)
+	for _, addr := range o.Connect {
+		_, err = withPort(addr, "1")
+		note("--connect", err)
+	}
+	for _, addr := range o.AddNode {
+		_, err = withPort(addr, "1")
+		note("--addnode", err)
+	}
+	return errors.Join(errs...)
+}
+
 // withPort returns HOST:PORT for an address that may lack the port.
 func withPort(addr, defaultPort string) (string, error) {
 	host, port, err := net.SplitHostPort(addr)
@@ -42,14 +67,14 @@ func withPort(addr, defaultPort string) (string, error) {
 }
 
 // external returns the address to advertise, which is not valid if there is none.
-func (o *Options) external(listener net.Listener) (netip.AddrPort, error) {
+func (o *Options) external(listenPort string) (netip.AddrPort, error) {
 	if o.ExternalIP == "" {
 		return netip.AddrPort{}, nil
 	}
-	if listener == nil {
+	if o.Listen == "" {
 		return netip.AddrPort{}, errors.New("it needs --listen")
 	}
-	addr, err := withPort(o.ExternalIP, strconv.Itoa(int(addrOf(listener.Addr()).Port())))
+	addr, err := withPort(o.ExternalIP, listenPort)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}

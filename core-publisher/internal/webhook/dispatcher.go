@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
+	"github.com/satcast/satcast/internal/checkup"
 	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/token"
 	eventsv1 "github.com/satcast/satcast/proto/satd/events/v1"
@@ -89,7 +90,7 @@ func Open(cfg Config) (*Dispatcher, error) {
 
 // Reload reads the file again. After an error the old hooks stay.
 func (d *Dispatcher) Reload() error {
-	entries, err := d.read()
+	entries, err := read(d.cfg.File)
 	if err != nil {
 		d.fileValid.Set(0)
 		return fmt.Errorf("--alertfile %s: %w", d.cfg.File, err)
@@ -103,11 +104,20 @@ func (d *Dispatcher) Reload() error {
 	return nil
 }
 
-func (d *Dispatcher) read() ([]*entry, error) {
-	if d.cfg.File == "" {
+// Check reads a file as Open would, and posts nothing.
+func Check(report checkup.Report, file string) {
+	if entries, err := read(file); err != nil {
+		report.Fail("alerts", fmt.Errorf("--alertfile %s: %w", file, err), "correct the file, which this user should own, with mode 600")
+	} else if file != "" {
+		report.OK("alerts", "%s is valid (webhooks: %d)", file, len(entries))
+	}
+}
+
+func read(file string) ([]*entry, error) {
+	if file == "" {
 		return nil, nil
 	}
-	data, err := token.ReadFile(d.cfg.File) // which refuses a file that others can read or change
+	data, err := token.ReadFile(file) // which refuses a file that others can read or change
 	if err != nil {
 		return nil, err
 	}

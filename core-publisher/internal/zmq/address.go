@@ -29,14 +29,26 @@ func newEndpoint(address string) endpoint {
 	return endpoint(address)
 }
 
-func (e endpoint) listen() (net.Listener, error) {
+// resolve returns the endpoint as net.Listen takes it.
+func (e endpoint) resolve() (network, address string, _ error) {
 	if hostPort, ok := strings.CutPrefix(string(e), tcpScheme); ok {
-		return listenTCP(hostPort)
+		return resolveTCP(hostPort)
 	}
 	if path, ok := strings.CutPrefix(string(e), ipcScheme); ok && path != "" {
-		return listenUnix(path)
+		return "unix", path, nil
 	}
-	return nil, errAddressForm
+	return "", "", errAddressForm
+}
+
+func (e endpoint) listen() (net.Listener, error) {
+	switch network, address, err := e.resolve(); {
+	case err != nil:
+		return nil, err
+	case network == "unix":
+		return listenUnix(address)
+	default:
+		return net.Listen(network, address)
+	}
 }
 
 // boundAt returns the endpoint with the port that the system chose in place of 0.
@@ -47,23 +59,23 @@ func (e endpoint) boundAt(addr net.Addr) endpoint {
 	return e
 }
 
-func listenTCP(hostPort string) (net.Listener, error) {
+func resolveTCP(hostPort string) (network, address string, _ error) {
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
-		return nil, err
+		return "", "", err
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return nil, errors.New("the port must be a number from 0 to 65535")
+		return "", "", errors.New("the port must be a number from 0 to 65535")
 	}
 	if host, err = resolveHost(host); err != nil {
-		return nil, err
+		return "", "", err
 	}
 	// Plain "tcp" would open 0.0.0.0 to IPv6 as well, which Core does not.
-	network := "tcp4"
+	network = "tcp4"
 	if strings.Contains(host, ":") {
 		network = "tcp"
 	}
-	return net.Listen(network, net.JoinHostPort(host, port))
+	return network, net.JoinHostPort(host, port), nil
 }
 
 // resolveHost reads the two forms that only libzmq has: the wildcard, and an interface's name.

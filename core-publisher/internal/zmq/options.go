@@ -1,5 +1,12 @@
 package zmq
 
+import (
+	"errors"
+	"fmt"
+
+	"github.com/satcast/satcast/internal/listen"
+)
+
 // Options are the flags. Those of Bitcoin Core and of satd keep their names and defaults.
 type Options struct {
 	HashBlock []string `name:"zmqpubhashblock" sep:"none" placeholder:"ADDRESS" help:"Publish each new tip's hash at tcp://HOST:PORT or unix:PATH. May be repeated, like the next four."`
@@ -21,6 +28,26 @@ type Options struct {
 	EventsMPConfirm bool   `name:"eventszmqmpconfirm" default:"true" help:"Native topic: mempool transactions that are mined."`
 	EventsMPEvict   bool   `name:"eventszmqmpevict" default:"true" help:"Native topic: those that are evicted."`
 	EventsMPReplace bool   `name:"eventszmqmpreplace" default:"true" help:"Native topic: those that are replaced."`
+}
+
+// Check says which addresses Open could not listen at, and binds none of them.
+func (o *Options) Check() (failures error) {
+	check := func(flag, text string) {
+		if network, address, err := newEndpoint(text).resolve(); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s %s: %w", flag, text, err))
+		} else if network != "unix" {
+			failures = errors.Join(failures, listen.Check(flag, address))
+		}
+	}
+	for _, option := range o.core() {
+		for _, text := range option.addresses {
+			check("--zmqpub"+string(option.topic), text)
+		}
+	}
+	if o.EventsBind != "" {
+		check("--eventszmqbind", o.EventsBind)
+	}
+	return failures
 }
 
 type coreOption struct {

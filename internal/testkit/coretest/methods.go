@@ -24,6 +24,9 @@ type object = map[string]any
 
 type params []json.RawMessage
 
+// mostParams is as many as any of the methods takes.
+const mostParams = 4
+
 // param returns the zero value for one that was left out.
 func param[V any](p params, i int) (value V) {
 	if i < len(p) {
@@ -56,6 +59,9 @@ func (c *Core) call(r request) (any, *regtest.Error) {
 	var p params
 	if r.Params != nil {
 		mustDecode(r.Params, &p)
+	}
+	if len(p) > mostParams {
+		return refuse(-1, r.Method+": its help")
 	}
 	s, tip := &c.settings, c.tip()
 	switch r.Method {
