@@ -267,6 +267,22 @@ func TestChartWithoutItsOwnAuthenticationOrRedis(t *testing.T) {
 	}
 }
 
+func TestChartGivesGatewaysTheFilesOfRedis(t *testing.T) {
+	t.Parallel()
+	const url = "rediss+sentinel://user:password@a:26379,b:26379/main?sentinel_password=other"
+	objects := renderChart(t, "--set=redis.mode=external,redis.existingSecret=mine,redis.caSecret=authority,redis.clientCertSecret=own")
+	objects = append(objects, kube.NewSecret("mine", map[string]string{"url": url}))
+	gateway := objects.Get(t, "Deployment", "satcast-gateway")
+	c := gateway.Spec.Template.Container()
+	got := []string{objects.Environment(t, c)["SATCAST_REDIS"], c.Option("redis-tls-ca"), c.Option("redis-tls-cert"), c.Option("redis-tls-key")}
+	sameList(t, "options", got, url, "/etc/satcast/redis-ca/ca.crt", "/etc/satcast/redis-client/tls.crt", "/etc/satcast/redis-client/tls.key")
+	for _, part := range []string{`"secretName":"authority"`, `"secretName":"own"`, `"mountPath":"/etc/satcast/redis-ca"`, `"mountPath":"/etc/satcast/redis-client"`} {
+		if !strings.Contains(string(gateway.JSON), part) {
+			t.Errorf("the gateway lacks %s", part)
+		}
+	}
+}
+
 func TestChartAlertsOnKeepersOnlyWhereTheyRun(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]bool{hubValues: true, edgeValues: false} {

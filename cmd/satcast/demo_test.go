@@ -20,12 +20,12 @@ import (
 )
 
 // runRoles is `satcast run` inside the test. It returns once the roles are ready.
-func runRoles(t *testing.T) (pub *publisher.Publisher, gw *gateway.Gateway) {
+func runRoles(t *testing.T, options ...string) (pub *publisher.Publisher, gw *gateway.Gateway) {
 	const anyPort = "127.0.0.1:0"
-	cli, _, err := parse([]string{
+	cli, _, err := parse(append([]string{
 		"run", "--datadir", t.TempDir(), "--connect", "0", "--log-level", "error",
 		"--rpc", anyPort, "--bus-listen", anyPort, "--grpc", anyPort, "--http", anyPort,
-	})
+	}, options...))
 	bustest.Check(t, err)
 	opened := make(chan *process, 1)
 	bustest.Go(t, func(ctx context.Context) {

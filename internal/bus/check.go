@@ -93,10 +93,11 @@ func visit(ctx context.Context, server *url.URL, p *proof, caFile string) (s vis
 		return s, err
 	}
 	conn, err := dial(server.String(), slog.New(slog.DiscardHandler), append(options, nats.RetryOnFailedConnect(false))...)
-	if s.err = err; err == nil {
-		defer conn.Close()
-		s.askHead(ctx, conn)
+	if err != nil {
+		return visited{err: explain(err)}, nil
 	}
+	defer conn.Close()
+	s.askHead(ctx, conn)
 	return s, nil
 }
 
@@ -113,7 +114,7 @@ func visitAsLeaf(ctx context.Context, server *url.URL, p *proof, caFile string) 
 		if s.err = link.ready(); s.err == nil {
 			s.askHead(ctx, link.conn)
 		}
-		if s.err == nil || errors.Is(s.err, errMixedReleases) {
+		if s.err == nil || errors.Is(s.err, errMixedReleases) || mismatch(s.err) != "" {
 			done()
 		}
 	})
@@ -140,7 +141,7 @@ func judge(report checkup.Report, seen []visited, network chain.Network, needed 
 		case errors.Is(s.err, errMixedReleases):
 			report.Fail(checkSubject, problem, "upgrade the older one")
 		case mismatch(s.err) != "":
-			report.Fail(checkSubject, fmt.Errorf("%s: %w", s.name, explain(s.err)), "give both ends the same --bus-token, and TLS options that fit each other")
+			report.Fail(checkSubject, problem, "give both ends the same --bus-token, and TLS options that fit each other")
 		case s.joined:
 			report.Warn(checkSubject, fmt.Errorf("%s is up, but has no log yet: %w", s.name, s.err), "see the publisher's /readyz and its log")
 		default:

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"regexp"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -29,10 +30,14 @@ const sessionSettings = `SET idle_in_transaction_session_timeout = '10s'; SET en
 
 type postgres struct{ config *pgx.ConnConfig }
 
+// strayAt finds an @ in a URL's host or path. That is what remains of a password with an @ or a / in it, whose
+// end the driver would take for the host or the database, and quote in its errors.
+var strayAt = regexp.MustCompile(`^postgres(ql)?://([^/@]*@|[^@?]*/)[^?]*@`)
+
 // OpenPostgres does not connect yet. Its error never repeats the URL, which may hold a password.
 func OpenPostgres(url string, log *slog.Logger) (*Store, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil {
+	if err != nil || strayAt.MatchString(url) {
 		return nil, errors.New("it must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded, and any file that it names must be readable")
 	}
 	if config.ConnectTimeout == 0 {
