@@ -93,12 +93,17 @@ func TestDoctorFindsFaultsInOptionsAndFiles(t *testing.T) {
 	wantFaults(t, strings.Split(tls(now.AddDate(0, 1, 0))+"|--grpc=0.0.0.0:0|--allow-unauthenticated", "|"))
 }
 
-func TestDoctorTriesRedisWithTheGatewaysFiles(t *testing.T) {
+func TestDoctorAndTheGatewayReachRedisAlike(t *testing.T) {
 	t.Parallel()
 	files := certtest.New(t, "127.0.0.1", time.Now().AddDate(0, 6, 0))
 	server := redistest.Network{TLS: &files, Settings: []string{"user satcast on >hunter2 ~* +@all -time"}}.Master(t)
-	wantFaults(t, []string{"--redis=rediss://satcast:hunter2@" + server.Addr(), "--redis-tls-ca", files.Cert, "--redis-tls-cert", files.Cert, "--redis-tls-key", files.Key},
-		`FAIL Redis: .* => add \+time to`)
+	options := []string{"--redis=rediss://satcast:hunter2@" + server.Addr(), "--redis-tls-ca", files.Cert, "--redis-tls-cert", files.Cert, "--redis-tls-key", files.Key}
+	wantFaults(t, options, `FAIL Redis: .* => add \+time to`)
+
+	server.Do("acl", "setuser", "satcast", "+time")
+	wantFaults(t, options)
+	runRoles(t, options...)
+	server.Await("satcast:quota:v1:leases", "keys", "*")
 }
 
 func following(core *coretest.Core) []string {

@@ -108,6 +108,24 @@ func TestSentinelFailover(t *testing.T) {
 	p.wantSharingAt(t, replica)
 }
 
+func TestSentinelDemotesALiveMaster(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("SATCAST_LONG") == "" {
+		t.Skip("it is slow: set SATCAST_LONG")
+	}
+	network, files := secureNetwork(t)
+	master := network.Master(t)
+	replica := network.Replica(t, master)
+	sentinel := network.Sentinel(t, master)
+	p := startPair(t, "rediss+sentinel://"+login+byName(sentinel)+"/"+redistest.MasterName+"?sentinel_password="+redistest.SentinelPassword, files)
+	sentinel.Await("master-link-status ok", "sentinel", "replicas", redistest.MasterName)
+	sentinel.Do("sentinel", "failover", redistest.MasterName)
+	began := time.Now()
+	master.Await("role:slave", "info", "replication")
+	t.Logf("the old master was demoted after %v", time.Since(began))
+	p.wantSharingAt(t, replica)
+}
+
 func TestASentinelThatIsOutvotedIsIgnored(t *testing.T) {
 	t.Parallel()
 	network := redistest.Network{Settings: []string{manualUser(t)}}
