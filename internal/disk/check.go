@@ -39,7 +39,7 @@ func CheckFolder(report checkup.Report, dir string, wanted uint64, option string
 	for _, entry := range entries {
 		// A running process may have removed it meanwhile.
 		if err := writable(filepath.Join(dir, entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			report.Warn(subject, fmt.Errorf("its %s cannot be written: %w", entry.Name(), err), "if that is satcast's, let this user own it")
+			report.Fail(subject, fmt.Errorf("its %s cannot be written: %w", entry.Name(), err), "let this user own that, or move it away if it is not satcast's")
 		}
 	}
 	checkSpace(report, there, wanted, option)
