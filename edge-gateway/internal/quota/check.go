@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -46,8 +47,11 @@ func Check(ctx context.Context, report checkup.Report, rawURL string, files TLSF
 	ctx, cancel := context.WithTimeout(ctx, checkup.Patience)
 	defer cancel()
 	var forbidden []string
-	if err = s.connect(ctx); err == nil {
-		forbidden, err = s.forbidden(ctx)
+	// A gateway gets over a moment's silence too.
+	for again := true; again; again = errors.Is(err, os.ErrDeadlineExceeded) && ctx.Err() == nil {
+		if err = s.connect(ctx); err == nil {
+			forbidden, err = s.forbidden(ctx)
+		}
 	}
 	switch {
 	case err != nil:

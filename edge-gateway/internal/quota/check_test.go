@@ -107,6 +107,13 @@ func TestTheUsualGroupsAreRefusedAloud(t *testing.T) {
 	}
 }
 
+func TestACheckOutlastsAMomentsSilence(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t)
+	server.Do("client", "pause", (timeout * 3 / 2).Milliseconds())
+	wantChecked(t, server.URL(), TLSFiles{}, "")
+}
+
 func TestRefusedLogins(t *testing.T) {
 	t.Parallel()
 	for remedy, settings := range map[string][]string{
