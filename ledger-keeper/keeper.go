@@ -128,5 +128,6 @@ func (k *Keeper) duties(epoch ledger.ID) []func(context.Context) {
 		func(ctx context.Context) { k.leader.Lead(ctx, epoch) },
 		func(ctx context.Context) { k.webhooks.Run(ctx, epoch) },
 		k.janitor.Run,
+		k.endHung,
 	}
 }

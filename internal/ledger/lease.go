@@ -54,6 +54,12 @@ func (s *Store) Resign(ctx context.Context, epoch ID) error {
 	})
 }
 
+// EndHung rolls back the transactions that others wait for, of processes that have hung within a statement for that long.
+// It returns how many there were.
+func (s *Store) EndHung(ctx context.Context, patience time.Duration) (int64, error) {
+	return s.dialect.endHung(ctx, s.direct(), patience)
+}
+
 // must gives ErrDeposed if a statement changes no row.
 func (t *txn) must(ctx context.Context, query string, args ...any) error {
 	changed, err := t.exec(ctx, query, args...)

@@ -70,3 +70,39 @@ func TestAClaimEndsTheTransactionOfALeaderThatHangs(t *testing.T) {
 		t.Error("the old leader has committed")
 	}
 }
+
+func TestAGatewayThatHangsInAnAddLosesTheLedgersLock(t *testing.T) {
+	t.Parallel()
+	server := pgtest.New(t)
+	opened, err := ledger.OpenPostgres(server.URL(server.NewDatabase(t)), slog.New(slog.DiscardHandler))
+	s, name := ledgertest.Start(t, opened, err), ledger.Name{Tenant: "shop", Ledger: "till"}
+	bustest.Check(t, s.Put(t.Context(), name, ledger.Settings{}))
+	finds := func(query string) func() bool {
+		return func() bool {
+			n, err := s.Count(t.Context(), query)
+			bustest.Check(t, err)
+			return n > 0
+		}
+	}
+	ends := func(patience time.Duration, want int64) {
+		t.Helper()
+		if ended, err := s.EndHung(t.Context(), patience); ended != want || err != nil {
+			t.Fatalf("ended %d with %v, want %d", ended, err, want)
+		}
+	}
+
+	var hung, waiter errgroup.Group
+	woken, wake := context.WithCancel(t.Context())
+	defer wake()
+	hung.Go(func() error { return s.HangInAdd(t.Context(), name, func() { <-woken.Done() }) })
+	bustest.Await(t, "the add", finds(`SELECT count(*) FROM pg_stat_progress_copy JOIN pg_stat_activity USING (pid) WHERE wait_event = 'ClientRead'`))
+	ends(0, 0) // it holds nobody up
+	waiter.Go(func() error { return s.Delete(t.Context(), name) })
+	bustest.Await(t, "the waiter", finds(`SELECT count(*) FROM pg_locks WHERE NOT granted`))
+	ends(time.Hour, 0)
+	ends(0, 1)
+	bustest.Check(t, waiter.Wait())
+	if wake(); hung.Wait() == nil {
+		t.Error("the add has committed")
+	}
+}

@@ -94,6 +94,20 @@ func (*postgres) evict(ctx context.Context, t *txn, seen Lease, self ID) error {
 	return err
 }
 
+// endHung knows our sessions by their advisory lock. OFFSET keeps the planner from ending one before it has tested it.
+func (*postgres) endHung(ctx context.Context, t *txn, patience time.Duration) (ended int64, _ error) {
+	err := t.row(ctx, `
+		SELECT count(pg_terminate_backend(pid)) FROM (
+			SELECT pid FROM pg_stat_activity
+			WHERE datname = current_database() AND usename = current_user AND state = 'active' AND wait_event = 'ClientRead'
+				AND query_start < now() - make_interval(secs => $1)
+				AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock')
+				AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted)
+			OFFSET 0
+		) AS hung`, patience.Seconds()).Scan(&ended)
+	return ended, err
+}
+
 func (*postgres) announce(ctx context.Context, t *txn) error {
 	topics := make([]string, len(t.topics))
 	for i, topic := range t.topics {

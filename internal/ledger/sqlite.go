@@ -12,6 +12,7 @@ import (
 	"strings"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
@@ -93,6 +94,8 @@ func (s *sqlite) lockWriter(ctx context.Context) (func(), error) {
 }
 
 func (*sqlite) evict(context.Context, *txn, Lease, ID) error { return nil }
+
+func (*sqlite) endHung(context.Context, *txn, time.Duration) (int64, error) { return 0, nil }
 
 func (*sqlite) announce(context.Context, *txn) error { return nil }
 

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
@@ -83,6 +84,8 @@ type dialect interface {
 	lockWriter(ctx context.Context) (unlock func(), _ error)
 	// evict ends the transactions of another process that holds the lease, unless that has changed.
 	evict(ctx context.Context, t *txn, seen Lease, self ID) error
+	// endHung ends the sessions of ours that hold others up, and have waited for their client within one statement for that long.
+	endHung(ctx context.Context, t *txn, patience time.Duration) (ended int64, _ error)
 	// announce comes before a commit, and tells other processes of it.
 	announce(ctx context.Context, t *txn) error
 	// listen passes on what they announce, until it fails.
