@@ -59,7 +59,7 @@ type Config struct {
 // Engine joins the parts that a gateway has one of.
 //
 // Lock order: the roster's lock is held alone; Stream.mu comes before the scheduler's lock, the
-// router's and the view's.
+// router's, the ring's and the view's.
 type Engine struct {
 	cfg     Config
 	view    *chainview.View

@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"io"
 	"slices"
 	"testing"
 
@@ -36,4 +37,12 @@ func TestAStreamSaysWhatItIsWaitingFor(t *testing.T) {
 	waits(stream.ForShards, 2)
 	g.startShard()
 	waits(stream.ForEvents, 0)
+
+	c.stall()
+	await(t, "the watchdog", c.sub.Stalled)
+	c.sub.End(io.EOF)
+	<-c.sub.Context().Done()
+	if ended := slices.Collect(g.engine.Ended()); len(ended) != 1 || ended[0].Cause != "the client had stopped reading" {
+		t.Errorf("the ended streams are %+v", ended)
+	}
 }
