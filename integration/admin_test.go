@@ -178,7 +178,7 @@ func (s adminScene) slowClient(t *testing.T) {
 	crowd[0].ExpectEnd(t, codes.Unavailable, websocket.StatusTryAgainLater)
 
 	t.Log("a client's own words are not repeated")
-	conn, _, err := websocket.Dial(t.Context(), "ws://"+s.other.HTTP+"/ws?access_token="+s.backend.secret, nil)
+	conn, _, err := websocket.Dial(t.Context(), "ws://"+s.other.HTTP+"/ws?access_token="+s.backend.secret, nil) //nolint:bodyclose // Dial closes it.
 	check(t, err)
 	check(t, conn.Close(websocket.StatusNormalClosure, shop.String()))
 	s.other.AwaitLog(t, `msg="stream ended" .*tenant=shop token_id=backend reason=client`)
