@@ -128,6 +128,7 @@ func (c *Client) dial(address string) (*grpc.ClientConn, error) {
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventSize)),
 		grpc.WithDisableServiceConfig(),
+		grpc.WithStatsHandler(&c.contact),
 	)
 }
 

@@ -42,6 +42,9 @@ type Config struct {
 	// MaxAttempts ends a stream once that many connections in a row have brought no event. Zero
 	// means never.
 	MaxAttempts int
+	// MaxFirstAttempts is the same, but only until a server has answered this Client, as one at a
+	// wrong address never does. A refusal is an answer.
+	MaxFirstAttempts int
 	// MaxThrottled is how often an item may be rate-limited on one connection before that counts
 	// as a refusal. Zero means 10.
 	MaxThrottled int
@@ -65,8 +68,9 @@ type Server struct {
 // Client makes streams. It is safe for concurrent use. Each stream has a connection of its own
 // while it is being read, so there is nothing to close.
 type Client struct {
-	cfg    Config
-	warned sync.Map // old server versions
+	cfg     Config
+	warned  sync.Map // old server versions
+	contact contact
 }
 
 // New checks the configuration. It does not connect.
@@ -80,7 +84,7 @@ func New(cfg Config) (*Client, error) {
 		return nil, errors.New("the token would be sent in plaintext: use TLS, or allow that explicitly")
 	case !printable(cfg.Token):
 		return nil, errUnprintableToken
-	case min(cfg.MinBackoff, cfg.MaxBackoff, cfg.SilenceLimit) < 0 || min(cfg.MaxAttempts, cfg.MaxThrottled) < 0:
+	case min(cfg.MinBackoff, cfg.MaxBackoff, cfg.SilenceLimit) < 0 || min(cfg.MaxAttempts, cfg.MaxFirstAttempts, cfg.MaxThrottled) < 0:
 		return nil, errors.New("a duration or a limit is negative")
 	}
 	cfg.Servers = slices.Clone(cfg.Servers)
@@ -169,7 +173,7 @@ func (c *Client) persist(ctx context.Context, sessionName string, use func(*link
 			return ctx.Err()
 		case !retry:
 			return err
-		case failures > 0 && failures == c.cfg.MaxAttempts:
+		case c.givesUp(failures):
 			return fmt.Errorf("%s: %w", l.address, cause.error)
 		}
 		wait := pace.wait(failures)

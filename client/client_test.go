@@ -96,6 +96,26 @@ func TestServersTakeTurnsUntilTheAttemptsAreSpent(t *testing.T) {
 	same(t, status.Code(events.failure()), codes.Unavailable)
 }
 
+func TestFirstAttemptsAreLimitedOnlyUntilAServerAnswers(t *testing.T) {
+	g, closed := startGateway(t), "127.0.0.1:0"
+	servers := func(list ...string) func(*Config) {
+		return func(c *Config) { c.Servers, c.MaxFirstAttempts = list, 2 }
+	}
+	never := read(t, g.client(t, servers(closed, closed, g.addr)).Subscribe(SubscribeOptions{}).Events)
+	same(t, status.Code(never.failure()), codes.Unavailable)
+
+	for _, live := range []bool{false, true} {
+		events := read(t, g.client(t, servers(g.addr, closed, closed)).Subscribe(SubscribeOptions{}).Events)
+		c := take(t, g.calls)
+		if live {
+			c.greet(t)
+		}
+		c.end <- status.Error(codes.Unavailable, "not ready")
+		g.accept(t).block(head + 1)
+		expect(events, connected(head+1))
+	}
+}
+
 func TestASilentStreamIsGivenUp(t *testing.T) {
 	g := startGateway(t)
 	read(t, g.client(t, func(c *Config) { c.SilenceLimit = 100 * time.Millisecond }).Subscribe(SubscribeOptions{}).Events)

@@ -129,7 +129,7 @@ func (f LedgerFeed) Follow(ctx context.Context, after FeedPlace) iter.Seq2[Ledge
 			case ctx.Err() != nil:
 				err = ctx.Err()
 			case !retry:
-			case failures > 0 && failures == cfg.MaxAttempts:
+			case f.client.givesUp(failures):
 				err = fmt.Errorf("%s: %w", cfg.Servers[line.server], cause.error)
 			default:
 				err = line.moveOn(ctx, "satcast stream interrupted", err, pace.wait(failures))

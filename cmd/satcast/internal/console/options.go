@@ -17,6 +17,9 @@ import (
 	"github.com/satcast/satcast/client"
 )
 
+// firstRounds is how often a stream tries each server before any has answered, as a call always does.
+const firstRounds = 4
+
 // Options are those of every command.
 type Options struct {
 	Server              []string `default:"127.0.0.1:7350" placeholder:"HOST:PORT" help:"A gateway's gRPC address (default: ${default}). Give several to fail over."`
@@ -38,7 +41,8 @@ func (o Output) note(format string, args ...any) { fmt.Fprintf(o.Notes, format+"
 func (o *Options) newClient(out Output, onConnect func(client.Server)) (*client.Client, error) {
 	cfg := client.Config{
 		Token: strings.TrimSpace(o.Token), AllowPlaintextToken: true,
-		Logger: slog.New(noteHandler{out}),
+		MaxFirstAttempts: firstRounds * len(o.Server),
+		Logger:           slog.New(noteHandler{out}),
 		OnConnect: func(s client.Server) {
 			out.note("connected to %s (%s)", s.Address, s.Network)
 			onConnect(s)
