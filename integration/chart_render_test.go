@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/integration/internal/kube"
-	"github.com/satcast/satcast/internal/version"
 )
 
 const (
@@ -57,6 +57,13 @@ func TestChartLayouts(t *testing.T) {
 	}
 }
 
+func appVersion(t *testing.T) string {
+	t.Helper()
+	text, err := os.ReadFile(chartDir + "/Chart.yaml")
+	check(t, err)
+	return regexp.MustCompile(`appVersion: "(.+)"`).FindStringSubmatch(string(text))[1]
+}
+
 func checkConfined(t *testing.T, pod kube.Template) {
 	t.Helper()
 	spec, c := pod.Spec, pod.Container()
@@ -66,7 +73,7 @@ func checkConfined(t *testing.T, pod kube.Template) {
 		"has a read-only root":           c.SecurityContext.ReadOnlyRootFilesystem,
 		"has no token for the API":       off(spec.AutomountServiceAccountToken),
 		"has no Service links":           off(spec.EnableServiceLinks),
-		"has this version's image":       c.Name == "redis" || c.Image == "satcast:"+version.Satcast,
+		"has this version's image":       c.Name == "redis" || c.Image == "satcast:"+appVersion(t),
 	} {
 		if !ok {
 			t.Errorf("want a %s that %s", c.Name, what)

@@ -237,8 +237,8 @@ var (
 	variesInJSON = regexp.MustCompile(`^\.stamp\.(?:seq|\w+_ns)$|\.(?:mempool_seq|time|block_time|fee|fee_sat|vsize|fee_rate_sat_per_kvb)$`)
 )
 
-// compare requires the same keys and values. Clocks, counters and fees may differ. So may a hash or an id,
-// but one that the page repeats must stand for the same value each time.
+// compare requires the same keys and values. Clocks, counters, fees and the version may differ. So may a hash
+// or an id, but one that the page repeats must stand for the same value each time.
 func (r *reader) compare(path string, shown, actual any) error {
 	switch shown := shown.(type) {
 	case map[string]any:
@@ -272,7 +272,7 @@ func (r *reader) compare(path string, shown, actual any) error {
 			return nil
 		}
 	case string:
-		if _, ok := actual.(string); ok && strings.HasSuffix(path, ".fee_sat") {
+		if _, ok := actual.(string); ok && (strings.HasSuffix(path, ".fee_sat") || path == ".version") {
 			return nil
 		}
 		if actual, ok := actual.(string); ok && strings.HasSuffix(path, ".mempool_seq") {

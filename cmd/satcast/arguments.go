@@ -23,9 +23,9 @@ func respell(app *kong.Application, args []string) ([]string, error) {
 		name, _, hasValue := strings.Cut(bare, "=")
 		flags := slices.Concat(command.AllFlags(false)...)
 		flag := flagNamed(flags, name)
-		switch child := slices.IndexFunc(command.Children, func(c *kong.Node) bool { return c.Name == args[i] }); {
-		case child >= 0:
-			command = command.Children[child]
+		switch child := commandNamed(command, args[i]); {
+		case child != nil:
+			command = child
 		case args[i] == "-h", !dashed && len(command.Positional) > 0:
 		case flag != nil && !dashed:
 			return nil, fmt.Errorf("an option starts with two dashes: write --%s", flag.Name)
@@ -60,6 +60,15 @@ func shownFlag(name string, index int) string {
 		return "--" + name
 	}
 	return fmt.Sprintf("in argument %d, which must be --NAME or --NAME=VALUE", index+1)
+}
+
+func commandNamed(parent *kong.Node, name string) *kong.Node {
+	for _, child := range parent.Children {
+		if child.Name == name || slices.Contains(child.Aliases, name) {
+			return child
+		}
+	}
+	return nil
 }
 
 func flagNames(flag *kong.Flag) []string {

@@ -22,7 +22,7 @@ type commandLine struct {
 	Run       runCommand       `cmd:"" set:"drain_delay=0s" set:"drain_period=0s" help:"Run a publisher, a shard, a gateway and a keeper in one process."`
 	Publisher publisherCommand `cmd:"" help:"Run a node, or follow Bitcoin Core, and write its events to the log."`
 	Relay     relayCommand     `cmd:"" help:"Copy the log to a region, and be that region's bus."`
-	Matcher   matcherCommand   `cmd:"" help:"Run one shard of the watch indexes."`
+	Matcher   matcherCommand   `cmd:"" aliases:"shard" help:"Run one shard of the watch indexes."`
 	Gateway   gatewayCommand   `cmd:"" set:"drain_delay=5s" set:"drain_period=10s" help:"Serve clients over gRPC, WebSocket, SSE and HTTP."`
 	Keeper    keeperCommand    `cmd:"" help:"Keep the stored ledgers up to date, and deliver their webhooks."`
 	Tail      tailCommand      `cmd:"" help:"Print a cluster's chain and mempool events."`
@@ -32,7 +32,11 @@ type commandLine struct {
 	Token     struct {
 		New tokenCommand `cmd:"" help:"Make a token, and print it with its entry for the token file."`
 	} `cmd:"" help:"Manage tokens."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands and options in a shell."`
+	Help       helpCommand       `cmd:"" help:"Print the commands, or the options of one."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+
+	VersionFlag kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }
 
 func main() {
@@ -46,6 +50,9 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string) error {
+	if os.Getenv("COMP_LINE") != "" {
+		return completeLine()
+	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -69,12 +76,7 @@ type reparser func() (*commandLine, error)
 // parse reads the options. A flag beats the environment, which beats the file of --config.
 func parse(args []string) (*commandLine, *kong.Context, error) {
 	cli := &commandLine{}
-	parser, err := kong.New(cli,
-		kong.Name("satcast"),
-		kong.Description("Streams Bitcoin chain events, mempool events and watch matches."),
-		kong.DefaultEnvars("SATCAST"),
-		kong.TypeMapper(reflect.TypeFor[chain.Network](), kong.MapperFunc(decodeNetwork)),
-	)
+	parser, err := newParser(cli)
 	if err == nil {
 		args, err = respell(parser.Model, args)
 	}
@@ -85,9 +87,30 @@ func parse(args []string) (*commandLine, *kong.Context, error) {
 	return cli, selected, err
 }
 
+func newParser(cli *commandLine) (*kong.Kong, error) {
+	return kong.New(cli,
+		kong.Name("satcast"),
+		kong.Description("Streams Bitcoin chain events, mempool events and watch matches."),
+		kong.Vars{"version": versionLine},
+		kong.DefaultEnvars("SATCAST"),
+		kong.TypeMapper(reflect.TypeFor[chain.Network](), kong.MapperFunc(decodeNetwork)),
+	)
+}
+
+type helpCommand struct {
+	Command []string `arg:"" optional:"" help:"A command, such as run or ledger import."`
+}
+
+func (c *helpCommand) Run() error {
+	_, _, err := parse(append(c.Command, "--help"))
+	return err
+}
+
+var versionLine = fmt.Sprintf("satcast %s (satd.events.v1 as of satd %s, schema %d)", version.Satcast, version.Satd, version.Schema)
+
 type versionCommand struct{}
 
 func (versionCommand) Run() error {
-	_, err := fmt.Printf("satcast %s (satd.events.v1 as of satd %s, schema %d)\n", version.Satcast, version.Satd, version.Schema)
+	_, err := fmt.Println(versionLine)
 	return err
 }

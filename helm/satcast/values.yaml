@@ -9,7 +9,7 @@
 fullnameOverride: ""
 
 image:
-  # Build the repository's Dockerfile, and push it where your nodes can pull it.
+  # Build it with the repository's release/image, and push it where your nodes can pull it.
   repository: satcast
   # Empty is the chart's appVersion. TAG@sha256:DIGEST pins it.
   tag: ""

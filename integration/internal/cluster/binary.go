@@ -32,7 +32,7 @@ func MainWithoutRace(m *testing.M) int {
 	}
 	return buildAndTest(m, func(dir string) error {
 		binary = filepath.Join(dir, "satcast")
-		return buildImage(binary, "fixture") // It shares the release's compiled packages.
+		return buildRelease(binary, "fixture") // It shares the release's compiled packages.
 	})
 }
 
@@ -67,7 +67,8 @@ func parseFlags() error {
 // Build builds the satcast that is started from then on, in dir.
 func Build(dir string) error {
 	binary = filepath.Join(dir, "satcast")
-	cmd := exec.Command("go", "build", "-tags=fixture", fmt.Sprint("-race=", raceEnabled()), "-o", binary,
+	// Without the commit it has the version of the tests themselves, so that they can join its bus.
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags=fixture", fmt.Sprint("-race=", raceEnabled()), "-o", binary,
 		"github.com/satcast/satcast/cmd/satcast")
 	cmd.Dir = checkout() // The root module, whose go.sum covers the binary even without go.work.
 	if out, err := cmd.CombinedOutput(); err != nil {

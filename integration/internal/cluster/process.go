@@ -40,7 +40,7 @@ func StartWithEnv(t testing.TB, env []string, args ...string) *Process {
 	return startProgram(t, binary, env, args)
 }
 
-func startProgram(t testing.TB, path string, env, args []string) *Process {
+func startProgram(t testing.TB, path string, env, args []string, changes ...func(*exec.Cmd)) *Process {
 	t.Helper()
 	p := &Process{
 		name:   filepath.Base(path) + " " + strings.Join(args, " "),
@@ -55,6 +55,9 @@ func startProgram(t testing.TB, path string, env, args []string) *Process {
 	p.cmd.Dir = p.dir
 	p.cmd.Stdout, p.cmd.Stderr = p.create(t, "stdout"), p.create(t, "stderr")
 	p.cmd.SysProcAttr = dieWithParent()
+	for _, change := range changes {
+		change(p.cmd)
+	}
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // ProcessState has the outcome.
