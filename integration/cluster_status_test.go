@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
-	"github.com/satcast/satcast/internal/testkit/pgtest"
 	"github.com/satcast/satcast/integration/internal/probe"
+	"github.com/satcast/satcast/internal/testkit/pgtest"
 )
 
 // statusSays waits until the command has an exit code and some lines. A piece of the API's answer saves starting it in vain.
