@@ -140,6 +140,10 @@ func (n *Nodes) lacked(tx chainhash.Hash, place *pb.Cursor, when time.Time) erro
 		if !pooled && !confirms(s.tip.Hash) {
 			return nil
 		}
+		// Between two sights a peer's rival may have replaced it, and a block brought it back.
+		if i > 0 && !pooled && slices.Contains(sights[from+i-1].mempool, tx) && n.peerHadRival(run.Node, tx, when) {
+			return nil
+		}
 		// Between two sights a slow node may have followed a reorg and the one that undid it.
 		for id := range n.blocks {
 			if i > 0 && !pooled && n.between(id, sights[from+i-1].tip, s.tip) && !confirms(id) {
@@ -151,6 +155,17 @@ func (n *Nodes) lacked(tx chainhash.Hash, place *pb.Cursor, when time.Time) erro
 		}
 	}
 	return fmt.Errorf("node %d had it from %s on", run.Node+1, since.Format(time.StampMilli))
+}
+
+// peerHadRival reports whether another node's mempool had a rival, when it was last seen before a time.
+func (n *Nodes) peerHadRival(node int, tx chainhash.Hash, when time.Time) bool {
+	var pool []chainhash.Hash
+	for _, s := range n.sights[1-node] {
+		if s.began.Before(when) {
+			pool = s.mempool
+		}
+	}
+	return slices.ContainsFunc(n.rivals(tx, when), func(rival chainhash.Hash) bool { return slices.Contains(pool, rival) })
 }
 
 // between reports whether a block is off a node's way from one tip to another, but can have been its tip meanwhile.

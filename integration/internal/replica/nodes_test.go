@@ -37,13 +37,29 @@ func TestWhatExplainsALossOnTwoNodes(t *testing.T) {
 		s.Offered(newer.Msg)
 		s.nodes.Ran(secondRun, Run{Node: 1, Firsts: []First{{seq, newer.ID()}}})
 	}
+	// flicker has the child retracted, although the second node is next seen with it in a block.
+	flicker := func(s *story, peerHasRival bool) {
+		regain(s, 0)
+		rival := s.child.Rival()
+		if s.send(rival); peerHasRival {
+			s.check(s.node.Send(s.Context(), rival))
+			s.look(0)
+		}
+		s.catchUp(s.tip, false)
+		s.retract(s.child)
+		_, err := s.node.MineOnly(s.Context(), regtest.NewAddress(), s.parent, s.child)
+		s.check(err)
+		s.look(1)
+	}
 	for name, c := range map[string]struct {
 		alarm error
 		play  func(*story)
 	}{
-		"a move to a node that lacks a payment explains its absence": {nil, func(s *story) { s.catchUp(s.tip, true, s.parent) }},
-		"it does not explain that of another":                        {errVanished, func(s *story) { s.catchUp(s.tip, true) }},
-		"it does not explain a retraction":                           {errRetracted, func(s *story) { s.catchUp(s.tip, false); s.retract(s.child) }},
+		"a peer's rival may replace a payment just before it is mined": {nil, func(s *story) { flicker(s, true) }},
+		"a rival that no peer had may not":                             {errRetracted, func(s *story) { flicker(s, false) }},
+		"a move to a node that lacks a payment explains its absence":   {nil, func(s *story) { s.catchUp(s.tip, true, s.parent) }},
+		"it does not explain that of another":                          {errVanished, func(s *story) { s.catchUp(s.tip, true) }},
+		"it does not explain a retraction":                             {errRetracted, func(s *story) { s.catchUp(s.tip, false); s.retract(s.child) }},
 		"a rival does": {nil, func(s *story) {
 			s.send(s.parent.Rival())
 			s.catchUp(s.tip, false)
