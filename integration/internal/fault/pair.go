@@ -133,6 +133,16 @@ func (p *pair) awaitPublished(t testing.TB, tip chain.BlockRef) {
 	}
 }
 
+// steerToFirst is for a relay whose first answer came from the second publisher. It would stay there, and miss the switch.
+func (p *pair) steerToFirst(t testing.TB, relay *cluster.Process) {
+	const copying = `msg="copying the log" instance=`
+	if first := fmt.Sprint(p.sides[0].witness().instance()); relay.AwaitLog(t, copying+`(\d+)\n`)[1] != first {
+		p.sides[1].leaf.Cut()
+		relay.AwaitLog(t, copying+first)
+		p.sides[1].leaf.Release()
+	}
+}
+
 // awaitCopy waits until the other publisher has begun to copy this one's present run.
 func (p *pair) awaitCopy(t testing.TB, i int) {
 	p.sides[1-i].AwaitLog(t, fmt.Sprintf(`copying the peer's journal.* instance=%d\n`, p.sides[i].witness().instance()))
@@ -161,6 +171,7 @@ func (c *Cluster) StartRegions(t testing.TB, database string) {
 
 	edgeBus, hub := cluster.StartProxy(t, ""), []string{"--bus", "nats://" + first.bus.Addr + ",nats://" + second.bus.Addr}
 	c.addRelay(t, edgeBus, []string{"--upstream", "nats://" + first.leaf.Addr + ",nats://" + second.leaf.Addr})
+	c.pair.steerToFirst(t, c.members[relay].Process)
 	c.addWorker(t, bookkeeper, bookkeeper, slices.Concat(hub, []string{"--database", database}))
 	for r, onBus := range [][]string{hub, {"--bus", "nats://" + edgeBus.Addr}} {
 		c.addWorker(t, memberName(regions[r], shard, 0), "matcher", onBus)
