@@ -47,3 +47,36 @@ func TestACursorThatIsYetToBeCopiedIsNotRefusedForGood(t *testing.T) {
 	replayed.UntilBlock(t, newer[0])
 	replayed.Refused(t, g.Endpoint, probe.Request{From: replayed.Cursor()}, probe.Unavailable)
 }
+
+// Its cursor is still the old tip, although it has dropped that block.
+func TestAClientCutOffWithinAnotherPublishersReorgGetsItsBlocksAgain(t *testing.T) {
+	t.Parallel()
+	for name, copied := range map[string]bool{"by the journal's copy": true, "by what the gateway has read": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := startPair(t, copied)
+			fork := p.Tip(t)
+			old := p.MineMany(t, 2)
+			p.level(t)
+			g := p.region(t, p.bus)
+			stream := subscribe.Open(t, g.Endpoint, probe.Request{Categories: probe.Chain, From: &pb.Cursor{Height: fork.Height}})
+			stream.UntilBlock(t, old[1])
+			cursor := stream.Cursor()
+			rival := p.Reorg(t, 2)
+			stream.UntilBlock(t, rival[2])
+			if copied {
+				p.standby.AwaitMetric(t, `satcast_peer_copy_height{peer="`+p.inUse.Bus+`"}`, float64(rival[2].Height))
+			}
+
+			p.inUse.Kill(t)
+			p.swap()
+			more := p.MineMany(t, 2)
+			if copied {
+				g = p.region(t, p.inUse.Bus)
+			}
+			g.AwaitMetric(t, `satcast_log_height{role="gateway"}`, float64(more[1].Height))
+			subscribe.Open(t, g.Endpoint, probe.Request{Categories: probe.Chain, From: cursor}).
+				Expect(t, slices.Concat(want.Reorg(fork, old, more[1]), want.Connected(slices.Concat(old, more)...))...)
+		})
+	}
+}

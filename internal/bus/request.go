@@ -58,6 +58,8 @@ var (
 	Search   = Method[*clusterv1.SearchRequest, *clusterv1.SearchReply]{"search"}
 
 	PeerBlock = Method[*clusterv1.PeerBlockRequest, *clusterv1.PeerBlockReply]{"peerblock"}
+	// PeerReorgs gives every reorg in the copies of peers' journals.
+	PeerReorgs = Method[*clusterv1.JournalRequest, *clusterv1.JournalReply]{"peerreorgs"}
 	// AwaitsCopy gives ErrNotFound, unless the position may be a peer publisher's that is yet to be copied.
 	AwaitsCopy = Method[*clusterv1.Position, *clusterv1.Position]{"awaitscopy"}
 )

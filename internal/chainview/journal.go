@@ -29,13 +29,11 @@ func (v *View) extend(ctx context.Context, entries timeline) (timeline, error) {
 			entries = nil // the publisher has a new data folder, or one from a backup
 			continue
 		}
-		for _, msg := range page.Entries[overlap:] {
-			entry, err := record.DecodeJournalEntry(msg)
-			if err != nil {
-				return nil, err
-			}
-			entries = append(entries, entry)
+		added, err := record.DecodeJournalEntries(page.Entries[overlap:])
+		if err != nil {
+			return nil, err
 		}
+		entries = append(entries, added...)
 		more = page.More
 	}
 	return entries, nil

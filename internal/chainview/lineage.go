@@ -24,6 +24,7 @@ type lineage struct {
 
 	mu      sync.Mutex
 	parents map[chain.BlockRef]chainhash.Hash
+	reorgs  timeline // the last lineageDepth that were read, of any runs
 }
 
 // follow is for a record that comes after a tip.
@@ -31,17 +32,24 @@ func (l *lineage) follow(tip chain.BlockRef, r *record.Record) {
 	if r.End.Tip == tip {
 		return
 	}
-	if e, ok := r.ReorgEntry(); ok {
-		tip = e.Reorg.Fork
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if e, ok := r.ReorgEntry(); ok {
+		tip, l.reorgs = e.Reorg.Fork, append(l.reorgs[max(0, len(l.reorgs)-lineageDepth+1):], e)
+	}
 	for change := range r.Changes() {
 		if block, ok := change.Connected(); ok {
 			l.parents[block], tip = tip.Hash, block
 		}
 	}
 	maps.DeleteFunc(l.parents, func(b chain.BlockRef, _ chainhash.Hash) bool { return b.Height+lineageDepth < tip.Height })
+}
+
+// pastReorgs returns a list that callers must not change.
+func (l *lineage) pastReorgs() timeline {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.reorgs
 }
 
 // descent returns a block and those of its ancestors that are remembered, newest first.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"google.golang.org/protobuf/proto"
@@ -40,6 +41,26 @@ func (v *View) resolve(ctx context.Context, c *eventsv1.Cursor) (timeline, *even
 	named := proto.CloneOf(c)
 	named.Height, named.BlockHash = block.Height, block.Hash[:]
 	return t, named, err
+}
+
+// lowestForeignFork returns the lowest fork of the reorgs that another publisher told after its cursor, or else the cursor's
+// height. The client may have been cut off within one, and so lack blocks that this chain never lost.
+func (v *View) lowestForeignFork(ctx context.Context, c *eventsv1.Cursor) (uint32, error) {
+	at := position(c)
+	if !at.Instance.Issued() {
+		return c.Height, nil
+	}
+	copied, err := v.peerReorgs.get(ctx, func(timeline) (timeline, error) {
+		reply, err := ask(ctx, v, bus.PeerReorgs, &clusterv1.JournalRequest{})
+		if err != nil {
+			return nil, err
+		}
+		return record.DecodeJournalEntries(reply.Entries)
+	})
+	later := slices.DeleteFunc(slices.Concat(copied, v.lineage.pastReorgs()), func(e record.JournalEntry) bool {
+		return e.Instance != at.Instance || e.Seq <= at.Seq
+	})
+	return lowestFork(c.Height, later), err
 }
 
 // unlessUncopied gives ErrBehind in place of find's ErrUnknownBlock, while the cursor may be from a peer whose journal the

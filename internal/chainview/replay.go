@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
@@ -86,10 +87,30 @@ func (v *View) findBranch(ctx context.Context, c *eventsv1.Cursor, at record.Poi
 		return 0, nil, err
 	}
 	base = min(c.Height, reorg.Fork.Height)
+	switch lowest, err := v.lowestForeignFork(ctx, c); {
+	case err != nil:
+		return 0, nil, err
+	case lowest < base:
+		reorg, err = v.deepen(ctx, reorg, base, lowest)
+		return lowest, []*record.Reorg{reorg}, err
+	}
 	if len(reorg.Disconnected) == 0 {
 		return base, nil, nil
 	}
 	return base, []*record.Reorg{reorg}, nil
+}
+
+// deepen returns a reorg that also disconnects the new chain's blocks from a height down to a lower fork.
+func (v *View) deepen(ctx context.Context, r *record.Reorg, from, fork uint32) (*record.Reorg, error) {
+	hashes, err := v.hashes(ctx, r.NewTip, fork, from)
+	if err != nil {
+		return nil, err
+	}
+	deeper := &record.Reorg{Disconnected: slices.Clone(r.Disconnected), Fork: chain.BlockRef{Hash: hashes[0], Height: fork}, NewTip: r.NewTip}
+	for height := from; height > fork; height-- {
+		deeper.Disconnected = append(deeper.Disconnected, chain.BlockRef{Hash: hashes[height-fork], Height: height})
+	}
+	return deeper, nil
 }
 
 // listBlocks fills in the blocks above base.

@@ -54,7 +54,7 @@ type View struct {
 	// From the publisher, on request.
 	questions, txSearches, indexSearches *semaphore.Weighted
 	reads                                turns
-	journal                              *latest[timeline]
+	journal, peerReorgs                  *latest[timeline]
 	publisher                            *latest[publisherHead]
 	branches                             *cache[*record.Reorg]  // by the hash of both ends
 	peerBlocks                           *cache[chain.BlockRef] // by the hash of a cursor
@@ -76,6 +76,7 @@ func New(cfg Config) *View {
 		indexSearches: semaphore.NewWeighted(maxInFlight),
 		reads:         turns{free: maxInFlight},
 		journal:       newLatest[timeline](),
+		peerReorgs:    newLatest[timeline](),
 		publisher:     newLatest[publisherHead](),
 		branches:      newCache(branchCacheBlocks, func(r *record.Reorg) int { return len(r.Disconnected) + 1 }),
 		recent:        recentHashes{turn: semaphore.NewWeighted(1)},

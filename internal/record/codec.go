@@ -208,6 +208,17 @@ func EncodeJournalEntry(e JournalEntry) *clusterv1.JournalEntry {
 	return m
 }
 
+// DecodeJournalEntries is DecodeJournalEntry for a list.
+func DecodeJournalEntries(msgs []*clusterv1.JournalEntry) (entries []JournalEntry, err error) {
+	entries = make([]JournalEntry, len(msgs))
+	for i, m := range msgs {
+		if entries[i], err = DecodeJournalEntry(m); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
 // DecodeJournalEntry reverses EncodeJournalEntry.
 func DecodeJournalEntry(m *clusterv1.JournalEntry) (JournalEntry, error) {
 	e := JournalEntry{Position: DecodePosition(m.Position)}

@@ -64,6 +64,7 @@ func (s *Service) Serve(ctx context.Context, conn *bus.Conn) error {
 	g.Go(func() error { return serve(ctx, conn, bus.Mempool, workers, requests, s.mempool) })
 	g.Go(func() error { return serve(ctx, conn, bus.Search, searchers, requests, s.search) })
 	g.Go(func() error { return serve(ctx, conn, bus.PeerBlock, workers, requests, s.peerBlock) })
+	g.Go(func() error { return serve(ctx, conn, bus.PeerReorgs, workers, requests, s.peerReorgs) })
 	g.Go(func() error { return serve(ctx, conn, bus.AwaitsCopy, workers, requests, s.awaitsCopy) })
 	return g.Wait()
 }

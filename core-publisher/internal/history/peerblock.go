@@ -25,6 +25,10 @@ func (s *Service) peerBlock(ctx context.Context, req *clusterv1.PeerBlockRequest
 	return &clusterv1.PeerBlockReply{Block: record.EncodeBlockRef(block)}, nil
 }
 
+func (s *Service) peerReorgs(context.Context, *clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
+	return s.Journal.PeerReorgs()
+}
+
 func (s *Service) awaitsCopy(ctx context.Context, at *clusterv1.Position) (*clusterv1.Position, error) {
 	if !s.AwaitsCopy(ctx, record.DecodePosition(at)) {
 		return nil, source.ErrNotFound

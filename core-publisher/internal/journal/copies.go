@@ -120,6 +120,18 @@ func (j *Journal) PeerBlock(at record.Position, height uint32) (_ uint32, block 
 	return height, block, err
 }
 
+// PeerReorgs returns the reorgs of every run that has been copied.
+func (j *Journal) PeerReorgs() (*clusterv1.JournalReply, error) {
+	all := &clusterv1.JournalReply{}
+	return all, j.db.View(func(tx *bolt.Tx) error {
+		return tx.Bucket(peerReorgBucket).ForEach(func(_, data []byte) error {
+			entry := &clusterv1.JournalEntry{}
+			all.Entries = append(all.Entries, entry)
+			return proto.Unmarshal(data, entry)
+		})
+	})
+}
+
 // tipBefore returns the old tip of the first reorg after a position that went below a height, or else the run's last tip.
 func tipBefore(tx *bolt.Tx, at record.Position, height uint32, last chain.BlockRef) (chain.BlockRef, error) {
 	c, from := tx.Bucket(peerReorgBucket).Cursor(), record.Position{Instance: at.Instance, Seq: at.Seq + 1}

@@ -84,6 +84,9 @@ func newWorld(t testing.TB) *world {
 	serve(w, bus.TxBlocks, w.txBlocks)
 	serve(w, bus.Journal, w.journalPage)
 	serve(w, bus.PeerBlock, func(*clusterv1.PeerBlockRequest) (*clusterv1.PeerBlockReply, error) { return nil, bus.ErrNotFound })
+	serve(w, bus.PeerReorgs, func(*clusterv1.JournalRequest) (*clusterv1.JournalReply, error) {
+		return &clusterv1.JournalReply{}, nil
+	})
 	serve(w, bus.AwaitsCopy, func(*clusterv1.Position) (*clusterv1.Position, error) { return nil, bus.ErrNotFound })
 	serve(w, bus.Block, w.readBlock)
 	serve(w, bus.Branch, w.branch)
