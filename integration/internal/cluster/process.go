@@ -131,10 +131,13 @@ func (p *Process) Wait(t testing.TB) int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// Signal sends a signal.
+// Signal sends a signal. After SIGSTOP it waits for every thread to stop, since one could still answer meanwhile.
 func (p *Process) Signal(t testing.TB, sig syscall.Signal) {
 	t.Helper()
 	check(t, p.cmd.Process.Signal(sig))
+	if sig == syscall.SIGSTOP {
+		check(t, awaitStop(p.PID()))
+	}
 }
 
 // Kill is kill -9. It returns once the process is gone.
