@@ -76,7 +76,7 @@ func TestAClientCutOffWithinAnotherPublishersReorgGetsItsBlocksAgain(t *testing.
 			}
 			g.AwaitMetric(t, `satcast_log_height{role="gateway"}`, float64(more[1].Height))
 			subscribe.Open(t, g.Endpoint, probe.Request{Categories: probe.Chain, From: cursor}).
-				Expect(t, slices.Concat(want.Reorg(fork, old, more[1]), want.Connected(slices.Concat(old, more)...))...)
+				Expect(t, slices.Concat(want.Reorg(fork, old, rival[2]), want.Connected(slices.Concat(old, more)...))...)
 		})
 	}
 }

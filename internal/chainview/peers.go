@@ -43,12 +43,11 @@ func (v *View) resolve(ctx context.Context, c *eventsv1.Cursor) (timeline, *even
 	return t, named, err
 }
 
-// lowestForeignFork returns the lowest fork of the reorgs that another publisher told after its cursor, or else the cursor's
-// height. The client may have been cut off within one, and so lack blocks that this chain never lost.
-func (v *View) lowestForeignFork(ctx context.Context, c *eventsv1.Cursor) (uint32, error) {
+// foreignReorgs returns the reorgs that another publisher is known to have told after its cursor, in order.
+func (v *View) foreignReorgs(ctx context.Context, c *eventsv1.Cursor) (timeline, error) {
 	at := position(c)
 	if !at.Instance.Issued() {
-		return c.Height, nil
+		return nil, nil
 	}
 	copied, err := v.peerReorgs.get(ctx, func(timeline) (timeline, error) {
 		reply, err := ask(ctx, v, bus.PeerReorgs, &clusterv1.JournalRequest{})
@@ -60,7 +59,8 @@ func (v *View) lowestForeignFork(ctx context.Context, c *eventsv1.Cursor) (uint3
 	later := slices.DeleteFunc(slices.Concat(copied, v.lineage.pastReorgs()), func(e record.JournalEntry) bool {
 		return e.Instance != at.Instance || e.Seq <= at.Seq
 	})
-	return lowestFork(c.Height, later), err
+	slices.SortFunc(later, func(a, b record.JournalEntry) int { return cmp.Compare(a.Seq, b.Seq) })
+	return slices.CompactFunc(later, func(a, b record.JournalEntry) bool { return a.Seq == b.Seq }), err
 }
 
 // unlessUncopied gives ErrBehind in place of find's ErrUnknownBlock, while the cursor may be from a peer whose journal the

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 
@@ -73,7 +72,7 @@ func (v *View) plan(ctx context.Context, c *eventsv1.Cursor, to record.Point) (*
 }
 
 // findBranch places a cursor by its block hash.
-func (v *View) findBranch(ctx context.Context, c *eventsv1.Cursor, at record.Point) (base uint32, _ []*record.Reorg, _ error) {
+func (v *View) findBranch(ctx context.Context, c *eventsv1.Cursor, at record.Point) (base uint32, reorgs []*record.Reorg, _ error) {
 	if len(c.BlockHash) != chainhash.HashSize {
 		return 0, nil, ErrUnknownBlock
 	}
@@ -87,30 +86,18 @@ func (v *View) findBranch(ctx context.Context, c *eventsv1.Cursor, at record.Poi
 		return 0, nil, err
 	}
 	base = min(c.Height, reorg.Fork.Height)
-	switch lowest, err := v.lowestForeignFork(ctx, c); {
-	case err != nil:
-		return 0, nil, err
-	case lowest < base:
-		reorg, err = v.deepen(ctx, reorg, base, lowest)
-		return lowest, []*record.Reorg{reorg}, err
+	if len(reorg.Disconnected) > 0 {
+		reorgs = append(reorgs, reorg)
 	}
-	if len(reorg.Disconnected) == 0 {
-		return base, nil, nil
+	// The client may have been cut off within one of these, and so lack blocks that this chain never lost.
+	foreign, err := v.foreignReorgs(ctx, c)
+	if lowest := lowestFork(base, foreign); lowest < base {
+		base = lowest
+		for _, e := range foreign {
+			reorgs = append(reorgs, e.Reorg)
+		}
 	}
-	return base, []*record.Reorg{reorg}, nil
-}
-
-// deepen returns a reorg that also disconnects the new chain's blocks from a height down to a lower fork.
-func (v *View) deepen(ctx context.Context, r *record.Reorg, from, fork uint32) (*record.Reorg, error) {
-	hashes, err := v.hashes(ctx, r.NewTip, fork, from)
-	if err != nil {
-		return nil, err
-	}
-	deeper := &record.Reorg{Disconnected: slices.Clone(r.Disconnected), Fork: chain.BlockRef{Hash: hashes[0], Height: fork}, NewTip: r.NewTip}
-	for height := from; height > fork; height-- {
-		deeper.Disconnected = append(deeper.Disconnected, chain.BlockRef{Hash: hashes[height-fork], Height: height})
-	}
-	return deeper, nil
+	return base, reorgs, err
 }
 
 // listBlocks fills in the blocks above base.
