@@ -153,6 +153,10 @@ func payThroughSite(t *testing.T, chain *cluster.Chain, site *kube.Site, clients
 	if len(grpc) == 0 {
 		t.Fatal("the Service leads to no gateway")
 	}
+	// Roles that start with their publishers may choose differently at first. A gateway that then moves lags its streams.
+	for _, pod := range site.PodsOf("gateway") {
+		pod.AwaitMetric(t, fmt.Sprint("satcast_gateway_shards ", len(site.PodsOf("shard"))))
+	}
 	var g probe.Group
 	for i := range grpc {
 		at := probe.Endpoint{GRPC: grpc[i], HTTP: http[i]}
