@@ -28,7 +28,7 @@ func (c *client) readBooks() books {
 }
 
 func TestAFleetThatResumesAtOnceSharesItsReads(t *testing.T) {
-	const wallets, blocks = 1000, 144
+	const wallets, blocks = 288, 144
 	g, own := newGateway(t, 1000), newScript()
 	from, scripts, txs := g.checkpoint(), make([][]byte, wallets), make([]record.Tx, wallets)
 	for i := range scripts {

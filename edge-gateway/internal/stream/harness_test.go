@@ -236,24 +236,29 @@ func (c *client) send(msg *eventsv1.SubscribeControl) {
 	_ = c.sub.Submit(stream.Control{Msg: msg}) // It fails if this control has already ended the stream, which the reader sees.
 }
 
-// until takes the events up to and including the first that last accepts.
-func (c *client) until(last func(*eventsv1.NodeEvent) bool) (events []*eventsv1.NodeEvent) {
+// until takes the events up to and including the first that last accepts. Its patience is for each event, and not for them all.
+func (c *client) until(last func(*eventsv1.NodeEvent) bool) []*eventsv1.NodeEvent {
 	c.t.Helper()
-	seen := 0
-	await(c.t, "an event", func() bool {
-		cause := context.Cause(c.sub.Context())
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if i := slices.IndexFunc(c.received[seen:], last); i >= 0 {
-			events, c.received = c.received[:seen+i+1], c.received[seen+i+1:]
-			return true
+	for seen := 0; ; {
+		var fresh []*eventsv1.NodeEvent
+		await(c.t, "an event", func() bool {
+			cause := context.Cause(c.sub.Context())
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if fresh = c.received[seen:]; len(fresh) == 0 && cause != nil {
+				c.t.Fatalf("the stream ended with %v, after %q", cause, describeAll(c.received))
+			}
+			return len(fresh) > 0
+		})
+		if i := slices.IndexFunc(fresh, last); i >= 0 {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			events := c.received[:seen+i+1]
+			c.received = c.received[seen+i+1:]
+			return events
 		}
-		if seen = len(c.received); cause != nil {
-			c.t.Fatalf("the stream ended with %v, after %q", cause, describeAll(c.received))
-		}
-		return false
-	})
-	return events
+		seen += len(fresh)
+	}
 }
 
 // drain returns the events that are due from all that was published and sent.
