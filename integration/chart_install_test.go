@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/kube"
 )
 
@@ -67,6 +68,7 @@ func (r chartRelease) setSecret(t *testing.T, name, key, value string) {
 }
 
 func TestChartInstallsAndUpgrades(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	server := kube.StartAPIServer(t)
 	server.AddKind(t, "monitoring.coreos.com", "ServiceMonitor")

@@ -13,6 +13,7 @@ import (
 )
 
 func TestImageRunsTheDemoAsItsOwnUser(t *testing.T) {
+	cluster.Slow(t)
 	t.Parallel()
 	image := cluster.BuildImage(t)
 	read := func(path ...string) []byte {
