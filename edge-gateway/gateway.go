@@ -24,6 +24,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/bus"
 	"github.com/satcast/satcast/internal/certs"
+	"github.com/satcast/satcast/internal/descriptor"
 	"github.com/satcast/satcast/internal/listen"
 	"github.com/satcast/satcast/internal/record"
 )
@@ -179,6 +180,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	group.Go(func() error { defer stopCounting(); return g.engine.Run(ctx) })
 	group.Go(func() error { return g.tenants.Run(counting) })
 	group.Go(func() error { return g.admin.Run(ctx) })
+	group.Go(func() error { descriptor.Prepare(); return nil })
 	group.Go(func() error { g.api.Run(ctx); return nil })
 	group.Go(func() error { g.reportTokenFile(ctx); return nil })
 	for _, store := range g.certs {

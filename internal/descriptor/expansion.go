@@ -1,9 +1,13 @@
 package descriptor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 )
+
+// batchWork is about how many keys are derived together.
+const batchWork = 32
 
 // Expansion is a [Descriptor.Expand] that is done in parts, between which other work can have a
 // turn. The parts together cost no more than the whole. It is not safe for concurrent use.
@@ -58,11 +62,8 @@ func (e *Expansion) Done() bool { return int(e.branch) == e.descriptor.Branches(
 func (e *Expansion) Next(ctx context.Context, work int) (scripts []Derived, err error) {
 	_, perIndex := e.descriptor.work()
 	for work > 0 && !e.Done() {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
 		if e.followed < len(e.parents) {
-			if err := e.followPath(e.followed); err != nil {
+			if err := cmp.Or(ctx.Err(), e.followPath(e.followed)); err != nil {
 				return nil, err
 			}
 			k := e.descriptor.keys[e.followed]
@@ -73,12 +74,12 @@ func (e *Expansion) Next(ctx context.Context, work int) (scripts []Derived, err 
 			e.followed++
 			continue
 		}
-		work -= perIndex
-		index := e.start + e.offset
-		if scripts, err = e.appendScripts(scripts, index); err != nil {
-			return nil, fmt.Errorf("index %d: %w", index, err)
+		count := min(uint32((min(work, batchWork)-1)/max(1, perIndex)+1), e.count-e.offset)
+		work -= int(count) * perIndex
+		if scripts, err = e.appendBatch(ctx, scripts, e.start+e.offset, count); err != nil {
+			return nil, err
 		}
-		if e.offset++; e.offset == e.count {
+		if e.offset += count; e.offset == e.count {
 			e.branch, e.offset, e.followed = e.branch+1, 0, 0
 		}
 	}
@@ -111,22 +112,38 @@ func (e *Expansion) setKey(i int, p point) {
 	e.keys.points[i], e.keys.serialized[i] = p, e.descriptor.keys[i].serialize(p)
 }
 
-func (e *Expansion) appendScripts(scripts []Derived, index uint32) ([]Derived, error) {
+func (e *Expansion) appendBatch(ctx context.Context, scripts []Derived, first, count uint32) (_ []Derived, err error) {
+	children := make([][]point, len(e.parents))
 	for i, k := range e.descriptor.keys {
-		var child extendedKey
-		var err error
-		switch {
-		case k.wildcard:
-			child, err = e.parents[i].child(index)
-		case k.rangedParticipants:
-			child, err = k.aggregate(e.keys.points)
-		default:
-			continue
+		if k.wildcard {
+			if children[i], err = e.parents[i].children(first, count); err != nil {
+				return nil, err
+			}
 		}
-		if err != nil {
+	}
+	for n := range count {
+		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		e.setKey(i, child.point)
+		if scripts, err = e.appendScripts(scripts, first+n, func(key int) point { return children[key][n] }); err != nil {
+			return nil, fmt.Errorf("index %d: %w", first+n, err)
+		}
+	}
+	return scripts, nil
+}
+
+// appendScripts is given the child at the index of each key that has a wildcard.
+func (e *Expansion) appendScripts(scripts []Derived, index uint32, child func(key int) point) ([]Derived, error) {
+	for i, k := range e.descriptor.keys {
+		if k.wildcard {
+			e.setKey(i, child(i))
+		} else if k.rangedParticipants {
+			sum, err := k.aggregate(e.keys.points)
+			if err != nil {
+				return nil, err
+			}
+			e.setKey(i, sum.point)
+		}
 	}
 	for _, out := range e.descriptor.outputs {
 		script, err := out.script(e.keys)
