@@ -10,15 +10,30 @@ import (
 const (
 	// crowdedGCPercent makes the collector cost about twice as much as Go's default does.
 	crowdedGCPercent = 50
-	garbagePoll      = 100 * time.Millisecond
+	// The room for garbage is never cut to less than minRoom, nor to less than one part in maxRoomDivisor.
+	minRoom, maxRoomDivisor = 64 << 20, 10
+	garbagePoll             = 100 * time.Millisecond
 )
 
-// BoundGarbage has Go collect more often while the budget is over half used, until ctx ends. Left alone, the
-// heap grows to twice what is live, so a full budget would take twice its size.
+// gcPercent returns the GOGC for a heap. A collection's cost is in following pointers, and watches have none. So
+// only the part of the heap that has some gets the usual room for garbage.
+func gcPercent(usual int, live, scanned uint64, crowded bool) int {
+	percent := usual
+	if room := max(scanned, live/maxRoomDivisor, minRoom); usual > 0 && room < live {
+		percent = max(1, int(uint64(usual)*room/live))
+	}
+	if crowded {
+		return min(percent, crowdedGCPercent)
+	}
+	return percent
+}
+
+// BoundGarbage has Go collect more often while that is cheap, and while the budget is over half used, until ctx ends.
+// Left alone, the heap grows to twice what is live, so a full budget would take twice its size.
 func (b *Budget) BoundGarbage(ctx context.Context) {
-	setting := []metrics.Sample{{Name: "/gc/gogc:percent"}}
-	metrics.Read(setting)
-	usual := int(setting[0].Value.Uint64())
+	heap := []metrics.Sample{{Name: "/gc/gogc:percent"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+	metrics.Read(heap)
+	usual := int(heap[0].Value.Uint64())
 	current := usual
 	set := func(percent int) {
 		if percent != current {
@@ -35,10 +50,7 @@ func (b *Budget) BoundGarbage(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if 2*b.Used() > b.size {
-			set(min(usual, crowdedGCPercent))
-		} else {
-			set(usual)
-		}
+		metrics.Read(heap)
+		set(gcPercent(usual, heap[1].Value.Uint64(), heap[2].Value.Uint64(), 2*b.Used() > b.size))
 	}
 }

@@ -39,3 +39,27 @@ func TestGarbageIsCollectedSoonerWhileTheBudgetIsCrowded(t *testing.T) {
 		expect(120)
 	})
 }
+
+func TestOnlyWhatHasPointersGetsTheUsualRoomForGarbage(t *testing.T) {
+	const mb = 1 << 20
+	for _, c := range []struct {
+		usual         int
+		live, scanned uint64
+		crowded       bool
+		want          int
+	}{
+		{100, 0, 0, false, 100},
+		{100, 60 * mb, mb, false, 100},
+		{100, 256 * mb, mb, false, 25},
+		{100, 4000 * mb, mb, false, 10},
+		{100, 4000 * mb, 3000 * mb, false, 75},
+		{100, 4000 * mb, 3000 * mb, true, 50},
+		{100, 4000 * mb, 5000 * mb, false, 100},
+		{400, 4000 * mb, mb, false, 40},
+		{-1, 4000 * mb, mb, true, -1}, // GOGC=off
+	} {
+		if got := gcPercent(c.usual, c.live, c.scanned, c.crowded); got != c.want {
+			t.Errorf("%+v gave %d", c, got)
+		}
+	}
+}

@@ -82,6 +82,9 @@ func (p plannedWindow) part(derived uint32) (_ *descriptor.Expansion, count uint
 
 // derive fills in a window's scripts.
 func (e *Editor) derive(ctx context.Context, p plannedWindow) (*refusal, error) {
+	if p.descriptor != nil {
+		p.window.Scripts = slices.Grow(p.window.Scripts, p.scripts-p.kept)
+	}
 	for derived := p.derived; p.descriptor != nil && derived < p.window.GapLimit; {
 		part, count, err := p.part(derived)
 		for err == nil && !part.Done() {

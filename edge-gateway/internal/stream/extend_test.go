@@ -97,7 +97,7 @@ func TestAWindowThatCannotGrowSaysSo(t *testing.T) {
 func TestAWindowThatHasNoMemoryToGrowSaysSo(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.limits.Memory = 4 << 20
+	w.limits.Memory = 2 << 20
 	g := gatewayOf(w, 100)
 	c := g.watcher("free")
 	c.ask(extending(1500), "range 1500 from 1")

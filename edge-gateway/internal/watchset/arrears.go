@@ -162,12 +162,9 @@ func (s *Set) Only(scripts []Derived) *Set {
 func (s *Set) copyTo(part *Set, id itemID) {
 	switch id := id.(type) {
 	case chain.ScriptHash:
-		part.scripts.add(id)
+		s.scripts.copyTo(part.scripts, id)
 		if floor := s.floors[id]; floor > 0 {
 			part.floors[id] = floor
-		}
-		if s.origins.has(id) {
-			part.origins[id] = s.origins[id]
 		}
 	case wire.OutPoint:
 		part.outpoints.add(id)

@@ -5,7 +5,7 @@ const (
 	scriptBytes  = 100
 	keyBytes     = 160 // an outpoint, a prefix, an alarm or a floor
 	txBytes      = 500
-	derivedBytes = 400 // beside the script's own
+	derivedBytes = 150 // beside the script's own, if another window has it too
 	scanKeyBytes = 4 << 10
 	arrearBytes  = 250 // an item's debt, and its copy while the past is searched
 )

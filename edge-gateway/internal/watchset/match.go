@@ -145,7 +145,7 @@ func (m *matcher) script(candidate ScriptMatch) {
 		amount = 0
 	}
 	if amount >= m.set.floors[coin.ScriptHash] {
-		candidate.Origins = m.set.origins[coin.ScriptHash]
+		candidate.Origins = m.set.scripts.derived.origins(coin.ScriptHash)
 		m.found(candidate)
 	}
 }

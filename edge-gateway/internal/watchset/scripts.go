@@ -1,43 +1,105 @@
 package watchset
 
 import (
-	"encoding/binary"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/satcast/satcast/internal/chain"
+	"github.com/satcast/satcast/internal/record"
 )
+
+// scripts is a set's watched scripts. Each was added directly, or is derived by a window, or both. It stays until
+// it has neither kind of owner.
+type scripts struct {
+	direct  scriptSet
+	derived derivations
+	both    int
+}
+
+func (s *scripts) len() int { return s.direct.finder.count + s.derived.finder.count - s.both }
+
+func (s *scripts) has(h chain.ScriptHash) bool { return s.direct.has(h) || s.derived.has(h) }
+
+func (s *scripts) all() iter.Seq[chain.ScriptHash] {
+	return func(yield func(chain.ScriptHash) bool) {
+		for p := range place(s.direct.finder.count) {
+			if !yield(*s.direct.at(p)) {
+				return
+			}
+		}
+		for p := range s.derived.finder.all() {
+			if h := *s.derived.at(p); (s.both == 0 || !s.direct.has(h)) && !yield(h) {
+				return
+			}
+		}
+	}
+}
+
+// add watches h directly, and reports whether it was not watched at all.
+func (s *scripts) add(h chain.ScriptHash) bool {
+	return s.direct.add(h) && s.alone(s.derived.has(h), +1)
+}
+
+// remove undoes add, and reports whether h has stopped being watched.
+func (s *scripts) remove(h chain.ScriptHash) bool {
+	return s.direct.remove(h) && s.alone(s.derived.has(h), -1)
+}
+
+// alone is for a script that has gained or lost one kind of owner, and is told whether it has the other.
+func (s *scripts) alone(hasOther bool, change int) bool {
+	if hasOther {
+		s.both += change
+	}
+	return !hasOther
+}
+
+// replaceWindow puts one window in the place of another. Either may be nil. It returns the fingerprints of the scripts that were
+// not watched before, and the scripts that no longer are.
+func (s *scripts) replaceWindow(old, next *Window) (added []record.Fingerprint, dropped []chain.ScriptHash) {
+	var released []chain.ScriptHash
+	s.derived.release(old, func(h chain.ScriptHash) {
+		if s.alone(s.direct.has(h), -1) {
+			released = append(released, h)
+		}
+	})
+	// Those that come back must stay registered throughout.
+	var returning scriptSet
+	for i := 0; next != nil && i < len(released); i++ {
+		returning.add(released[i])
+	}
+	s.derived.claim(next, func(h chain.ScriptHash) {
+		if s.alone(s.direct.has(h), +1) && !returning.has(h) {
+			added = append(added, record.ScriptFingerprint(h))
+		}
+	})
+	return added, slices.DeleteFunc(released, s.derived.has)
+}
+
+// copyTo makes part match h as s does.
+func (s *scripts) copyTo(part *scripts, h chain.ScriptHash) {
+	if !s.derived.has(h) {
+		part.add(h)
+	} else if !part.has(h) {
+		s.derived.copyTo(&part.derived, h)
+	}
+}
+
+func (s *scripts) clone() *scripts { return &scripts{s.direct.clone(), s.derived.clone(), s.both} }
 
 // pageSize is how many hashes are stored together, so that a large set grows without being copied.
 const pageSize = 1024
 
-// scriptSet is a set of scripthashes in 42 to 53 bytes each, where a map takes up to 90. It packs them
-// without gaps, and finds them by their first four bytes.
+// scriptSet is a set of scripthashes in 41 to 46 bytes each, where a map takes up to 90. The zero set is empty.
 type scriptSet struct {
 	pages  [][]chain.ScriptHash // all full but the last
-	places map[tag]uint32       // one for each hash in pages
-	// others are the few hashes whose tag was taken. A client that picks such hashes gets a map's cost.
-	others members[chain.ScriptHash]
+	finder finder
 }
 
-type tag uint32
-
-func tagOf(h chain.ScriptHash) tag { return tag(binary.BigEndian.Uint32(h[:])) }
-
-func newScriptSet() *scriptSet {
-	return &scriptSet{places: map[tag]uint32{}, others: members[chain.ScriptHash]{}}
-}
-
-func (s *scriptSet) len() int { return len(s.places) + len(s.others) }
-
-func (s *scriptSet) at(place uint32) *chain.ScriptHash {
-	return &s.pages[place/pageSize][place%pageSize]
-}
+func (s *scriptSet) at(p place) *chain.ScriptHash { return &s.pages[p/pageSize][p%pageSize] }
 
 func (s *scriptSet) has(h chain.ScriptHash) bool {
-	place, taken := s.places[tagOf(h)]
-	return taken && *s.at(place) == h || s.others.has(h)
+	_, found := s.finder.find(s, h)
+	return found
 }
 
 // add reports whether h is new.
@@ -45,51 +107,38 @@ func (s *scriptSet) add(h chain.ScriptHash) bool {
 	if s.has(h) {
 		return false
 	}
-	if _, taken := s.places[tagOf(h)]; taken {
-		return s.others.add(h)
-	}
-	place := uint32(len(s.places))
-	if place == 0 {
+	p := place(s.finder.count)
+	if p == 0 {
 		s.pages = append(s.pages, nil) // it grows as needed, since most sets are small
-	} else if place%pageSize == 0 {
+	} else if p%pageSize == 0 {
 		s.pages = append(s.pages, make([]chain.ScriptHash, 0, pageSize))
 	}
-	s.pages[place/pageSize] = append(s.pages[place/pageSize], h)
-	s.places[tagOf(h)] = place
+	s.pages[p/pageSize] = append(s.pages[p/pageSize], h)
+	s.finder.insert(s, p)
 	return true
 }
 
-// remove fills the gap with the last hash.
-func (s *scriptSet) remove(h chain.ScriptHash) {
-	place, taken := s.places[tagOf(h)]
-	if !taken || *s.at(place) != h {
-		s.others.remove(h)
-		return
+// remove fills the gap with the last hash, and reports whether h was there.
+func (s *scriptSet) remove(h chain.ScriptHash) bool {
+	gap, found := s.finder.find(s, h)
+	if !found {
+		return false
 	}
-	last := uint32(len(s.places) - 1)
-	*s.at(place), s.places[tagOf(*s.at(last))] = *s.at(last), place
-	delete(s.places, tagOf(h))
+	s.finder.remove(s, h)
+	last := place(s.finder.count)
+	if gap != last {
+		*s.at(gap) = *s.at(last)
+		s.finder.move(s, *s.at(last), gap)
+	}
 	page := int(last / pageSize)
 	if s.pages[page] = s.pages[page][:last%pageSize]; len(s.pages[page]) == 0 {
 		s.pages = slices.Delete(s.pages, page, page+1)
 	}
+	return true
 }
 
-func (s *scriptSet) all() iter.Seq[chain.ScriptHash] {
-	return func(yield func(chain.ScriptHash) bool) {
-		for _, page := range s.pages {
-			for _, h := range page {
-				if !yield(h) {
-					return
-				}
-			}
-		}
-		s.others.all()(yield)
-	}
-}
-
-func (s *scriptSet) clone() *scriptSet {
-	c := &scriptSet{places: maps.Clone(s.places), others: maps.Clone(s.others)}
+func (s *scriptSet) clone() scriptSet {
+	c := scriptSet{finder: s.finder.clone()}
 	for _, page := range s.pages {
 		c.pages = append(c.pages, slices.Clone(page))
 	}

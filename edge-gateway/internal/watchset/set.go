@@ -19,12 +19,8 @@ import (
 type Set struct {
 	maxPrefixBits uint8
 
-	// scripts has every watched script. One without origins was added directly, and so was one in
-	// pinned. A script stays until it has neither kind of owner.
-	scripts *scriptSet
-	pinned  members[chain.ScriptHash]
-	floors  map[chain.ScriptHash]uint64       // only those above 0
-	origins keyed[chain.ScriptHash, []Origin] // replaced, never changed, so that a snapshot can share them
+	scripts *scripts
+	floors  map[chain.ScriptHash]uint64 // only those above 0
 	windows map[string]*Window
 	// extensions and changedRanges are by descriptor, and each has a window.
 	extensions    map[string]*Extension
@@ -59,10 +55,8 @@ type Origin struct {
 func New(maxPrefixBits uint8) *Set {
 	return &Set{
 		maxPrefixBits: maxPrefixBits,
-		scripts:       newScriptSet(),
-		pinned:        members[chain.ScriptHash]{},
+		scripts:       &scripts{},
 		floors:        map[chain.ScriptHash]uint64{},
-		origins:       map[chain.ScriptHash][]Origin{},
 		windows:       map[string]*Window{},
 		extensions:    map[string]*Extension{},
 		changedRanges: members[string]{},
@@ -112,8 +106,6 @@ func (s *Set) Add(items Items) (d Delta) {
 	for _, script := range items.Scripts {
 		if s.scripts.add(script.Hash) {
 			d.Added = append(d.Added, record.ScriptFingerprint(script.Hash))
-		} else if s.origins.has(script.Hash) {
-			s.pinned.add(script.Hash)
 		}
 		delete(s.floors, script.Hash)
 		if script.Floor > 0 {
@@ -140,10 +132,8 @@ func (s *Set) Add(items Items) (d Delta) {
 func (s *Set) Remove(items Items) (d Delta) {
 	for _, script := range items.Scripts {
 		delete(s.floors, script.Hash)
-		if s.origins.has(script.Hash) {
-			s.pinned.remove(script.Hash)
-		} else {
-			s.dropScript(script.Hash, &d)
+		if s.scripts.remove(script.Hash) {
+			s.droppedScript(script.Hash, &d)
 		}
 	}
 	for _, o := range items.Outpoints {
@@ -163,12 +153,9 @@ func (s *Set) Remove(items Items) (d Delta) {
 	return d
 }
 
-func (s *Set) dropScript(h chain.ScriptHash, d *Delta) {
-	if s.scripts.has(h) {
-		s.scripts.remove(h)
-		forgive(&s.arrears, h)
-		d.Removed = append(d.Removed, record.ScriptFingerprint(h))
-	}
+func (s *Set) droppedScript(h chain.ScriptHash, d *Delta) {
+	forgive(&s.arrears, h)
+	d.Removed = append(d.Removed, record.ScriptFingerprint(h))
 }
 
 // Window returns a descriptor's window, or nil.
@@ -188,7 +175,7 @@ func (s *Set) WindowChange(w *Window) (gained, lost uint64) {
 	if old := s.windows[w.Descriptor]; old != nil {
 		another := func(o Origin) bool { return o.Descriptor != w.Descriptor }
 		for _, script := range old.Scripts {
-			if h := script.Hash; counted.add(h) && !s.pinned.has(h) && !slices.ContainsFunc(s.origins[h], another) {
+			if h := script.Hash; counted.add(h) && !s.scripts.direct.has(h) && !slices.ContainsFunc(s.scripts.derived.origins(h), another) {
 				lost++
 			}
 		}
@@ -199,34 +186,14 @@ func (s *Set) WindowChange(w *Window) (gained, lost uint64) {
 // SetWindow gives a descriptor a new window, or with nil none. Scripts that are in both the old
 // and the new one stay registered throughout.
 func (s *Set) SetWindow(descriptor string, w *Window) (d Delta) {
-	var old []Derived
-	if previous := s.windows[descriptor]; previous != nil {
-		old = previous.Scripts
+	added, dropped := s.scripts.replaceWindow(s.windows[descriptor], w)
+	d.Added = added
+	for _, h := range dropped {
+		s.droppedScript(h, &d)
 	}
-	for _, script := range old {
-		// One that is left with no Origin counts as derived until the end.
-		s.origins[script.Hash] = slices.DeleteFunc(slices.Clone(s.origins[script.Hash]), func(o Origin) bool { return o.Descriptor == descriptor })
-	}
-	delete(s.windows, descriptor)
-	if w == nil {
+	if s.windows[descriptor] = w; w == nil {
+		delete(s.windows, descriptor)
 		s.Extend(descriptor, 0, 0)
-	} else {
-		s.windows[descriptor] = w
-		for _, script := range w.Scripts {
-			if s.scripts.add(script.Hash) {
-				d.Added = append(d.Added, record.ScriptFingerprint(script.Hash))
-			} else if !s.origins.has(script.Hash) {
-				s.pinned.add(script.Hash)
-			}
-			s.origins[script.Hash] = append(slices.Clip(s.origins[script.Hash]), Origin{descriptor, script.Branch, script.Index})
-		}
-	}
-	for _, script := range old {
-		if h := script.Hash; s.origins.has(h) && len(s.origins[h]) == 0 {
-			if delete(s.origins, h); !s.pinned.remove(h) {
-				s.dropScript(h, &d)
-			}
-		}
 	}
 	return d
 }
@@ -285,7 +252,7 @@ func compare[K any](old, next collection[K], fingerprint func(K) record.Fingerpr
 func (s *Set) Snapshot() *Set {
 	c := &Set{
 		maxPrefixBits: s.maxPrefixBits,
-		scripts:       s.scripts.clone(), floors: maps.Clone(s.floors), origins: maps.Clone(s.origins),
+		scripts:       s.scripts.clone(), floors: maps.Clone(s.floors),
 		outpoints: maps.Clone(s.outpoints), prefixes: maps.Clone(s.prefixes), prefixCounts: s.prefixCounts,
 		txs: map[chainhash.Hash]*tracked{}, lifecycles: s.lifecycles,
 	}
