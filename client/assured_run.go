@@ -74,7 +74,7 @@ func (r *assuredRun) follow() error {
 
 // restore sends every item, and only then Assure, whose catch-up pays every debt above the cursor.
 func (r *assuredRun) restore() error {
-	if err := r.start(CategoryHeartbeat, r.a.options.RawTx); err != nil {
+	if err := r.start(CategoryHeartbeat, 0, r.a.options.RawTx); err != nil {
 		return err
 	}
 	var chunks []chunk

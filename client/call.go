@@ -22,6 +22,9 @@ const (
 	callRounds = 4
 	// callTimeout outlasts a gateway's own.
 	callTimeout = 130 * time.Second
+	// flowWindow is how far a gateway may send ahead of the reader. A block's events fit, so the gateway writes them without
+	// waiting, and a fixed size spares it gRPC's probes of the link.
+	flowWindow = 4 << 20
 )
 
 // caller makes calls of the request API on one connection, for as long as they succeed. It belongs to one
@@ -128,6 +131,7 @@ func (c *Client) dial(address string) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(security),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxEventSize)),
+		grpc.WithStaticStreamWindowSize(flowWindow), grpc.WithStaticConnWindowSize(flowWindow),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithStatsHandler(&c.contact),
 	)

@@ -170,3 +170,15 @@ func TestWatchesNeedAServerThatAcknowledges(t *testing.T) {
 	check(t, take(t, g.calls).SendHeader(metadata.Pairs("satd-version", "0.6.1")))
 	same(t, errors.Is(events.failure(), ErrIncompatible), true)
 }
+
+func TestHeartbeatsAreSparseUnlessTheyAreShownOrPatienceIsShort(t *testing.T) {
+	for _, c := range []struct {
+		categories Categories
+		limit      time.Duration
+		want       []string
+	}{{0, 0, []string{"sparse"}}, {CategoryHeartbeat, 0, nil}, {0, sparseSilence - 1, nil}} {
+		g := startGateway(t)
+		read(t, g.client(t, func(cfg *Config) { cfg.SilenceLimit = c.limit }).Subscribe(SubscribeOptions{Categories: c.categories}).Events)
+		same(t, metadata.ValueFromIncomingContext(g.accept(t).Context(), "satcast-heartbeats"), c.want)
+	}
+}

@@ -17,6 +17,10 @@ import (
 // maxEventSize is far above gRPC's default, which a match with the largest transaction would pass.
 const maxEventSize = 64 << 20
 
+// sparseSilence is the least SilenceLimit for which a heartbeat every five seconds will do. They are most of what a quiet
+// stream costs its gateway.
+const sparseSilence = 20 * time.Second
+
 var (
 	errSilent = passing{errors.New("the server has gone silent")}
 	errEnded  = passing{errors.New("the server ended the stream")}
@@ -77,9 +81,13 @@ func (l *link) fail(err error) error {
 	return context.Cause(l.ctx)
 }
 
-// open starts the call, and returns once the server has made it live.
-func (l *link) open(call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) error {
-	header, err := l.handshake(call)
+// open starts the call, and returns once the server has made it live. Shown is what the caller will see of it.
+func (l *link) open(shown Categories, call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) error {
+	ctx := l.ctx
+	if shown&CategoryHeartbeat == 0 && l.client.cfg.SilenceLimit >= sparseSilence {
+		ctx = metadata.AppendToOutgoingContext(ctx, "satcast-heartbeats", "sparse")
+	}
+	header, err := l.handshake(ctx, call)
 	if err != nil {
 		return l.fail(err)
 	}
@@ -97,13 +105,13 @@ func (l *link) open(call func(context.Context, pb.NodeEventStreamClient) (grpc.C
 	return nil
 }
 
-func (l *link) handshake(call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) (header metadata.MD, err error) {
+func (l *link) handshake(ctx context.Context, call func(context.Context, pb.NodeEventStreamClient) (grpc.ClientStream, error)) (header metadata.MD, err error) {
 	defer l.watchdog().Stop()
 	if l.token, err = l.client.token(l.ctx); err != nil {
 		l.end(passing{err})
 		return nil, err
 	}
-	if l.stream, err = call(withToken(l.ctx, l.token), pb.NewNodeEventStreamClient(l.conn)); err != nil {
+	if l.stream, err = call(withToken(ctx, l.token), pb.NewNodeEventStreamClient(l.conn)); err != nil {
 		return nil, err
 	}
 	if header, err = l.stream.Header(); header == nil && err == nil {
@@ -121,8 +129,9 @@ func first(header metadata.MD, key string) string {
 
 // read ends the link only after every event before the failure has been taken.
 func (l *link) read() {
-	for {
-		msg, silence := &pb.NodeEvent{}, l.watchdog()
+	silence := l.watchdog()
+	for ; ; silence.Reset(l.client.cfg.SilenceLimit) {
+		msg := &pb.NodeEvent{}
 		err := l.stream.RecvMsg(msg)
 		silence.Stop()
 		if err != nil {

@@ -52,8 +52,8 @@ type session struct {
 }
 
 // start opens the call and sets its options.
-func (s *session) start(categories Categories, rawTx bool) error {
-	if err := s.open(func(ctx context.Context, rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
+func (s *session) start(categories, shown Categories, rawTx bool) error {
+	if err := s.open(shown, func(ctx context.Context, rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
 		return rpc.Watch(ctx)
 	}); err != nil {
 		return err

@@ -56,7 +56,7 @@ func (c *Client) Subscribe(options SubscribeOptions) *Subscription {
 // has ended. Delivery is at least once: a reconnect repeats what came after the last cursor.
 func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
 	return s.events(ctx, s.client, s.options.Session, func(l *link) error {
-		err := l.open(func(ctx context.Context, rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
+		err := l.open(s.shown, func(ctx context.Context, rpc pb.NodeEventStreamClient) (grpc.ClientStream, error) {
 			return rpc.Subscribe(ctx, s.request())
 		})
 		if err != nil {

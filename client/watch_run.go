@@ -76,7 +76,7 @@ func (r *watchRun) restore() error {
 		r.set.locked(func() { r.set.adopt(loaded) })
 	}
 	r.set.locked(r.set.restart)
-	if err := r.start(r.categories(), r.w.options.RawTx); err != nil {
+	if err := r.start(r.categories(), r.w.shown, r.w.options.RawTx); err != nil {
 		return err
 	}
 	from := r.w.cursor()

@@ -8,9 +8,11 @@ import (
 
 	"google.golang.org/grpc/health/grpc_health_v1"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/integration/internal/want"
+	"github.com/satcast/satcast/internal/regtest"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
 )
 
@@ -23,6 +25,7 @@ func TestFirehose(t *testing.T) {
 	t.Parallel()
 	s := runScene(t, "--region", region, "--allow-origin", allowedOrigin)
 	t.Run("categories", s.categories)
+	t.Run("many confirmations", s.manyConfirmations)
 	t.Run("heartbeats and stamps", s.heartbeats)
 	t.Run("since_seq", s.sinceSeq)
 	t.Run("cursors from elsewhere", s.cursorsFromElsewhere)
@@ -46,6 +49,20 @@ func (s scene) categories(t *testing.T) {
 	switched.Apply(t, &pb.SetCategories{Categories: probe.Mempool})
 	s.MineOnly(t)
 	switched.Expect(t, want.Enter(s.Pay(t)))
+}
+
+// A gateway frames these together, once for each transport.
+func (s scene) manyConfirmations(t *testing.T) {
+	all, txs := s.open(t, transports, probe.Request{}), []*regtest.Tx{s.Pay(t)}
+	for len(txs) < 20 {
+		txs = append(txs, s.Send(t, regtest.NewTx([]regtest.Coin{txs[len(txs)-1].Change()}, regtest.NewAddress())))
+	}
+	block := s.MineOnly(t, txs...)
+	var entered, mined []proto.Message
+	for _, tx := range txs {
+		entered, mined = append(entered, want.Enter(tx)), append(mined, want.Mined(tx, block))
+	}
+	all.Expect(t, append(slices.Concat(entered, mined), want.Block(block))...)
 }
 
 func (s scene) heartbeats(t *testing.T) {

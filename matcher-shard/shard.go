@@ -81,7 +81,7 @@ func (s *Shard) Run(ctx context.Context) error {
 		return err
 	}
 	var wg sync.WaitGroup
-	wg.Go(func() { s.cfg.Bus.Follow(ctx, logReader{s, ctx}, s.meter) })
+	wg.Go(func() { s.cfg.Bus.FollowKeys(ctx, logReader{s, ctx}, s.meter) })
 	wg.Go(func() { rollCalls.Run(ctx, func(*emptypb.Empty) { s.announce(false) }) })
 	wg.Go(func() { s.renew(ctx) })
 	wg.Go(func() {
@@ -166,8 +166,8 @@ func (l logReader) Begin(start bus.Start) {
 			ID:          l.id,
 			WindowBytes: windowBytes,
 			Send:        func(gateway string, r *clusterv1.Report) { bus.Reports(gateway).Send(conn, r) },
-			ReadLog: func(after record.Position, handle func(*record.Record) bool) error {
-				return conn.ReadLog(l.ctx, after, handle)
+			ReadKeys: func(after record.Position, handle func(*record.Keys) bool) error {
+				return conn.ReadKeys(l.ctx, after, handle)
 			},
 		}, start.Position)
 		l.instance.Store(uint64(start.Instance))
@@ -176,11 +176,10 @@ func (l logReader) Begin(start bus.Start) {
 	})
 }
 
-func (l logReader) Append(r *record.Record) {
-	keys, hasTxs := matcher.KeysOf(r), len(r.Txs) > 0
+func (l logReader) Append(keys *record.Keys) {
 	l.do(l.ctx, func() {
 		began := time.Now()
-		if l.matcher.Append(keys); hasTxs {
+		if l.matcher.Append(keys); len(keys.TxEnds) > 0 {
 			l.metrics.match.Observe(time.Since(began).Seconds())
 		}
 	})

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/satcast/satcast/internal/record"
 )
 
-func joinAll(start record.Seq, parts [][]byte) ([]byte, error) {
-	return join(start, func() (chunk, error) {
+func joinAll(start record.Seq, last chunkFlags, parts [][]byte) ([][]byte, error) {
+	return join(start, last, func() (chunk, error) {
 		if len(parts) == 0 {
 			return chunk{}, io.EOF
 		}
@@ -22,21 +21,60 @@ func joinAll(start record.Seq, parts [][]byte) ([]byte, error) {
 	})
 }
 
-func TestChunksRoundTrip(t *testing.T) {
-	for size, want := range map[int]int{0: 1, 1: 1, chunkSize: 1, chunkSize + 1: 2, 2 * chunkSize: 2, 2*chunkSize + 1: 3} {
-		data := make([]byte, size)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-		parts := slices.Collect(split(7, 0, data))
-		got, err := joinAll(7, parts)
-		if err != nil || len(parts) != want || !bytes.Equal(got, data) {
-			t.Errorf("%d bytes came back as %d, in %d parts: %v", size, len(got), len(parts), err)
+// chunksOf splits a record of one transaction, and also returns the chunks that a shard is sent.
+func chunksOf(t *testing.T, start record.Seq, tx record.Tx) (all, ofKeys [][]byte) {
+	s := splitter{put: func(encoded []byte, flags chunkFlags) error {
+		if all = append(all, bytes.Clone(encoded)); flags&hasKeys != 0 {
+			ofKeys = append(ofKeys, all[len(all)-1])
 		}
+		if len(encoded) > chunkSize {
+			t.Errorf("a chunk has %d bytes", len(encoded))
+		}
+		return nil
+	}}
+	end := record.Point{Position: record.Position{Seq: start + 1}}
+	if err := s.split(&record.Record{End: end, Events: []record.Event{{Msg: record.ConnectedEvent(end), TxCount: 1}}, Txs: record.Lazy(tx)}); err != nil {
+		t.Fatal(err)
+	}
+	return all, ofKeys
+}
+
+func TestChunksRoundTrip(t *testing.T) {
+	check := func(raw, outputs int) (chunks, keyChunks int) {
+		tx := record.Tx{Raw: make([]byte, raw), Outputs: make([]record.Coin, outputs)}
+		_, _ = rand.NewChaCha8([32]byte{}).Read(tx.Raw)
+		all, ofKeys := chunksOf(t, 7, tx)
+		pieces, err1 := joinAll(7, endsRecord, all)
+		r, err2 := record.Decode(pieces...)
+		pieces, err3 := joinAll(7, endsKeys, ofKeys)
+		keys, err4 := record.DecodeKeys(pieces...)
+		if err := errors.Join(err1, err2, err3, err4); err != nil || !bytes.Equal(r.Txs[0].Tx().Raw, tx.Raw) || len(keys.Fingerprints) != 1+outputs || len(pieces) != len(ofKeys) {
+			t.Fatalf("%d bytes and %d outputs did not come back: %v", raw, outputs, err)
+		}
+		return len(all), len(ofKeys)
+	}
+	if chunks, keyChunks := check(4*chunkSize, 1); chunks != 5 || keyChunks != 1 {
+		t.Errorf("a shard is sent %d of %d chunks, want 1 of 5", keyChunks, chunks)
+	}
+	// The record, and then its keys, end on either side of a chunk's end.
+	counts := map[int]bool{}
+	for n := range 128 {
+		chunks, _ := check(chunkSize-2*n-100, 0)
+		counts[chunks] = true
+	}
+	for n := range 16 {
+		_, keyChunks := check(0, chunkSize/8-n)
+		counts[-keyChunks] = true
+	}
+	if len(counts) != 4 {
+		t.Errorf("the sizes gave only these counts of chunks: %v", counts)
 	}
 }
 
 func TestJoinRefusesWhatIsNotOneWholeMessage(t *testing.T) {
-	data := make([]byte, 2*chunkSize+1)
-	a, b := slices.Collect(split(7, 0, data)), slices.Collect(split(8, 0, data))
+	tx := record.Tx{Raw: make([]byte, 2*chunkSize)}
+	a, _ := chunksOf(t, 7, tx)
+	b, _ := chunksOf(t, 8, tx)
 	for name, parts := range map[string][][]byte{
 		"first part missing":  {a[1], a[2]},
 		"middle part missing": {a[0], a[2]},
@@ -46,7 +84,7 @@ func TestJoinRefusesWhatIsNotOneWholeMessage(t *testing.T) {
 		"another message":     b,
 		"short header":        {a[0][:chunkHeaderSize-1]},
 	} {
-		if _, err := joinAll(7, parts); !errors.Is(err, errBrokenChunks) {
+		if _, err := joinAll(7, endsRecord, parts); !errors.Is(err, errBrokenChunks) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

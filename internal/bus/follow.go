@@ -29,18 +29,27 @@ type Start struct {
 	Standing *record.Standing
 }
 
-// Reader receives the log from one goroutine.
-type Reader interface {
+// Reader receives the log from one goroutine: each record, or its keys.
+type Reader[R any] interface {
 	// Begin comes first, and again after each gap or new run: what follows does not continue
 	// what came before, not even in its tip. Within a run it never goes back.
 	Begin(Start)
 	// Append gives the record that follows the last.
-	Append(*record.Record)
+	Append(R)
 }
 
 // Follow feeds the log to a reader until ctx ends, through outages and publisher restarts.
-func (c *Conn) Follow(ctx context.Context, reader Reader, meter *Meter) {
-	state := following{conn: c, reader: reader, meter: meter}
+func (c *Conn) Follow(ctx context.Context, reader Reader[*record.Record], meter *Meter) {
+	wholeRecords.follow(ctx, c, reader, meter)
+}
+
+// FollowKeys is Follow for the records' keys alone.
+func (c *Conn) FollowKeys(ctx context.Context, reader Reader[*record.Keys], meter *Meter) {
+	keysOnly.follow(ctx, c, reader, meter)
+}
+
+func (e extent[R]) follow(ctx context.Context, c *Conn, reader Reader[R], meter *Meter) {
+	state := following[R]{conn: c, extent: e, reader: reader, meter: meter}
 	c.persist(ctx, func() error {
 		err := state.read(ctx)
 		state.gap = state.gap || errors.Is(err, ErrGap)
@@ -95,16 +104,17 @@ func (c *Conn) findLog(ctx context.Context, js jetstream.JetStream, chosen *choo
 	return head, stream, nil
 }
 
-type following struct {
+type following[R any] struct {
 	conn   *Conn
-	reader Reader
+	extent extent[R]
+	reader Reader[R]
 	meter  *Meter
 	at     record.Position // zero before the first Begin
 	height uint32          // of the tip there
 	gap    bool
 }
 
-func (s *following) read(ctx context.Context) error {
+func (s *following[R]) read(ctx context.Context) error {
 	ctx, cancel := s.conn.untilDisconnect(ctx)
 	defer cancel()
 	// Behind a relay the head may be ahead of the relay's copy. The reader then waits for it.
@@ -133,15 +143,16 @@ func (s *following) read(ctx context.Context) error {
 		s.meter.Begin(at, head.Name)
 		s.reader.Begin(Start{record.Point{Position: at, Tip: ref, Unsynced: unsynced}, chain.Network(head.Network), head.TweakIndex, head.AddressIndex != nil, standing})
 	}
-	return s.conn.ReadLog(ctx, s.at, func(r *record.Record) bool {
-		s.reach(r.End.Position, r.End.Tip.Height)
-		s.meter.Record(r)
+	return s.extent.read(ctx, s.conn, s.at, func(r R) bool {
+		summary := s.extent.summary(r)
+		s.reach(summary.End.Position, summary.End.Tip.Height)
+		s.meter.Record(summary)
 		s.reader.Append(r)
 		return true
 	})
 }
 
-func (s *following) reach(at record.Position, height uint32) {
+func (s *following[R]) reach(at record.Position, height uint32) {
 	s.at, s.height = at, height
 	s.conn.chooser.read(at.Instance, height)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -34,7 +35,7 @@ func read(ctx context.Context, c *bus.Conn, after, through record.Seq) (got []*r
 func wantRecords(t *testing.T, got, want []*record.Record) {
 	t.Helper()
 	same := func(a, b *record.Record) bool {
-		return a.End == b.End && slices.EqualFunc(a.Txs, b.Txs, func(a, b record.Tx) bool { return bytes.Equal(a.Raw, b.Raw) })
+		return a.End == b.End && slices.EqualFunc(record.Decoded(a.Txs), record.Decoded(b.Txs), func(a, b record.Tx) bool { return bytes.Equal(a.Raw, b.Raw) })
 	}
 	if !slices.EqualFunc(got, want, same) {
 		t.Fatalf("got %d records that are not the %d written", len(got), len(want))
@@ -175,4 +176,39 @@ func TestReadLogEndsWithItsContext(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
+}
+
+func TestAReaderOfKeysIsNotSentTheRestOfABlock(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, 64*megabyte)
+	log := b.StartLog(t)
+	conn, err := b.Server.Connect()
+	bustest.Check(t, err)
+	defer conn.Close()
+	want := []*record.Keys{log.Append(bigTx(8 * megabyte)).Keys(), log.Append().Keys(), log.Append(bigTx(1), bigTx(2)).Keys()}
+	var got []*record.Keys
+	bustest.Check(t, conn.ReadKeys(t.Context(), record.Position{Instance: 1}, func(k *record.Keys) bool {
+		got = append(got, k)
+		return len(got) < len(want)
+	}))
+	if received := conn.ReceivedBytes(); !reflect.DeepEqual(got, want) || received > 4*megabyte { // Seeking the start reads a few chunks.
+		t.Errorf("got %+v in %d bytes, want %+v", got, received, want)
+	}
+}
+
+// The reader asks for a bounded number of bytes and of chunks at a time, and must go on asking whichever runs out.
+func TestReadingOutlastsManyRequests(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, 64*megabyte)
+	log := b.StartLog(t)
+	var records []*record.Record
+	for i := range 10_000 {
+		if records = append(records, log.Next()); i%3000 == 0 {
+			records = append(records, log.Next(bigTx(5*megabyte)))
+		}
+	}
+	log.Write(records...)
+	got, err := read(t.Context(), b.Conn, 0, log.End.Seq)
+	bustest.Check(t, err)
+	wantRecords(t, got, records)
 }

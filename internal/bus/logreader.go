@@ -19,19 +19,41 @@ var ErrGap = errors.New("the log no longer holds the next record")
 const (
 	// silenceLimit is three heartbeats. A longer silence may be a lost consumer or a new run.
 	silenceLimit = 3 * time.Second
-	// readAhead bounds what a reader has asked for and not yet handled.
-	readAhead = 8 << 20
+	// A reader asks for this much at a time, and again when half of the chunks are handled. With a bound on bytes
+	// alone, the library would make room for a million.
+	readChunks, readBytes = 8192, 4 << 20
 	// consumerLease is how long the server keeps a reader that has gone.
 	consumerLease = 10 * time.Second
+)
+
+// extent is how much of each record a reader takes, and what it makes of that.
+type extent[R any] struct {
+	last    chunkFlags
+	decode  func(pieces ...[]byte) (R, error)
+	summary func(R) record.Summary
+}
+
+var (
+	wholeRecords = extent[*record.Record]{endsRecord, record.Decode, (*record.Record).Summary}
+	keysOnly     = extent[*record.Keys]{endsKeys, record.DecodeKeys, func(k *record.Keys) record.Summary { return k.Summary }}
 )
 
 // ReadLog calls handle with each record after a position, in order and with none missing, until
 // it returns false. It fails with ErrGap rather than skip one, and when the log falls silent.
 func (c *Conn) ReadLog(ctx context.Context, after record.Position, handle func(*record.Record) bool) error {
+	return wholeRecords.read(ctx, c, after, handle)
+}
+
+// ReadKeys is ReadLog for the records' keys alone. The rest of a block is not even sent.
+func (c *Conn) ReadKeys(ctx context.Context, after record.Position, handle func(*record.Keys) bool) error {
+	return keysOnly.read(ctx, c, after, handle)
+}
+
+func (e extent[R]) read(ctx context.Context, c *Conn, after record.Position, handle func(R) bool) error {
 	ctx, cancel := c.untilDisconnect(ctx)
 	defer cancel()
 	for {
-		reached, err := c.readOnce(ctx, after, handle)
+		reached, err := e.readOnce(ctx, c, after, handle)
 		switch {
 		case err == nil:
 			return nil
@@ -47,8 +69,8 @@ func (c *Conn) ReadLog(ctx context.Context, after record.Position, handle func(*
 }
 
 // readOnce reads through one consumer, and returns the end of the last record that it handled.
-func (c *Conn) readOnce(ctx context.Context, at record.Position, handle func(*record.Record) bool) (record.Position, error) {
-	msgs, err := c.consume(ctx, at)
+func (e extent[R]) readOnce(ctx context.Context, c *Conn, at record.Position, handle func(R) bool) (record.Position, error) {
+	msgs, err := c.consume(ctx, at, e.last == endsKeys)
 	if err != nil {
 		return at, fmt.Errorf("opening the log: %w", err)
 	}
@@ -56,18 +78,22 @@ func (c *Conn) readOnce(ctx context.Context, at record.Position, handle func(*re
 	defer context.AfterFunc(ctx, msgs.Stop)()
 
 	for {
-		data, err := join(at.Seq, func() (chunk, error) { return c.nextChunk(msgs, at.Seq) })
+		pieces, err := join(at.Seq, e.last, func() (chunk, error) { return c.nextChunk(msgs, at.Seq) })
 		if errors.Is(err, errBrokenChunks) {
 			return at, ErrGap
 		}
 		if err != nil {
 			return at, fmt.Errorf("reading the log: %w", err)
 		}
-		r, err := record.Unmarshal(data)
-		if err != nil || r.End.Instance != at.Instance || r.Start() != at.Seq {
+		r, err := e.decode(pieces...)
+		if err != nil {
 			return at, errors.Join(ErrGap, err)
 		}
-		if at = r.End.Position; !handle(r) {
+		summary := e.summary(r)
+		if summary.End.Instance != at.Instance || summary.Start != at.Seq {
+			return at, ErrGap
+		}
+		if at = summary.End.Position; !handle(r) {
 			return at, nil
 		}
 	}
@@ -96,7 +122,7 @@ func (c *Conn) next(msgs jetstream.MessagesContext) (jetstream.Msg, error) {
 	}
 }
 
-func (c *Conn) consume(ctx context.Context, after record.Position) (jetstream.MessagesContext, error) {
+func (c *Conn) consume(ctx context.Context, after record.Position, onlyKeys bool) (jetstream.MessagesContext, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	stream, err := c.js.Stream(ctx, logStream(after.Instance))
@@ -107,7 +133,11 @@ func (c *Conn) consume(ctx context.Context, after record.Position) (jetstream.Me
 	if err != nil {
 		return nil, err
 	}
-	return pull(ctx, stream, fromOffset(offset), readAhead)
+	start := fromOffset(offset)
+	if onlyKeys {
+		start.FilterSubject, _ = logSubjects(after.Instance)
+	}
+	return pull(ctx, stream, start, jetstream.PullMaxMessagesWithBytesLimit(readChunks, readBytes))
 }
 
 func fromOffset(offset uint64) jetstream.ConsumerConfig {
@@ -115,7 +145,7 @@ func fromOffset(offset uint64) jetstream.ConsumerConfig {
 }
 
 // pull reads a stream from where start says. Nothing is acknowledged, and nothing is sent twice.
-func pull(ctx context.Context, stream jetstream.Stream, start jetstream.ConsumerConfig, ahead jetstream.PullMaxBytes) (jetstream.MessagesContext, error) {
+func pull(ctx context.Context, stream jetstream.Stream, start jetstream.ConsumerConfig, ahead jetstream.PullMessagesOpt) (jetstream.MessagesContext, error) {
 	start.AckPolicy, start.MemoryStorage, start.InactiveThreshold = jetstream.AckNonePolicy, true, consumerLease
 	consumer, err := stream.CreateConsumer(ctx, start)
 	if err != nil {

@@ -22,18 +22,21 @@ const (
 // Each run has its own stream, so no reader can splice one run's records onto another's.
 func logStream(run record.Instance) string { return fmt.Sprintf("SATCAST_V1_%016x", uint64(run)) }
 
-// logSubject is regional, or a relay's stream would also store what the publisher writes to its own.
-func logSubject(run record.Instance) string {
-	return fmt.Sprintf("%slog.%016x", regionRoot, uint64(run))
+// logSubjects returns that of the chunks with keys, which are all that a shard asks for, and that of the rest. They
+// are regional, or a relay's stream would also store what the publisher writes to its own.
+func logSubjects(run record.Instance) (keys, rest string) {
+	root := fmt.Sprintf("%slog.%016x.", regionRoot, uint64(run))
+	return root + "keys", root + "rest"
 }
 
 // LogWriter appends to one run's log.
 type LogWriter struct {
-	conn    *Conn
-	subject string
-	pending []jetstream.PubAckFuture
-	store   *storeHealth
-	since   time.Time // when it first had all its acknowledgements
+	conn       *Conn
+	keys, rest string // subjects
+	splitter   splitter
+	pending    []jetstream.PubAckFuture
+	store      *storeHealth
+	since      time.Time // when it first had all its acknowledgements
 }
 
 // CreateLog deletes the logs of earlier runs and starts an empty one.
@@ -51,9 +54,10 @@ func (s *Server) CreateLog(ctx context.Context, c *Conn, run record.Instance) (*
 			return nil, fmt.Errorf("deleting an old log: %w", err)
 		}
 	}
+	keys, rest := logSubjects(run)
 	_, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:        logStream(run),
-		Subjects:    []string{logSubject(run)},
+		Subjects:    []string{keys, rest},
 		MaxBytes:    s.cfg.LogBytes,
 		Discard:     jetstream.DiscardOld,
 		Storage:     jetstream.FileStorage,
@@ -62,29 +66,29 @@ func (s *Server) CreateLog(ctx context.Context, c *Conn, run record.Instance) (*
 	if err != nil {
 		return nil, fmt.Errorf("creating the log: %w", errors.Join(err, s.StoreReady()))
 	}
-	return &LogWriter{conn: c, subject: logSubject(run), store: &s.store}, nil
+	return &LogWriter{conn: c, keys: keys, rest: rest, store: &s.store}, nil
 }
 
 // Append returns once the records are in the log. After an error the log may have a hole, and
 // the run is over.
 func (w *LogWriter) Append(ctx context.Context, records []*record.Record) error {
+	w.splitter.put = func(chunk []byte, flags chunkFlags) error { return w.put(ctx, chunk, flags) }
 	for _, r := range records {
-		data, err := r.Marshal()
-		if err != nil {
+		if err := w.splitter.split(r); err != nil {
 			return err
-		}
-		for part := range split(r.Start(), r.End.Tip.Height, data) {
-			if err := w.put(ctx, part); err != nil {
-				return err
-			}
 		}
 	}
 	return w.await(ctx)
 }
 
 // put writes one chunk. A failure may be reported only by a later put, or by await.
-func (w *LogWriter) put(ctx context.Context, chunk []byte) error {
-	ack, err := w.conn.js.PublishAsync(w.subject, chunk, jetstream.WithRetryAttempts(0))
+func (w *LogWriter) put(ctx context.Context, chunk []byte, flags chunkFlags) error {
+	subject := w.rest
+	if flags&hasKeys != 0 {
+		subject = w.keys
+	}
+	// The library copies the chunk before it returns, and reads it again only for a retry.
+	ack, err := w.conn.js.PublishAsync(subject, chunk, jetstream.WithRetryAttempts(0))
 	if err != nil {
 		return err
 	}

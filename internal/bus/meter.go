@@ -99,7 +99,7 @@ func (m *Meter) Begin(at record.Position, publisher string) {
 }
 
 // Record notes the next record.
-func (m *Meter) Record(r *record.Record) {
+func (m *Meter) Record(r record.Summary) {
 	m.height.WithLabelValues().Set(float64(r.End.Tip.Height))
 	m.reach(r.End.Seq, r.Written)
 }

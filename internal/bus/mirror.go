@@ -96,7 +96,7 @@ func (m *mirror) open(ctx context.Context, from *uplink) (jetstream.MessagesCont
 	}
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
-	return pull(ctx, stream, start, mirrorAhead)
+	return pull(ctx, stream, start, jetstream.PullMaxBytes(mirrorAhead))
 }
 
 // store writes a chunk to the copy. A chunk is gone from the hub only if a new consumer does not
@@ -116,7 +116,7 @@ func (m *mirror) store(ctx context.Context, msg jetstream.Msg, first bool) error
 		}
 		m.meter.Begin(record.Position{Instance: m.run, Seq: c.start}, m.publisher)
 	}
-	if err = m.log.put(ctx, msg.Data()); err == nil && meta.NumPending == 0 {
+	if err = m.log.put(ctx, msg.Data(), c.flags); err == nil && meta.NumPending == 0 {
 		err = m.log.await(ctx)
 	}
 	if err != nil {

@@ -42,7 +42,7 @@ func TestTheProtocolIsRaisedWithItsMessages(t *testing.T) {
 		return true
 	})
 	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(maps.Keys(all)), "\n")))
-	if got := fmt.Sprintf("bus %d has %x", protocol, sum[:8]); got != "bus 7 has 4395ccc66380b3d9" {
+	if got := fmt.Sprintf("bus %d has %x", protocol, sum[:8]); got != "bus 8 has e519563ebc0384f8" {
 		t.Errorf("%s: if the messages have changed, raise protocol, and then note both here", got)
 	}
 }

@@ -22,7 +22,7 @@ const releaseHeader = "Satcast-Release"
 
 // protocol tells apart the builds between two releases, which have the same version. Raise it with
 // every change to what the bus carries, or to what that means.
-const protocol = 7
+const protocol = 8
 
 // release is this build's name on the bus.
 var release = fmt.Sprintf("%s (bus %d)", version.Satcast, protocol)

@@ -2,7 +2,6 @@ package chainview
 
 import (
 	"context"
-	"slices"
 
 	"github.com/btcsuite/btcd/chaincfg/v2"
 
@@ -95,7 +94,7 @@ func (l logReader) Append(r *record.Record) {
 		// Everyone who tracks payments is about to ask for these, and should not queue behind those who resume.
 		for change := range r.Changes() {
 			if block, ok := change.Connected(); ok {
-				v.blocks.put(block.Hash, slices.Clone(change.Txs))
+				v.blocks.put(block.Hash, record.Decoded(change.Txs))
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func blockAt(height uint32) chain.BlockRef {
 	return chain.BlockRef{Hash: chainhash.Hash{byte(height), byte(height >> 8), 1}, Height: height}
 }
 
-func txsAt(height uint32) []*clusterv1.Tx {
+func txsAt(height uint32) [][]byte {
 	tx := record.Tx{ID: blockAt(height).Hash, Outpoints: []wire.OutPoint{{Index: height}}, Prevouts: []record.Coin{{}}}
 	if height%10 == 0 {
 		tx.Outputs = []record.Coin{{ScriptHash: paid, Script: []byte{1}}}

@@ -37,7 +37,7 @@ func (v *View) digest(ctx context.Context, block chain.BlockRef) (*digest.Block,
 		if err != nil {
 			return nil, err
 		}
-		return digest.NewBlock(txs)
+		return digest.NewBlock(txs), nil
 	})
 }
 

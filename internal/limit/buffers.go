@@ -10,6 +10,6 @@ const SocketBytes = 128 << 10
 func boundBuffers(c net.Conn) {
 	if tcp, ok := c.(*net.TCPConn); ok {
 		_ = tcp.SetReadBuffer(SocketBytes)
-		boundUnsent(tcp)
+		boundUnsent(tcp, SocketBytes)
 	}
 }

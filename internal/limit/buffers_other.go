@@ -4,4 +4,8 @@ package limit
 
 import "net"
 
-func boundUnsent(c *net.TCPConn) { _ = c.SetWriteBuffer(2 * SocketBytes) }
+const canSeeUnsent = false
+
+func boundUnsent(c *net.TCPConn, bytes int) { _ = c.SetWriteBuffer(2 * bytes) }
+
+func unsent(*net.TCPConn) int { return 0 }

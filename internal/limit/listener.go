@@ -208,6 +208,9 @@ type conn struct {
 
 func (c *conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }
 
+// NetConn returns the connection beneath, as that of crypto/tls does.
+func (c *conn) NetConn() net.Conn { return c.Conn }
+
 func (c *conn) addClaims(n int) {
 	c.listener.mu.Lock()
 	defer c.listener.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 type Change struct {
 	Msg *eventsv1.NodeEvent
 	Seq Seq
-	Txs []Tx
+	Txs []LazyTx
 	// FirstTx is the index of Txs[0] among the record's transactions.
 	FirstTx uint32
 }
@@ -79,7 +79,7 @@ func (c Change) Entered() bool { return c.Msg.GetMempool().GetEnter() != nil }
 // MempoolTxid returns the transaction that a change to the mempool is about.
 func (c Change) MempoolTxid() (txid chainhash.Hash) {
 	if len(c.Txs) > 0 {
-		return c.Txs[0].ID
+		return c.Txs[0].ID()
 	}
 	copy(txid[:], c.Msg.GetMempool().GetLeaveConfirmed().GetTxid())
 	return txid

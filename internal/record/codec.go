@@ -4,11 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/internal/chain"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
@@ -18,98 +16,6 @@ const (
 	hashSize     = chainhash.HashSize
 	outpointSize = hashSize + 4
 )
-
-// Marshal encodes the record for the log.
-func (r *Record) Marshal() ([]byte, error) {
-	m := &clusterv1.Record{End: EncodePosition(r.End.Position), Tip: EncodeBlockRef(r.End.Tip), Txs: EncodeTxs(r.Txs), Unsynced: r.End.Unsynced}
-	for _, e := range r.Events {
-		m.Events = append(m.Events, &clusterv1.Event{Event: e.Msg, TxCount: e.TxCount})
-	}
-	if !r.Written.IsZero() {
-		m.WrittenUnixNs = r.Written.UnixNano()
-	}
-	return proto.Marshal(m)
-}
-
-// Unmarshal decodes a record and checks that its parts fit together.
-func Unmarshal(data []byte) (*Record, error) {
-	var m clusterv1.Record
-	if err := proto.Unmarshal(data, &m); err != nil {
-		return nil, err
-	}
-	tip, err := DecodeBlockRef(m.Tip)
-	if err != nil {
-		return nil, err
-	}
-	txs, err := DecodeTxs(m.Txs)
-	if err != nil {
-		return nil, err
-	}
-	r := &Record{End: Point{DecodePosition(m.End), tip, m.Unsynced}, Events: make([]Event, len(m.Events)), Txs: txs}
-	if m.WrittenUnixNs != 0 {
-		r.Written = time.Unix(0, m.WrittenUnixNs)
-	}
-	var claimed uint64
-	for i, e := range m.Events {
-		if e.Event == nil {
-			return nil, errors.New("record has an empty event")
-		}
-		r.Events[i] = Event{e.Event, e.TxCount}
-		claimed += uint64(e.TxCount)
-	}
-	if claimed != uint64(len(txs)) {
-		return nil, fmt.Errorf("record's events claim %d of its %d transactions", claimed, len(txs))
-	}
-	if len(r.Events) == 0 || Seq(len(r.Events)) > r.End.Seq {
-		return nil, fmt.Errorf("record ending at %d has %d events", r.End.Seq, len(r.Events))
-	}
-	return r, nil
-}
-
-// EncodeTxs converts transactions to their wire form.
-func EncodeTxs(txs []Tx) []*clusterv1.Tx {
-	out := make([]*clusterv1.Tx, len(txs))
-	for i := range txs {
-		tx := &txs[i]
-		coins := len(tx.Prevouts) + len(tx.Outputs)
-		m := &clusterv1.Tx{
-			Txid:         tx.ID[:],
-			Raw:          tx.Raw,
-			Outpoints:    EncodeOutpoints(tx.Outpoints),
-			ScriptHashes: make([]byte, 0, coins*hashSize),
-			Amounts:      make([]uint64, 0, coins),
-			Scripts:      make([][]byte, 0, coins),
-			BlockTime:    tx.BlockTime,
-		}
-		for _, side := range [][]Coin{tx.Prevouts, tx.Outputs} {
-			for _, c := range side {
-				m.ScriptHashes = append(m.ScriptHashes, c.ScriptHash[:]...)
-				m.Amounts = append(m.Amounts, c.Amount)
-				m.Scripts = append(m.Scripts, c.Script)
-			}
-		}
-		out[i] = m
-	}
-	return out
-}
-
-// DecodeTxs reverses EncodeTxs.
-func DecodeTxs(msgs []*clusterv1.Tx) ([]Tx, error) {
-	txs := make([]Tx, len(msgs))
-	for i, m := range msgs {
-		outpoints, err := DecodeOutpoints(m.Outpoints)
-		inputs, count := len(outpoints), len(m.Amounts)
-		if err != nil || len(m.Txid) != hashSize || inputs > count || len(m.ScriptHashes) != count*hashSize || len(m.Scripts) != count {
-			return nil, fmt.Errorf("transaction %d has uneven columns", i)
-		}
-		coins := make([]Coin, count)
-		for j := range coins {
-			coins[j] = Coin{chain.ScriptHash(m.ScriptHashes[j*hashSize:]), m.Amounts[j], m.Scripts[j]}
-		}
-		txs[i] = Tx{chainhash.Hash(m.Txid), m.Raw, outpoints, coins[:inputs:inputs], coins[inputs:], m.BlockTime}
-	}
-	return txs, nil
-}
 
 // EncodePosition converts a position to its wire form.
 func EncodePosition(p Position) *clusterv1.Position {
@@ -176,11 +82,14 @@ func DecodeHashes(column []byte) ([]chainhash.Hash, error) {
 
 // EncodeOutpoints joins outpoints into one column.
 func EncodeOutpoints(outpoints []wire.OutPoint) []byte {
-	out := make([]byte, 0, len(outpoints)*outpointSize)
+	return appendOutpoints(make([]byte, 0, len(outpoints)*outpointSize), outpoints)
+}
+
+func appendOutpoints(dst []byte, outpoints []wire.OutPoint) []byte {
 	for _, o := range outpoints {
-		out = binary.LittleEndian.AppendUint32(append(out, o.Hash[:]...), o.Index)
+		dst = binary.LittleEndian.AppendUint32(append(dst, o.Hash[:]...), o.Index)
 	}
-	return out
+	return dst
 }
 
 // DecodeOutpoints reverses EncodeOutpoints.
@@ -190,10 +99,13 @@ func DecodeOutpoints(column []byte) ([]wire.OutPoint, error) {
 	}
 	outpoints := make([]wire.OutPoint, len(column)/outpointSize)
 	for i := range outpoints {
-		b := column[i*outpointSize:]
-		outpoints[i] = wire.OutPoint{Hash: chainhash.Hash(b), Index: binary.LittleEndian.Uint32(b[hashSize:])}
+		outpoints[i] = decodeOutpoint(column[i*outpointSize:])
 	}
 	return outpoints, nil
+}
+
+func decodeOutpoint(b []byte) wire.OutPoint {
+	return wire.OutPoint{Hash: chainhash.Hash(b), Index: binary.LittleEndian.Uint32(b[hashSize:])}
 }
 
 // EncodeJournalEntry converts a journal entry to the form in which it is stored and sent.

@@ -59,7 +59,7 @@ type Record struct {
 	End    Point
 	Events []Event
 	// Txs are the events' transactions, in the events' order. Shards name hits by index into it.
-	Txs []Tx
+	Txs []LazyTx
 	// Written is the publisher's time, for metrics. It may be zero.
 	Written time.Time
 }

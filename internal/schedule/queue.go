@@ -16,7 +16,7 @@ type node struct {
 	// index is the node's place in its parent's waiting, from 1, and arrival breaks ties there.
 	index   int
 	arrival uint64
-	grant   func() // a waiter's
+	waiter  interface{ grant() } // nil unless it is one
 }
 
 // lane hands out a number of places. It is guarded by Scheduler.mu.
@@ -48,13 +48,19 @@ func (l *lane) release() {
 
 func (l *lane) serve() {
 	for ; l.free > 0 && len(l.root.waiting) > 0; l.free-- {
-		n := &l.root
-		for ; n.grant == nil; n = n.waiting[0] {
-			n.floor = max(n.floor, n.waiting[0].used)
-		}
+		n := l.first()
 		l.withdraw(n)
-		n.grant()
+		n.waiter.grant()
 	}
+}
+
+// first returns the waiter that is to be served next. There must be one.
+func (l *lane) first() *node {
+	n := &l.root
+	for ; n.waiter == nil; n = n.waiting[0] {
+		n.floor = max(n.floor, n.waiting[0].used)
+	}
+	return n
 }
 
 // withdraw takes a waiter out of the line.

@@ -69,6 +69,9 @@ type Client struct {
 	account
 	debts    debts     // if it has no owner
 	jobStart time.Time // the running job's own
+	// These are for the job that has yet to start.
+	job    func()
+	waiter node
 }
 
 // Join returns a new client of an owner, which the caller must Close.
@@ -105,7 +108,7 @@ func (c *Client) Close() {
 	}
 }
 
-// Go runs a job in a goroutine of its own, when its time comes. The caller must wait for it, and a client
+// Go runs a job in another goroutine, when its time comes. The caller must wait for it, and a client
 // has one job at a time. A job calls Requeue whenever it is Overdue, and EndJob last.
 //
 // A job holds its place only until it starts. So it may block, and Go's own line stays short.
@@ -113,12 +116,38 @@ func (c *Client) Go(job func()) {
 	s := c.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.jobs.push(&node{parent: &c.jobs, grant: func() {
-		go func() {
-			c.startJob()
-			job()
-		}()
-	}})
+	c.job, c.waiter = job, node{parent: &c.jobs, waiter: c}
+	s.jobs.push(&c.waiter)
+}
+
+func (c *Client) grant() { go c.scheduler.work(c, c.job) }
+
+// work runs a job, and then those that are next in line, for up to a quantum in all. Most jobs are one small write,
+// and a goroutine for each would add a tenth to that.
+func (s *Scheduler) work(c *Client, job func()) {
+	c.startJob()
+	began := c.jobStart
+	for job != nil {
+		job()
+		c, job = s.nextJob(began)
+	}
+}
+
+func (s *Scheduler) nextJob(began time.Time) (*Client, func()) {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.jobs.waiters == 0 || now.Sub(began) >= quantum {
+		return nil, nil
+	}
+	w := s.jobs.first()
+	c, ok := w.waiter.(*Client)
+	if !ok { // it has a goroutine of its own
+		return nil, nil
+	}
+	s.jobs.withdraw(w)
+	c.jobStart = now
+	return c, c.job
 }
 
 func (c *Client) startJob() {
@@ -149,10 +178,15 @@ func (c *Client) Requeue(ctx context.Context) {
 	}
 }
 
+// signal is a waiter that has a goroutine.
+type signal chan struct{}
+
+func (s signal) grant() { close(s) }
+
 // await takes a place in a lane.
 func (s *Scheduler) await(ctx context.Context, l *lane, client *node) error {
-	granted := make(chan struct{})
-	waiter := &node{parent: client, grant: func() { close(granted) }}
+	granted := make(signal)
+	waiter := &node{parent: client, waiter: granted}
 	s.mu.Lock()
 	l.push(waiter)
 	s.mu.Unlock()

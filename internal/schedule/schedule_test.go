@@ -191,12 +191,41 @@ func TestJobsThatBlockHoldNobodyUp(t *testing.T) {
 	})
 }
 
+type granted func()
+
+func (g granted) grant() { g() }
+
+// A goroutine runs one short job after another, and any of them may block.
+func TestJobsThatBlockHoldUpNoOthers(t *testing.T) {
+	const jobs = 1000
+	s, release := New(1), make(chan struct{})
+	var started, ended sync.WaitGroup
+	started.Add(jobs)
+	ended.Add(jobs)
+	for i := range jobs {
+		c := s.Join(limit.Owner{})
+		c.Go(func() {
+			if started.Done(); i%7 == 0 {
+				<-release
+			}
+			c.EndJob()
+			ended.Done()
+		})
+	}
+	started.Wait()
+	close(release)
+	ended.Wait()
+	if waiting, _ := s.Waiting(); waiting != 0 || s.jobs.free != 1 {
+		t.Errorf("%d jobs wait, and %d places are free", waiting, s.jobs.free)
+	}
+}
+
 func TestJobsWaitInLineAndTheLeastServedGoesFirst(t *testing.T) {
 	s := New(1)
 	s.jobs.free = 0
 	var order []string
 	queue := func(name string, c *Client) {
-		s.jobs.push(&node{parent: &c.jobs, grant: func() { order = append(order, name) }})
+		s.jobs.push(&node{parent: &c.jobs, waiter: granted(func() { order = append(order, name) })})
 	}
 	greedy := limit.Owner{Tenant: "greedy"}
 	for i := range 3 {

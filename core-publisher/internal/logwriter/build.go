@@ -29,9 +29,11 @@ type batch struct {
 	records []*record.Record
 	reorgs  []record.JournalEntry
 	blocks  []*source.Block // connected
-	moves   []move
-	size    int           // of the blocks
-	uptime  time.Duration // for heartbeats
+	// blanks stand in the records for the transactions of each of blocks, until fill.
+	blanks [][]record.Tx
+	moves  []move
+	size   int           // of the blocks
+	uptime time.Duration // for heartbeats
 }
 
 func (b *batch) addHeartbeat() {
@@ -76,10 +78,19 @@ func (b *batch) addStep(step source.Step) {
 			b.moves = append(b.moves, move{b.end.Seq, c.Tx, false})
 		case source.Connected:
 			b.end.Tip, b.blocks = c.Block.Ref, append(b.blocks, c.Block)
-			b.emit(record.ConnectedEvent(b.next()), c.Block.Records()...)
+			blanks := make([]record.Tx, len(c.Block.Txs))
+			b.blanks = append(b.blanks, blanks)
+			b.emit(record.ConnectedEvent(b.next()), blanks...)
 		case source.Disconnected:
 			b.disconnect(c.Block, reorg)
 		}
+	}
+}
+
+// fill completes the records. It is most of their cost, and is done while the journal waits for the disk.
+func (b *batch) fill() {
+	for i, block := range b.blocks {
+		block.FillRecords(b.blanks[i])
 	}
 }
 
@@ -113,7 +124,7 @@ func (b *batch) emit(msg *eventsv1.NodeEvent, txs ...record.Tx) {
 	r := b.records[len(b.records)-1]
 	r.End = b.end
 	r.Events = append(r.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))})
-	r.Txs = append(r.Txs, txs...)
+	r.Txs = append(r.Txs, record.Lazy(txs...)...)
 }
 
 // findReorg returns the step's reorg, or nil if it disconnects nothing.

@@ -47,6 +47,7 @@ func build(step source.Step) (*record.Record, []record.JournalEntry) {
 	b := batch{end: record.Point{Position: record.Position{Instance: 7, Seq: 10}}}
 	b.addStep(nil)
 	b.addStep(step)
+	b.fill()
 	return b.records[0], b.reorgs
 }
 
@@ -72,7 +73,7 @@ func TestReorgIsOneRecordWithItsCursorAtTheFork(t *testing.T) {
 		t.Errorf("the record runs from %d to %+v, with the cursor %v", r.Start(), r.End, r.Events[2].Msg.Cursor)
 	}
 	second, third := old[0].(source.Connected).Block, old[1].(source.Connected).Block
-	if got := txids(r.Txs[:2]); !slices.Equal(got, []chainhash.Hash{third.Txs[0].ID, second.Txs[0].ID}) {
+	if got := txids(record.Decoded(r.Txs[:2])); !slices.Equal(got, []chainhash.Hash{third.Txs[0].ID, second.Txs[0].ID}) {
 		t.Errorf("the disconnected blocks carry %v", got)
 	}
 	want := record.JournalEntry{Position: record.Position{Instance: 7, Seq: 13}, Reorg: &record.Reorg{Fork: fork, NewTip: c.Tip()}}
@@ -119,20 +120,20 @@ func TestMempoolEventsCarryWhatMatchingNeeds(t *testing.T) {
 	tx.Msg.TxIn[0].Witness = wire.TxWitness{make([]byte, 9)}
 	r, _ := build(source.Step{source.Entered{Tx: tx, Fee: 100, Time: time.Unix(1800000000, 0)}})
 	want := &eventsv1.MempoolEnter{Txid: tx.ID[:], Fee: 100, Vsize: 68, FeeRateSatPerKvb: 1470, Time: 1800000000}
-	if got := r.Events[0].Msg; !proto.Equal(got.GetMempool().GetEnter(), want) || got.SchemaVersion != 1 || len(r.Txs[0].Raw) != 77 {
-		t.Errorf("got %v with %d bytes", got, len(r.Txs[0].Raw))
+	if got := r.Events[0].Msg; !proto.Equal(got.GetMempool().GetEnter(), want) || got.SchemaVersion != 1 || len(r.Txs[0].Tx().Raw) != 77 {
+		t.Errorf("got %v with %d bytes", got, len(r.Txs[0].Tx().Raw))
 	}
 
 	r, _ = build(source.Step{source.Left{Tx: tx, Reason: source.Replaced, ReplacedBy: other.ID}})
-	if got := r.Events[0].Msg.GetMempool().GetLeaveReplaced(); chainhash.Hash(got.ReplacingTxid) != other.ID || !reflect.DeepEqual(r.Txs, []record.Tx{tx.Keys()}) {
-		t.Errorf("got %v with %+v", got, r.Txs)
+	if got := r.Events[0].Msg.GetMempool().GetLeaveReplaced(); chainhash.Hash(got.ReplacingTxid) != other.ID || !reflect.DeepEqual(record.Decoded(r.Txs), []record.Tx{tx.Keys()}) {
+		t.Errorf("got %v with %+v", got, record.Decoded(r.Txs))
 	}
 	for reason, name := range map[source.Reason]string{
 		source.BlockConflict: "BLOCK_CONFLICT", source.FullPool: "FULL_POOL", source.Expired: "EXPIRY", source.Policy: "POLICY", source.Reorged: "REORG",
 	} {
 		r, _ = build(source.Step{source.Left{Tx: tx, Reason: reason}})
-		if got := r.Events[0].Msg.GetMempool().GetLeaveEvicted(); got.Reason.String() != "EVICT_REASON_"+name || !reflect.DeepEqual(r.Txs, []record.Tx{tx.Keys()}) {
-			t.Errorf("%s: got %v with %+v", name, got, r.Txs)
+		if got := r.Events[0].Msg.GetMempool().GetLeaveEvicted(); got.Reason.String() != "EVICT_REASON_"+name || !reflect.DeepEqual(record.Decoded(r.Txs), []record.Tx{tx.Keys()}) {
+			t.Errorf("%s: got %v with %+v", name, got, record.Decoded(r.Txs))
 		}
 	}
 	if r, _ = build(source.Step{source.Left{Tx: tx, Reason: source.Mined}}); len(r.Txs) > 0 {

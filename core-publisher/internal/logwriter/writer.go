@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -316,7 +317,10 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 	}
 	var err error
 	if len(b.blocks)+len(b.reorgs) > 0 {
+		var filling sync.WaitGroup
+		filling.Go(b.fill)
 		err = r.cfg.Journal.Commit(b.end, b.reorgs, b.blocks...)
+		filling.Wait()
 	} else if len(b.records) > 0 {
 		err = r.cfg.Journal.Advance(b.end.Seq)
 	}
@@ -328,7 +332,7 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 		return fmt.Errorf("writing the log: %w", err)
 	}
 	if n := len(b.records); n > 0 {
-		r.meter.Record(b.records[n-1])
+		r.meter.Record(b.records[n-1].Summary())
 	}
 	r.at.Point = b.end
 	r.head.Store(new(r.at))

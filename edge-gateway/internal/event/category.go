@@ -12,6 +12,8 @@ const (
 	Heartbeat
 	Tweaks
 	Status
+	// SparseHeartbeat marks some of the heartbeats. It is the gateway's own, and no client can ask for it by its mask.
+	SparseHeartbeat
 )
 
 // Requested reads a client's mask, in which 0 stands for the default.
@@ -19,7 +21,7 @@ func Requested(mask uint32) Categories {
 	if mask == 0 {
 		return Mempool | Chain | Heartbeat
 	}
-	return Categories(mask)
+	return Categories(mask) &^ SparseHeartbeat
 }
 
 // CategoryOf returns a firehose message's category.

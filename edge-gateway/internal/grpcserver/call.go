@@ -1,6 +1,7 @@
 package grpcserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,9 +39,9 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 		}
 		answered, outcome := make(chan error, 1), make(chan error, 1)
 		s.workers.Go(func() {
-			reply := newUnsent()
+			reply := newWriter(rpc)
 			answered <- answer(rpc, m, call, reply)
-			reply.await(limit.Closed(client.LocalAddr))
+			reply.unsent.await(limit.Closed(client.LocalAddr))
 			call.Close(<-outcome)
 		})
 		select {
@@ -53,7 +54,7 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 	}
 }
 
-func answer(rpc grpc.ServerStream, m *api.Method, call *api.Call, reply *unsent) error {
+func answer(rpc grpc.ServerStream, m *api.Method, call *api.Call, reply *writer) error {
 	raw, err := readMessage(rpc, maxControlBytes, func(size int) error { return call.Expect(int64(size)) })
 	if errors.Is(err, io.EOF) {
 		return status.Error(codes.InvalidArgument, "the call needs a request")
@@ -67,8 +68,7 @@ func answer(rpc grpc.ServerStream, m *api.Method, call *api.Call, reply *unsent)
 		return decodeStrictly(raw, request)
 	}
 	send := func(encoded []byte) error {
-		reply.next = encodedReply(encoded)
-		return rpc.SendMsg(reply)
+		return cmp.Or(reply.add(encoded), reply.flush())
 	}
 	if m.Streams() {
 		return call.Follow(decode, proto.Marshal, send)
@@ -96,7 +96,3 @@ func decodeStrictly(raw []byte, m proto.Message) error {
 	}
 	return nil
 }
-
-type encodedReply []byte
-
-func (r encodedReply) Proto() ([]byte, error) { return r, nil }

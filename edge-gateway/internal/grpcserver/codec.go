@@ -6,8 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -23,16 +21,6 @@ const maxItems = 4_000_000
 
 // What a control takes while it is read, decoded and applied: so much for each byte, and for each item.
 const controlBytesPerByte, controlBytesPerItem = 2, 250
-
-// codec sends each event's shared encoding, and leaves the side services to the usual codec.
-type codec struct{ encoding.CodecV2 }
-
-func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	if u, ok := v.(*unsent); ok {
-		return u.encodeNext()
-	}
-	return c.CodecV2.Marshal(v)
-}
 
 // receiveControl reads the next control, once the stream has the memory for it.
 func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control, err error) {

@@ -29,7 +29,7 @@ type wireReader interface {
 // readMessage returns the next message, or io.EOF. It passes the size to admit before it reads the rest.
 func readMessage(rpc grpc.ServerStream, maxSize int, admit func(size int) error) ([]byte, error) {
 	wire := grpc.ServerTransportStreamFromContext(rpc.Context()).(wireReader)
-	var header [5]byte
+	var header [headerBytes]byte
 	if err := wire.ReadMessageHeader(header[:]); err != nil {
 		return nil, err
 	}

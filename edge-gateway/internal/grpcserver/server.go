@@ -13,8 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
@@ -34,6 +32,8 @@ const (
 	// streamWindow is how much a client may send on a stream that is not being read. Left to itself, gRPC
 	// would let that grow to 16 MiB.
 	streamWindow, connWindow = 64 << 10, 1 << 20
+	// writeBytes is the most that goes in one system call. A connection holds such a buffer only while it writes.
+	writeBytes = 128 << 10
 	// shutdownGrace is how long clients get to read their streams' last status.
 	shutdownGrace = 2 * time.Second
 )
@@ -112,9 +112,9 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 
 func (s *server) options() []grpc.ServerOption {
 	options := []grpc.ServerOption{
-		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
+		grpc.WriteBufferSize(writeBytes),
 		grpc.MaxHeaderListSize(16 << 10),
 		grpc.ConnectionTimeout(listen.HeaderTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),

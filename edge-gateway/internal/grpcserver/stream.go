@@ -1,14 +1,17 @@
 package grpcserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -32,19 +35,40 @@ const maxBacklog = 16 << 20
 // call is an admitted stream.
 type call struct {
 	grpc.ServerStream
-	sub    *stream.Stream
-	unsent *unsent
+	sub *stream.Stream
+	out *writer
 }
 
 func (c call) Send(e *event.Event) error {
-	c.sub.Writes().Begin()
-	defer c.sub.Writes().End()
-	c.unsent.next = e
-	return c.SendMsg(c.unsent)
+	message, err := e.Proto()
+	if err != nil {
+		return err
+	}
+	if !c.out.fits(message) {
+		c.sub.Writes().Begin()
+		defer c.sub.Writes().End()
+	}
+	return c.out.add(message)
 }
 
-// Flush has nothing to do: gRPC's own writer gathers what is queued.
-func (call) Flush() error { return nil }
+func (c call) SendRun(run *event.Run) error {
+	framed, err := run.Framed(event.GRPC, func(b []byte, e *event.Event) ([]byte, error) {
+		message, err := e.Proto()
+		return append(appendHeader(b, message), message...), err
+	})
+	if err = cmp.Or(err, c.Flush()); err != nil {
+		return err
+	}
+	c.sub.Writes().Begin()
+	defer c.sub.Writes().End()
+	return c.out.put(nil, mem.SliceBuffer(framed))
+}
+
+func (c call) Flush() error {
+	c.sub.Writes().Begin()
+	defer c.sub.Writes().End()
+	return c.out.flush()
+}
 
 // handler admits a stream, and keeps it until it ends. The method runs beside the
 // handler, so that the stream can be ended while the method waits for the client.
@@ -60,7 +84,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 		}
 		release := limit.Claim(client.LocalAddr)
 
-		c := call{rpc, sub, newUnsent()}
+		c := call{rpc, sub, newWriter(rpc)}
 		var running sync.WaitGroup
 		running.Go(func() {
 			if err := method(c); err != nil {
@@ -73,7 +97,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 			buffers := sub.CloseBuffered()
 			defer buffers.Close()
 			release()
-			c.unsent.await(limit.Closed(client.LocalAddr))
+			c.out.unsent.await(limit.Closed(client.LocalAddr))
 		})
 		return statusOf(context.Cause(sub.Context()))
 	}
@@ -121,6 +145,9 @@ func (s *server) watch(c call) error {
 
 // start sends the headers once the stream is live. satd's SDKs send no control before they have them.
 func (s *server) start(c call, req stream.Request) error {
+	client, _ := peer.FromContext(c.Context())
+	req.Conn = client.LocalAddr
+	req.SparseHeartbeats = slices.Contains(metadata.ValueFromIncomingContext(c.Context(), "satcast-heartbeats"), "sparse")
 	head, err := c.sub.Open(req)
 	if err != nil {
 		return err

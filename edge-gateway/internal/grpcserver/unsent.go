@@ -7,11 +7,10 @@ import (
 )
 
 // unsent shows whether gRPC still holds any of a stream's messages, which it does even after the stream
-// has ended, until the client reads them. It is an empty buffer at the end of each message, and counts
+// has ended, until the client reads them. It is an empty buffer at the end of each write, and counts
 // gRPC's references to it. gRPC drops those without a word when the connection closes.
 type unsent struct {
 	mem.SliceBuffer
-	next interface{ Proto() ([]byte, error) } // what SendMsg is encoding
 	refs atomic.Int64
 	none chan struct{} // closed at the last Free
 }
@@ -38,13 +37,4 @@ func (u *unsent) await(closed <-chan struct{}) {
 	case <-u.none:
 	case <-closed:
 	}
-}
-
-func (u *unsent) encodeNext() (mem.BufferSlice, error) {
-	b, err := u.next.Proto()
-	if u.next = nil; err != nil {
-		return nil, err
-	}
-	u.Ref()
-	return mem.BufferSlice{mem.SliceBuffer(b), u}, nil
 }

@@ -3,6 +3,7 @@ package httpserver
 import (
 	"sync"
 
+	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 )
 
@@ -13,7 +14,10 @@ var gatherPool = sync.Pool{New: func() any { return new([]byte) }}
 
 // gatherer joins a stream's events into few writes. It holds a buffer only between flushes.
 type gatherer struct {
-	write  func([]byte) error
+	to interface {
+		// write is told whether other streams are given the same bytes, which then never change.
+		write(b []byte, shared bool) error
+	}
 	writes *stream.Writes
 	buf    *[]byte
 }
@@ -33,16 +37,33 @@ func (g *gatherer) spill() error {
 	return g.Flush()
 }
 
+// sendRun writes from the run's own bytes.
+func (g *gatherer) sendRun(run *event.Run, format event.Format, frame func([]byte, *event.Event) []byte) error {
+	framed, _ := run.Framed(format, func(b []byte, e *event.Event) ([]byte, error) { return frame(b, e), nil })
+	if err := g.Flush(); err != nil {
+		return err
+	}
+	return g.timedWrite(framed, true)
+}
+
+func (g *gatherer) timedWrite(b []byte, shared bool) error {
+	g.writes.Begin()
+	defer g.writes.End()
+	return g.to.write(b, shared)
+}
+
 func (g *gatherer) Flush() error {
 	if g.buf == nil {
 		return nil
 	}
-	g.writes.Begin()
-	err := g.write(*g.buf)
-	g.writes.End()
-	if *g.buf = (*g.buf)[:0]; cap(*g.buf) <= 2*gatherBytes { // one huge event must not stay in the pool
-		gatherPool.Put(g.buf)
-	}
+	err := g.timedWrite(*g.buf, false)
+	recycle(g.buf)
 	g.buf = nil
 	return err
+}
+
+func recycle(buf *[]byte) {
+	if *buf = (*buf)[:0]; cap(*buf) <= 2*gatherBytes { // one huge event must not stay in the pool
+		gatherPool.Put(buf)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satcast/satcast/edge-gateway/internal/idle"
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 	"github.com/satcast/satcast/edge-gateway/internal/tenant"
 	"github.com/satcast/satcast/internal/chainview"
@@ -50,6 +51,8 @@ type Config struct {
 type server struct {
 	cfg      Config
 	tooLarge *limit.Complaint
+	spool    spool
+	poller   *idle.Poller
 
 	// open counts the streams. Neither an upgraded one nor one cut off at shutdown is waited for by net/http.
 	open    sync.WaitGroup
@@ -59,7 +62,13 @@ type server struct {
 
 // Serve serves until ctx ends and the engine has ended its streams.
 func Serve(ctx context.Context, l net.Listener, cfg Config) error {
-	s := &server{cfg: cfg, tooLarge: cfg.Gate.Complaint("--streamwsmaxmessagebytes", fmt.Sprint(cfg.MaxMessageBytes, " bytes in a message"))}
+	poller, err := idle.Start()
+	if err != nil {
+		return err
+	}
+	defer poller.Close()
+	s := &server{cfg: cfg, poller: poller, tooLarge: cfg.Gate.Complaint("--streamwsmaxmessagebytes", fmt.Sprint(cfg.MaxMessageBytes, " bytes in a message"))}
+	defer s.spool.close()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", pageHandler())
 	mux.HandleFunc("GET /ws", s.allowOrigin(s.serveWebSocket))
@@ -69,9 +78,9 @@ func Serve(ctx context.Context, l net.Listener, cfg Config) error {
 	mux.HandleFunc("/openapi.json", s.allowOrigin(withPreflight(cfg.API)))
 
 	if l = cfg.Gate.Listener(l); cfg.TLS != nil {
-		l = tls.NewListener(l, cfg.TLS)
+		l = tls.NewListener(corkListener{l}, cfg.TLS)
 	}
-	err := listen.ServeHTTP(ctx, &http.Server{
+	err = listen.ServeHTTP(ctx, &http.Server{
 		Handler: withinCap(mux), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: listen.HeaderTimeout, IdleTimeout: listen.HeaderTimeout,
 		ErrorLog: slog.NewLogLogger(cfg.Log.Handler(), slog.LevelDebug),
 	}, l)
@@ -107,7 +116,14 @@ func preflight(w http.ResponseWriter, _ *http.Request) {
 type admitted struct {
 	*stream.Stream
 	head    *eventsv1.Cursor
-	release func()
+	unclaim func()
+	open    *sync.WaitGroup
+}
+
+func (a *admitted) release() {
+	a.Close()
+	a.unclaim()
+	a.open.Done()
 }
 
 // admit opens a stream, which the caller must release, or answers the request and returns nil.
@@ -124,12 +140,8 @@ func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		refuse(w, err)
 		return nil
 	}
-	unclaim := limit.Claim(limit.LocalAddr(r))
-	a := &admitted{Stream: sub, release: func() {
-		sub.Close()
-		unclaim()
-		s.open.Done()
-	}}
+	a := &admitted{Stream: sub, unclaim: limit.Claim(limit.LocalAddr(r)), open: &s.open}
+	req.Conn = limit.LocalAddr(r)
 	if a.head, err = sub.Open(req); err != nil {
 		a.release()
 		refuse(w, err)

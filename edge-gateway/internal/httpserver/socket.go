@@ -1,141 +1,158 @@
 package httpserver
 
 import (
-	"bufio"
-	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"math"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/gobwas/ws"
+
 	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/idle"
 )
 
 const (
 	pingInterval = 30 * time.Second
 	// maxUnansweredPings drops a client that has sent nothing, not even a pong, for 120 seconds.
 	maxUnansweredPings = 3
-	// libraryBuffer replaces net/http's two 4 KB buffers. It holds any control frame whole.
-	libraryBuffer = 256
-	readsPerTurn  = 32
+	// linger is how long a reader waits for a further frame before it takes the socket for idle.
+	linger = 10 * time.Millisecond
+	// deadlineStep is how stale a write's deadline may be. Setting one costs a tenth of a small write.
+	deadlineStep = time.Second
 )
 
-// opcode is the first byte of an unfragmented frame (RFC 6455, section 5.2).
-type opcode byte
-
-const (
-	opText opcode = 0x81
-	opPing opcode = 0x89
-	opPong opcode = 0x8A
-)
-
-func appendFrame(b []byte, op opcode, payload []byte) []byte {
-	switch n := len(payload); {
+// appendFrame appends an unfragmented frame (RFC 6455, section 5.2).
+func appendFrame(b []byte, op ws.OpCode, payload []byte) []byte {
+	const final = 0x80
+	switch first, n := final|byte(op), len(payload); {
 	case n < 126:
-		b = append(b, byte(op), byte(n))
+		b = append(b, first, byte(n))
 	case n <= math.MaxUint16:
-		b = binary.BigEndian.AppendUint16(append(b, byte(op), 126), uint16(n))
+		b = binary.BigEndian.AppendUint16(append(b, first, 126), uint16(n))
 	default:
-		b = binary.BigEndian.AppendUint64(append(b, byte(op), 127), uint64(n))
+		b = binary.BigEndian.AppendUint64(append(b, first, 127), uint64(n))
 	}
 	return append(b, payload...)
 }
 
-// socket is a WebSocket's connection, shared with the library. The library does the handshake,
-// reads, and closes. Frames with events are written here, because the library writes one at a time.
+// socket is a WebSocket's connection. It holds no buffer while it is idle.
 type socket struct {
-	net.Conn
+	conn net.Conn
+	// out is where frames are written: conn, or without TLS the connection at its bottom.
+	out   net.Conn
+	spool *spool
 	gatherer
 
 	// These belong to the reader.
-	early        []byte // what net/http had read past the request
+	unread       []byte // what net/http, or quiet, has taken from conn
+	head         [ws.MaxHeaderSize]byte
 	pingInterval time.Duration
+	nextPing     time.Time
 	unanswered   int
-	reads        int
-	yield        func() // called every readsPerTurn, if it is set
 
-	mu      sync.Mutex // held over a write
-	closing bool       // the close frame has been written, and nothing may follow it
+	mu          sync.Mutex // held over a write
+	deadlineSet time.Time
+	closing     bool // the close frame has been written, and nothing may follow it
 }
 
-// upgrader hands the library a socket in place of the connection.
-type upgrader struct {
-	http.ResponseWriter
-	socket *socket
-}
-
-func (u upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(u.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
+// open is given what has been read of conn already.
+func (s *socket) open(conn net.Conn, unread []byte, pingEvery time.Duration) {
+	s.conn, s.out, s.unread, s.to = conn, conn, unread, s
+	if _, secure := conn.(*tls.Conn); !secure {
+		s.out = idle.Innermost(conn)
 	}
-	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	s := u.socket
-	s.Conn, s.early, s.write = conn, bytes.Clone(early), s.writeFrames
-	_ = s.SetReadDeadline(time.Now().Add(s.pingInterval)) // fails only once closed, which reads report
-	return s, bufio.NewReadWriter(bufio.NewReaderSize(s, libraryBuffer), bufio.NewWriterSize(s, libraryBuffer)), nil
+	s.pingInterval, s.nextPing = pingEvery, time.Now().Add(pingEvery)
 }
 
 // Read also sends the pings: its deadline is their clock, so they need no goroutine.
-func (s *socket) Read(p []byte) (int, error) {
-	if len(s.early) > 0 {
-		n := copy(p, s.early)
-		s.early = s.early[n:]
+func (s *socket) Read(p []byte) (n int, err error) {
+	if len(s.unread) > 0 {
+		n = copy(p, s.unread)
+		s.unread = s.unread[n:]
+	}
+	for n == 0 && err == nil && len(p) > 0 {
+		n, err = s.readBy(s.nextPing, p)
+	}
+	return n, err
+}
+
+// quiet reports whether the client has had nothing to say for a moment. If so, TLS holds no whole record either.
+func (s *socket) quiet() (bool, error) {
+	if len(s.unread) > 0 {
+		return false, nil
+	}
+	n, err := s.readBy(time.Now().Add(linger), s.head[:])
+	s.unread = s.head[:n]
+	return n == 0, err
+}
+
+// readBy reads nothing if the deadline passes. It then sends a ping, if one is due.
+func (s *socket) readBy(deadline time.Time, p []byte) (int, error) {
+	_ = s.conn.SetReadDeadline(deadline) // fails only once closed, which the read reports
+	n, err := s.conn.Read(p)
+	switch {
+	case n > 0:
+		s.unanswered = 0
 		return n, nil
+	case !errors.Is(err, os.ErrDeadlineExceeded):
+		return 0, err
+	case time.Now().Before(s.nextPing):
+		return 0, nil
+	case s.unanswered == maxUnansweredPings:
+		return 0, err
 	}
-	for {
-		n, err := s.Conn.Read(p)
-		if n > 0 {
-			s.unanswered = 0
-			s.reads++
-			if s.reads%readsPerTurn == 0 && s.yield != nil {
-				s.yield()
-			}
-			return n, nil
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) || s.unanswered == maxUnansweredPings {
-			return 0, err
-		}
-		s.unanswered++
-		if err := errors.Join(s.control(opPing, nil), s.SetReadDeadline(time.Now().Add(s.pingInterval))); err != nil {
-			return 0, err
-		}
-	}
-}
-
-// Write is the library's, and so can only be a close frame.
-func (s *socket) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closing = true
-	_ = s.SetWriteDeadline(time.Now().Add(farewellTimeout)) // as above
-	return s.Conn.Write(p)
-}
-
-func (s *socket) writeFrames(b []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closing {
-		return net.ErrClosed
-	}
-	_ = s.SetWriteDeadline(time.Now().Add(writeTimeout)) // as above
-	_, err := s.Conn.Write(b)
-	if err != nil {
-		_ = s.Close() // a frame may have been cut short, so not even a close frame can follow
-	}
-	return err
-}
-
-func (s *socket) control(op opcode, payload []byte) error {
-	return s.writeFrames(appendFrame(nil, op, payload))
+	err = s.control(ws.OpPing, nil)
+	s.unanswered, s.nextPing = s.unanswered+1, time.Now().Add(s.pingInterval)
+	return 0, err
 }
 
 func (s *socket) Send(e *event.Event) error {
 	b := s.buffer()
-	*b = appendFrame(*b, opText, e.JSON())
+	*b = appendText(*b, e)
 	return s.spill()
+}
+
+func (s *socket) SendRun(run *event.Run) error { return s.sendRun(run, event.WebSocket, appendText) }
+
+func appendText(b []byte, e *event.Event) []byte { return appendFrame(b, ws.OpText, e.JSON()) }
+
+func (s *socket) control(op ws.OpCode, payload []byte) error {
+	return s.write(appendFrame(nil, op, payload), false)
+}
+
+func (s *socket) write(b []byte, shared bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.deadlineSet) > deadlineStep && !s.closing {
+		s.deadlineSet = time.Now()
+		_ = s.conn.SetWriteDeadline(s.deadlineSet.Add(writeTimeout)) // as above
+	}
+	if shared && !s.closing {
+		b = b[s.spool.send(s.out, b):]
+	}
+	return s.writeLocked(b)
+}
+
+func (s *socket) writeClose(payload []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.conn.SetWriteDeadline(time.Now().Add(farewellTimeout)) // as above
+	_ = s.writeLocked(appendFrame(nil, ws.OpClose, payload))     // a failure closes the socket, which the reader sees
+	s.closing = true
+}
+
+func (s *socket) writeLocked(b []byte) error {
+	if s.closing {
+		return net.ErrClosed
+	}
+	err := writeAtOnce(s.out, b)
+	if err != nil {
+		_ = s.conn.Close() // a frame may have been cut short, so not even a close frame can follow
+	}
+	return err
 }

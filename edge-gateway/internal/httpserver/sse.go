@@ -54,7 +54,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if req.From == nil { // so that a browser that is cut off before the first block can resume
 		greeting = append(appendID(nil, sub.head), '\n')
 	}
-	if sink.write(greeting) != nil {
+	if sink.write(greeting, false) != nil {
 		return
 	}
 	sub.Attach(sink, nil)
@@ -69,7 +69,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(context.Cause(sub.Context()), tenant.ErrReplaced) {
 		farewell = sseReplaced
 	}
-	_ = sink.write([]byte(farewell + cause + "\n\n"))
+	_ = sink.write([]byte(farewell+cause+"\n\n"), false)
 }
 
 type sseStream struct {
@@ -84,24 +84,30 @@ type sseStream struct {
 
 func newSSEStream(ctx context.Context, w http.ResponseWriter) *sseStream {
 	s := &sseStream{ctx: ctx, w: w, control: http.NewResponseController(w)}
-	s.gatherer.write = s.write
+	s.to = s
 	return s
 }
 
 func (s *sseStream) Send(e *event.Event) error {
 	b := s.buffer()
-	if e.Msg.Cursor != nil {
-		*b = appendID(*b, e.Msg.Cursor)
-	}
-	*b = append(append(append(*b, "data: "...), e.JSON()...), "\n\n"...)
+	*b = appendSSE(*b, e)
 	return s.spill()
+}
+
+func (s *sseStream) SendRun(run *event.Run) error { return s.sendRun(run, event.SSE, appendSSE) }
+
+func appendSSE(b []byte, e *event.Event) []byte {
+	if e.Msg.Cursor != nil {
+		b = appendID(b, e.Msg.Cursor)
+	}
+	return append(append(append(b, "data: "...), e.JSON()...), "\n\n"...)
 }
 
 func appendID(b []byte, c *eventsv1.Cursor) []byte {
 	return append(cursor.Append(append(b, "id: "...), c), '\n')
 }
 
-func (s *sseStream) write(b []byte) error {
+func (s *sseStream) write(b []byte, _ bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.writeLocked(b)

@@ -19,19 +19,16 @@ type admissions map[chainhash.Hash]record.Seq
 func (a admissions) note(item *Item) {
 	_, confirmed := item.Connected()
 	for i := range item.Txs {
-		tx := &item.Txs[i]
-		if !bip352.Candidate(tx) {
-			continue
-		}
-		if seq := a[tx.ID]; confirmed && seq != 0 {
+		id := item.Txs[i].ID()
+		if seq := a[id]; confirmed && seq != 0 {
 			if item.Admitted == nil {
 				item.Admitted = make([]record.Seq, len(item.Txs))
 			}
 			item.Admitted[i] = seq
 		}
-		delete(a, tx.ID)
-		if item.Entered() && len(a) < maxAdmissions {
-			a[tx.ID] = item.Seq
+		delete(a, id)
+		if item.Entered() && len(a) < maxAdmissions && bip352.Candidate(item.Txs[i].Tx()) {
+			a[id] = item.Seq
 		}
 	}
 }

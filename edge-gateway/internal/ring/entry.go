@@ -7,8 +7,11 @@ import (
 	"github.com/satcast/satcast/internal/record"
 )
 
-// eventBytes is an event's rough heap cost with both of its encodings, for the ring's byte limit.
-const eventBytes = 1024
+// eventBytes is an event's rough heap cost with its encodings, for the ring's byte limit.
+const eventBytes = 1536
+
+// Fewer than minRun events are not worth a write of their own. A run is one write, which a slow client must finish in time.
+const minRun, maxRun = 16, 320
 
 // Entry is one record, ready to be sent. It never changes once it is in the ring.
 type Entry struct {
@@ -40,17 +43,38 @@ type Item struct {
 	// Admitted runs parallel to a connected block's Txs, and has the seq at which each silent-payment
 	// candidate entered the mempool that it was mined from, or 0. It is nil if none is known.
 	Admitted []record.Seq
+	// Confirmations, if it is set, has this event and the next ones, which all say that a transaction was mined. They
+	// are most of a block's events, and have neither transactions nor cursors.
+	Confirmations *event.Run
 }
 
 // NewEntry stamps a record, and takes it over.
 func NewEntry(r *record.Record, end record.Place, stamper *event.Stamper) *Entry {
 	e := &Entry{
 		End: end, Events: make([]Item, 0, len(r.Events)), Arrived: time.Now(), Reorg: r.Reorgs(),
-		txs: len(r.Txs), size: eventBytes*len(r.Events) + record.HeapSize(r.Txs),
+		txs: len(r.Txs), size: eventBytes*len(r.Events) + r.HeapSize(),
 	}
 	for change := range r.Changes() {
 		item := Item{Change: change, Event: stamper.Live(change.Msg, change.Seq, e.Arrived), Category: event.CategoryOf(change.Msg)}
 		e.Events, e.categories = append(e.Events, item), e.categories|item.Category
 	}
+	for rest := e.Events; len(rest) > 0; {
+		rest = rest[max(1, joinConfirmations(rest)):]
+	}
 	return e
+}
+
+// joinConfirmations makes a run of those that the items begin with, if they are enough, and returns how many they are.
+func joinConfirmations(items []Item) (n int) {
+	for n < min(len(items), maxRun) && items[n].Msg.GetMempool().GetLeaveConfirmed() != nil {
+		n++
+	}
+	if n >= minRun {
+		run := &event.Run{Events: make([]*event.Event, n)}
+		for i := range run.Events {
+			run.Events[i] = items[i].Event
+		}
+		items[0].Confirmations = run
+	}
+	return n
 }

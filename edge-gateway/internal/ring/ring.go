@@ -14,8 +14,11 @@ import (
 	"github.com/satcast/satcast/internal/record"
 )
 
+// sparseHeartbeats is how many heartbeats there are to each SparseHeartbeat.
+const sparseHeartbeats = 5
+
 // marks holds a seq for each category.
-type marks [5]record.Seq
+type marks [6]record.Seq
 
 func (m *marks) set(c event.Categories, seq record.Seq) {
 	for ; c != 0; c &= c - 1 {
@@ -51,9 +54,11 @@ type Config struct {
 
 // Ring has one writer and any number of readers.
 type Ring struct {
-	cfg     Config
-	head    atomic.Pointer[Head]
-	mempool admissions // the writer's own
+	cfg  Config
+	head atomic.Pointer[Head]
+	// These are the writer's own.
+	mempool    admissions
+	heartbeats int
 
 	mu      sync.RWMutex
 	tail    record.Place // before the oldest entry
@@ -85,6 +90,12 @@ func (r *Ring) Append(e *Entry) {
 	start := e.Start().Seq
 	for i := range e.Events {
 		r.mempool.note(&e.Events[i])
+	}
+	if e.categories == event.Heartbeat {
+		if r.heartbeats++; r.heartbeats%sparseHeartbeats == 0 {
+			e.categories |= event.SparseHeartbeat
+			e.Events[0].Category |= event.SparseHeartbeat
+		}
 	}
 	if e.End.InSync() != r.Head().InSync() {
 		e.categories |= event.Chain // so that those who follow the chain's state read it
@@ -157,29 +168,28 @@ func (r *Ring) Arrival(at record.Offset) time.Time {
 // let go of it.
 const maxBatchBytes = 1 << 20
 
-// Batch is the outcome of a Read.
+// Batch is what a Read finds beside the entries.
 type Batch struct {
-	Entries []*Entry
 	// Tail is the oldest place that can still be read from.
 	Tail record.Place
-	// Missed says that the reader's era is over, or that entries it wanted are gone. Entries then
+	// Missed says that the reader's era is over, or that entries it wanted are gone. The entries then
 	// start from Tail, and are empty in the first case.
 	Missed bool
 }
 
 // Read returns the entries after from, up to through, that have a wanted category, and also the
 // one that ends at through. It stops early when buf is full.
-func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categories, buf []*Entry) Batch {
+func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categories, buf []*Entry) ([]*Entry, Batch) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	b := Batch{Entries: buf[:0], Tail: r.tail}
+	entries, b := buf[:0], Batch{Tail: r.tail}
 	if from.Era != r.tail.Era {
 		b.Missed = true
-		return b
+		return entries, b
 	}
 	b.Missed = r.evicted.latest(want) > from.Seq
 	if through <= max(from.Seq, r.tail.Seq) {
-		return b
+		return entries, b
 	}
 
 	candidates := r.entries
@@ -192,16 +202,16 @@ func (r *Ring) Read(from record.Offset, through record.Seq, want event.Categorie
 			break
 		}
 		if e.Has(want) {
-			b.Entries = append(b.Entries, e)
-			if size += e.size; size >= maxBatchBytes || len(b.Entries) == cap(buf) {
-				return b
+			entries = append(entries, e)
+			if size += e.size; size >= maxBatchBytes || len(entries) == cap(buf) {
+				return entries, b
 			}
 		}
 	}
 	if last := after(r.entries, through-1); len(last) > 0 {
-		b.Entries = append(b.Entries, last[0])
+		entries = append(entries, last[0])
 	}
-	return b
+	return entries, b
 }
 
 // after returns the entries that end after seq.

@@ -49,9 +49,9 @@ func TestReaderGetsEveryWantedRecordOrIsTold(t *testing.T) {
 
 		place := record.Offset{Era: 1}
 		place.Seq = ends[from]
-		batch := r.Read(place, ends[through], want, make([]*Entry, 0, 32))
+		entries, batch := r.Read(place, ends[through], want, make([]*Entry, 0, 32))
 		var got, due []record.Seq
-		for _, e := range batch.Entries {
+		for _, e := range entries {
 			got = append(got, e.End.Seq)
 		}
 		missed := false
@@ -76,7 +76,7 @@ func TestBytesBoundTheRingButKeepTheNewestRecord(t *testing.T) {
 	r.Begin(record.Place{Era: 1})
 	r.Append(newEntry(0, event.Chain, 5))
 	r.Append(newEntry(5, event.Chain, 5))
-	if b := r.Read(record.Offset{Era: 1}, 10, event.Chain, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 1 {
+	if entries, b := r.Read(record.Offset{Era: 1}, 10, event.Chain, make([]*Entry, 0, 4)); !b.Missed || len(entries) != 1 {
 		t.Errorf("read %+v", b)
 	}
 }
@@ -85,7 +85,7 @@ func TestReaderOfAnEarlierEraIsTold(t *testing.T) {
 	r := New(Config{Events: 10, Bytes: 1 << 20})
 	r.Begin(record.Place{Era: 2})
 	r.Append(newEntry(0, event.Chain, 1))
-	if b := r.Read(record.Offset{Era: 1}, 1, 0, make([]*Entry, 0, 4)); !b.Missed || len(b.Entries) != 0 {
+	if entries, b := r.Read(record.Offset{Era: 1}, 1, 0, make([]*Entry, 0, 4)); !b.Missed || len(entries) != 0 {
 		t.Errorf("read %+v", b)
 	}
 }

@@ -5,8 +5,12 @@ import (
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
 	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/limit"
 	"github.com/satcast/satcast/internal/record"
 )
+
+// wireBytes is about what a mempool event takes in JSON.
+const wireBytes = 400
 
 // interest returns the categories whose records must be read, whether or not a shard has a hit in them.
 func (s *Stream) interest() event.Categories {
@@ -24,7 +28,7 @@ func (s *Stream) advance(limit record.Place) error {
 	}
 	var buf [batchSize]*ring.Entry
 	interest := s.interest()
-	batch := s.engine.ring.Read(s.read, through, interest, buf[:0])
+	entries, batch := s.engine.ring.Read(s.read, through, interest, buf[:0])
 	evicted := through <= batch.Tail.Seq
 	switch {
 	case batch.Missed || evicted && hits != nil:
@@ -37,11 +41,11 @@ func (s *Stream) advance(limit record.Place) error {
 	case evicted:
 		s.read.Seq = max(s.read.Seq, through)
 	}
-	if len(batch.Entries) > 0 {
-		first := batch.Entries[0]
+	if len(entries) > 0 {
+		first := entries[0]
 		s.noteArrears(first, hits != nil || first.Has(interest))
 	}
-	for _, entry := range batch.Entries {
+	for _, entry := range entries {
 		var own []uint32
 		if entry.End.Seq == through {
 			own = hits
@@ -64,11 +68,15 @@ func (s *Stream) deliver(entry *ring.Entry, hits []uint32) error {
 	if w != nil && entry.Reorg {
 		w.tracker.Reorg()
 	}
-	for i := range entry.Events {
-		item := &entry.Events[i]
-		err := s.firehose.deliver(item)
-		if err == nil && w != nil {
-			err = w.track(s.life.ctx, item, hits)
+	if bytes := wireBytes * int64(len(entry.Events)); bytes > limit.SocketBytes && s.firehose.mask&event.Mempool != 0 {
+		s.slack.Widen(bytes)
+	}
+	for rest := entry.Events; len(rest) > 0; {
+		var err error
+		if run := rest[0].Confirmations; run != nil && rest[0].Seq > s.firehose.sinceSeq {
+			err, rest = s.deliverConfirmations(rest[:len(run.Events)]), rest[len(run.Events):]
+		} else {
+			err, rest = s.deliverItem(&rest[0], hits), rest[1:]
 		}
 		if err != nil {
 			return err
@@ -79,6 +87,24 @@ func (s *Stream) deliver(entry *ring.Entry, hits []uint32) error {
 	}
 	s.reach(entry.End)
 	return nil
+}
+
+func (s *Stream) deliverItem(item *ring.Item, hits []uint32) error {
+	if err := s.firehose.deliver(item); err != nil || s.watches == nil {
+		return err
+	}
+	return s.watches.track(s.life.ctx, item, hits)
+}
+
+// deliverConfirmations sends a run whole, since the tracker has nothing to say between its events.
+func (s *Stream) deliverConfirmations(run []ring.Item) (err error) {
+	if s.firehose.mask&event.Mempool != 0 {
+		s.out.sendRun(run[0].Confirmations)
+	}
+	for i := 0; i < len(run) && err == nil && s.watches != nil && s.watches.tracker.NeedsConfirmations(); i++ {
+		err = s.watches.track(s.life.ctx, &run[i], nil)
+	}
+	return err
 }
 
 // reach moves the stream to a place, once it has dealt with all the records that it needs up to there.

@@ -15,6 +15,8 @@ import (
 type firehose struct {
 	out  *outbox
 	mask event.Categories
+	// sparse says that the client wants few heartbeats, and hasBeat that it has had its first.
+	sparse, hasBeat bool
 	// sinceSeq hides the live events up to it.
 	sinceSeq record.Seq
 	tweaks   *tweaks.Feed // nil unless the stream was opened with that category
@@ -34,15 +36,23 @@ func (f *firehose) setCategories(mask uint32) {
 	f.standingTold = f.standingTold && f.mask&event.Status != 0
 }
 
+// live returns the categories of the live events that are sent.
+func (f *firehose) live() event.Categories {
+	if f.sparse && f.hasBeat && f.mask&event.Heartbeat != 0 {
+		return f.mask&^event.Heartbeat | event.SparseHeartbeat
+	}
+	return f.mask
+}
+
 // interest returns the categories of the records that deliver must be given.
 func (f *firehose) interest() event.Categories {
 	switch {
 	case f.mask&event.Tweaks == 0:
-		return f.mask
+		return f.live()
 	case f.tweaks.Mempool:
-		return f.mask | event.Chain | event.Mempool
+		return f.live() | event.Chain | event.Mempool
 	}
-	return f.mask | event.Chain
+	return f.live() | event.Chain
 }
 
 // deliver sends a live event, and then its tweaks, if the client wants them.
@@ -50,7 +60,8 @@ func (f *firehose) deliver(item *ring.Item) error {
 	if item.Seq <= f.sinceSeq {
 		return nil
 	}
-	if item.Category&f.mask != 0 {
+	if item.Category&f.live() != 0 {
+		f.hasBeat = f.hasBeat || item.Category&event.Heartbeat != 0
 		f.out.send(item.Event)
 	}
 	if f.mask&event.Tweaks == 0 {

@@ -212,6 +212,13 @@ func (c *client) Send(e *event.Event) error {
 	return nil
 }
 
+func (c *client) SendRun(run *event.Run) (err error) {
+	for _, e := range run.Events {
+		err = errors.Join(err, c.Send(e))
+	}
+	return err
+}
+
 func (c *client) Flush() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -75,6 +75,7 @@ func (e *Engine) watchdog(ctx context.Context) {
 		case <-ticker.C:
 		}
 		for _, s := range e.streams.list(nil) {
+			s.slack.Settle()
 			s.chargeStalls()
 		}
 		if e.router.Shards() > 0 {

@@ -98,7 +98,7 @@ func (e *Engine) End(id ID) (_ Info, found bool) {
 	for _, s := range e.streams.list(nil) {
 		if s.life.id == id {
 			s.End(ErrOperator)
-			<-s.life.noted
+			s.life.noted.Wait()
 		}
 	}
 	for info := range e.Ended() {

@@ -19,6 +19,8 @@ var errNoStatus = fmt.Errorf("%w: the status category needs rpc:read", tenant.Er
 type Sink interface {
 	// Send may hold an event back until Flush.
 	Send(*event.Event) error
+	// SendRun is Send for each of its events.
+	SendRun(*event.Run) error
 	Flush() error
 }
 
@@ -59,6 +61,17 @@ func (o *outbox) send(e *event.Event) {
 	if e.Msg.Cursor != nil {
 		o.resume = e.Msg.Cursor
 	}
+}
+
+// sendRun is for events that have no cursor, and that any token may see.
+func (o *outbox) sendRun(run *event.Run) {
+	if o.life.ended() {
+		return
+	}
+	if err := o.sink.SendRun(run); err != nil {
+		o.life.end(err)
+	}
+	o.unflushed += uint64(len(run.Events))
 }
 
 // stamp makes an event of a message of the gateway's own.

@@ -3,6 +3,8 @@ package stream
 import (
 	"time"
 
+	"github.com/satcast/satcast/edge-gateway/internal/event"
+	"github.com/satcast/satcast/edge-gateway/internal/router"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -18,7 +20,7 @@ func (s *Stream) wake() {
 }
 
 func (s *Stream) wakeLocked() {
-	if s.out.sink != nil && !s.pumping && s.dueLocked() && !s.life.ended() {
+	if s.out.sink != nil && !s.pumping && s.stirredLocked() && s.dueLocked() && !s.life.ended() {
 		s.pumping, s.arrears = true, arrears{s.engine.ring.Head().Offset(), time.Now()}
 		s.workers.Add(1)
 		s.life.client.Go(s.pump)
@@ -30,7 +32,7 @@ func (s *Stream) pump() {
 	defer s.workers.Done()
 	for !s.life.ended() {
 		if err := s.step(); err != nil {
-			s.End(err)
+			s.fail(err)
 		}
 		if !s.busy() {
 			break
@@ -42,8 +44,38 @@ func (s *Stream) pump() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pumping, s.arrears = false, arrears{}
+	s.pumping, s.arrears, s.rest = false, arrears{}, s.resting()
 	s.wakeLocked()
+}
+
+// fail ends the stream, after the events that came before the failure.
+func (s *Stream) fail(cause error) {
+	s.out.flush()
+	s.End(cause)
+}
+
+// rest is what a stream without a pump waits for. The dispatcher asks every stream after every record, and this spares
+// it reading their trackers and sets, which would not be in the processor's cache.
+type rest struct {
+	// settled says that only a control, a new era, a record of interest or a hit can make work.
+	settled  bool
+	interest event.Categories
+	watcher  *router.Watcher // nil without watches
+}
+
+func (s *Stream) resting() rest {
+	r := rest{settled: s.cursors.waiting == nil, interest: s.interest()}
+	if w := s.watches; w != nil {
+		r.settled, r.watcher = r.settled && w.rescan == nil && w.tracker.Settled(), w.watcher
+	}
+	return r
+}
+
+// stirredLocked is false only if dueLocked is.
+func (s *Stream) stirredLocked() bool {
+	r, head := &s.rest, s.engine.ring.Head()
+	return !r.settled || s.controls.first() != nil || head.Era != s.read.Era || head.Newest(r.interest) > s.read.Seq ||
+		r.watcher != nil && r.watcher.Due(s.read, false)
 }
 
 func (s *Stream) busy() bool {

@@ -53,15 +53,15 @@ func (f *firehose) replayMempool(after record.Seq, to record.Offset, send func(*
 	at, buf := record.Offset{Era: to.Era, Seq: after}, make([]*ring.Entry, 0, batchSize)
 	// What was gone at the start is not announced: satd's SDKs would reconnect for ever.
 	for whole, first := true, true; at.Seq < to.Seq && !f.out.life.ended(); first = false {
-		batch := f.out.engine.ring.Read(at, to.Seq, event.Mempool, buf)
+		entries, batch := f.out.engine.ring.Read(at, to.Seq, event.Mempool, buf)
 		if batch.Missed && whole && !first {
 			send(f.lagged(lagSlow, max(batch.Tail.Seq, at.Seq)-at.Seq))
 		}
 		whole = whole && !batch.Missed
-		if len(batch.Entries) == 0 {
+		if len(entries) == 0 {
 			return
 		}
-		for _, entry := range batch.Entries {
+		for _, entry := range entries {
 			for _, item := range entry.Events {
 				if item.Category == event.Mempool && item.Seq > after {
 					send(item.Event)

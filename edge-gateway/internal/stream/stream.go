@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,8 @@ import (
 type Request struct {
 	// Categories is the client's mask.
 	Categories uint32
+	// SparseHeartbeats leaves out four of every five after the first.
+	SparseHeartbeats bool
 	// SinceSeq hides live firehose events up to it.
 	SinceSeq record.Seq
 	// From, if set, is where to resume.
@@ -30,6 +33,8 @@ type Request struct {
 	MaxEntries uint64
 	// MaxBacklog is how many bytes of control messages may wait before Submit does.
 	MaxBacklog int
+	// Conn is the local address of the connection, as package limit names it. It may be nil.
+	Conn net.Addr
 }
 
 // Stream is one client's. A transport calls Admit, Open, Attach and Close, in that order.
@@ -46,10 +51,12 @@ type Stream struct {
 	entries    atomic.Uint64
 	maxEntries uint64
 	writes     Writes
+	slack      limit.Slack
 	task       atomic.Uint32 // a Wait: what the pump is doing
 
 	mu       sync.Mutex
 	pumping  bool
+	rest     rest // as the last pump left it
 	controls queue
 	arrears  arrears // of the pump, while there is one
 
@@ -68,6 +75,9 @@ type Stream struct {
 
 // Context ends when the stream must, and its cause says why.
 func (s *Stream) Context() context.Context { return s.life.over }
+
+// AfterEnd runs f in a goroutine of its own once Context has ended. It may be called once, and the caller waits for f.
+func (s *Stream) AfterEnd(f func()) { s.life.isOver.then(f) }
 
 // End ends the stream. The first cause stands.
 func (s *Stream) End(cause error) { s.life.end(cause) }
@@ -97,7 +107,8 @@ func (s *Stream) open(req Request) error {
 		s.firehose.tweaks = &tweaks.Feed{Options: *req.Tweaks, View: e.view, Curve: e.cfg.Curve, Flush: s.out.flush}
 	}
 	s.maxEntries, s.controls.limit, s.cursors.partial = req.MaxEntries, req.MaxBacklog, req.PartialFrom
-	s.firehose.sinceSeq = req.SinceSeq
+	s.slack.Open(req.Conn, s.life.memory)
+	s.firehose.sinceSeq, s.firehose.sparse = req.SinceSeq, req.SparseHeartbeats
 	s.firehose.setCategories(req.Categories)
 	s.place = e.ring.Head().Place
 	s.read, s.out.resume = s.place.Offset(), s.place.Cursor()
@@ -146,7 +157,7 @@ func (s *Stream) sendOpening() {
 	}
 	defer s.doing(ForHistory)()
 	if err := s.firehose.replay(s.cursors.opening, s.out.send); err != nil {
-		s.End(err)
+		s.fail(err)
 	}
 	s.cursors.opening = nil
 	s.out.flush()

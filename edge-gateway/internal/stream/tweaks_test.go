@@ -83,6 +83,7 @@ func (g *gateway) refusal(req stream.Request) error {
 type sinkFunc func(*event.Event)
 
 func (f sinkFunc) Send(e *event.Event) error { f(e); return nil }
+func (sinkFunc) SendRun(*event.Run) error    { return errors.ErrUnsupported }
 func (sinkFunc) Flush() error                { return nil }
 
 func TestOnlyAReplayOfTweaksAloneIsUnclamped(t *testing.T) {

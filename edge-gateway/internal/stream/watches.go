@@ -115,13 +115,13 @@ func (w *watches) track(ctx context.Context, item *ring.Item, hits []uint32) err
 	e := tracker.Event{Change: item.Change, Admitted: item.Admitted}
 	if item.Seq <= w.hitsLostThrough {
 		for i := range item.Txs {
-			e.Hits = append(e.Hits, &item.Txs[i])
+			e.Hits = append(e.Hits, item.Txs[i].Tx())
 		}
 	} else {
 		first, _ := slices.BinarySearch(hits, item.FirstTx)
 		end, _ := slices.BinarySearch(hits, item.FirstTx+uint32(len(item.Txs)))
 		for _, hit := range hits[first:end] {
-			e.Hits = append(e.Hits, &item.Txs[hit-item.FirstTx])
+			e.Hits = append(e.Hits, item.Txs[hit-item.FirstTx].Tx())
 		}
 	}
 	return w.tracker.Apply(ctx, e)

@@ -167,7 +167,7 @@ func (w *world) publish(build func(*record.Record)) {
 }
 
 func addEvent(r *record.Record, msg *eventsv1.NodeEvent, txs ...record.Tx) {
-	r.Events, r.Txs = append(r.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(r.Txs, txs...)
+	r.Events, r.Txs = append(r.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(r.Txs, record.Lazy(slices.Clone(txs)...)...)
 }
 
 func (w *world) mempoolEvent(r *record.Record, e *eventsv1.MempoolEvent, txs ...record.Tx) {

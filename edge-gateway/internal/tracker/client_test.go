@@ -109,9 +109,9 @@ func (c *client) readOne() {
 	for change := range l.Changes() {
 		e := tracker.Event{Change: change}
 		for i := range change.Txs {
-			e.Admitted = append(e.Admitted, l.admitted[change.Txs[i].ID])
-			if watched(&change.Txs[i]) {
-				e.Hits = append(e.Hits, &change.Txs[i])
+			e.Admitted = append(e.Admitted, l.admitted[change.Txs[i].ID()])
+			if watched(change.Txs[i].Tx()) {
+				e.Hits = append(e.Hits, change.Txs[i].Tx())
 			}
 		}
 		// A block's record has the mempool's leave events in it.

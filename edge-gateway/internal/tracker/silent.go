@@ -29,7 +29,7 @@ func (t *Tracker) scanAdmitted(ctx context.Context, change record.Change) error 
 	if len(t.set.ScanKeys()) == 0 {
 		return nil
 	}
-	matches, err := t.ports.Scanner.Scan(ctx, change.Txs, t.set.ScanKeys())
+	matches, err := t.ports.Scanner.Scan(ctx, record.Decoded(change.Txs), t.set.ScanKeys())
 	for _, m := range matches {
 		t.scans.paid.add(m.Transaction().ID)
 		t.tellUnconfirmed(m, &t.unconfirmed.silent)
@@ -48,7 +48,7 @@ func (t *Tracker) scanConnected(ctx context.Context, e Event, tell func(watchset
 	var txs []record.Tx
 	for i := range e.Txs {
 		scanned := e.Admitted != nil && e.Admitted[i] > t.scans.since
-		if tx := &e.Txs[i]; bip352.Candidate(tx) && (!scanned || t.scans.paid[tx.ID]) {
+		if tx := e.Txs[i].Tx(); bip352.Candidate(tx) && (!scanned || t.scans.paid[tx.ID]) {
 			txs = append(txs, *tx)
 		}
 	}

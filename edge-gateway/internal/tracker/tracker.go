@@ -106,6 +106,9 @@ func (t *Tracker) Due() bool {
 	return t.searchDue()
 }
 
+// Settled reports whether Due will stay false until the tracker or its set is next changed.
+func (t *Tracker) Settled() bool { return !t.phase.CatchingUp() && !t.owes() && !t.set.Seeks() }
+
 // Work does what needs no record: it catches up, repays what it owes, or looks again for transactions that were not found.
 func (t *Tracker) Work(ctx context.Context) error {
 	if t.phase.CatchingUp() {
@@ -125,6 +128,12 @@ func (t *Tracker) NeedsBlocks() bool {
 
 // NeedsEveryTx reports whether it must be given every block and mempool event, as scan keys require.
 func (t *Tracker) NeedsEveryTx() bool { return len(t.set.ScanKeys()) > 0 }
+
+// NeedsConfirmations reports whether it must be given the events by which mined transactions leave the mempool. It
+// sends nothing for those.
+func (t *Tracker) NeedsConfirmations() bool {
+	return len(t.unconfirmed.byKey)+len(t.unconfirmed.silent) > 0
+}
 
 // interrupt makes an assured client catch up before it hears anything else.
 func (t *Tracker) interrupt() {

@@ -109,7 +109,7 @@ func (w *world) publish(build func(*logged)) {
 
 func (w *world) add(l *logged, msg *eventsv1.NodeEvent, txs ...record.Tx) {
 	w.head.Seq++
-	l.Events, l.Txs = append(l.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(l.Txs, txs...)
+	l.Events, l.Txs = append(l.Events, record.Event{Msg: msg, TxCount: uint32(len(txs))}), append(l.Txs, record.Lazy(slices.Clone(txs)...)...)
 }
 
 func (w *world) addMempool(l *logged, e *eventsv1.MempoolEvent, txs ...record.Tx) {

@@ -50,18 +50,19 @@ type Feed struct {
 // After returns the message that follows a live event, or nil.
 func (f *Feed) After(ctx context.Context, change record.Change) (*eventsv1.NodeEvent, error) {
 	if f.Mempool && change.Entered() {
-		return f.admission(ctx, change.Txs)
+		return f.admission(ctx, record.Decoded(change.Txs))
 	}
 	block, connected := change.Connected()
 	if !connected || block.Height < f.View.Network().TaprootHeight {
 		return nil, nil
 	}
 	f.Flush()
-	entries, err := f.Curve.Entries(ctx, change.Txs)
+	txs := record.Decoded(change.Txs)
+	entries, err := f.Curve.Entries(ctx, txs)
 	if err != nil {
 		return nil, err
 	}
-	return f.block(ctx, chainview.Row{Block: block, Entries: entries}, change.Txs, change.Msg.Cursor)
+	return f.block(ctx, chainview.Row{Block: block, Entries: entries}, txs, change.Msg.Cursor)
 }
 
 func (f *Feed) admission(ctx context.Context, txs []record.Tx) (*eventsv1.NodeEvent, error) {

@@ -63,10 +63,7 @@ func has(tx *record.Tx, keys []record.Fingerprint) bool {
 func TestADigestGivesBackEveryTransactionThatHasAKey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		txs, keys := rapid.SliceOfN(rapid.Custom(someTx), 0, 20).Draw(t, "txs"), rapid.SliceOfN(rapid.Custom(someKey), 0, 8).Draw(t, "keys")
-		block, err := NewBlock(txs)
-		if err != nil {
-			t.Fatal(err)
-		}
+		block := NewBlock(txs)
 		found, err := block.Find(NewQuery(slices.Values(keys)))
 		filter := Filter(keys)
 		found = slices.DeleteFunc(found, func(tx record.Tx) bool { return !filter(&tx) })
@@ -99,7 +96,7 @@ func BenchmarkMainnetBlock(b *testing.B) {
 	var block *Block
 	b.Run("digest", func(b *testing.B) {
 		for b.Loop() {
-			block, _ = NewBlock(txs)
+			block = NewBlock(txs)
 		}
 		b.ReportMetric(float64(block.Size()), "bytes")
 	})

@@ -78,7 +78,7 @@ func (m *Mirror) Apply(r *record.Record, tail record.Seq) {
 			m.leave(change.MempoolTxid(), change.Seq)
 		}
 		if change.Entered() {
-			m.enter(newStay(change.Txs[0], change.Seq))
+			m.enter(newStay(*change.Txs[0].Tx(), change.Seq))
 		}
 	}
 	m.at, m.horizon = r.End.Position, max(m.horizon, tail)

@@ -39,7 +39,7 @@ func newFeed() *feed {
 func (f *feed) send(m *eventsv1.MempoolEvent, txs ...record.Tx) {
 	f.head.Seq++
 	msg := &eventsv1.NodeEvent{Body: &eventsv1.NodeEvent_Mempool{Mempool: m}}
-	r := &record.Record{End: f.head.Point, Events: []record.Event{{Msg: msg, TxCount: uint32(len(txs))}}, Txs: txs}
+	r := &record.Record{End: f.head.Point, Events: []record.Event{{Msg: msg, TxCount: uint32(len(txs))}}, Txs: record.Lazy(txs...)}
 	f.Apply(r, f.tail)
 }
 
@@ -147,13 +147,11 @@ func BenchmarkFullMempool(b *testing.B) {
 	block := vectortest.MainnetTxs(b)[1:]
 	before, f := heap(), newFeed()
 	for i, usage := 0, 0; usage < 300e6; i++ {
-		data, _ := (&record.Record{End: record.Point{Position: record.Position{Seq: 1}}, Txs: block[i%len(block):][:1],
-			Events: []record.Event{{Msg: &eventsv1.NodeEvent{}, TxCount: 1}}}).Marshal()
-		r, err := record.Unmarshal(data) // so that it takes the memory that one from the log does
+		txs, err := record.DecodeTxs(record.EncodeTxs(block[i%len(block):][:1])) // so that it takes the memory that one from the log does
 		if err != nil {
 			b.Fatal(err)
 		}
-		tx := r.Txs[0]
+		tx := txs[0]
 		tx.ID = paying(0).ID
 		f.admit(tx)
 		usage += 400 + len(tx.Raw) + 300*len(tx.Prevouts) + 50*len(tx.Outputs)

@@ -140,7 +140,7 @@ func (l *Log) NewRun() {
 func (l *Log) Next(txs ...record.Tx) *record.Record {
 	l.End.Seq++
 	l.End.Tip = chain.BlockRef{Hash: chainhash.HashH(l.End.Tip.Hash[:]), Height: l.End.Tip.Height + 1}
-	return &record.Record{End: l.End, Events: []record.Event{{Msg: record.ConnectedEvent(l.End), TxCount: uint32(len(txs))}}, Txs: txs}
+	return &record.Record{End: l.End, Events: []record.Event{{Msg: record.ConnectedEvent(l.End), TxCount: uint32(len(txs))}}, Txs: record.Lazy(txs...)}
 }
 
 // Write puts records in the log, and leaves the head where it is.

@@ -43,7 +43,7 @@ func TestALargeLinkIsForgottenInStepsBetweenAnswers(t *testing.T) {
 					t.Fatalf("%d keys went in one step", held-now)
 				}
 				held = now
-				r.Append(KeysOf(r.write(old[0], old[watches-1])))
+				r.Append(r.write(old[0], old[watches-1]).Keys())
 				r.want("other", fmt.Sprintf("applied 1 through %d 1@%[1]d[0]", r.end()))
 				for _, report := range r.take("large") {
 					if report.Epoch == 1 || len(report.Hits) > 0 {

@@ -22,8 +22,8 @@ type Config struct {
 	WindowBytes int
 	// Send passes a report to a gateway. It may lose it.
 	Send func(gateway string, report *clusterv1.Report)
-	// ReadLog is bus.Conn.ReadLog.
-	ReadLog func(after record.Position, handle func(*record.Record) bool) error
+	// ReadKeys is bus.Conn.ReadKeys.
+	ReadKeys func(after record.Position, handle func(*record.Keys) bool) error
 }
 
 // Matcher matches one unbroken stretch of the log. After a gap the shard makes a new one, which
@@ -53,19 +53,19 @@ func New(cfg Config, start record.Position) *Matcher {
 }
 
 // Append matches the next record.
-func (m *Matcher) Append(rec RecordKeys) {
+func (m *Matcher) Append(rec *record.Keys) {
 	m.window.append(rec)
-	m.scan(&rec, func(w index.Watcher) bool { return !m.gone(w) })
+	m.scan(rec, func(w index.Watcher) bool { return !m.gone(w) })
 }
 
-func (m *Matcher) scan(rec *RecordKeys, wanted func(index.Watcher) bool) {
+func (m *Matcher) scan(rec *record.Keys, wanted func(index.Watcher) bool) {
 	var tx uint32
-	m.index.Match(rec.keys, func(key int, w index.Watcher) {
-		for int(rec.txEnds[tx]) <= key {
+	m.index.Match(rec.Fingerprints, func(key int, w index.Watcher) {
+		for int(rec.TxEnds[tx]) <= key {
 			tx++
 		}
 		if wanted(w) {
-			m.hit(w, rec.end, tx)
+			m.hit(w, rec.End.Seq, tx)
 		}
 	})
 }
@@ -126,8 +126,8 @@ func (m *Matcher) readBack(changes []*clusterv1.KeyChange) bool {
 
 func (m *Matcher) extendWindow(from record.Seq) error {
 	older := window{start: from, end: from, limit: m.window.limit - m.window.size}
-	err := m.cfg.ReadLog(record.Position{Instance: m.instance, Seq: from}, func(r *record.Record) bool {
-		older.append(KeysOf(r))
+	err := m.cfg.ReadKeys(record.Position{Instance: m.instance, Seq: from}, func(r *record.Keys) bool {
+		older.append(r)
 		return older.end < m.window.start
 	})
 	if err == nil {
@@ -169,9 +169,9 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 	}
 	// This also repeats hits on the watchers' older keys, which the gateway merges.
 	for _, rec := range m.window.after(earliest) {
-		m.scan(&rec, func(w index.Watcher) bool {
+		m.scan(rec, func(w index.Watcher) bool {
 			after, ok := behind[m.watchers[w].id]
-			return ok && m.watchers[w].link == l && rec.end > after
+			return ok && m.watchers[w].link == l && rec.End.Seq > after
 		})
 	}
 }

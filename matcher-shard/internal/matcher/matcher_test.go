@@ -48,7 +48,7 @@ func (r *rig) want(gateway, want string) {
 
 func TestRegistrationIsAnsweredFromItsOwnStart(t *testing.T) {
 	r := newRig(t, roomy, []int{5}, []int{6, 5})
-	r.Append(KeysOf(r.write(5)))
+	r.Append(r.write(5).Keys())
 	r.register("g", 1, 1, add(1, 2, 5), add(2, 6, 5))
 	r.want("g", "applied 1 through 6 1@4[1] 1@6[0]")
 	r.register("h", 1, 1, add(1, 4, 6), add(1, 0, 5), add(1, 4, 7))
@@ -63,10 +63,10 @@ func TestRegistrationsApplyOnceAndInOrder(t *testing.T) {
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.register("g", 1, 3, add(1, 0, 6))
-	r.Append(KeysOf(r.write(5, 6)))
+	r.Append(r.write(5, 6).Keys())
 	r.want("g", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 2, remove(1, 5))
-	r.Append(KeysOf(r.write(5, 6)))
+	r.Append(r.write(5, 6).Keys())
 	r.want("g", "applied 2 through 4")
 	r.register("g", 1, 0)
 	r.want("g", "applied 2 through 4")
@@ -75,10 +75,10 @@ func TestRegistrationsApplyOnceAndInOrder(t *testing.T) {
 func TestSharedFingerprintOutlivesOneRemoval(t *testing.T) {
 	r := newRig(t, roomy)
 	r.register("g", 1, 1, add(1, 0, 5, 5), remove(1, 5), remove(1, 6))
-	r.Append(KeysOf(r.write(5)))
+	r.Append(r.write(5).Keys())
 	r.want("g", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 2, remove(1, 5), add(2, 2, 6))
-	r.Append(KeysOf(r.write(5, 6)))
+	r.Append(r.write(5, 6).Keys())
 	r.want("g", "applied 2 through 4 2@4[1]")
 }
 
@@ -89,7 +89,7 @@ func TestOnlyTheNewestEpochOfThisRunCounts(t *testing.T) {
 	r.register("g", 2, 1, add(1, 0, 6))
 	r.register("g", 1, 2, add(1, 0, 7))
 	r.Register(&clusterv1.Registration{GatewayId: "g", Epoch: 3, InstanceId: run + 1, Number: 1}, r.now)
-	r.Append(KeysOf(r.write(5, 6, 7)))
+	r.Append(r.write(5, 6, 7).Keys())
 	r.want("g", "applied 1 through 2 1@2[1]")
 	r.want("h", "applied 1 through 2 1@2[0]")
 }
@@ -103,7 +103,7 @@ func TestSilentGatewayIsForgottenAndToldSo(t *testing.T) {
 	r.now += awake.Time(bus.LinkLease)
 	r.register("h", 1, 0)
 	r.Expire(r.now + awake.Time(time.Second))
-	r.Append(KeysOf(r.write(5)))
+	r.Append(r.write(5).Keys())
 	r.want("h", "applied 1 through 2 1@2[0]")
 	r.register("g", 1, 0)
 	r.want("g", "no session")
@@ -132,8 +132,8 @@ func TestFallingOffTheLogCostsOnlyThatWatcher(t *testing.T) {
 
 func TestFallingOutOfTheWindowIsALoss(t *testing.T) {
 	r := newRig(t, 1)
-	r.Append(KeysOf(r.write(5)))
-	r.Append(KeysOf(r.write(5)))
+	r.Append(r.write(5).Keys())
+	r.Append(r.write(5).Keys())
 	r.register("g", 1, 1, add(1, 0, 5))
 	r.want("g", "applied 1 through 4 1 lost through 2 1@4[0]")
 }

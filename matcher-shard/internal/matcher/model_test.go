@@ -50,7 +50,7 @@ func (g *gateway) receive(t *rapid.T, r *rig, report *clusterv1.Report) {
 	for _, hits := range report.Hits {
 		for _, tx := range hits.Txs {
 			g.hits[hitAt{hits.Watcher, hits.Seq, tx}] = true
-			key := uint64(record.TxFingerprint(r.log[hits.Seq/stride-1].Txs[tx].ID))
+			key := uint64(record.TxFingerprint(r.log[hits.Seq/stride-1].Txs[tx].ID()))
 			if !slices.ContainsFunc(slices.Concat(g.sent...), func(c *clusterv1.KeyChange) bool {
 				return c.Watcher == hits.Watcher && slices.Contains(c.Added, key)
 			}) {
@@ -66,7 +66,7 @@ func (g *gateway) receive(t *rapid.T, r *rig, report *clusterv1.Report) {
 	}
 	for _, w := range g.watches {
 		for _, rec := range r.log[:report.ThroughSeq/stride] {
-			for i, tx := range rec.Txs {
+			for i, tx := range record.Decoded(rec.Txs) {
 				seq := uint64(rec.End.Seq)
 				owed := w.number <= report.Applied && tx.ID == txid(w.tx) && seq > max(w.after, g.lost[w.watcher])
 				if owed && !g.hits[hitAt{w.watcher, seq, uint32(i)}] {
@@ -118,7 +118,7 @@ func TestProgressNeverPassesAMissedHit(t *testing.T) {
 			deliver(g, rapid.IntRange(0, len(g.sent)).Draw(t, "from"), len(g.sent))
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"record":     func(t *rapid.T) { r.Append(KeysOf(r.write(anyTxs.Draw(t, "txs")...))) },
+			"record":     func(t *rapid.T) { r.Append(r.write(anyTxs.Draw(t, "txs")...).Keys()) },
 			"edit":       edit,
 			"edit again": edit,
 			"flush":      flush,

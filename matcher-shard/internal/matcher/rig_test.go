@@ -46,7 +46,7 @@ func newRig(t rapid.TB, windowBytes int, before ...[]int) *rig {
 		r.write(txs...)
 	}
 	r.Matcher = New(Config{
-		ID: "shard", WindowBytes: windowBytes, ReadLog: r.readLog,
+		ID: "shard", WindowBytes: windowBytes, ReadKeys: r.readLog,
 		Send: func(gateway string, report *clusterv1.Report) {
 			r.reports[gateway] = append(r.reports[gateway], report)
 		},
@@ -60,20 +60,20 @@ func (r *rig) write(txs ...int) *record.Record {
 	rec := &record.Record{Events: make([]record.Event, stride)}
 	rec.End.Position = record.Position{Instance: run, Seq: r.end() + stride}
 	for _, n := range txs {
-		rec.Txs = append(rec.Txs, record.Tx{ID: txid(n)})
+		rec.Txs = append(rec.Txs, record.Lazy(record.Tx{ID: txid(n)})...)
 	}
 	r.log = append(r.log, rec)
 	return rec
 }
 
-func (r *rig) readLog(after record.Position, handle func(*record.Record) bool) error {
+func (r *rig) readLog(after record.Position, handle func(*record.Keys) bool) error {
 	if r.failure != nil {
 		return r.failure
 	}
 	if after.Seq < r.oldest {
 		return bus.ErrGap
 	}
-	if !slices.ContainsFunc(r.log[after.Seq/stride:], func(rec *record.Record) bool { return !handle(rec) }) {
+	if !slices.ContainsFunc(r.log[after.Seq/stride:], func(rec *record.Record) bool { return !handle(rec.Keys()) }) {
 		r.t.Fatal("the matcher waits for records that are yet to be written")
 	}
 	return nil

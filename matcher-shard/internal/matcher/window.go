@@ -7,47 +7,26 @@ import (
 	"github.com/satcast/satcast/internal/record"
 )
 
-// RecordKeys is a record reduced to its fingerprints.
-type RecordKeys struct {
-	start, end record.Seq
-	keys       []record.Fingerprint
-	txEnds     []uint32 // where each transaction's keys end
-}
-
-// KeysOf reduces a record.
-func KeysOf(r *record.Record) RecordKeys {
-	keys := 0
-	for i := range r.Txs {
-		keys += 1 + 2*len(r.Txs[i].Outpoints) + len(r.Txs[i].Outputs)
-	}
-	rec := RecordKeys{start: r.Start(), end: r.End.Seq, keys: make([]record.Fingerprint, 0, keys), txEnds: make([]uint32, len(r.Txs))}
-	for i := range r.Txs {
-		rec.keys = r.Txs[i].AppendFingerprints(rec.keys)
-		rec.txEnds[i] = uint32(len(rec.keys))
-	}
-	return rec
-}
-
-func (rec *RecordKeys) size() int { return 64 + 8*cap(rec.keys) + 4*len(rec.txEnds) }
+func heapSize(rec *record.Keys) int { return 160 + 8*cap(rec.Fingerprints) + 4*len(rec.TxEnds) }
 
 // window holds the keys of the newest records, without a gap, for registrations that start
 // behind the shard. Past its limit the oldest go.
 type window struct {
 	start, end record.Seq
-	records    []RecordKeys
+	records    []*record.Keys
 	size       int
 	limit      int
 	// sealed means that the window has been full, and has no room for what came before start.
 	sealed bool
 }
 
-func (w *window) append(rec RecordKeys) {
+func (w *window) append(rec *record.Keys) {
 	w.records = append(w.records, rec)
-	w.end = rec.end
-	for w.size += rec.size(); w.size > w.limit && len(w.records) > 1; {
-		w.start, w.sealed = w.records[0].end, true
-		w.size -= w.records[0].size()
-		w.records[0] = RecordKeys{}
+	w.end = rec.End.Seq
+	for w.size += heapSize(rec); w.size > w.limit && len(w.records) > 1; {
+		w.start, w.sealed = w.records[0].End.Seq, true
+		w.size -= heapSize(w.records[0])
+		w.records[0] = nil
 		w.records = w.records[1:]
 	}
 }
@@ -60,6 +39,6 @@ func (w *window) prepend(older *window) {
 }
 
 // after returns the keys of the records that end after seq.
-func (w *window) after(seq record.Seq) []RecordKeys {
-	return w.records[sort.Search(len(w.records), func(i int) bool { return w.records[i].end > seq }):]
+func (w *window) after(seq record.Seq) []*record.Keys {
+	return w.records[sort.Search(len(w.records), func(i int) bool { return w.records[i].End.Seq > seq }):]
 }

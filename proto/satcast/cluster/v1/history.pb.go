@@ -695,7 +695,7 @@ func (x *BlockRequest) GetBlock() *BlockRef {
 
 type BlockReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Txs           []*Tx                  `protobuf:"bytes,1,rep,name=txs,proto3" json:"txs,omitempty"`
+	Txs           [][]byte               `protobuf:"bytes,1,rep,name=txs,proto3" json:"txs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -730,7 +730,7 @@ func (*BlockReply) Descriptor() ([]byte, []int) {
 	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *BlockReply) GetTxs() []*Tx {
+func (x *BlockReply) GetTxs() [][]byte {
 	if x != nil {
 		return x.Txs
 	}
@@ -1119,7 +1119,7 @@ func (x *MempoolRequest) GetThrough() *Position {
 type MempoolReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Oldest first.
-	Txs []*Tx `protobuf:"bytes,1,rep,name=txs,proto3" json:"txs,omitempty"`
+	Txs [][]byte `protobuf:"bytes,1,rep,name=txs,proto3" json:"txs,omitempty"`
 	// The seq of each one's entry.
 	Entered []uint64 `protobuf:"varint,2,rep,packed,name=entered,proto3" json:"entered,omitempty"`
 	// Whether the stretch has more than these.
@@ -1160,7 +1160,7 @@ func (*MempoolReply) Descriptor() ([]byte, []int) {
 	return file_satcast_cluster_v1_history_proto_rawDescGZIP(), []int{18}
 }
 
-func (x *MempoolReply) GetTxs() []*Tx {
+func (x *MempoolReply) GetTxs() [][]byte {
 	if x != nil {
 		return x.Txs
 	}
@@ -1376,7 +1376,7 @@ func (x *JournalReply) GetMore() bool {
 type SearchReply_Block struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Block         *BlockRef              `protobuf:"bytes,1,opt,name=block,proto3" json:"block,omitempty"`
-	Txs           []*Tx                  `protobuf:"bytes,2,rep,name=txs,proto3" json:"txs,omitempty"`
+	Txs           [][]byte               `protobuf:"bytes,2,rep,name=txs,proto3" json:"txs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1418,7 +1418,7 @@ func (x *SearchReply_Block) GetBlock() *BlockRef {
 	return nil
 }
 
-func (x *SearchReply_Block) GetTxs() []*Tx {
+func (x *SearchReply_Block) GetTxs() [][]byte {
 	if x != nil {
 		return x.Txs
 	}
@@ -1561,12 +1561,12 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
 	"fromHeight\x12\x1b\n" +
 	"\tto_height\x18\x03 \x01(\rR\btoHeight\x12\x18\n" +
-	"\ascripts\x18\x04 \x03(\x06R\ascripts\"\xb3\x01\n" +
+	"\ascripts\x18\x04 \x03(\x06R\ascripts\"\x9b\x01\n" +
 	"\vSearchReply\x12=\n" +
-	"\x06blocks\x18\x01 \x03(\v2%.satcast.cluster.v1.SearchReply.BlockR\x06blocks\x1ae\n" +
+	"\x06blocks\x18\x01 \x03(\v2%.satcast.cluster.v1.SearchReply.BlockR\x06blocks\x1aM\n" +
 	"\x05Block\x122\n" +
-	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\x12(\n" +
-	"\x03txs\x18\x02 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\"}\n" +
+	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\x12\x10\n" +
+	"\x03txs\x18\x02 \x03(\fR\x03txs\"}\n" +
 	"\rHashesRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x1f\n" +
 	"\vfrom_height\x18\x02 \x01(\rR\n" +
@@ -1582,10 +1582,10 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x05stale\x18\x01 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\x05stale\x120\n" +
 	"\x04fork\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x04fork\"B\n" +
 	"\fBlockRequest\x122\n" +
-	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\"6\n" +
+	"\x05block\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x05block\"\x1e\n" +
 	"\n" +
-	"BlockReply\x12(\n" +
-	"\x03txs\x18\x01 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\"W\n" +
+	"BlockReply\x12\x10\n" +
+	"\x03txs\x18\x01 \x03(\fR\x03txs\"W\n" +
 	"\x0fTxBlocksRequest\x12.\n" +
 	"\x03tip\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x14\n" +
 	"\x05txids\x18\x02 \x01(\fR\x05txids\"\xd3\x01\n" +
@@ -1619,9 +1619,9 @@ const file_satcast_cluster_v1_history_proto_rawDesc = "" +
 	"\x04tips\x18\x02 \x03(\v2\x1c.satcast.cluster.v1.BlockRefR\x04tips\"e\n" +
 	"\x0eMempoolRequest\x12\x1b\n" +
 	"\tafter_seq\x18\x01 \x01(\x04R\bafterSeq\x126\n" +
-	"\athrough\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\athrough\"\x82\x01\n" +
-	"\fMempoolReply\x12(\n" +
-	"\x03txs\x18\x01 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.PositionR\athrough\"j\n" +
+	"\fMempoolReply\x12\x10\n" +
+	"\x03txs\x18\x01 \x03(\fR\x03txs\x12\x18\n" +
 	"\aentered\x18\x02 \x03(\x04R\aentered\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1a\n" +
 	"\tas_of_seq\x18\x04 \x01(\x04R\aasOfSeq\"\xf5\x02\n" +
@@ -1682,7 +1682,6 @@ var file_satcast_cluster_v1_history_proto_goTypes = []any{
 	(*Position)(nil),            // 26: satcast.cluster.v1.Position
 	(*BlockRef)(nil),            // 27: satcast.cluster.v1.BlockRef
 	(*v1.StatusEvent)(nil),      // 28: satd.events.v1.StatusEvent
-	(*Tx)(nil),                  // 29: satcast.cluster.v1.Tx
 }
 var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
 	26, // 0: satcast.cluster.v1.HeadReply.position:type_name -> satcast.cluster.v1.Position
@@ -1697,31 +1696,28 @@ var file_satcast_cluster_v1_history_proto_depIdxs = []int32{
 	27, // 9: satcast.cluster.v1.BranchReply.stale:type_name -> satcast.cluster.v1.BlockRef
 	27, // 10: satcast.cluster.v1.BranchReply.fork:type_name -> satcast.cluster.v1.BlockRef
 	27, // 11: satcast.cluster.v1.BlockRequest.block:type_name -> satcast.cluster.v1.BlockRef
-	29, // 12: satcast.cluster.v1.BlockReply.txs:type_name -> satcast.cluster.v1.Tx
-	27, // 13: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	24, // 14: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
-	27, // 15: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
-	0,  // 16: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
-	25, // 17: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
-	27, // 18: satcast.cluster.v1.UnspentReply.tips:type_name -> satcast.cluster.v1.BlockRef
-	26, // 19: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
-	29, // 20: satcast.cluster.v1.MempoolReply.txs:type_name -> satcast.cluster.v1.Tx
-	26, // 21: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
-	27, // 22: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
-	27, // 23: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
-	27, // 24: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
-	26, // 25: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
-	27, // 26: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
-	20, // 27: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
-	27, // 28: satcast.cluster.v1.SearchReply.Block.block:type_name -> satcast.cluster.v1.BlockRef
-	29, // 29: satcast.cluster.v1.SearchReply.Block.txs:type_name -> satcast.cluster.v1.Tx
-	27, // 30: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
-	27, // 31: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	27, // 12: satcast.cluster.v1.TxBlocksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	24, // 13: satcast.cluster.v1.TxBlocksReply.found:type_name -> satcast.cluster.v1.TxBlocksReply.Found
+	27, // 14: satcast.cluster.v1.TweaksRequest.tip:type_name -> satcast.cluster.v1.BlockRef
+	0,  // 15: satcast.cluster.v1.TweaksReply.state:type_name -> satcast.cluster.v1.TweaksReply.State
+	25, // 16: satcast.cluster.v1.TweaksReply.rows:type_name -> satcast.cluster.v1.TweaksReply.Row
+	27, // 17: satcast.cluster.v1.UnspentReply.tips:type_name -> satcast.cluster.v1.BlockRef
+	26, // 18: satcast.cluster.v1.MempoolRequest.through:type_name -> satcast.cluster.v1.Position
+	26, // 19: satcast.cluster.v1.JournalEntry.position:type_name -> satcast.cluster.v1.Position
+	27, // 20: satcast.cluster.v1.JournalEntry.disconnected:type_name -> satcast.cluster.v1.BlockRef
+	27, // 21: satcast.cluster.v1.JournalEntry.fork:type_name -> satcast.cluster.v1.BlockRef
+	27, // 22: satcast.cluster.v1.JournalEntry.new_tip:type_name -> satcast.cluster.v1.BlockRef
+	26, // 23: satcast.cluster.v1.JournalEntry.previous_end:type_name -> satcast.cluster.v1.Position
+	27, // 24: satcast.cluster.v1.JournalEntry.previous_tip:type_name -> satcast.cluster.v1.BlockRef
+	20, // 25: satcast.cluster.v1.JournalReply.entries:type_name -> satcast.cluster.v1.JournalEntry
+	27, // 26: satcast.cluster.v1.SearchReply.Block.block:type_name -> satcast.cluster.v1.BlockRef
+	27, // 27: satcast.cluster.v1.TxBlocksReply.Found.block:type_name -> satcast.cluster.v1.BlockRef
+	27, // 28: satcast.cluster.v1.TweaksReply.Row.block:type_name -> satcast.cluster.v1.BlockRef
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_history_proto_init() }

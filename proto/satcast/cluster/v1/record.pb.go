@@ -130,38 +130,37 @@ func (x *Position) GetSeq() uint64 {
 	return 0
 }
 
-// One step of the chain or mempool, with all that is needed to match it.
-type Record struct {
+// The first section of a record, which is one step of the chain or mempool. Package record has the layout.
+type Summary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The position of the last event.
 	End *Position `protobuf:"bytes,1,opt,name=end,proto3" json:"end,omitempty"`
 	// The tip after the step.
-	Tip    *BlockRef `protobuf:"bytes,2,opt,name=tip,proto3" json:"tip,omitempty"`
-	Events []*Event  `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
-	// The events' transactions, in the events' order.
-	Txs []*Tx `protobuf:"bytes,4,rep,name=txs,proto3" json:"txs,omitempty"`
+	Tip *BlockRef `protobuf:"bytes,2,opt,name=tip,proto3" json:"tip,omitempty"`
+	// How many events the record has.
+	Events uint32 `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
 	// When the publisher wrote it, by the publisher's clock. Only metrics use it.
-	WrittenUnixNs int64 `protobuf:"fixed64,5,opt,name=written_unix_ns,json=writtenUnixNs,proto3" json:"written_unix_ns,omitempty"`
+	WrittenUnixNs int64 `protobuf:"fixed64,4,opt,name=written_unix_ns,json=writtenUnixNs,proto3" json:"written_unix_ns,omitempty"`
 	// Why the source is not in sync after the step. Empty if it is.
-	Unsynced      string `protobuf:"bytes,6,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
+	Unsynced      string `protobuf:"bytes,5,opt,name=unsynced,proto3" json:"unsynced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Record) Reset() {
-	*x = Record{}
+func (x *Summary) Reset() {
+	*x = Summary{}
 	mi := &file_satcast_cluster_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Record) String() string {
+func (x *Summary) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Record) ProtoMessage() {}
+func (*Summary) ProtoMessage() {}
 
-func (x *Record) ProtoReflect() protoreflect.Message {
+func (x *Summary) ProtoReflect() protoreflect.Message {
 	mi := &file_satcast_cluster_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -173,51 +172,89 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Record.ProtoReflect.Descriptor instead.
-func (*Record) Descriptor() ([]byte, []int) {
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
 	return file_satcast_cluster_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Record) GetEnd() *Position {
+func (x *Summary) GetEnd() *Position {
 	if x != nil {
 		return x.End
 	}
 	return nil
 }
 
-func (x *Record) GetTip() *BlockRef {
+func (x *Summary) GetTip() *BlockRef {
 	if x != nil {
 		return x.Tip
 	}
 	return nil
 }
 
-func (x *Record) GetEvents() []*Event {
+func (x *Summary) GetEvents() uint32 {
 	if x != nil {
 		return x.Events
 	}
-	return nil
+	return 0
 }
 
-func (x *Record) GetTxs() []*Tx {
-	if x != nil {
-		return x.Txs
-	}
-	return nil
-}
-
-func (x *Record) GetWrittenUnixNs() int64 {
+func (x *Summary) GetWrittenUnixNs() int64 {
 	if x != nil {
 		return x.WrittenUnixNs
 	}
 	return 0
 }
 
-func (x *Record) GetUnsynced() string {
+func (x *Summary) GetUnsynced() string {
 	if x != nil {
 		return x.Unsynced
 	}
 	return ""
+}
+
+// The section of a record that comes before its transactions.
+type Events struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Events) Reset() {
+	*x = Events{}
+	mi := &file_satcast_cluster_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Events) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Events) ProtoMessage() {}
+
+func (x *Events) ProtoReflect() protoreflect.Message {
+	mi := &file_satcast_cluster_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Events.ProtoReflect.Descriptor instead.
+func (*Events) Descriptor() ([]byte, []int) {
+	return file_satcast_cluster_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Events) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
 }
 
 type Event struct {
@@ -232,7 +269,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_satcast_cluster_v1_record_proto_msgTypes[3]
+	mi := &file_satcast_cluster_v1_record_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -244,7 +281,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_record_proto_msgTypes[3]
+	mi := &file_satcast_cluster_v1_record_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -257,7 +294,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_satcast_cluster_v1_record_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Event) GetEvent() *v1.NodeEvent {
@@ -274,103 +311,6 @@ func (x *Event) GetTxCount() uint32 {
 	return 0
 }
 
-// A transaction in columns, which decode far faster than a message for each input and output.
-// The coin columns list the prevouts and then the outputs.
-type Tx struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Txid  []byte                 `protobuf:"bytes,1,opt,name=txid,proto3" json:"txid,omitempty"`
-	Raw   []byte                 `protobuf:"bytes,2,opt,name=raw,proto3" json:"raw,omitempty"`
-	// 36 bytes for each prevout: its txid and little-endian index.
-	Outpoints []byte `protobuf:"bytes,3,opt,name=outpoints,proto3" json:"outpoints,omitempty"`
-	// 32 bytes for each coin.
-	ScriptHashes []byte   `protobuf:"bytes,4,opt,name=script_hashes,json=scriptHashes,proto3" json:"script_hashes,omitempty"`
-	Amounts      []uint64 `protobuf:"varint,5,rep,packed,name=amounts,proto3" json:"amounts,omitempty"`
-	Scripts      [][]byte `protobuf:"bytes,6,rep,name=scripts,proto3" json:"scripts,omitempty"`
-	// 0 outside a block.
-	BlockTime     uint32 `protobuf:"varint,7,opt,name=block_time,json=blockTime,proto3" json:"block_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Tx) Reset() {
-	*x = Tx{}
-	mi := &file_satcast_cluster_v1_record_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Tx) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Tx) ProtoMessage() {}
-
-func (x *Tx) ProtoReflect() protoreflect.Message {
-	mi := &file_satcast_cluster_v1_record_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Tx.ProtoReflect.Descriptor instead.
-func (*Tx) Descriptor() ([]byte, []int) {
-	return file_satcast_cluster_v1_record_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *Tx) GetTxid() []byte {
-	if x != nil {
-		return x.Txid
-	}
-	return nil
-}
-
-func (x *Tx) GetRaw() []byte {
-	if x != nil {
-		return x.Raw
-	}
-	return nil
-}
-
-func (x *Tx) GetOutpoints() []byte {
-	if x != nil {
-		return x.Outpoints
-	}
-	return nil
-}
-
-func (x *Tx) GetScriptHashes() []byte {
-	if x != nil {
-		return x.ScriptHashes
-	}
-	return nil
-}
-
-func (x *Tx) GetAmounts() []uint64 {
-	if x != nil {
-		return x.Amounts
-	}
-	return nil
-}
-
-func (x *Tx) GetScripts() [][]byte {
-	if x != nil {
-		return x.Scripts
-	}
-	return nil
-}
-
-func (x *Tx) GetBlockTime() uint32 {
-	if x != nil {
-		return x.BlockTime
-	}
-	return 0
-}
-
 var File_satcast_cluster_v1_record_proto protoreflect.FileDescriptor
 
 const file_satcast_cluster_v1_record_proto_rawDesc = "" +
@@ -382,26 +322,18 @@ const file_satcast_cluster_v1_record_proto_rawDesc = "" +
 	"\bPosition\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\x06R\n" +
 	"instanceId\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\x89\x02\n" +
-	"\x06Record\x12.\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"\xc5\x01\n" +
+	"\aSummary\x12.\n" +
 	"\x03end\x18\x01 \x01(\v2\x1c.satcast.cluster.v1.PositionR\x03end\x12.\n" +
-	"\x03tip\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x121\n" +
-	"\x06events\x18\x03 \x03(\v2\x19.satcast.cluster.v1.EventR\x06events\x12(\n" +
-	"\x03txs\x18\x04 \x03(\v2\x16.satcast.cluster.v1.TxR\x03txs\x12&\n" +
-	"\x0fwritten_unix_ns\x18\x05 \x01(\x10R\rwrittenUnixNs\x12\x1a\n" +
-	"\bunsynced\x18\x06 \x01(\tR\bunsynced\"S\n" +
+	"\x03tip\x18\x02 \x01(\v2\x1c.satcast.cluster.v1.BlockRefR\x03tip\x12\x16\n" +
+	"\x06events\x18\x03 \x01(\rR\x06events\x12&\n" +
+	"\x0fwritten_unix_ns\x18\x04 \x01(\x10R\rwrittenUnixNs\x12\x1a\n" +
+	"\bunsynced\x18\x05 \x01(\tR\bunsynced\";\n" +
+	"\x06Events\x121\n" +
+	"\x06events\x18\x01 \x03(\v2\x19.satcast.cluster.v1.EventR\x06events\"S\n" +
 	"\x05Event\x12/\n" +
 	"\x05event\x18\x01 \x01(\v2\x19.satd.events.v1.NodeEventR\x05event\x12\x19\n" +
-	"\btx_count\x18\x02 \x01(\rR\atxCount\"\xc0\x01\n" +
-	"\x02Tx\x12\x12\n" +
-	"\x04txid\x18\x01 \x01(\fR\x04txid\x12\x10\n" +
-	"\x03raw\x18\x02 \x01(\fR\x03raw\x12\x1c\n" +
-	"\toutpoints\x18\x03 \x01(\fR\toutpoints\x12#\n" +
-	"\rscript_hashes\x18\x04 \x01(\fR\fscriptHashes\x12\x18\n" +
-	"\aamounts\x18\x05 \x03(\x04R\aamounts\x12\x18\n" +
-	"\ascripts\x18\x06 \x03(\fR\ascripts\x12\x1d\n" +
-	"\n" +
-	"block_time\x18\a \x01(\rR\tblockTimeB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
+	"\btx_count\x18\x02 \x01(\rR\atxCountB?Z=github.com/satcast/satcast/proto/satcast/cluster/v1;clusterv1b\x06proto3"
 
 var (
 	file_satcast_cluster_v1_record_proto_rawDescOnce sync.Once
@@ -419,22 +351,21 @@ var file_satcast_cluster_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo
 var file_satcast_cluster_v1_record_proto_goTypes = []any{
 	(*BlockRef)(nil),     // 0: satcast.cluster.v1.BlockRef
 	(*Position)(nil),     // 1: satcast.cluster.v1.Position
-	(*Record)(nil),       // 2: satcast.cluster.v1.Record
-	(*Event)(nil),        // 3: satcast.cluster.v1.Event
-	(*Tx)(nil),           // 4: satcast.cluster.v1.Tx
+	(*Summary)(nil),      // 2: satcast.cluster.v1.Summary
+	(*Events)(nil),       // 3: satcast.cluster.v1.Events
+	(*Event)(nil),        // 4: satcast.cluster.v1.Event
 	(*v1.NodeEvent)(nil), // 5: satd.events.v1.NodeEvent
 }
 var file_satcast_cluster_v1_record_proto_depIdxs = []int32{
-	1, // 0: satcast.cluster.v1.Record.end:type_name -> satcast.cluster.v1.Position
-	0, // 1: satcast.cluster.v1.Record.tip:type_name -> satcast.cluster.v1.BlockRef
-	3, // 2: satcast.cluster.v1.Record.events:type_name -> satcast.cluster.v1.Event
-	4, // 3: satcast.cluster.v1.Record.txs:type_name -> satcast.cluster.v1.Tx
-	5, // 4: satcast.cluster.v1.Event.event:type_name -> satd.events.v1.NodeEvent
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	1, // 0: satcast.cluster.v1.Summary.end:type_name -> satcast.cluster.v1.Position
+	0, // 1: satcast.cluster.v1.Summary.tip:type_name -> satcast.cluster.v1.BlockRef
+	4, // 2: satcast.cluster.v1.Events.events:type_name -> satcast.cluster.v1.Event
+	5, // 3: satcast.cluster.v1.Event.event:type_name -> satd.events.v1.NodeEvent
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_satcast_cluster_v1_record_proto_init() }
