@@ -34,6 +34,9 @@ func TestEveryRowRuns(t *testing.T) {
 		if (name == "ledger-takeover" || name == "ledger-add") && os.Getenv("SATCAST_LONG") == "" { // each starts many roles
 			continue
 		}
+		if name == "sync" && os.Getenv("SATCAST_BITCOIND") == "" {
+			continue
+		}
 		if strings.HasPrefix(name, "ledger-") { // they share their databases
 			name = "ledgers"
 		}
@@ -48,11 +51,17 @@ func TestEveryRowRuns(t *testing.T) {
 			if err := run(tiny, chosen, &out, t.Output()); err != nil {
 				t.Fatal(err)
 			}
-			lines := json.NewDecoder(strings.NewReader(out.String()))
-			for _, r := range chosen {
+			printed := map[string]result{}
+			for line := range strings.Lines(out.String()) {
 				var got result
-				if err := lines.Decode(&got); err != nil || got != (result{r.name, got.Value, r.target, r.holds(got.Value)}) {
-					t.Errorf("printed %q for %s: %v", &out, r.name, err)
+				if err := json.Unmarshal([]byte(line), &got); err != nil {
+					t.Fatal(err)
+				}
+				printed[got.Name] = got
+			}
+			for _, r := range chosen {
+				if got := printed[r.name]; got.Name == "" || got.Target != r.target || got.OK != r.holds(got.Value) {
+					t.Errorf("printed %q for %s", &out, r.name)
 				}
 			}
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -98,9 +99,13 @@ type wsClient struct {
 
 // dialWebSocket connects, and sends the greeting if there is one.
 func (t *trial) dialWebSocket(url, greeting string) *wsClient {
+	return t.dialWebSocketBy(nil, url, greeting)
+}
+
+func (t *trial) dialWebSocketBy(web *http.Client, url, greeting string) *wsClient {
 	ctx, cancel := context.WithTimeout(t.ctx, probe.Patience)
 	defer cancel()
-	conn, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the library owns the body
+	conn, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: web}) //nolint:bodyclose // the library owns the body
 	t.check(err)
 	conn.SetReadLimit(-1)
 	c := &wsClient{conn: conn, key: []byte(`"txid":"`), greeted: greeting != ""}

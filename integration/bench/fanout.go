@@ -58,8 +58,8 @@ func (f *fanout) satcast(dial func() client, txs []*regtest.Tx, publish func([]*
 	}}
 }
 
-func (f *fanout) peer(kind string, dial func(peer) client, publish func(peer, [][]byte)) contender {
-	p := f.startPeer(f.peers, kind)
+func (f *fanout) peer(kind string, dial func(peer) client, publish func(peer, [][]byte), options ...string) contender {
+	p := f.startPeer(f.peers, kind, options...)
 	c := f.gather(f.scaled(usualClients), func() client { return dial(p) })
 	return contender{kind, func() float64 {
 		rate, _ := f.rate(p.Process, c, func() { publish(p, f.events) })
@@ -72,7 +72,7 @@ func (f *fanout) burst(dial func() client) contender {
 	n := f.capped(burstTxs) * (1 + f.rounds)
 	p := f.newPurse(f.region, n)
 	txs := p.pay(f.trial, n)
-	p.await(f.trial, f.region)
+	f.region.gateway.AwaitMetric(f, `satcast_log_height{role="gateway"}`, float64(p.MineOnly(f).Height))
 	return f.satcast(dial, txs, func(txs []*regtest.Tx) { p.MineOnly(f, txs...) })
 }
 
@@ -86,16 +86,32 @@ func (t *trial) dialCentrifuge(p peer) client {
 
 func (t *trial) dialRaw(p peer) client { return t.dialWebSocket("ws://"+p.clients, "") }
 
+// againstRaw is ratio for satcast, a rival and raw TCP. It also gives satcast's share of the last, under a target or none.
+func (t *trial) againstRaw(share bound, target float64, ours, rival, raw contender) float64 {
+	all := t.takeTurns(deliveryRate, ours, rival, raw)
+	t.extras = append(t.extras, row{name: t.name + "/raw", bound: share, target: target, unit: "×"}.result(all[0].over(all[2])))
+	t.latest = all[0].over(all[1])
+	return t.latest.value
+}
+
 func wsBurst(t *trial) float64 {
 	f := t.newFanout()
-	return t.ratio(deliveryRate, f.burst(f.dialSatcast),
+	return t.againstRaw(atLeast, 0.85, f.burst(f.dialSatcast),
 		f.peer("centrifuge-batched", t.dialCentrifuge, t.publish), f.peer("raw-tcp", t.dialRaw, t.publish))
 }
 
 func grpcBurst(t *trial) float64 {
 	f := t.newFanout()
-	return t.ratio(deliveryRate, f.burst(func() client { return t.dialGRPC(f.region.gateway.GRPC) }),
-		f.peer("grpc-go", func(p peer) client { return t.dialGRPC(p.clients) }, t.publish))
+	return t.ratio(deliveryRate, f.burst(func() client { return t.dialGRPC(f.region.gateway.GRPC) }), f.plainGRPC())
+}
+
+func grpcBatched(t *trial) float64 {
+	f := t.newFanout()
+	return t.ratio(deliveryRate, f.burst(func() client { return t.dialSDK(f.region.gateway.GRPC) }), f.plainGRPC())
+}
+
+func (f *fanout) plainGRPC() contender {
+	return f.peer("grpc-go", func(p peer) client { return f.dialGRPC(p.clients) }, f.publish)
 }
 
 func wsTrickle(t *trial) float64 {
@@ -104,7 +120,7 @@ func wsTrickle(t *trial) float64 {
 	p.await(t, f.region)
 	send := func(txs []*regtest.Tx) { trickle(txs, func(tx *regtest.Tx) { p.Send(t, tx) }) }
 	publish := func(to peer, events [][]byte) { trickle(events, func(e []byte) { t.publish(to, [][]byte{e}) }) }
-	return t.ratio(deliveryRate, f.satcast(f.dialSatcast, p.draft(n), send),
+	return t.againstRaw(noTarget, 0, f.satcast(f.dialSatcast, p.draft(n), send),
 		f.peer("centrifuge", t.dialCentrifuge, publish), f.peer("raw-tcp", t.dialRaw, publish))
 }
 

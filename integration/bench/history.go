@@ -22,12 +22,17 @@ type usedWallet struct {
 	scripts    [][]byte
 }
 
-func (t *trial) newUsedWallet(seed int) (w usedWallet) {
+// newDescriptor returns a wallet's, with a branch for change. Each seed gives another.
+func (t *trial) newDescriptor(seed int) string {
 	private, err := hdkeychain.NewMaster(madeUp(seed, 1)[0], &chaincfg.MainNetParams)
 	t.check(err)
 	public, err := private.Neuter()
 	t.check(err)
-	w.descriptor = "wpkh(" + public.String() + "/<0;1>/*)"
+	return "wpkh(" + public.String() + "/<0;1>/*)"
+}
+
+func (t *trial) newUsedWallet(seed int) (w usedWallet) {
+	w.descriptor = t.newDescriptor(seed)
 	d, err := descriptor.Parse(w.descriptor, &chaincfg.MainNetParams)
 	t.check(err)
 	derived, err := d.Expand(t.ctx, 0, uint32(t.capped(100)))

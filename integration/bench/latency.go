@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
+	"github.com/btcsuite/btcd/wire/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satcast/satcast/integration/internal/probe"
@@ -16,7 +19,38 @@ const walletScripts = 200
 
 // blockLatency sets a region full of wallets against one that has a single client and no watch.
 func blockLatency(t *trial) float64 {
+	b, quiet := t.fullBlock(), t.startRegion(1, fixture...)
+	witness := probe.Client{Transport: probe.WebSocket}.Open(t, quiet.gateway.Endpoint, probe.Request{Categories: probe.Chain})
+	return t.ratio("ms", t.lastMatch(b), contender{"the firehose event", func() float64 {
+		return t.sinceHandOff(quiet, func() { witness.UntilBlock(t, t.feed(quiet, b)) })
+	}})
+}
+
+func blockPath(t *trial) float64 {
 	b := t.fullBlock()
+	return t.ratio("ms", t.lastMatch(b), t.decoding(b))
+}
+
+// decoding is the least that any node does with a block: btcd decodes it, and hashes its transactions.
+func (t *trial) decoding(b *block) contender {
+	var raw bytes.Buffer
+	t.check(b.msg.Serialize(&raw))
+	return contender{"decoding and hashing", func() float64 {
+		times := make(samples, 5) // so that this process's own garbage collection does not count
+		for i := range times {
+			began, msg := time.Now(), wire.MsgBlock{}
+			t.check(msg.Deserialize(bytes.NewReader(raw.Bytes())))
+			for _, tx := range msg.Transactions {
+				tx.TxHash()
+			}
+			times[i] = time.Since(began).Seconds() * 1000
+		}
+		return times.median()
+	}}
+}
+
+// lastMatch is the time until a region's wallets have all read their matches in a block.
+func (t *trial) lastMatch(b *block) contender {
 	paid := t.payments(b, t.capped(usualPaid))
 
 	busy, wallets := t.startRegion(1, fixture...), make([]*wsClient, t.scaled(5000))
@@ -29,7 +63,7 @@ func blockLatency(t *trial) float64 {
 	}
 	t.awaitKeys(busy, len(wallets)*walletScripts)
 	t.profileRegion(busy)
-	matches := contender{"the last match", func() float64 {
+	return contender{"the last match", func() float64 {
 		var readers errgroup.Group
 		for i, p := range paid {
 			readers.Go(func() error { return expectTxid(wallets[i], p.txid) })
@@ -39,31 +73,31 @@ func blockLatency(t *trial) float64 {
 			t.check(readers.Wait())
 		})
 	}}
-
-	quiet := t.startRegion(1, fixture...)
-	witness := probe.Client{Transport: probe.WebSocket}.Open(t, quiet.gateway.Endpoint, probe.Request{Categories: probe.Chain})
-	firehose := contender{"the firehose event", func() float64 {
-		return t.sinceHandOff(quiet, func() { witness.UntilBlock(t, t.feed(quiet, b)) })
-	}}
-	return t.ratio("ms", matches, firehose)
 }
 
 // openWallet returns a WebSocket that watches the scripts.
 func (t *trial) openWallet(url string, scripts [][]byte) *wsClient {
+	c := t.dialWebSocket(url, addScripts(scripts))
+	t.check(c.skipTo(`"ack"`))
+	t.expectApplied(c)
+	c.key = []byte(`"display_txid":"`)
+	return c
+}
+
+func addScripts(scripts [][]byte) string {
 	hashes := make([]string, len(scripts))
 	for i, script := range scripts {
 		hashes[i] = hex.EncodeToString(script)
 	}
-	list, err := json.Marshal(hashes)
-	t.check(err)
-	c := t.dialWebSocket(url, fmt.Sprintf(`{"type":"add_scripts","request_id":1,"scripthashes":%s}`, list))
-	t.check(c.skipTo(`"ack"`))
+	return `{"type":"add_scripts","request_id":1,"scripthashes":["` + strings.Join(hashes, `","`) + `"]}`
+}
+
+// expectApplied checks the Ack that a client has just read.
+func (t *trial) expectApplied(c *wsClient) {
 	var ack struct{ Body struct{ Applied bool } }
 	if err := json.Unmarshal(c.line, &ack); err != nil || !ack.Body.Applied {
 		t.Fatalf("a wallet's add was answered with %s", c.line)
 	}
-	c.key = []byte(`"display_txid":"`)
-	return c
 }
 
 func expectTxid(c client, want chainhash.Hash) error {

@@ -15,19 +15,27 @@ func (t *trial) tenfold(n int, things, unit string, prepare func(n int) (measure
 }
 
 func growth(t *trial) float64 {
-	const blocks = 5 // in each round, so that it has its share of garbage collection
 	b := t.fullBlock()
-	paid := t.payments(b, t.capped(usualPaid))
-	return t.tenfold(t.scaled(usualWatches), "watches", "ms of CPU a block", func(n int) func() float64 {
-		w := t.watch(t.startRegion(1, fixture...), n, paid)
-		return func() float64 {
-			return t.cpuOver(func() {
-				for range t.capped(blocks) {
-					t.confirm(w, b)
-				}
-			}, w.shards[0], w.gateway.Process) * 1000 / float64(t.capped(blocks))
-		}
-	})
+	return t.tenfold(t.scaled(usualWatches), "watches", "ms of CPU a block", func(n int) func() float64 { return t.matchingCPU(b, n) })
+}
+
+func blockCPU(t *trial) float64 {
+	b := t.fullBlock()
+	return t.ratio("ms", contender{"a shard and a gateway", t.matchingCPU(b, t.scaled(usualWatches))}, t.decoding(b))
+}
+
+// matchingCPU measures the milliseconds that a shard and a gateway spend on a block, among n watches.
+func (t *trial) matchingCPU(b *block, n int) func() float64 {
+	blocks := t.capped(10) // in each round, so that it has its share of garbage collection
+	w := t.watch(t.startRegion(1, fixture...), n, t.payments(b, t.capped(usualPaid)))
+	t.profileRegion(w.region)
+	return func() float64 {
+		return t.cpuOver(func() {
+			for range blocks {
+				t.confirm(w, b)
+			}
+		}, w.shards[0], w.gateway.Process) * 1000 / float64(blocks)
+	}
 }
 
 // restore has a new region for each round, as a client finds when its gateway has been replaced.

@@ -55,8 +55,8 @@ func (t *trial) buildPeer() string {
 	return filepath.Join(cluster.BuildPrograms(t, "integration", "./bench/peer"), "peer")
 }
 
-func (t *trial) startPeer(program, kind string) peer {
-	p := cluster.StartOther(t, program, nil, kind)
+func (t *trial) startPeer(program, kind string, options ...string) peer {
+	p := cluster.StartOther(t, program, nil, append(options, kind)...)
 	return peer{p, p.Addr(t, "clients"), p.Addr(t, "control")}
 }
 

@@ -22,6 +22,10 @@ type trial struct {
 	cancel   context.CancelFunc
 	cleanups []func()
 	err      error
+	// latest is the last ratio that was taken, and extras the figures that the row gives beside its own.
+	latest  figure
+	extras  []result
+	skipped bool
 }
 
 // attempt runs work, then its clean-ups, and returns what went wrong in either.
@@ -77,6 +81,13 @@ func (t *trial) require(ok bool, format string, args ...any) {
 	}
 }
 
+// skip ends a row that this machine cannot run, with no result. Skip, which a helper may call half-way, is a failure.
+func (t *trial) skip(why string) {
+	t.note("skipped: %s", why)
+	t.skipped = true
+	runtime.Goexit()
+}
+
 func (t *trial) check(err error) {
 	if err != nil {
 		t.Fatal(err)
@@ -89,7 +100,8 @@ func (t *trial) Cleanup(f func())                { t.cleanups = append(t.cleanup
 func (t *trial) Failed() bool                    { return t.err != nil }
 func (t *trial) Logf(format string, args ...any) { t.note(format, args...) }
 func (t *trial) Fatal(args ...any)               { t.Fatalf("%s", fmt.Sprint(args...)) }
-func (t *trial) Skip(args ...any)                { t.Fatal(args...) }
+
+func (t *trial) Skip(args ...any) { t.Fatal(args...) }
 
 func (t *trial) Errorf(format string, args ...any) {
 	t.err = errors.Join(t.err, fmt.Errorf(format, args...))

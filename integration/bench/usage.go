@@ -5,6 +5,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -87,4 +89,16 @@ func (t *trial) profile(role string, p *cluster.Process) {
 		})
 	}()
 	t.Cleanup(func() { t.check(<-done) })
+}
+
+var processorName = regexp.MustCompile(`(?m)^model name\s*: (.*)$`)
+
+// machine names the processor, since even the ratios depend on it.
+func machine() string {
+	name := runtime.GOARCH
+	info, _ := os.ReadFile("/proc/cpuinfo") // the architecture will do
+	if match := processorName.FindSubmatch(info); match != nil {
+		name = string(match[1])
+	}
+	return fmt.Sprintf("%d cores of %s, %s", runtime.NumCPU(), name, runtime.Version())
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/probe"
 	"github.com/satcast/satcast/internal/chain"
 	pb "github.com/satcast/satcast/proto/satd/events/v1"
@@ -159,37 +158,4 @@ func (t *trial) afterOtherWork(c contender) contender {
 		}
 		return c.measure()
 	}}
-}
-
-func shardMemory(t *trial) float64 {
-	return t.heapPerWatch(func(r *region) *cluster.Process { return r.shards[0] })
-}
-
-func gatewayMemory(t *trial) float64 {
-	return t.heapPerWatch(func(r *region) *cluster.Process { return r.gateway.Process })
-}
-
-func (t *trial) heapPerWatch(role func(*region) *cluster.Process) float64 {
-	r, n := t.startRegion(1, fixture...), t.scaled(usualWatches)
-	p := role(r)
-	heap, rss := t.liveHeap(p), t.rss(p)
-	t.profileRegion(r)
-	t.watch(r, n, nil)
-	t.note("resident: %.3g bytes a watch", (t.rss(p)-rss)/float64(n))
-	return (t.liveHeap(p) - heap) / float64(n)
-}
-
-// shards has new ones for each round, since their random ids decide how evenly the partitions fall.
-func shards(t *trial) float64 {
-	largestOf := func(shards int) contender {
-		return contender{fmt.Sprint("the largest of ", shards), func() float64 {
-			return t.apart(func(t *trial) (largest float64) {
-				for _, shard := range t.watch(t.startRegion(shards, fixture...), t.scaled(usualWatches), nil).shards {
-					largest = max(largest, t.liveHeap(shard)/1e6)
-				}
-				return largest
-			})
-		}}
-	}
-	return t.ratio("MB", largestOf(4), largestOf(1))
 }

@@ -4,7 +4,9 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/gob"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net"
@@ -36,19 +38,31 @@ func newServer(kind string) (server, error) {
 }
 
 func main() {
-	if err := run(os.Args[len(os.Args)-1]); err != nil {
+	cert, key := flag.String("cert", "", "serve clients over TLS, with the certificate in this `file`"), flag.String("key", "", "its key's `file`")
+	flag.Parse()
+	if err := run(flag.Arg(0), *cert, *key); err != nil {
 		fmt.Fprintln(os.Stderr, "peer:", err)
 		os.Exit(1)
 	}
 }
 
 // run leaves its goroutines to the end of the process.
-func run(kind string) error {
+func run(kind, cert, key string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	s, err := newServer(kind)
 	if err != nil {
 		return err
+	}
+	clients := s.serve
+	if cert != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return err
+		}
+		clients = func(l net.Listener) error {
+			return s.serve(tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{pair}}))
+		}
 	}
 	control := func(l net.Listener) error {
 		return http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -64,7 +78,7 @@ func run(kind string) error {
 		}))
 	}
 	failed := make(chan error, 2)
-	for name, serve := range map[string]func(net.Listener) error{"clients": s.serve, "control": control} {
+	for name, serve := range map[string]func(net.Listener) error{"clients": clients, "control": control} {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return err
