@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/satcast/satcast/internal/wake"
@@ -198,6 +199,7 @@ type conn struct {
 	listener *listener
 	refusal  error
 	gone     chan struct{}
+	widened  atomic.Bool // it has had Slack
 
 	// These are guarded by listener.mu.
 	claims, charged int
@@ -246,5 +248,6 @@ func (c *conn) Close() error {
 	c.closed = true
 	c.updateLobby()
 	l.mu.Unlock()
+	c.dropBurst()
 	return c.Conn.Close()
 }

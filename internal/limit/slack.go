@@ -3,6 +3,7 @@ package limit
 import (
 	"net"
 	"sync"
+	"time"
 )
 
 const (
@@ -10,6 +11,7 @@ const (
 	// another client lacks.
 	spareDivisor = 4
 	maxSlack     = 4 << 20
+	slackPoll    = 250 * time.Millisecond
 )
 
 // Slack lets the kernel take a whole burst for a connection, beyond SocketBytes, while the budget has memory to spare.
@@ -18,6 +20,7 @@ const (
 type Slack struct {
 	mu       sync.Mutex
 	conn     *net.TCPConn
+	gated    *conn
 	account  *Account
 	borrowed int64
 }
@@ -28,7 +31,7 @@ func (s *Slack) Open(local net.Addr, account *Account) {
 	defer s.mu.Unlock()
 	if a, ok := local.(localAddr); ok && canSeeUnsent {
 		s.conn, _ = a.conn.Conn.(*net.TCPConn)
-		s.account = account
+		s.gated, s.account = a.conn, account
 	}
 }
 
@@ -38,6 +41,7 @@ func (s *Slack) Widen(bytes int64) {
 	defer s.mu.Unlock()
 	if bytes = min(bytes, maxSlack-s.borrowed); s.conn != nil && s.account.borrowSpare(bytes) {
 		s.borrowed += bytes
+		s.gated.widened.Store(true)
 		boundUnsent(s.conn, SocketBytes+int(s.borrowed))
 	}
 }
@@ -52,6 +56,29 @@ func (s *Slack) Settle() {
 	if boundUnsent(s.conn, SocketBytes); unsent(s.conn) <= SocketBytes {
 		s.account.Return(s.borrowed)
 		s.borrowed = 0
+	}
+}
+
+// End is the last Settle, before the account is closed. It returns what is still borrowed. Closing the connection
+// frees that, and whoever leaves it open must go on paying until AwaitSent returns.
+func (s *Slack) End() (borrowed int64) {
+	s.Settle()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.borrowed
+}
+
+// AwaitSent comes after End, and returns once the kernel has sent the burst or the connection is closed.
+func (s *Slack) AwaitSent() {
+	for s.End() > 0 {
+		time.Sleep(slackPoll)
+	}
+}
+
+// dropBurst makes closing a connection discard a burst that has not been sent. Nobody would be paying for it.
+func (c *conn) dropBurst() {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok && c.widened.Load() && unsent(tcp) > 2*SocketBytes {
+		_ = tcp.SetLinger(0) // it fails only once closed
 	}
 }
 

@@ -24,6 +24,7 @@ func TestSlackIsPaidForUntilTheKernelHasSentIt(t *testing.T) {
 	defer l.Close()
 	client, err := net.Dial("tcp", l.Addr().String())
 	check(err)
+	check(client.(*net.TCPConn).SetReadBuffer(SocketBytes))
 	defer client.Close()
 	server, err := l.Accept()
 	check(err)
@@ -60,5 +61,17 @@ func TestSlackIsPaidForUntilTheKernelHasSentIt(t *testing.T) {
 	check(err)
 	if slack.Settle(); budget.Used() != 0 {
 		t.Errorf("the budget holds %d bytes once all is read", budget.Used())
+	}
+
+	// A burst that is never read is paid for until its connection is closed, and is then gone.
+	slack.Widen(2 * burst)
+	written = fill()
+	if borrowed := slack.End(); borrowed != 2*burst {
+		t.Fatalf("%d bytes are still borrowed", borrowed)
+	}
+	check(server.Close())
+	slack.AwaitSent()
+	if read, err := io.Copy(io.Discard, client); err == nil {
+		t.Errorf("the kernel kept the burst, and sent %d bytes of %d", read, written)
 	}
 }

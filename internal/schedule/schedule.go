@@ -126,28 +126,26 @@ func (c *Client) grant() { go c.scheduler.work(c, c.job) }
 // and a goroutine for each would add a tenth to that.
 func (s *Scheduler) work(c *Client, job func()) {
 	c.startJob()
-	began := c.jobStart
-	for job != nil {
+	for began := c.jobStart; job != nil; job = s.nextJob(began) {
 		job()
-		c, job = s.nextJob(began)
 	}
 }
 
-func (s *Scheduler) nextJob(began time.Time) (*Client, func()) {
+func (s *Scheduler) nextJob(began time.Time) func() {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.jobs.waiters == 0 || now.Sub(began) >= quantum {
-		return nil, nil
+		return nil
 	}
 	w := s.jobs.first()
 	c, ok := w.waiter.(*Client)
 	if !ok { // it has a goroutine of its own
-		return nil, nil
+		return nil
 	}
 	s.jobs.withdraw(w)
 	c.jobStart = now
-	return c, c.job
+	return c.job
 }
 
 func (c *Client) startJob() {

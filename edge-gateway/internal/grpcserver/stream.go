@@ -98,6 +98,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 			defer buffers.Close()
 			release()
 			c.out.unsent.await(limit.Closed(client.LocalAddr))
+			sub.AwaitKernel()
 		})
 		return statusOf(context.Cause(sub.Context()))
 	}

@@ -16,7 +16,7 @@ func writeAtOnce(conn net.Conn, b []byte) error {
 	if len(b) == 0 {
 		return nil
 	}
-	if !ok || len(b) <= tlsRecordBytes {
+	if !ok || len(b) <= tlsRecordBytes || len(b) > 2*gatherBytes { // a huge event is not worth holding twice
 		_, err := conn.Write(b)
 		return err
 	}
@@ -24,6 +24,14 @@ func writeAtOnce(conn net.Conn, b []byte) error {
 	below.cork()
 	_, err := conn.Write(b)
 	return errors.Join(err, below.uncork())
+}
+
+// abort closes a connection without a word from TLS, which would wait behind a write.
+func abort(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	_ = conn.Close() // it can only be closed already
 }
 
 // corkListener goes beneath a TLS listener.

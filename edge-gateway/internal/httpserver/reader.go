@@ -62,7 +62,7 @@ func (r *reader) start() {
 	r.closer.Add(1)
 	r.to.AfterEnd(func() {
 		defer r.closer.Done()
-		r.cutOff = time.AfterFunc(closeTimeout, func() { _ = r.conn.Close() }) // that ends a read or a write
+		r.cutOff = time.AfterFunc(closeTimeout, func() { abort(r.conn) }) // that ends a read or a write
 		r.writeClose(closePayload(context.Cause(r.to.Context())))
 		r.poller.Wake(&r.sleeper)
 	})

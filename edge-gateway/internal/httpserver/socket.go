@@ -152,7 +152,7 @@ func (s *socket) writeLocked(b []byte) error {
 	}
 	err := writeAtOnce(s.out, b)
 	if err != nil {
-		_ = s.conn.Close() // a frame may have been cut short, so not even a close frame can follow
+		abort(s.conn) // a frame may have been cut short, so not even a close frame can follow
 	}
 	return err
 }

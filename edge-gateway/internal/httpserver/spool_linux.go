@@ -42,7 +42,8 @@ func (s *spool) send(conn net.Conn, b []byte) (sent int) {
 		var n int
 		var err error
 		sendMore := func(from uintptr) { n, err = unix.Sendfile(int(to), int(from), &offset, len(b)-int(offset)) }
-		for file.Control(sendMore) == nil && n > 0 && offset < int64(len(b)) {
+		for more := true; more; {
+			more = file.Control(sendMore) == nil && n > 0 && offset < int64(len(b))
 		}
 		return !errors.Is(err, unix.EAGAIN)
 	})

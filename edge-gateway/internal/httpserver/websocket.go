@@ -50,6 +50,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	if slices.Contains(protocols(r.Header), subprotocol) {
 		w.Header().Set("Sec-WebSocket-Protocol", subprotocol)
 	}
+	r.Header.Set("Connection", strings.Join(r.Header.Values("Connection"), ",")) // the library reads only the first line
 	conn, buffered, _, err := ws.HTTPUpgrader{Header: w.Header().Clone(), Timeout: writeTimeout}.Upgrade(r, w)
 	if err != nil { // Upgrade has answered
 		if conn != nil {

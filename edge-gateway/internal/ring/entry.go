@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"sync"
 	"time"
 
 	"github.com/satcast/satcast/edge-gateway/internal/event"
@@ -43,6 +44,8 @@ type Item struct {
 	// Admitted runs parallel to a connected block's Txs, and has the seq at which each silent-payment
 	// candidate entered the mempool that it was mined from, or 0. It is nil if none is known.
 	Admitted []record.Seq
+	// Block is set for a connected block, and returns its Txs, which it decodes once for all who need them all.
+	Block func() []record.Tx
 	// Confirmations, if it is set, has this event and the next ones, which all say that a transaction was mined. They
 	// are most of a block's events, and have neither transactions nor cursors.
 	Confirmations *event.Run
@@ -56,6 +59,9 @@ func NewEntry(r *record.Record, end record.Place, stamper *event.Stamper) *Entry
 	}
 	for change := range r.Changes() {
 		item := Item{Change: change, Event: stamper.Live(change.Msg, change.Seq, e.Arrived), Category: event.CategoryOf(change.Msg)}
+		if _, connected := change.Connected(); connected {
+			item.Block = sync.OnceValue(func() []record.Tx { return record.Decoded(change.Txs) })
+		}
 		e.Events, e.categories = append(e.Events, item), e.categories|item.Category
 	}
 	for rest := e.Events; len(rest) > 0; {

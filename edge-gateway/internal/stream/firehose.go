@@ -67,7 +67,7 @@ func (f *firehose) deliver(item *ring.Item) error {
 	if f.mask&event.Tweaks == 0 {
 		return nil
 	}
-	msg, err := f.tweaks.After(f.out.life.ctx, item.Change)
+	msg, err := f.tweaks.After(f.out.life.ctx, item)
 	if msg != nil {
 		f.out.emit(msg)
 	}

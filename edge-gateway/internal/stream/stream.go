@@ -167,8 +167,11 @@ func (s *Stream) sendOpening() {
 // first make a blocked Sink return.
 func (s *Stream) Close() { s.CloseBuffered().Close() }
 
-// CloseBuffered is Close for a transport that may still hold the last events. Its buffers stay in the
-// budget until it closes the result.
+// AwaitKernel comes after CloseBuffered, and returns once the kernel holds no more than it may for any connection.
+func (s *Stream) AwaitKernel() { s.slack.AwaitSent() }
+
+// CloseBuffered is Close for a transport that may still hold the last events, or that keeps its connection. Its buffers
+// and the kernel's stay in the budget until it closes the result.
 func (s *Stream) CloseBuffered() *limit.Account {
 	s.End(context.Canceled)
 	s.mu.Lock()
@@ -180,7 +183,7 @@ func (s *Stream) CloseBuffered() *limit.Account {
 		s.watches.close()
 	}
 	s.dropControls()
-	buffers := s.life.memory.CloseBut(streamBytes + stalledBytes)
+	buffers := s.life.memory.CloseBut(streamBytes + stalledBytes + s.slack.End())
 	s.life.finish(context.Canceled)
 
 	if m := s.engine.metrics; s.out.sink == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/btcsuite/btcd/wire/v2"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
 	"github.com/satcast/satcast/internal/bip352"
 	"github.com/satcast/satcast/internal/chainview"
 	"github.com/satcast/satcast/internal/record"
@@ -48,7 +49,7 @@ type Feed struct {
 }
 
 // After returns the message that follows a live event, or nil.
-func (f *Feed) After(ctx context.Context, change record.Change) (*eventsv1.NodeEvent, error) {
+func (f *Feed) After(ctx context.Context, change *ring.Item) (*eventsv1.NodeEvent, error) {
 	if f.Mempool && change.Entered() {
 		return f.admission(ctx, record.Decoded(change.Txs))
 	}
@@ -57,7 +58,7 @@ func (f *Feed) After(ctx context.Context, change record.Change) (*eventsv1.NodeE
 		return nil, nil
 	}
 	f.Flush()
-	txs := record.Decoded(change.Txs)
+	txs := change.Block()
 	entries, err := f.Curve.Entries(ctx, txs)
 	if err != nil {
 		return nil, err

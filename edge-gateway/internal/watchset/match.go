@@ -2,6 +2,7 @@ package watchset
 
 import (
 	"github.com/satcast/satcast/internal/bip352"
+	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -108,6 +109,8 @@ type matcher struct {
 	amounts       SpentAmounts
 	found         func(Match)
 	prefixLengths []uint8
+	// shared has the origins of scripts that have several. A block may hold thousands of matches of one with hundreds.
+	shared map[chain.ScriptHash][]Origin
 }
 
 func (m *matcher) outpoints(tx *record.Tx) {
@@ -145,9 +148,23 @@ func (m *matcher) script(candidate ScriptMatch) {
 		amount = 0
 	}
 	if amount >= m.set.floors[coin.ScriptHash] {
-		candidate.Origins = m.set.scripts.derived.origins(coin.ScriptHash)
+		candidate.Origins = m.origins(coin.ScriptHash)
 		m.found(candidate)
 	}
+}
+
+func (m *matcher) origins(h chain.ScriptHash) []Origin {
+	if known := m.shared[h]; known != nil {
+		return known
+	}
+	origins := m.set.scripts.derived.origins(h)
+	if len(origins) > 1 {
+		if m.shared == nil {
+			m.shared = map[chain.ScriptHash][]Origin{}
+		}
+		m.shared[h] = origins
+	}
+	return origins
 }
 
 // spentPrefixes reports each prefix once, with all the inputs that fall under it.

@@ -160,3 +160,15 @@ func TestWindowsAgreeWithTheirDefinition(t *testing.T) {
 		})
 	})
 }
+
+func TestMatchesOfOneScriptShareItsManyOrigins(t *testing.T) {
+	set := New(32)
+	for _, descriptor := range []string{"a", "b"} {
+		set.SetWindow(descriptor, &Window{Descriptor: descriptor, Scripts: []Derived{{Hash: hashOf(1)}}})
+	}
+	tx, lists := &record.Tx{Outputs: slices.Repeat([]record.Coin{{ScriptHash: hashOf(1)}}, 10)}, members[*Origin]{}
+	set.Match([]*record.Tx{tx, tx}, AmountsTold, func(m Match) { lists.add(&m.(ScriptMatch).Origins[1]) })
+	if len(lists) != 1 {
+		t.Errorf("the matches hold %d lists", len(lists))
+	}
+}
