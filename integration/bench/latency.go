@@ -54,6 +54,10 @@ func (t *trial) lastMatch(b *block) contender {
 	paid := t.payments(b, t.capped(usualPaid))
 
 	busy, wallets := t.startRegion(1, fixture...), make([]*wsClient, t.scaled(5000))
+	for range t.capped(ringBlocks) {
+		t.feed(busy, b)
+	}
+	busy.gateway.AwaitMetric(t, `satcast_log_height{role="gateway"}`, float64(busy.height))
 	for i := range wallets {
 		scripts := madeUp(i, walletScripts)
 		if i < len(paid) {

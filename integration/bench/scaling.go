@@ -28,6 +28,9 @@ func blockCPU(t *trial) float64 {
 func (t *trial) matchingCPU(b *block, n int) func() float64 {
 	blocks := t.capped(10) // in each round, so that it has its share of garbage collection
 	w := t.watch(t.startRegion(1, fixture...), n, t.payments(b, t.capped(usualPaid)))
+	for range t.capped(ringBlocks) {
+		t.confirm(w, b)
+	}
 	t.profileRegion(w.region)
 	return func() float64 {
 		return t.cpuOver(func() {

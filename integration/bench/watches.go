@@ -19,6 +19,8 @@ const (
 	exchanges = 20
 	// addSize is how many scripts go in one AddScripts.
 	addSize = 10_000
+	// ringBlocks fill a gateway's store of recent records. Until then each block takes memory that the process has never had.
+	ringBlocks = 50
 	// usualPaid is how many of the watched scripts a block pays.
 	usualPaid = 500
 )

@@ -12,14 +12,16 @@ const (
 	crowdedGCPercent = 50
 	// The room for garbage is never cut to less than minRoom, nor to less than one part in maxRoomDivisor.
 	minRoom, maxRoomDivisor = 64 << 20, 10
-	garbagePoll             = 100 * time.Millisecond
+	// scannedFactor keeps the usual room for a heap of which a quarter has pointers. Collections delay events.
+	scannedFactor = 4
+	garbagePoll   = 100 * time.Millisecond
 )
 
 // gcPercent returns the GOGC for a heap. A collection's cost is in following pointers, and watches have none. So
-// only the part of the heap that has some gets the usual room for garbage.
+// the room for garbage goes by the part of the heap that has some.
 func gcPercent(usual int, live, scanned uint64, crowded bool) int {
 	percent := usual
-	if room := max(scanned, live/maxRoomDivisor, minRoom); usual > 0 && room < live {
+	if room := max(scannedFactor*scanned, live/maxRoomDivisor, minRoom); usual > 0 && room < live {
 		percent = max(1, int(uint64(usual)*room/live))
 	}
 	if crowded {

@@ -52,9 +52,9 @@ func TestOnlyWhatHasPointersGetsTheUsualRoomForGarbage(t *testing.T) {
 		{100, 60 * mb, mb, false, 100},
 		{100, 256 * mb, mb, false, 25},
 		{100, 4000 * mb, mb, false, 10},
-		{100, 4000 * mb, 3000 * mb, false, 75},
-		{100, 4000 * mb, 3000 * mb, true, 50},
-		{100, 4000 * mb, 5000 * mb, false, 100},
+		{100, 4000 * mb, 750 * mb, false, 75},
+		{100, 4000 * mb, 750 * mb, true, 50},
+		{100, 4000 * mb, 1000 * mb, false, 100},
 		{400, 4000 * mb, mb, false, 40},
 		{-1, 4000 * mb, mb, true, -1}, // GOGC=off
 	} {

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/btcsuite/btcd/chainhash/v2"
 	"github.com/btcsuite/btcd/wire/v2"
@@ -105,16 +107,19 @@ func TestRecordRoundTripsInAnyPieces(t *testing.T) {
 	})
 }
 
-func TestADecodedTransactionDoesNotKeepItsRecord(t *testing.T) {
-	want := payment()
-	data := marshal(t, want)
-	got, err := Decode(data)
+func TestARecordAndItsDecodedTransactionDoNotKeepEachOther(t *testing.T) {
+	data := marshal(t, payment())
+	r, err := Decode(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	Decoded(got.Txs)
-	if clear(data); !sameRecord(got, want) {
-		t.Errorf("the transaction changed with the record's bytes, to %+v", got.Txs[0].Tx())
+	dropped := weak.Make(r.Txs[0].Tx())
+	if runtime.GC(); dropped.Value() != nil {
+		t.Error("the record keeps a transaction that nobody uses")
+	}
+	kept := r.Txs[0].Tx()
+	if clear(data); r.Txs[0].Tx() != kept || !bytes.Equal(kept.Raw, payment().Txs[0].Tx().Raw) {
+		t.Errorf("a transaction in use was decoded again, or changed with the record's bytes, to %+v", kept)
 	}
 }
 

@@ -25,11 +25,11 @@ func HeapSize(txs []Tx) (size int) {
 	return size
 }
 
-// HeapSize estimates the memory that the record's transactions take, once all have been decoded.
+// HeapSize estimates the memory that the record's transactions take, while all are decoded.
 func (r *Record) HeapSize() (size int) {
 	for i := range r.Txs {
-		if tx := &r.Txs[i]; tx.encoded == nil {
-			size += tx.Tx().HeapSize()
+		if tx := &r.Txs[i]; tx.whole != nil {
+			size += tx.whole.HeapSize()
 		} else {
 			size += 2*len(tx.encoded) + txBytes + coinBytes*tx.coins
 		}

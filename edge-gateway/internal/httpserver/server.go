@@ -112,10 +112,9 @@ func preflight(w http.ResponseWriter, _ *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// admitted is an open stream, and the cursor at its place.
+// admitted is an open stream.
 type admitted struct {
 	*stream.Stream
-	head    *eventsv1.Cursor
 	unclaim func()
 	open    *sync.WaitGroup
 }
@@ -126,11 +125,11 @@ func (a *admitted) release() {
 	a.open.Done()
 }
 
-// admit opens a stream, which the caller must release, or answers the request and returns nil.
-func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport stream.Transport, req stream.Request) *admitted {
+// admit returns a stream, which the caller must release, and the cursor at its place. Or it answers the request, and returns nil.
+func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Request, transport stream.Transport, req stream.Request) (_ *admitted, head *eventsv1.Cursor) {
 	if err := s.countStream(); err != nil {
 		refuse(w, err)
-		return nil
+		return nil, nil
 	}
 	query := r.URL.Query()
 	token := cmp.Or(stream.Bearer(r.Header.Get("Authorization")), protocolToken(r.Header), query.Get("access_token"))
@@ -138,19 +137,19 @@ func (s *server) admit(ctx context.Context, w http.ResponseWriter, r *http.Reque
 	if err != nil {
 		s.open.Done()
 		refuse(w, err)
-		return nil
+		return nil, nil
 	}
 	a := &admitted{Stream: sub, unclaim: limit.Claim(limit.LocalAddr(r)), open: &s.open}
 	req.Conn = limit.LocalAddr(r)
-	if a.head, err = sub.Open(req); err != nil {
+	if head, err = sub.Open(req); err != nil {
 		a.release()
 		refuse(w, err)
-		return nil
+		return nil, nil
 	}
 	w.Header().Set("Satd-Version", version.Satd)
 	w.Header().Set("Satd-Events-Schema", fmt.Sprint(version.Schema))
 	w.Header().Set("Satcast-Version", version.Satcast)
-	return a
+	return a, head
 }
 
 func (s *server) countStream() error {

@@ -35,7 +35,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	sub := s.admit(r.Context(), w, r, stream.SSE, req)
+	sub, head := s.admit(r.Context(), w, r, stream.SSE, req)
 	if sub == nil {
 		return
 	}
@@ -52,7 +52,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	sink.writes = sub.Writes()
 	var greeting []byte
 	if req.From == nil { // so that a browser that is cut off before the first block can resume
-		greeting = append(appendID(nil, sub.head), '\n')
+		greeting = append(appendID(nil, head), '\n')
 	}
 	if sink.write(greeting, false) != nil {
 		return

@@ -42,7 +42,7 @@ func (s *server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req.MaxEntries, req.MaxBacklog = s.cfg.MaxEntries, maxBacklog
-	sub := s.admit(context.Background(), w, r, stream.WebSocket, req)
+	sub, _ := s.admit(context.Background(), w, r, stream.WebSocket, req)
 	if sub == nil {
 		return
 	}
