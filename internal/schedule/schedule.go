@@ -24,6 +24,9 @@ import (
 const (
 	// quantum is how long a job or a turn goes on before it lets others go first.
 	quantum = time.Millisecond
+	// chain is how long a goroutine goes on to further jobs. The bus reader may be waiting for its processor, and an
+	// event passes through several such goroutines.
+	chain = quantum / 10
 	// maxJobCharge bounds what one quantum of a job counts for, since it may have been blocked.
 	maxJobCharge = 10 * quantum
 )
@@ -122,7 +125,7 @@ func (c *Client) Go(job func()) {
 
 func (c *Client) grant() { go c.scheduler.work(c, c.job) }
 
-// work runs a job, and then those that are next in line, for up to a quantum in all. Most jobs are one small write,
+// work runs a job, and then those that are next in line, until chain has passed. Most jobs are one small write,
 // and a goroutine for each would add a tenth to that.
 func (s *Scheduler) work(c *Client, job func()) {
 	c.startJob()
@@ -135,7 +138,7 @@ func (s *Scheduler) nextJob(began time.Time) func() {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.jobs.waiters == 0 || now.Sub(began) >= quantum {
+	if s.jobs.waiters == 0 || now.Sub(began) >= chain {
 		return nil
 	}
 	w := s.jobs.first()
