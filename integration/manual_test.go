@@ -109,7 +109,7 @@ func TestManualNamesRealOptions(t *testing.T) {
 	t.Parallel()
 	known := map[string]bool{
 		"--no-hooks": true, "--wait": true, "--experimental-websocket": true, // Helm's and Node's
-		"--only": true, "--rounds": true, "--scale": true, "--profiles": true, // the benchmark's
+		"--only": true, "--rounds": true, "--scale": true, "--profiles": true, "--chart": true, // the benchmark's
 	}
 	for _, command := range []string{"run", "relay", "gateway", "watch", "history", "tail", "token new", "ledger create", "ledger import", "ledger show", "ledger follow", "admin streams"} {
 		help, err := askForHelp(strings.Fields(command)...)
