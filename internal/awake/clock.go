@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -57,16 +59,10 @@ func (c *Clock) Tick() {
 
 // Run ticks until ctx ends, which makes this a clock of the time that the process has been running.
 func (c *Clock) Run(ctx context.Context) {
-	ticker := time.NewTicker(TickInterval)
-	defer ticker.Stop()
-	for {
-		c.Tick()
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	c.Tick()
+	wake.Every(ctx, TickInterval, func() {
 		// A timer wakes its goroutine ahead of all others. One that reads the network has to queue.
 		runtime.Gosched()
-	}
+		c.Tick()
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/satcast/satcast/internal/chain"
 	"github.com/satcast/satcast/internal/checkup"
 	"github.com/satcast/satcast/internal/listen"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const checkSubject = "bus"
@@ -110,7 +111,7 @@ func visitAsLeaf(ctx context.Context, server *url.URL, p *proof, caFile string) 
 	ctx, done := context.WithCancel(ctx)
 	defer done()
 	s.err = link.ready()
-	every(ctx, uplinkPoll, func() {
+	wake.Every(ctx, uplinkPoll, func() {
 		if s.err = link.ready(); s.err == nil {
 			s.askHead(ctx, link.conn)
 		}

@@ -83,7 +83,7 @@ func (c *chooser) survey(ctx context.Context, i int, answered chan<- struct{}) {
 		wake.Up(answered)
 	}
 	ask()
-	every(ctx, surveyInterval, ask)
+	wake.Every(ctx, surveyInterval, ask)
 }
 
 // watch is what decide remembers between its calls.

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
-
 	"github.com/satcast/satcast/internal/awake"
+	"github.com/satcast/satcast/internal/wake"
+	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
 const (
@@ -107,7 +107,7 @@ func (l *Listener[M]) RunLeases(ctx context.Context, handle func(M, awake.Time),
 	defer sender.Wait()
 	sender.Go(func() {
 		// One that cannot be sent holds the clock back, as it should.
-		every(ctx, awake.TickInterval, func() { _ = l.conn.nats.Publish(echoes.Subject, nil) })
+		wake.Every(ctx, awake.TickInterval, func() { _ = l.conn.nats.Publish(echoes.Subject, nil) })
 	})
 	var clock awake.Clock
 	drain(ctx, l.msgs, func(msg *nats.Msg) {

@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // uplinkPoll is shorter than reconnectWait, so no break goes unseen.
@@ -87,7 +89,7 @@ func (u *uplink) ready() error {
 func (u *uplink) watch(ctx context.Context, lost func()) {
 	clock := &u.conn.clock
 	linked, last, heard := false, linkSigns{}, clock.Now()
-	every(ctx, uplinkPoll, func() {
+	wake.Every(ctx, uplinkPoll, func() {
 		if signs := u.signs(); signs != last {
 			last, heard = signs, clock.Now()
 		} else if linked && clock.Since(heard) > deadLink {

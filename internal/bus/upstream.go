@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/satcast/satcast/internal/wake"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
@@ -120,7 +121,7 @@ func (u *Upstream) Run(ctx context.Context, copied func(bytes int)) error {
 func (u *Upstream) awaitLinks(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leafTimeout)
 	defer cancel()
-	every(ctx, uplinkPoll, func() {
+	wake.Every(ctx, uplinkPoll, func() {
 		if !slices.ContainsFunc(u.links, func(l *uplink) bool { return l.ready() != nil }) {
 			cancel()
 		}

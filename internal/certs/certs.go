@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/internal/reload"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // checkEvery is how often Run looks at the files.
@@ -100,16 +101,8 @@ func (s *Store) Reload() { s.poller.Reload() }
 
 // Run reloads the files whenever they change, and returns nil when ctx ends.
 func (s *Store) Run(ctx context.Context) error {
-	ticker := time.NewTicker(checkEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			s.poller.Poll()
-		}
-	}
+	wake.Every(ctx, checkEvery, func() { s.poller.Poll() })
+	return nil
 }
 
 func (s *Store) reload(read []reload.File) {

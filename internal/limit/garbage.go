@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -14,7 +16,7 @@ const (
 	minRoom, maxRoomDivisor = 64 << 20, 10
 	// scannedFactor keeps the usual room for a heap of which a quarter has pointers. Collections delay events.
 	scannedFactor = 4
-	garbagePoll   = 100 * time.Millisecond
+	garbagePoll   = 125 * time.Millisecond
 )
 
 // gcPercent returns the GOGC for a heap. A collection's cost is in following pointers, and watches have none. So
@@ -44,15 +46,8 @@ func (b *Budget) BoundGarbage(ctx context.Context) {
 		}
 	}
 	defer set(usual)
-	ticker := time.NewTicker(garbagePoll)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	wake.Every(ctx, garbagePoll, func() {
 		metrics.Read(heap)
 		set(gcPercent(usual, heap[1].Value.Uint64(), heap[2].Value.Uint64(), 2*b.Used() > b.size))
-	}
+	})
 }

@@ -1,4 +1,4 @@
-// Package wake lets one goroutine tell another that there is work, without waiting for it.
+// Package wake starts a goroutine's work: when another says that there is some, or by the clock.
 package wake
 
 // Up signals a channel that has room for one. Several calls may wake its reader only once.

@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // healthInterval is how soon a client that watches the health service hears of a change.
@@ -41,15 +43,6 @@ func (h *healthServer) refresh() {
 }
 
 func (h *healthServer) run(ctx context.Context) {
-	ticker := time.NewTicker(healthInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			h.refresh()
-		case <-ctx.Done():
-			h.Shutdown()
-			return
-		}
-	}
+	wake.Every(ctx, healthInterval, h.refresh)
+	h.Shutdown()
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/satcast/satcast/internal/wake"
 )
 
 const (
@@ -81,20 +83,16 @@ func New(cfg Config) (*Counter, error) {
 // Run renews the lease, and reconnects to Redis when needed, until ctx ends. Then it gives up the
 // lease, which frees this gateway's units at once, and the Counter goes on in memory.
 func (c *Counter) Run(ctx context.Context) {
-	ticker := time.NewTicker(renewEvery)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
+	upkeep := func() {
 		c.mu.Lock()
 		c.buckets.rotate(time.Now())
 		c.mu.Unlock()
-		if c.store != nil {
+		if c.store != nil && ctx.Err() == nil {
 			c.renew(ctx)
 		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
 	}
+	upkeep()
+	wake.Every(ctx, renewEvery, upkeep)
 	if c.store != nil {
 		c.leave(ctx)
 	}

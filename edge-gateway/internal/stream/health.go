@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/satcast/satcast/internal/record"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // watchdogInterval is how often the engine checks that the log and the shards are still heard.
@@ -64,16 +65,9 @@ func (e *Engine) tooLong(silence time.Duration) bool {
 // watchdog ends the streams that have stood still for the silence limit. satd's SDKs do not notice
 // silence, and would wait here while another gateway could serve them.
 func (e *Engine) watchdog(ctx context.Context) {
-	ticker := time.NewTicker(watchdogInterval)
-	defer ticker.Stop()
 	clock := e.cfg.Bus.Clock()
 	hadShards := clock.Now()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	wake.Every(ctx, watchdogInterval, func() {
 		for _, s := range e.streams.list(nil) {
 			s.slack.Settle()
 			s.chargeStalls()
@@ -86,7 +80,7 @@ func (e *Engine) watchdog(ctx context.Context) {
 		} else if e.tooLong(clock.Since(hadShards)) {
 			e.endStalled(errNoShard, func(s *Stream) bool { return s.entries.Load() > 0 })
 		}
-	}
+	})
 }
 
 func (e *Engine) endStalled(cause error, stalled func(*Stream) bool) {

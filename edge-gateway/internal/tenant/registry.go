@@ -19,6 +19,7 @@ import (
 	"github.com/satcast/satcast/edge-gateway/internal/quota"
 	"github.com/satcast/satcast/internal/reload"
 	"github.com/satcast/satcast/internal/token"
+	"github.com/satcast/satcast/internal/wake"
 )
 
 // checkEvery is how often the token file is looked at and sessions are checked for expiry.
@@ -105,17 +106,11 @@ func (r *Registry) Run(ctx context.Context) error {
 		return nil
 	}
 
-	ticker := time.NewTicker(checkEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			r.poller.Poll()
-			r.endExpired()
-		}
-	}
+	wake.Every(ctx, checkEvery, func() {
+		r.poller.Poll()
+		r.endExpired()
+	})
+	return nil
 }
 
 // Admit authenticates a token, checks that it may subscribe, and spends one rate token. Only then does
