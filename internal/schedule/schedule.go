@@ -26,7 +26,7 @@ const (
 	quantum = time.Millisecond
 	// chain is how long a goroutine goes on to further jobs. The bus reader may be waiting for its processor, and an
 	// event passes through several such goroutines.
-	chain = quantum / 10
+	chain = quantum / 4
 	// maxJobCharge bounds what one quantum of a job counts for, since it may have been blocked.
 	maxJobCharge = 10 * quantum
 )

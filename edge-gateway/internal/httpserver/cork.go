@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"sync"
+
+	"github.com/satcast/satcast/edge-gateway/internal/idle"
 )
 
 // tlsRecordBytes is the most that TLS puts in a record. It makes a system call for each.
@@ -64,7 +66,12 @@ func (c *corkConn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.held == nil {
-		return c.Conn.Write(p)
+		sent := sendNow(idle.Innermost(c.Conn), p)
+		if sent == len(p) {
+			return sent, nil
+		}
+		n, err := c.Conn.Write(p[sent:])
+		return sent + n, err
 	}
 	*c.held = append(*c.held, p...)
 	return len(p), nil

@@ -128,11 +128,17 @@ func (s *socket) control(op ws.OpCode, payload []byte) error {
 func (s *socket) write(b []byte, shared bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.deadlineSet) > deadlineStep && !s.closing {
+	if s.closing {
+		return net.ErrClosed
+	}
+	if b = b[sendNow(s.out, b):]; len(b) == 0 {
+		return nil
+	}
+	if time.Since(s.deadlineSet) > deadlineStep {
 		s.deadlineSet = time.Now()
 		_ = s.conn.SetWriteDeadline(s.deadlineSet.Add(writeTimeout)) // as above
 	}
-	if shared && !s.closing {
+	if shared {
 		b = b[s.spool.send(s.out, b):]
 	}
 	return s.writeLocked(b)
