@@ -44,6 +44,16 @@ type Head struct {
 // Newest returns the end of the last record that had an event of these categories, or 0.
 func (h *Head) Newest(c event.Categories) record.Seq { return h.newest.latest(c) }
 
+// Since returns the categories of the records that end after a seq.
+func (h *Head) Since(seq record.Seq) (c event.Categories) {
+	for i, newest := range h.newest {
+		if newest > seq {
+			c |= 1 << i
+		}
+	}
+	return c
+}
+
 // Config sizes a ring. The newest record is kept whatever its size.
 type Config struct {
 	// Events is how far a reader may fall behind, not counting the newest record.

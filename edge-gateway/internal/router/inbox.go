@@ -46,6 +46,8 @@ func (in *inbox) dropFirst() {
 
 func (in *inbox) lose(through record.Seq) { in.lostThrough = max(in.lostThrough, through) }
 
+func (in *inbox) hasNews(after record.Seq) bool { return len(in.records) > 0 || in.lostThrough > after }
+
 func (in *inbox) takeLoss() (through record.Seq) {
 	through, in.lostThrough = in.lostThrough, 0
 	return through

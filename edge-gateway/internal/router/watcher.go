@@ -14,6 +14,7 @@ import (
 type Watcher struct {
 	router *Router
 	id     uint64
+	stir   func()
 
 	// keysMu is held while the keys change or are listed, which can take long.
 	keysMu sync.Mutex
@@ -38,12 +39,14 @@ type use struct {
 
 // Watch returns a watcher. The router keeps no copy of the keys: it lists them when partitions
 // move, so they must start empty and change only inside Edit.
-func (r *Router) Watch(keys iter.Seq[record.Fingerprint]) *Watcher {
+//
+// stir is called when the watcher gets a hit or a loss, and before Progress. It must not block.
+func (r *Router) Watch(keys iter.Seq[record.Fingerprint], stir func()) *Watcher {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastID++
 	routes := r.routes.Load()
-	w := &Watcher{router: r, id: r.lastID, keys: keys, routes: routes, era: routes.start.Era}
+	w := &Watcher{router: r, id: r.lastID, stir: stir, keys: keys, routes: routes, era: routes.start.Era}
 	r.watchers[w.id] = w
 	return w
 }
@@ -196,17 +199,26 @@ func (w *Watcher) Next(at record.Offset) Stop {
 func (w *Watcher) Due(at record.Offset, eager bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return at.Era == w.era && (eager || len(w.inbox.records) > 0 || w.inbox.lostThrough > at.Seq) && w.answered() > at.Seq
+	return at.Era == w.era && (eager || w.inbox.hasNews(at.Seq)) && w.answered() > at.Seq
+}
+
+// HasNews reports whether there is a hit or a loss to go on for, now or once the shards have answered.
+func (w *Watcher) HasNews(at record.Offset) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.inbox.hasNews(at.Seq)
 }
 
 func (w *Watcher) hit(seq record.Seq, txs []uint32) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.inbox.add(seq, txs)
+	w.stir()
 }
 
 func (w *Watcher) lose(through record.Seq) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.inbox.lose(through)
+	w.stir()
 }

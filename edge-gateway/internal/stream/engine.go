@@ -116,7 +116,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	g.Go(func() error { e.view.Run(ctx, ringFeed{e}); return nil })
 	g.Go(func() error { e.watchdog(ctx); return nil })
 	g.Go(func() error { e.caps.memory.BoundGarbage(ctx); return nil })
-	e.streams.dispatch(ctx)
+	e.streams.dispatch(ctx, e.ring)
 	e.Drain(ctx, 0, 0)
 	return g.Wait()
 }

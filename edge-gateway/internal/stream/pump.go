@@ -3,8 +3,6 @@ package stream
 import (
 	"time"
 
-	"github.com/satcast/satcast/edge-gateway/internal/event"
-	"github.com/satcast/satcast/edge-gateway/internal/router"
 	"github.com/satcast/satcast/internal/record"
 )
 
@@ -20,7 +18,8 @@ func (s *Stream) wake() {
 }
 
 func (s *Stream) wakeLocked() {
-	if s.out.sink != nil && !s.pumping && s.stirredLocked() && s.dueLocked() && !s.life.ended() {
+	if s.out.sink != nil && !s.pumping && !s.life.ended() && !s.restLocked() && s.dueLocked() {
+		s.heeds.Store(0) // the pump looks again when it ends
 		s.pumping, s.arrears = true, arrears{s.engine.ring.Head().Offset(), time.Now()}
 		s.workers.Add(1)
 		s.life.client.Go(s.pump)
@@ -44,7 +43,7 @@ func (s *Stream) pump() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pumping, s.arrears, s.rest = false, arrears{}, s.resting()
+	s.pumping, s.arrears = false, arrears{}
 	s.wakeLocked()
 }
 
@@ -54,29 +53,21 @@ func (s *Stream) fail(cause error) {
 	s.End(cause)
 }
 
-// rest is what a stream without a pump waits for. The dispatcher asks every stream after every record, and this spares
-// it reading their trackers and sets, which would not be in the processor's cache.
-type rest struct {
-	// settled says that only a control, a new era, a record of interest or a hit can make work.
-	settled  bool
-	interest event.Categories
-	watcher  *router.Watcher // nil without watches
-}
-
-func (s *Stream) resting() rest {
-	r := rest{settled: s.cursors.waiting == nil, interest: s.interest()}
-	if w := s.watches; w != nil {
-		r.settled, r.watcher = r.settled && w.rescan == nil && w.tracker.Settled(), w.watcher
+// restLocked tells the dispatcher what the stream waits for. It reports whether that is only for something new: a
+// control, an era, a record of interest or a hit. If so, no step is due.
+func (s *Stream) restLocked() (rests bool) {
+	interest := s.interest()
+	s.heeds.Store(uint64(interest)) // first, so that whatever comes from now on is seen either below or by the dispatcher
+	head, w := s.engine.ring.Head(), s.watches
+	rests = head.Era == s.read.Era && head.Newest(interest) <= s.read.Seq && s.controls.first() == nil && s.cursors.waiting == nil &&
+		(w == nil || w.rescan == nil && w.tracker.Settled() && !w.watcher.HasNews(s.read))
+	if !rests {
+		s.heedEveryPoke()
 	}
-	return r
+	return rests
 }
 
-// stirredLocked is false only if dueLocked is.
-func (s *Stream) stirredLocked() bool {
-	r, head := &s.rest, s.engine.ring.Head()
-	return !r.settled || s.controls.first() != nil || head.Era != s.read.Era || head.Newest(r.interest) > s.read.Seq ||
-		r.watcher != nil && r.watcher.Due(s.read, false)
-}
+func (s *Stream) heedEveryPoke() { s.heeds.Store(anyPoke) }
 
 func (s *Stream) busy() bool {
 	s.mu.Lock()

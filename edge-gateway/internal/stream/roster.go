@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/satcast/satcast/edge-gateway/internal/ring"
+	"github.com/satcast/satcast/internal/record"
 	"github.com/satcast/satcast/internal/wake"
 )
 
@@ -26,21 +28,32 @@ func newRoster() *roster {
 // poke says that any stream may have work.
 func (r *roster) poke() { wake.Up(r.changed) }
 
-// dispatch looks at every stream after each poke, until ctx ends. Pokes that come meanwhile share the
+// anyPoke is news in every round, beside the categories of the records that have come.
+const anyPoke = 1 << 32
+
+// dispatch looks at the streams after each poke, until ctx ends. Pokes that come meanwhile share the
 // next round, so a busy gateway sends larger batches instead of falling behind.
-func (r *roster) dispatch(ctx context.Context) {
+//
+// Most streams have no part in most records, and are not in the processor's cache. So only one word of those is read.
+func (r *roster) dispatch(ctx context.Context, log *ring.Ring) {
 	var streams []*Stream
+	var seen record.Offset
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-r.changed:
 		}
+		head := log.Head()
+		news := anyPoke | uint64(head.Since(seen.Seq))
 		streams = r.list(streams)
 		for _, s := range streams {
-			s.wake()
+			if s.heeds.Load()&news != 0 || head.Era != seen.Era {
+				s.wake()
+			}
 		}
 		clear(streams)
+		seen = head.Offset()
 	}
 }
 

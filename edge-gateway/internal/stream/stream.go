@@ -42,6 +42,8 @@ type Request struct {
 // Its work is done by a pump: a job of the scheduler's that runs only while there is some, so that
 // an idle stream has no goroutine.
 type Stream struct {
+	// heeds says which news the dispatcher must look at the stream for: event categories, or anyPoke.
+	heeds     atomic.Uint64
 	engine    *Engine
 	slot      int // in the roster, under its lock
 	transport Transport
@@ -56,7 +58,6 @@ type Stream struct {
 
 	mu       sync.Mutex
 	pumping  bool
-	rest     rest // as the last pump left it
 	controls queue
 	arrears  arrears // of the pump, while there is one
 

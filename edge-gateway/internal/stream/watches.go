@@ -41,7 +41,7 @@ func (s *Stream) watching() *watches {
 		Cap:     control.Cap{Entries: s.maxEntries, Soft: s.transport == WebSocket, Reached: e.caps.watchesReached[s.transport]},
 		Session: s.life.session, Memory: s.life.memory, Register: s.register, CutSearch: s.cutSearch,
 	})
-	w.watcher = e.router.Watch(w.editor.Set().Keys())
+	w.watcher = e.router.Watch(w.editor.Set().Keys(), s.heedEveryPoke)
 	w.tracker = tracker.New(tracker.Ports{
 		Watches: trackedWatches{w.editor, &s.firehose},
 		Past:    &lookback.Past{Source: e.past, Options: s.out.options, WhileBusy: s.firehose.whileBusy, Log: e.cfg.Log},
