@@ -87,10 +87,11 @@ func (b *batch) addStep(step source.Step) {
 	}
 }
 
-// fill completes the records. It is most of their cost, and is done while the journal waits for the disk.
-func (b *batch) fill() {
+// fill completes the records, with one of a block's two ways to fill them. That is most of their cost, and is done
+// while the journal waits for the disk.
+func (b *batch) fill(with func(*source.Block, []record.Tx)) {
 	for i, block := range b.blocks {
-		block.FillRecords(b.blanks[i])
+		with(block, b.blanks[i])
 	}
 }
 

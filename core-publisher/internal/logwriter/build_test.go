@@ -47,7 +47,8 @@ func build(step source.Step) (*record.Record, []record.JournalEntry) {
 	b := batch{end: record.Point{Position: record.Position{Instance: 7, Seq: 10}}}
 	b.addStep(nil)
 	b.addStep(step)
-	b.fill()
+	b.fill((*source.Block).FillKeys)
+	b.fill((*source.Block).FillRaw)
 	return b.records[0], b.reorgs
 }
 

@@ -318,7 +318,8 @@ func (r *run) publish(ctx context.Context, b *batch) error {
 	var err error
 	if len(b.blocks)+len(b.reorgs) > 0 {
 		var filling sync.WaitGroup
-		filling.Go(b.fill)
+		filling.Go(func() { b.fill((*source.Block).FillKeys) })
+		filling.Go(func() { b.fill((*source.Block).FillRaw) })
 		err = r.cfg.Journal.Commit(b.end, b.reorgs, b.blocks...)
 		filling.Wait()
 	} else if len(b.records) > 0 {

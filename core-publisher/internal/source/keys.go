@@ -11,35 +11,49 @@ import (
 )
 
 // Keys returns the transaction as the log holds it, without its raw bytes.
-func (t *Tx) Keys() record.Tx { return newArena(t).keys(t) }
+func (t *Tx) Keys() (tx record.Tx) {
+	newArena(t).fillKeys(&tx, t)
+	return tx
+}
 
 // Record returns the whole transaction as the log holds it.
-func (t *Tx) Record() record.Tx { return records(make([]record.Tx, 1), t)[0] }
+func (t *Tx) Record() record.Tx {
+	out := []record.Tx{t.Keys()}
+	fillRaw(out, t)
+	return out[0]
+}
 
 // Records returns the block's transactions as the log holds them. Each keeps the others' memory alive.
-func (b *Block) Records() []record.Tx { return b.FillRecords(make([]record.Tx, len(b.Txs))) }
-
-// FillRecords is Records into a list of the right length.
-func (b *Block) FillRecords(out []record.Tx) []record.Tx {
-	for i := range records(out, b.Txs...) {
-		out[i].BlockTime = uint32(b.Header.Timestamp.Unix())
-	}
+func (b *Block) Records() []record.Tx {
+	out := make([]record.Tx, len(b.Txs))
+	b.FillKeys(out)
+	b.FillRaw(out)
 	return out
 }
 
-func records(out []record.Tx, txs ...*Tx) []record.Tx {
+// FillKeys sets all but Raw, in a list as long as the block's.
+func (b *Block) FillKeys(out []record.Tx) {
+	a := newArena(b.Txs...)
+	for i, tx := range b.Txs {
+		a.fillKeys(&out[i], tx)
+		out[i].BlockTime = uint32(b.Header.Timestamp.Unix())
+	}
+}
+
+// FillRaw sets the rest, and may run beside FillKeys.
+func (b *Block) FillRaw(out []record.Tx) { fillRaw(out, b.Txs...) }
+
+func fillRaw(out []record.Tx, txs ...*Tx) {
 	size := 0
 	for _, tx := range txs {
 		size += tx.Msg.SerializeSize()
 	}
-	a, raw := newArena(txs...), bytes.NewBuffer(make([]byte, 0, size))
+	raw := bytes.NewBuffer(make([]byte, 0, size))
 	for i, tx := range txs {
 		start := raw.Len()
 		_ = tx.Msg.Serialize(raw) // a buffer takes every write
-		out[i] = a.keys(tx)
 		out[i].Raw = slices.Clip(raw.Bytes()[start:])
 	}
-	return out
 }
 
 // arena spares a block's transactions from being allocated one by one.
@@ -56,9 +70,10 @@ func newArena(txs ...*Tx) *arena {
 	return &arena{make([]wire.OutPoint, inputs), make([]record.Coin, inputs+outputs)}
 }
 
-func (a *arena) keys(t *Tx) record.Tx {
+func (a *arena) fillKeys(tx *record.Tx, t *Tx) {
 	inputs := len(t.Prevouts)
-	tx := record.Tx{ID: t.ID, Outpoints: carve(&a.outpoints, inputs), Prevouts: carve(&a.coins, inputs), Outputs: carve(&a.coins, len(t.Msg.TxOut))}
+	tx.ID, tx.Outpoints = t.ID, carve(&a.outpoints, inputs)
+	tx.Prevouts, tx.Outputs = carve(&a.coins, inputs), carve(&a.coins, len(t.Msg.TxOut))
 	for i := range t.Prevouts {
 		tx.Outpoints[i] = t.Msg.TxIn[i].PreviousOutPoint
 		tx.Prevouts[i] = coin(&t.Prevouts[i])
@@ -66,7 +81,6 @@ func (a *arena) keys(t *Tx) record.Tx {
 	for i, out := range t.Msg.TxOut {
 		tx.Outputs[i] = coin(out)
 	}
-	return tx
 }
 
 func carve[T any](from *[]T, n int) (part []T) {
