@@ -176,10 +176,10 @@ func (m *Matcher) apply(l *link, changes []*clusterv1.KeyChange) {
 	}
 }
 
-// Flush tells each gateway what is new since the last Flush.
+// Flush tells each gateway what is new since the last Flush. One that has no keys here waits for no record.
 func (m *Matcher) Flush() {
 	for _, l := range m.links {
-		if l.reportDue || l.sent.through != m.window.end {
+		if l.reportDue || l.sent.through != m.window.end && len(l.watchers) > 0 {
 			l.reportDue, l.sent.applied, l.sent.through = false, l.applied, m.window.end
 			m.report(l)
 		}

@@ -72,6 +72,18 @@ func TestRegistrationsApplyOnceAndInOrder(t *testing.T) {
 	r.want("g", "applied 2 through 4")
 }
 
+func TestAGatewayWithoutKeysIsNotToldOfEachRecord(t *testing.T) {
+	r := newRig(t, roomy)
+	r.register("g", 1, 1)
+	r.want("g", "applied 1 through 0")
+	r.Append(r.write(5).Keys())
+	r.want("g", "")
+	r.register("g", 1, 2, add(1, 0, 5))
+	r.want("g", "applied 2 through 2 1@2[0]")
+	r.Append(r.write(6).Keys())
+	r.want("g", "applied 2 through 4")
+}
+
 func TestSharedFingerprintOutlivesOneRemoval(t *testing.T) {
 	r := newRig(t, roomy)
 	r.register("g", 1, 1, add(1, 0, 5, 5), remove(1, 5), remove(1, 6))

@@ -146,7 +146,7 @@ func TestProgressNeverPassesAMissedHit(t *testing.T) {
 		}
 		flush(t)
 		for _, g := range gateways {
-			if g.last.GetApplied() != uint64(len(g.sent)) || g.last.GetThroughSeq() != uint64(r.end()) {
+			if g.last.GetApplied() != uint64(len(g.sent)) || len(g.watches) > 0 && g.last.GetThroughSeq() != uint64(r.end()) {
 				t.Fatalf("after %d registrations and seq %d, the link stands at %v", len(g.sent), r.end(), g.last)
 			}
 		}
