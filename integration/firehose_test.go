@@ -31,7 +31,34 @@ func TestFirehose(t *testing.T) {
 	t.Run("cursors from elsewhere", s.cursorsFromElsewhere)
 	t.Run("Last-Event-ID", s.lastEventID)
 	t.Run("origins", s.origins)
+	t.Run("Connection on two lines", s.connectionOnTwoLines)
 	t.Run("health and reflection", s.healthAndReflection)
+}
+
+func TestAClientMayAskForFewerHeartbeats(t *testing.T) {
+	t.Parallel()
+	client := probe.Client{Transport: probe.Subscribe, Header: http.Header{"Satcast-Heartbeats": {"sparse"}}}
+	stream := client.Open(t, runScene(t).gateway.Endpoint, probe.Request{Categories: probe.Heartbeats})
+	stream.Heartbeat(t) // the first is not held back
+	if a, b := stream.Heartbeat(t).Stamp.Seq, stream.Heartbeat(t).Stamp.Seq; b-a < 5 {
+		t.Errorf("heartbeat %d followed %d", b, a)
+	}
+}
+
+// Some proxies add a line of their own.
+func (s scene) connectionOnTwoLines(t *testing.T) {
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+s.gateway.HTTP+"/ws", nil)
+	check(t, err)
+	req.Header = http.Header{
+		"Connection": {"keep-alive", "Upgrade"}, "Upgrade": {"websocket"},
+		"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
+	}
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	check(t, err)
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		t.Errorf("got %s", resp.Status)
+	}
 }
 
 func (s scene) categories(t *testing.T) {

@@ -46,31 +46,25 @@ func (s *Slack) Widen(bytes int64) {
 	}
 }
 
-// Settle ends the slack, and returns its memory once the kernel has sent enough. It is called now and then.
-func (s *Slack) Settle() {
+// Settle ends the slack, and returns its memory once the kernel has sent enough. It is called now and then, and last
+// before the account is closed. Closing the connection frees what is then still borrowed, and whoever leaves it open
+// must go on paying for that until AwaitSent returns.
+func (s *Slack) Settle() (borrowed int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.borrowed == 0 {
-		return
+		return 0
 	}
 	if boundUnsent(s.conn, SocketBytes); unsent(s.conn) <= SocketBytes {
 		s.account.Return(s.borrowed)
 		s.borrowed = 0
 	}
-}
-
-// End is the last Settle, before the account is closed. It returns what is still borrowed. Closing the connection
-// frees that, and whoever leaves it open must go on paying until AwaitSent returns.
-func (s *Slack) End() (borrowed int64) {
-	s.Settle()
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return s.borrowed
 }
 
-// AwaitSent comes after End, and returns once the kernel has sent the burst or the connection is closed.
+// AwaitSent returns once the kernel has sent the burst, or the connection is closed.
 func (s *Slack) AwaitSent() {
-	for s.End() > 0 {
+	for s.Settle() > 0 {
 		time.Sleep(slackPoll)
 	}
 }

@@ -66,7 +66,7 @@ func TestSlackIsPaidForUntilTheKernelHasSentIt(t *testing.T) {
 	// A burst that is never read is paid for until its connection is closed, and is then gone.
 	slack.Widen(2 * burst)
 	written = fill()
-	if borrowed := slack.End(); borrowed != 2*burst {
+	if borrowed := slack.Settle(); borrowed != 2*burst {
 		t.Fatalf("%d bytes are still borrowed", borrowed)
 	}
 	check(server.Close())

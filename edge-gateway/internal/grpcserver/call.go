@@ -39,7 +39,7 @@ func (s *server) callHandler(m *api.Method) grpc.StreamHandler {
 		}
 		answered, outcome := make(chan error, 1), make(chan error, 1)
 		s.workers.Go(func() {
-			reply := newWriter(rpc)
+			reply := newWriter(rpc, nil)
 			answered <- answer(rpc, m, call, reply)
 			reply.unsent.await(limit.Closed(client.LocalAddr))
 			call.Close(<-outcome)

@@ -44,10 +44,6 @@ func (c call) Send(e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	if !c.out.fits(message) {
-		c.sub.Writes().Begin()
-		defer c.sub.Writes().End()
-	}
 	return c.out.add(message)
 }
 
@@ -59,16 +55,10 @@ func (c call) SendRun(run *event.Run) error {
 	if err = cmp.Or(err, c.Flush()); err != nil {
 		return err
 	}
-	c.sub.Writes().Begin()
-	defer c.sub.Writes().End()
 	return c.out.put(nil, mem.SliceBuffer(framed))
 }
 
-func (c call) Flush() error {
-	c.sub.Writes().Begin()
-	defer c.sub.Writes().End()
-	return c.out.flush()
-}
+func (c call) Flush() error { return c.out.flush() }
 
 // handler admits a stream, and keeps it until it ends. The method runs beside the
 // handler, so that the stream can be ended while the method waits for the client.
@@ -84,7 +74,7 @@ func (s *server) handler(method func(call) error) grpc.StreamHandler {
 		}
 		release := limit.Claim(client.LocalAddr)
 
-		c := call{rpc, sub, newWriter(rpc)}
+		c := call{rpc, sub, newWriter(rpc, sub.Writes())}
 		var running sync.WaitGroup
 		running.Go(func() {
 			if err := method(c); err != nil {

@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
+
+	"github.com/satcast/satcast/edge-gateway/internal/stream"
 )
 
 const (
@@ -22,12 +24,14 @@ const (
 type writer struct {
 	// write is func(header []byte, data mem.BufferSlice, options *T) error, where T is internal to gRPC.
 	write  reflect.Value
+	writes *stream.Writes
 	unsent *unsent
 	batch  *[]byte // nil between flushes
 }
 
-func newWriter(rpc grpc.ServerStream) *writer {
-	return &writer{write: reflect.ValueOf(grpc.ServerTransportStreamFromContext(rpc.Context())).MethodByName("Write"), unsent: newUnsent()}
+func newWriter(rpc grpc.ServerStream, writes *stream.Writes) *writer {
+	write := reflect.ValueOf(grpc.ServerTransportStreamFromContext(rpc.Context())).MethodByName("Write")
+	return &writer{write: write, writes: writes, unsent: newUnsent()}
 }
 
 // fits reports whether add would only gather the message.
@@ -71,6 +75,8 @@ func (w *writer) flush() error {
 
 func (w *writer) put(header []byte, data mem.Buffer) error {
 	defer data.Free()
+	w.writes.Begin()
+	defer w.writes.End()
 	options := reflect.Zero(w.write.Type().In(2))
 	result := w.write.Call([]reflect.Value{reflect.ValueOf(header), reflect.ValueOf(mem.BufferSlice{data, w.unsent}), options})
 	err, _ := reflect.TypeAssert[error](result[0])

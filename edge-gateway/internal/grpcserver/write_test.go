@@ -24,7 +24,7 @@ func TestAStockClientReadsGatheredMessagesOneByOne(t *testing.T) {
 	}
 	freed := make(chan struct{})
 	desc := grpc.StreamDesc{StreamName: "All", ServerStreams: true, Handler: func(_ any, rpc grpc.ServerStream) (err error) {
-		w := newWriter(rpc)
+		w := newWriter(rpc, nil)
 		for _, value := range want {
 			message, _ := proto.Marshal(wrapperspb.Bytes(value))
 			err = errors.Join(err, w.add(message))

@@ -14,10 +14,7 @@ var gatherPool = sync.Pool{New: func() any { return new([]byte) }}
 
 // gatherer joins a stream's events into few writes. It holds a buffer only between flushes.
 type gatherer struct {
-	to interface {
-		// write is told whether other streams are given the same bytes, which then never change.
-		write(b []byte, shared bool) error
-	}
+	to     interface{ write([]byte) error }
 	writes *stream.Writes
 	buf    *[]byte
 }
@@ -37,26 +34,24 @@ func (g *gatherer) spill() error {
 	return g.Flush()
 }
 
-// sendRun writes from the run's own bytes.
-func (g *gatherer) sendRun(run *event.Run, format event.Format, frame func([]byte, *event.Event) []byte) error {
+// sendRun gives write the run's own bytes, which other streams are given too, and which never change.
+func (g *gatherer) sendRun(run *event.Run, format event.Format, frame func([]byte, *event.Event) []byte, write func([]byte) error) error {
 	framed, _ := run.Framed(format, func(b []byte, e *event.Event) ([]byte, error) { return frame(b, e), nil })
 	if err := g.Flush(); err != nil {
 		return err
 	}
-	return g.timedWrite(framed, true)
-}
-
-func (g *gatherer) timedWrite(b []byte, shared bool) error {
 	g.writes.Begin()
 	defer g.writes.End()
-	return g.to.write(b, shared)
+	return write(framed)
 }
 
 func (g *gatherer) Flush() error {
 	if g.buf == nil {
 		return nil
 	}
-	err := g.timedWrite(*g.buf, false)
+	g.writes.Begin()
+	defer g.writes.End()
+	err := g.to.write(*g.buf)
 	recycle(g.buf)
 	g.buf = nil
 	return err

@@ -14,7 +14,7 @@ const maxSendNow = 4 << 10
 // leaves the rest, and any error, to a plain write. The caller keeps other writers out until then.
 //
 // A plain write tells Go's scheduler that it may block. In a fan-out the scheduler then keeps moving processors to
-// other threads, which costs a sixth of the time.
+// other threads, which adds several percent.
 func sendNow(conn net.Conn, b []byte) (sent int) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok || len(b) == 0 || len(b) > maxSendNow {

@@ -117,15 +117,17 @@ func (s *socket) Send(e *event.Event) error {
 	return s.spill()
 }
 
-func (s *socket) SendRun(run *event.Run) error { return s.sendRun(run, event.WebSocket, appendText) }
+func (s *socket) SendRun(run *event.Run) error {
+	return s.sendRun(run, event.WebSocket, appendText, s.writeShared)
+}
 
 func appendText(b []byte, e *event.Event) []byte { return appendFrame(b, ws.OpText, e.JSON()) }
 
 func (s *socket) control(op ws.OpCode, payload []byte) error {
-	return s.write(appendFrame(nil, op, payload), false)
+	return s.write(appendFrame(nil, op, payload))
 }
 
-func (s *socket) write(b []byte, shared bool) error {
+func (s *socket) write(b []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing {
@@ -134,14 +136,26 @@ func (s *socket) write(b []byte, shared bool) error {
 	if b = b[sendNow(s.out, b):]; len(b) == 0 {
 		return nil
 	}
+	s.allowWriting()
+	return s.writeLocked(b)
+}
+
+// writeShared is for bytes that never change.
+func (s *socket) writeShared(b []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		return net.ErrClosed
+	}
+	s.allowWriting()
+	return s.writeLocked(b[s.spool.send(s.out, b):])
+}
+
+func (s *socket) allowWriting() {
 	if time.Since(s.deadlineSet) > deadlineStep {
 		s.deadlineSet = time.Now()
 		_ = s.conn.SetWriteDeadline(s.deadlineSet.Add(writeTimeout)) // as above
 	}
-	if shared {
-		b = b[s.spool.send(s.out, b):]
-	}
-	return s.writeLocked(b)
 }
 
 func (s *socket) writeClose(payload []byte) {
@@ -153,9 +167,6 @@ func (s *socket) writeClose(payload []byte) {
 }
 
 func (s *socket) writeLocked(b []byte) error {
-	if s.closing {
-		return net.ErrClosed
-	}
 	err := writeAtOnce(s.out, b)
 	if err != nil {
 		abort(s.conn) // a frame may have been cut short, so not even a close frame can follow

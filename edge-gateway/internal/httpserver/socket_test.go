@@ -32,6 +32,7 @@ type link struct {
 	end      context.CancelCauseFunc
 	messages chan string
 	released chan struct{}
+	sleeps   bool
 }
 
 func (l *link) Context() context.Context { return l.ctx }
@@ -51,14 +52,17 @@ func (l *link) receive(_ ws.OpCode, message io.Reader) error {
 	return err
 }
 
-// eachLink runs a test with and without TLS.
+// eachLink runs a test with and without TLS, and with a poller that declines, as it does on other systems than Linux.
 func eachLink(t *testing.T, pingEvery time.Duration, options websocket.DialOptions, test func(*testing.T, *link)) {
-	for _, kind := range []string{"plain", "TLS"} {
+	for _, kind := range []string{"plain", "TLS", "portable"} {
 		t.Run(kind, func(t *testing.T) {
 			poller, err := idle.Start()
 			bustest.Check(t, err)
 			defer poller.Close()
 			l := &link{messages: make(chan string, 100), released: make(chan struct{})}
+			if l.sleeps = runtime.GOOS == "linux" && kind != "portable"; !l.sleeps {
+				poller.Close()
+			}
 			l.ctx, l.end = context.WithCancelCause(t.Context())
 			l.reader = &reader{to: l, poller: poller, socket: socket{spool: &spool{}}}
 			defer l.spool.close()
@@ -89,13 +93,15 @@ func eachLink(t *testing.T, pingEvery time.Duration, options websocket.DialOptio
 	}
 }
 
+func stacks(t *testing.T) string {
+	var text strings.Builder
+	bustest.Check(t, pprof.Lookup("goroutine").WriteTo(&text, 1))
+	return text.String()
+}
+
 func (l *link) awaitSleep(t *testing.T) {
 	t.Helper()
-	bustest.Await(t, "the reader to give up its goroutine", func() bool {
-		var stacks strings.Builder
-		bustest.Check(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		return runtime.GOOS != "linux" || !strings.Contains(stacks.String(), "(*reader).run")
-	})
+	bustest.Await(t, "the reader to give up its goroutine", func() bool { return !l.sleeps || !strings.Contains(stacks(t), "(*reader).run") })
 }
 
 func (l *link) wantClose(t *testing.T, want websocket.StatusCode) {
@@ -109,7 +115,11 @@ func TestFramesOfEveryLengthAreRead(t *testing.T) {
 	eachLink(t, time.Hour, websocket.DialOptions{}, func(t *testing.T, l *link) {
 		for i, size := range []int{0, 125, 126, 65535, 65536, 0, 125, 126, 65535, 8 << 20} {
 			payload, written := bytes.Repeat([]byte{byte('a' + i)}, size), make(chan error)
-			go func() { written <- l.write(appendFrame(nil, ws.OpText, payload), i >= 5) }()
+			write := l.write
+			if i >= 5 {
+				write = l.writeShared
+			}
+			go func() { written <- write(appendFrame(nil, ws.OpText, payload)) }()
 			_, got, err := l.client.Read(t.Context())
 			if err = errors.Join(err, <-written); err != nil || !bytes.Equal(got, payload) {
 				t.Fatalf("%d bytes were read as %d: %v", size, len(got), err)
@@ -118,11 +128,35 @@ func TestFramesOfEveryLengthAreRead(t *testing.T) {
 	})
 }
 
+// The client reads nothing until the kernel has refused a write, or taken only a part of it.
+func TestSmallWritesArriveWholeWhenTheKernelIsFull(t *testing.T) {
+	eachLink(t, time.Hour, websocket.DialOptions{}, func(t *testing.T, l *link) {
+		const writes = 1000
+		payload := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 3001) }
+		bustest.Check(t, idle.Innermost(l.conn).(*net.TCPConn).SetWriteBuffer(128<<10))
+		written := make(chan error)
+		go func() {
+			var err error
+			for i := 0; i < writes && err == nil; i++ {
+				err = l.write(appendFrame(nil, ws.OpText, payload(i)))
+			}
+			written <- err
+		}()
+		bustest.Await(t, "a write to wait", func() bool { return strings.Contains(stacks(t), "(*pollDesc).waitWrite") })
+		for i := range writes {
+			if _, got, err := l.client.Read(t.Context()); err != nil || !bytes.Equal(got, payload(i)) {
+				t.Fatalf("message %d was read as %d bytes: %v", i, len(got), err)
+			}
+		}
+		bustest.Check(t, <-written)
+	})
+}
+
 // The spool lets go of the bytes while they are being sent.
 func TestSharedBytesArriveWholeWhenTheirFileIsClosed(t *testing.T) {
 	eachLink(t, time.Hour, websocket.DialOptions{}, func(t *testing.T, l *link) {
 		payload, written := bytes.Repeat([]byte("0123456"), 2<<20), make(chan error)
-		go func() { written <- l.write(appendFrame(nil, ws.OpText, payload), true) }()
+		go func() { written <- l.writeShared(appendFrame(nil, ws.OpText, payload)) }()
 		_, message, err := l.client.Reader(t.Context())
 		bustest.Check(t, err)
 		l.spool.close()

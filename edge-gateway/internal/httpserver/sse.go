@@ -54,7 +54,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if req.From == nil { // so that a browser that is cut off before the first block can resume
 		greeting = append(appendID(nil, head), '\n')
 	}
-	if sink.write(greeting, false) != nil {
+	if sink.write(greeting) != nil {
 		return
 	}
 	sub.Attach(sink, nil)
@@ -69,7 +69,7 @@ func (s *server) serveSSE(w http.ResponseWriter, r *http.Request) {
 	if errors.Is(context.Cause(sub.Context()), tenant.ErrReplaced) {
 		farewell = sseReplaced
 	}
-	_ = sink.write([]byte(farewell+cause+"\n\n"), false)
+	_ = sink.write([]byte(farewell + cause + "\n\n"))
 }
 
 type sseStream struct {
@@ -94,7 +94,9 @@ func (s *sseStream) Send(e *event.Event) error {
 	return s.spill()
 }
 
-func (s *sseStream) SendRun(run *event.Run) error { return s.sendRun(run, event.SSE, appendSSE) }
+func (s *sseStream) SendRun(run *event.Run) error {
+	return s.sendRun(run, event.SSE, appendSSE, s.write)
+}
 
 func appendSSE(b []byte, e *event.Event) []byte {
 	if e.Msg.Cursor != nil {
@@ -107,7 +109,7 @@ func appendID(b []byte, c *eventsv1.Cursor) []byte {
 	return append(cursor.Append(append(b, "id: "...), c), '\n')
 }
 
-func (s *sseStream) write(b []byte, _ bool) error {
+func (s *sseStream) write(b []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.writeLocked(b)

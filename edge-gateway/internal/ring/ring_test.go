@@ -89,3 +89,12 @@ func TestReaderOfAnEarlierEraIsTold(t *testing.T) {
 		t.Errorf("read %+v", b)
 	}
 }
+
+func TestABlockIsDecodedOnceForAllWhoNeedAllOfIt(t *testing.T) {
+	end := record.Point{Position: record.Position{Seq: 1}}
+	r := &record.Record{End: end, Events: []record.Event{{Msg: record.ConnectedEvent(end), TxCount: 2}}, Txs: record.Lazy(record.Tx{}, record.Tx{})}
+	item := NewEntry(r, record.Place{Era: 1, Point: end}, &event.Stamper{}).Events[0]
+	if first, second := item.Block(), item.Block(); len(first) != 2 || &first[0] != &second[0] {
+		t.Errorf("got %d transactions at %p, and then at %p", len(first), first, second)
+	}
+}

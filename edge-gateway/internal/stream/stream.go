@@ -184,7 +184,7 @@ func (s *Stream) CloseBuffered() *limit.Account {
 		s.watches.close()
 	}
 	s.dropControls()
-	buffers := s.life.memory.CloseBut(streamBytes + stalledBytes + s.slack.End())
+	buffers := s.life.memory.CloseBut(streamBytes + stalledBytes + s.slack.Settle())
 	s.life.finish(context.Canceled)
 
 	if m := s.engine.metrics; s.out.sink == nil {

@@ -54,7 +54,7 @@ type Client struct {
 	// Session and Attempt name the stream, unless they are empty.
 	Session, Attempt string
 	TLS              *tls.Config
-	Header           http.Header // For WebSocket and SSE.
+	Header           http.Header // gRPC sends it as metadata.
 }
 
 // Request says what to stream.

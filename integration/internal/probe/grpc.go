@@ -52,6 +52,9 @@ func (c Client) dialGRPC(ctx context.Context, addr string, req Request) (conn, e
 	if c.Session+c.Attempt != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "satcast-session", c.Session, "satcast-session-attempt", c.Attempt)
 	}
+	for name := range c.Header {
+		ctx = metadata.AppendToOutgoingContext(ctx, name, c.Header.Get(name))
+	}
 	g, service := &grpcConn{cc: cc}, pb.NewNodeEventStreamClient(cc)
 	if c.Transport == Watch {
 		g.stream, err = service.Watch(ctx)
