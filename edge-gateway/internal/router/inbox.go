@@ -44,6 +44,12 @@ func (in *inbox) dropFirst() {
 	in.records[0], in.records = recordHit{}, in.records[1:]
 }
 
+func (in *inbox) dropThrough(seq record.Seq) {
+	for len(in.records) > 0 && in.records[0].seq <= seq {
+		in.dropFirst()
+	}
+}
+
 func (in *inbox) lose(through record.Seq) { in.lostThrough = max(in.lostThrough, through) }
 
 func (in *inbox) hasNews(after record.Seq) bool { return len(in.records) > 0 || in.lostThrough > after }
@@ -56,10 +62,7 @@ func (in *inbox) takeLoss() (through record.Seq) {
 // first drops the records up to after, and returns the next one's hits, sorted and distinct.
 // Later adds leave the result alone.
 func (in *inbox) first(after record.Seq) (record.Seq, []uint32) {
-	for len(in.records) > 0 && in.records[0].seq <= after {
-		in.dropFirst()
-	}
-	if len(in.records) == 0 {
+	if in.dropThrough(after); len(in.records) == 0 {
 		return 0, nil
 	}
 	r := &in.records[0]

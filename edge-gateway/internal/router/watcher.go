@@ -202,10 +202,15 @@ func (w *Watcher) Due(at record.Offset, eager bool) bool {
 	return at.Era == w.era && (eager || w.inbox.hasNews(at.Seq)) && w.answered() > at.Seq
 }
 
-// HasNews reports whether there is a hit or a loss to go on for, now or once the shards have answered.
+// HasNews reports whether there is a hit or a loss to go on for, now or once the shards have answered. Like Next,
+// it forgets the hits up to the place.
 func (w *Watcher) HasNews(at record.Offset) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if at.Era != w.era {
+		return true
+	}
+	w.inbox.dropThrough(at.Seq)
 	return w.inbox.hasNews(at.Seq)
 }
 

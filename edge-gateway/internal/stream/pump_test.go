@@ -129,6 +129,35 @@ func TestPaymentWhileNoShardRunsIsNotLost(t *testing.T) {
 	}
 }
 
+// The other tests' barrier is a control, which would wake a stream that the dispatcher had overlooked.
+func TestAStreamAtRestIsWokenByAllThatConcernsIt(t *testing.T) {
+	g, script := newGateway(t, 100), newScript()
+	wallet, blocks := g.watcher("free"), g.open("free", stream.Request{Categories: chainOnly})
+	hears := func(c *client, want string) {
+		t.Helper()
+		if got := describeAll(c.until(func(*eventsv1.NodeEvent) bool { return true })); got[0] != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	}
+	wallet.ask(addScripts(script))
+	g.mine(payment(script, 1))
+	hears(wallet, "script 1")
+	hears(blocks, "connected 1")
+
+	wallet.expect()
+	g.stopShard()
+	g.enter(payment(script, 2))
+	g.settle()
+	g.purgeLog()
+	g.enter(payment(newScript(), 1))
+	g.startShard() // which can only say that the hits are lost
+	hears(wallet, "script 2")
+
+	wallet.expect()
+	g.newRun()
+	hears(wallet, "lagged at 1")
+}
+
 func TestSubmitWaitsWhileTheBacklogIsFull(t *testing.T) {
 	g := newGateway(t, 100)
 	c, other := g.watcher("free"), g.watcher("free")
