@@ -43,8 +43,8 @@ const (
 // relays or unused publishers the first on its list. One that was left has lost that rank, so nobody goes back to it.
 type choice struct {
 	servers []*sighting
-	// sticky is for a relay, which has nobody to agree with, and so never leaves a server that is as good as any.
-	sticky  bool
+	// A relay has nobody to agree with, and so never leaves a server that is as good as any.
+	relay   bool
 	current int
 	network string // that of the first choice
 	told    told
@@ -74,8 +74,8 @@ type sighting struct {
 	owedSince awake.Time
 }
 
-func newChoice(names []string, sticky bool) *choice {
-	c := &choice{sticky: sticky, current: none, favourite: none}
+func newChoice(names []string, relay bool) *choice {
+	c := &choice{relay: relay, current: none, favourite: none}
 	for _, name := range names {
 		c.servers = append(c.servers, &sighting{name: name, failure: errors.New("it has not answered yet")})
 	}
@@ -176,7 +176,7 @@ func (c *choice) misfit(i int) error {
 // decide may change current. Its error refuses the whole list, which it does only before the first choice: later, one
 // wrong server must not stop a role that has a right one.
 func (c *choice) decide(now awake.Time) error {
-	if slices.ContainsFunc(c.servers, func(s *sighting) bool { return !s.asked }) && c.current == none {
+	if c.current == none && c.awaitsAnswer(now) {
 		return nil
 	}
 	c.noteLags(now)
@@ -193,10 +193,17 @@ func (c *choice) decide(now awake.Time) error {
 	if best != c.favourite {
 		c.favourite, c.favouredSince = best, now
 	}
-	if grades[best] > unusable && (c.current == none || grades[best] > grades[c.current] || !c.sticky && now.Sub(c.favouredSince) >= steadyTime) {
+	if grades[best] > unusable && (c.current == none || grades[best] > grades[c.current] || !c.relay && now.Sub(c.favouredSince) >= steadyTime) {
 		c.current, c.network = best, c.servers[best].reply.Network
 	}
 	return nil
+}
+
+// awaitsAnswer reports whether a first choice would overlook a server. A relay's links come up in the background,
+// and for a moment even a connected one fails each survey, until the hub's subscriptions have arrived.
+func (c *choice) awaitsAnswer(now awake.Time) bool {
+	linking := c.relay && now < awake.Time(leafTimeout) // the clock starts with the surveys
+	return slices.ContainsFunc(c.servers, func(s *sighting) bool { return !s.asked || linking && s.reply == nil })
 }
 
 // rank is negative if the first of two equally good servers is to be preferred.

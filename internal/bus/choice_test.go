@@ -173,12 +173,39 @@ func TestARelayStaysWhereItIs(t *testing.T) {
 	r := newRegion(t, 2)
 	relay := r.roles[1]
 	r.pass(time.Second)
-	relay.sticky, relay.cut = true, 0
+	relay.relay, relay.cut = true, 0
 	r.pass(time.Minute)
 	relay.cut = none
 	if r.pass(time.Minute); relay.current != 1 || r.roles[0].current != 0 {
 		t.Errorf("the relay is on %d, and the other role on %d", relay.current, r.roles[0].current)
 	}
+}
+
+func TestARelayGivesEachLinkTimeToComeUp(t *testing.T) {
+	start := func(spoil func(a, b *fakePublisher)) (*region, *fakeRole) {
+		r := newRegion(t, 1)
+		spoil(r.publishers[0], r.publishers[1])
+		role := r.roles[0]
+		role.relay, role.cut = true, 0
+		r.pass(leafTimeout / 2)
+		r.expect(none, 0)
+		return r, role
+	}
+
+	r, role := start(func(_, _ *fakePublisher) {})
+	role.cut = none
+	r.pass(surveyInterval)
+	r.expect(0, 0)
+
+	r, role = start(func(_, b *fakePublisher) { b.network = "signet" })
+	role.cut = none
+	if r.pass(surveyInterval); role.refusal == nil {
+		t.Error("it took a list of two networks, since one link was late")
+	}
+
+	r, _ = start(func(a, _ *fakePublisher) { a.dead = true })
+	r.pass(leafTimeout / 2)
+	r.expect(1, 0)
 }
 
 func TestServersThatDoNotBelongTogether(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/satcast/satcast/internal/wake"
 	clusterv1 "github.com/satcast/satcast/proto/satcast/cluster/v1"
 )
 
@@ -100,7 +98,6 @@ func (u *Upstream) Run(ctx context.Context, copied func(bytes int)) error {
 		})
 	}
 	g.Go(func() error {
-		u.awaitLinks(ctx)
 		return u.chooser.run(ctx, func(to int) {
 			if from := u.current.Swap(int64(to)); int(from) != to {
 				u.links[from].conn.interrupt()
@@ -115,17 +112,6 @@ func (u *Upstream) Run(ctx context.Context, copied func(bytes int)) error {
 		return nil
 	})
 	return g.Wait()
-}
-
-// awaitLinks gives every publisher the time to connect, so that the first choice is not just the nearest.
-func (u *Upstream) awaitLinks(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, leafTimeout)
-	defer cancel()
-	wake.Every(ctx, uplinkPoll, func() {
-		if !slices.ContainsFunc(u.links, func(l *uplink) bool { return l.ready() != nil }) {
-			cancel()
-		}
-	})
 }
 
 // cut tells the region's roles, which would otherwise wait for answers that were lost.
