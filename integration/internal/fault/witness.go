@@ -3,9 +3,12 @@ package fault
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/btcsuite/btcd/chainhash/v2"
 
 	"github.com/satcast/satcast/integration/internal/cluster"
 	"github.com/satcast/satcast/integration/internal/replica"
@@ -68,6 +71,11 @@ func (w *witness) testify() (record.Point, replica.Run) {
 func (w *witness) instance() uint64 {
 	at, _ := w.testify()
 	return uint64(at.Instance)
+}
+
+func (w *witness) saw(id chainhash.Hash) bool {
+	_, run := w.testify()
+	return slices.ContainsFunc(run.Firsts, func(f replica.First) bool { return f.ID == id })
 }
 
 func (w *witness) tip() chain.BlockRef {

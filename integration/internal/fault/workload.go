@@ -220,10 +220,16 @@ func (w *Workload) Linger(t testing.TB) {
 	c.AwaitWhole(t)
 }
 
-// Send makes one more payment, after Linger.
+// Send makes one more payment, after Linger. With two publishers it waits until both logs have it, since Core
+// passes transactions on in an order of its own.
 func (w *Workload) Send(t testing.TB, tx *regtest.Tx) {
 	t.Helper()
 	check(t, w.send(t.Context(), w.cluster.Node.Load(), tx))
+	if p := w.cluster.pair; p != nil {
+		for _, s := range p.sides {
+			s.Await(t, "the log to have "+tx.ID().String(), func() bool { return s.witness().saw(tx.ID()) })
+		}
+	}
 }
 
 func (w *Workload) shop() regtest.Address { return w.Shops[w.rng.IntN(len(w.Shops))] }
