@@ -13,8 +13,10 @@ func Every(ctx context.Context, interval time.Duration, f func()) {
 	for inStep := false; ; inStep = true {
 		select {
 		case <-ctx.Done():
-			return
 		case <-ticker.C:
+		}
+		if ctx.Err() != nil { // even if a tick is due too
+			return
 		}
 		if !inStep {
 			ticker.Reset(interval)

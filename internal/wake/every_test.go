@@ -21,3 +21,20 @@ func TestChoresAreInStepWheneverTheyBegan(t *testing.T) {
 		}
 	})
 }
+
+func TestAChoreThatEndsItselfIsNotCalledAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 64 { // A select with both ready chooses at random.
+			ctx, cancel := context.WithCancel(t.Context())
+			calls := 0
+			Every(ctx, time.Second, func() {
+				calls++
+				time.Sleep(2 * time.Second)
+				cancel()
+			})
+			if calls != 1 {
+				t.Fatalf("it was called %d times", calls)
+			}
+		}
+	})
+}
