@@ -170,9 +170,10 @@ func (r *rig) read() (level bool) {
 	lease, err := r.store.Lease(ctx)
 	check(r.t, err)
 	check(r.t, r.store.Renew(ctx, lease.Epoch))
-	info, err := r.store.Get(ctx, shop)
-	check(r.t, err)
+	// In this order, or a step between the two would pair the new tip with the state before it.
 	c, err := r.store.Checkpoint(ctx, lease.Epoch)
+	check(r.t, err)
+	info, err := r.store.Get(ctx, shop)
 	check(r.t, err)
 	feed, err := r.store.FeedOf(ctx, shop)
 	check(r.t, err)
