@@ -74,8 +74,9 @@ func TestAssureTellsWhatWasMissedAndThenFollows(t *testing.T) {
 	g.reorg(2, []record.Tx{payment(script, 5)}, nil, nil)
 	c.expect("rewound to 5", "script 5", "through 6", "through 8", "live at 8")
 	g.newRun()
+	c.expect("rewound to 8", "through 8")
 	g.judge("")
-	c.expect("rewound to 8", "through 8", "live at 8")
+	c.expect("live at 8")
 }
 
 func TestEachBlockGetsACheckpointThoughNothingElseIsDue(t *testing.T) {
