@@ -28,7 +28,6 @@ const surveyInterval = 150 * time.Millisecond
 type chooser struct {
 	flag  string  // that lists the servers
 	conns []*Conn // one for each name, added before run
-	relay bool
 	log   *slog.Logger
 	id    string
 	clock awake.Clock
@@ -38,7 +37,7 @@ type chooser struct {
 }
 
 func newChooser(flag string, names []string, relay bool, log *slog.Logger) *chooser {
-	return &chooser{flag: flag, relay: relay, log: log, id: rand.Text(), choice: newChoice(names, relay)}
+	return &chooser{flag: flag, log: log, id: rand.Text(), choice: newChoice(names, relay)}
 }
 
 func (c *chooser) several() bool { return c != nil && len(c.conns) > 1 }
@@ -74,9 +73,9 @@ func (c *chooser) run(ctx context.Context, move func(to int)) error {
 func (c *chooser) survey(ctx context.Context, i int, answered chan<- struct{}) {
 	ask := func() {
 		c.mu.Lock()
-		inUse := c.several() && c.choice.current == i
+		req := &clusterv1.SurveyRequest{RoleId: c.id, InUse: c.several() && c.choice.current == i, Relay: c.choice.relay}
 		c.mu.Unlock()
-		reply, err := survey.ask(ctx, c.conns[i], &clusterv1.SurveyRequest{RoleId: c.id, InUse: inUse, Relay: c.relay})
+		reply, err := survey.ask(ctx, c.conns[i], req)
 		c.mu.Lock()
 		c.choice.hear(i, reply, err, c.clock.Now())
 		c.mu.Unlock()

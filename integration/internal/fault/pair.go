@@ -133,7 +133,8 @@ func (p *pair) awaitPublished(t testing.TB, tip chain.BlockRef) {
 	}
 }
 
-// steerToFirst is for a relay whose first answer came from the second publisher. It would stay there, and miss the switch.
+// steerToFirst is for a busy machine, where the first publisher may answer a relay too late for its choice. The relay
+// would stay on the second, and miss the switch.
 func (p *pair) steerToFirst(t testing.TB, relay *cluster.Process) {
 	const copying = `msg="copying the log" instance=`
 	if first := fmt.Sprint(p.sides[0].witness().instance()); relay.AwaitLog(t, copying+`(\d+)\n`)[1] != first {
