@@ -14,6 +14,8 @@ import (
 // Event is a stamped message. It never changes, and is safe for concurrent use.
 type Event struct {
 	Msg *eventsv1.NodeEvent
+	// Shared is false for an event that was made for one stream.
+	Shared bool
 
 	protoOnce, jsonOnce sync.Once
 	proto, json         []byte

@@ -18,6 +18,7 @@ type Stamper struct {
 // Live stamps a firehose message that reached the gateway at now. It takes over msg.
 func (s *Stamper) Live(msg *eventsv1.NodeEvent, seq record.Seq, now time.Time) *Event {
 	e := s.stamp(msg, now)
+	e.Shared = true
 	msg.Stamp.Seq, msg.Stamp.EdgeSeenAtNs = uint64(seq), uint64(now.Sub(s.Started))
 	return e
 }

@@ -34,6 +34,8 @@ const (
 	streamWindow, connWindow = 64 << 10, 1 << 20
 	// writeBytes is the most that goes in one system call. A connection holds such a buffer only while it writes.
 	writeBytes = 128 << 10
+	// readAheadBytes is held by every connection, even one that never calls. Larger frames are read past it.
+	readAheadBytes = 4 << 10
 	// shutdownGrace is how long clients get to read their streams' last status.
 	shutdownGrace = 2 * time.Second
 )
@@ -115,6 +117,7 @@ func (s *server) options() []grpc.ServerOption {
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.WriteBufferSize(writeBytes),
+		grpc.ReadBufferSize(readAheadBytes),
 		grpc.MaxHeaderListSize(16 << 10),
 		grpc.ConnectionTimeout(listen.HeaderTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second, MaxConnectionIdle: 5 * time.Minute}),

@@ -40,6 +40,9 @@ type call struct {
 }
 
 func (c call) Send(e *event.Event) error {
+	if !e.Shared {
+		return c.out.encode(e.Msg)
+	}
 	message, err := e.Proto()
 	if err != nil {
 		return err
@@ -50,7 +53,7 @@ func (c call) Send(e *event.Event) error {
 func (c call) SendRun(run *event.Run) error {
 	framed, err := run.Framed(event.GRPC, func(b []byte, e *event.Event) ([]byte, error) {
 		message, err := e.Proto()
-		return append(appendHeader(b, message), message...), err
+		return append(appendHeader(b, len(message)), message...), err
 	})
 	if err = cmp.Or(err, c.Flush()); err != nil {
 		return err

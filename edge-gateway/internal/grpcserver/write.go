@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/satcast/satcast/edge-gateway/internal/stream"
 )
@@ -34,30 +35,52 @@ func newWriter(rpc grpc.ServerStream, writes *stream.Writes) *writer {
 	return &writer{write: write, writes: writes, unsent: newUnsent()}
 }
 
-// fits reports whether add would only gather the message.
-func (w *writer) fits(message []byte) bool {
-	return w.batch == nil && len(message) <= batchBytes/2 || w.batch != nil && len(*w.batch)+headerBytes+len(message) <= batchBytes
-}
-
 // add may hold a message back until flush, and may keep it.
 func (w *writer) add(message []byte) error {
-	if !w.fits(message) {
-		if err := w.flush(); err != nil {
-			return err
-		}
-		if !w.fits(message) {
-			return w.put(appendHeader(nil, message), mem.SliceBuffer(message))
-		}
+	if err := w.makeRoom(len(message)); err != nil {
+		return err
 	}
 	if w.batch == nil {
-		w.batch = batches.Get(batchBytes)
+		return w.put(appendHeader(nil, len(message)), mem.SliceBuffer(message))
 	}
-	*w.batch = append(appendHeader(*w.batch, message), message...)
+	*w.batch = append(appendHeader(*w.batch, len(message)), message...)
 	return nil
 }
 
-func appendHeader(b, message []byte) []byte {
-	return binary.BigEndian.AppendUint32(append(b, 0), uint32(len(message)))
+// encode is add for a message that no other stream gets. It goes straight into the batch, and leaves no garbage.
+func (w *writer) encode(m proto.Message) error {
+	size, sized := proto.Size(m), proto.MarshalOptions{UseCachedSize: true}
+	if err := w.makeRoom(size); err != nil {
+		return err
+	}
+	if w.batch == nil {
+		message, err := sized.Marshal(m)
+		if err != nil {
+			return err
+		}
+		return w.add(message)
+	}
+	batch, err := sized.MarshalAppend(appendHeader(*w.batch, size), m)
+	if err == nil {
+		*w.batch = batch
+	}
+	return err
+}
+
+// makeRoom leaves a batch with room for a message of that size, or no batch if the message is to go alone.
+func (w *writer) makeRoom(size int) error {
+	if w.batch != nil && len(*w.batch)+headerBytes+size <= batchBytes {
+		return nil
+	}
+	err := w.flush()
+	if err == nil && size <= batchBytes/2 {
+		w.batch = batches.Get(batchBytes)
+	}
+	return err
+}
+
+func appendHeader(b []byte, size int) []byte {
+	return binary.BigEndian.AppendUint32(append(b, 0), uint32(size))
 }
 
 // flush blocks while gRPC holds 64 KB of the stream's.

@@ -18,16 +18,23 @@ import (
 func TestAStockClientReadsGatheredMessagesOneByOne(t *testing.T) {
 	var want [][]byte
 	for i, size := range []int{0, 1, 100, batchBytes/2 - 5, batchBytes / 2, 7, batchBytes, 3, 1 << 20, 0} {
-		for range 1 + 1000/(1+size) {
+		for range 2 + 1000/(1+size) {
 			want = append(want, bytes.Repeat([]byte{byte(i + len(want))}, size))
 		}
 	}
 	freed := make(chan struct{})
 	desc := grpc.StreamDesc{StreamName: "All", ServerStreams: true, Handler: func(_ any, rpc grpc.ServerStream) (err error) {
 		w := newWriter(rpc, nil)
-		for _, value := range want {
-			message, _ := proto.Marshal(wrapperspb.Bytes(value))
-			err = errors.Join(err, w.add(message))
+		for i, value := range want {
+			if i%2 == 0 {
+				message, _ := proto.Marshal(wrapperspb.Bytes(value))
+				err = errors.Join(err, w.add(message))
+			} else {
+				err = errors.Join(err, w.encode(wrapperspb.Bytes(value)))
+			}
+			if w.encode(wrapperspb.String(string(value)+"\xff")) == nil { // and the client must get no part of it
+				t.Errorf("bad UTF-8 was encoded after message %d", i)
+			}
 		}
 		err = errors.Join(err, w.flush())
 		w.unsent.await(nil)

@@ -140,13 +140,17 @@ func (j *Job) CheckOnChain(ctx context.Context, block chain.BlockRef) error {
 }
 
 func (j *Job) handOver(ctx context.Context, r Result) error {
+	var tooLong <-chan time.Time
+	if len(j.results) == backlog { // Only Run sends. This spares most matches a timer.
+		tooLong = time.After(patience)
+	}
 	select {
 	case j.results <- r:
 		j.cfg.Found()
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(patience):
+	case <-tooLong:
 		return errors.New("the client has stopped reading")
 	}
 }
