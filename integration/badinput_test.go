@@ -1,12 +1,16 @@
 package integration
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -64,21 +68,22 @@ func (s scene) badFrames(t *testing.T) {
 	s.quiet(t, g)
 }
 
+func rawControl(data []byte) *pb.SubscribeControl {
+	m := new(pb.SubscribeControl)
+	m.ProtoReflect().SetUnknown(data)
+	return m
+}
+
 func (s scene) badProtobuf(t *testing.T) {
 	g := s.open(t, []probe.Client{watch}, blocksOnly)
-	raw := func(data []byte) *pb.SubscribeControl {
-		m := new(pb.SubscribeControl)
-		m.ProtoReflect().SetUnknown(data)
-		return m
-	}
 	fromTheFuture := protowire.AppendBytes(protowire.AppendTag(nil, 500, protowire.BytesType), nil)
-	if ack, _ := g[0].Ask(t, raw(fromTheFuture)); ack.Applied {
+	if ack, _ := g[0].Ask(t, rawControl(fromTheFuture)); ack.Applied {
 		t.Errorf("an unknown kind of message got Ack {%v}", ack)
 	}
 	s.quiet(t, g)
 
 	cutShort := append(protowire.AppendTag(nil, 3, protowire.BytesType), 100)
-	g.Send(t, raw(cutShort))
+	g.Send(t, rawControl(cutShort))
 	if _, err := g[0].End(t); !strings.Contains(status.Convert(err).Message(), "invalid wire-format") {
 		t.Errorf("the stream ended with %v, want the cause", err)
 	}
@@ -152,4 +157,24 @@ func (s scene) badCalls(t *testing.T) {
 			t.Errorf("%s %v gave %v, want code %d and a cause", call.method, call.params, err, call.code)
 		}
 	}
+}
+
+func TestALargeControlThatEndsItsStreamDelaysItsSubjectsNext(t *testing.T) {
+	t.Parallel()
+	const size, wait = 2_250_000, time.Second // 2 MB are forgiven, and the rest counts as 250 KB a second
+	overGRPC, overWebSocket := watchToken(t, "grpc"), watchToken(t, "websocket")
+	s := runScene(t, "--streamwsmaxmessagebytes", fmt.Sprint(size), "--authfile", tempFile(t, "tokens.toml", tokenFile(overGRPC, overWebSocket)))
+	large := addScripts(newAddresses(300)...)
+	expectDelay := func(k token, c probe.Client, send func(*probe.Stream)) {
+		t.Helper()
+		stream, began := k.open(t, s.gateway.Endpoint, c)[0], time.Now()
+		send(stream)
+		stream.ExpectEnd(t, codes.InvalidArgument, websocket.StatusMessageTooBig)
+		k.open(t, s.gateway.Endpoint, c).Apply(t, large)
+		if took := time.Since(began); took < wait {
+			t.Errorf("%v: the next was applied after %v, want at least %v", c, took, wait)
+		}
+	}
+	expectDelay(overGRPC, watch, func(stream *probe.Stream) { stream.Send(t, rawControl(bytes.Repeat([]byte{0xff}, size))) })
+	expectDelay(overWebSocket, webSocket, func(stream *probe.Stream) { stream.SendFrame(t, websocket.MessageText, strings.Repeat(" ", size+1)) })
 }

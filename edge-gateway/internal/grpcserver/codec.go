@@ -39,13 +39,16 @@ func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control
 		return c, err
 	}
 	if items > maxItems {
+		sub.ChargeRefusal(c.Size)
 		return c, undecodable(c.Msg, fmt.Errorf("it has %d items, and the limit is %d", items, maxItems))
 	}
 	if err := sub.Reserve(controlBytesPerByte*int64(c.Size) + controlBytesPerItem*int64(items)); err != nil {
 		return c, err
 	}
 	var problem error
-	err = sub.Decode(c.Size, func() { problem = decode(raw, c.Msg) })
+	if err = sub.Decode(c.Size, func() { problem = decode(raw, c.Msg) }); problem != nil {
+		sub.ChargeRefusal(c.Size)
+	}
 	return c, cmp.Or(err, problem)
 }
 

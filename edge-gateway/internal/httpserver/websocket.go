@@ -126,6 +126,7 @@ func (c controls) readFrame(message io.Reader) (frame []byte, _ error) {
 		n, err := message.Read(frame[len(frame):cap(frame)])
 		frame = frame[:len(frame)+n]
 		if limit := c.server.cfg.MaxMessageBytes; limit != 0 && len(frame) > int(limit) {
+			c.ChargeRefusal(len(frame))
 			return frame, fmt.Errorf("%w: %w", errTooLarge, c.server.tooLarge.Raise())
 		}
 		if err == io.EOF { // one that is wrapped is the end of the connection, not of the message

@@ -1,8 +1,6 @@
 package stream
 
 import (
-	"time"
-
 	"github.com/satcast/satcast/edge-gateway/internal/control"
 	"github.com/satcast/satcast/edge-gateway/internal/render"
 	"github.com/satcast/satcast/edge-gateway/internal/tracker"
@@ -12,7 +10,7 @@ import (
 // apply carries out a control at its place. A refusal is answered in the stream; an error ends it.
 func (s *Stream) apply(c *queued) error {
 	if c.Garbled != nil {
-		s.chargeRefusal(c.Control)
+		s.ChargeRefusal(c.Size)
 		o := control.Garbled(c.Msg, c.Garbled, s.place.Cursor())
 		s.out.answer(o)
 		s.out.emit(o.Ack(c.Msg.RequestId)) // asked for or not: the request id may be what was garbled
@@ -55,7 +53,7 @@ func (s *Stream) editWatches(c Control) (err error) {
 		return err
 	}
 	if o.Refused != nil {
-		s.chargeRefusal(c)
+		s.ChargeRefusal(c.Size)
 	}
 	// A client would take the items that an add has left out to be watched. Only a WebSocket is told of
 	// them unasked: JSON is where items are typed by hand.
@@ -86,12 +84,6 @@ func (s *Stream) editWatches(c Control) (err error) {
 		return nil
 	}
 	return w.tracker.Revise(ctx, *o.Revision)
-}
-
-func (s *Stream) chargeRefusal(c Control) {
-	if c.Size > smallControl {
-		s.life.client.Wasted(time.Duration(c.Size) * refusedBytePause)
-	}
 }
 
 func unplacedNotice(u *tracker.Unplaced) *eventsv1.Unplaced {

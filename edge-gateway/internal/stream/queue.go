@@ -82,6 +82,14 @@ func (s *Stream) Expect(size int) {
 	}
 }
 
+// ChargeRefusal counts a control against its subject's next large ones. A transport calls it for one that it has
+// read and will not submit, unless the fault is the gateway's or the network's.
+func (s *Stream) ChargeRefusal(size int) {
+	if size > smallControl {
+		s.life.client.Wasted(time.Duration(size) * refusedBytePause)
+	}
+}
+
 // Reserve sets aside that much memory in all for the next control: to read it, decode it and apply it. A
 // transport calls it before it needs the memory, and waits meanwhile, so that its client does too. One
 // goroutine calls Expect, Reserve, Received, Decode and Submit.
