@@ -32,6 +32,11 @@ func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control
 		return c, err
 	}
 	defer clear(raw) // it may hold a scan secret
+	defer func() {
+		if err != nil {
+			sub.ChargeRefusal(len(raw))
+		}
+	}()
 	sub.Received()
 	c.Msg, c.Size = &eventsv1.SubscribeControl{}, len(raw)
 	var items int
@@ -39,16 +44,13 @@ func receiveControl(rpc grpc.ServerStream, sub *stream.Stream) (c stream.Control
 		return c, err
 	}
 	if items > maxItems {
-		sub.ChargeRefusal(c.Size)
 		return c, undecodable(c.Msg, fmt.Errorf("it has %d items, and the limit is %d", items, maxItems))
 	}
 	if err := sub.Reserve(controlBytesPerByte*int64(c.Size) + controlBytesPerItem*int64(items)); err != nil {
 		return c, err
 	}
 	var problem error
-	if err = sub.Decode(c.Size, func() { problem = decode(raw, c.Msg) }); problem != nil {
-		sub.ChargeRefusal(c.Size)
-	}
+	err = sub.Decode(c.Size, func() { problem = decode(raw, c.Msg) })
 	return c, cmp.Or(err, problem)
 }
 

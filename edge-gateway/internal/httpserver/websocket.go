@@ -101,13 +101,24 @@ func (c controls) receive(op ws.OpCode, message io.Reader) error {
 	frame, err := c.readFrame(message)
 	var control stream.Control
 	if err == nil {
-		err = c.Decode(len(frame), func() { control = parseFrame(op, frame) })
+		control, err = c.decode(op, frame)
 	}
 	clear(frame) // it may hold a scan secret
 	if err != nil {
 		return err
 	}
 	return c.Submit(control)
+}
+
+func (c controls) decode(op ws.OpCode, frame []byte) (control stream.Control, err error) {
+	c.Received()
+	if err = c.Reserve(int64(controlBytesPerByte * len(frame))); err == nil {
+		err = c.Decode(len(frame), func() { control = parseFrame(op, frame) })
+	}
+	if err != nil {
+		c.ChargeRefusal(len(frame))
+	}
+	return control, err
 }
 
 // readFrame reads a message, and has the stream set memory aside for it as it grows.
@@ -130,8 +141,7 @@ func (c controls) readFrame(message io.Reader) (frame []byte, _ error) {
 			return frame, fmt.Errorf("%w: %w", errTooLarge, c.server.tooLarge.Raise())
 		}
 		if err == io.EOF { // one that is wrapped is the end of the connection, not of the message
-			c.Received()
-			return frame, c.Reserve(int64(controlBytesPerByte * len(frame)))
+			return frame, nil
 		} else if err != nil {
 			return frame, err
 		}

@@ -83,7 +83,7 @@ func (s *Stream) Expect(size int) {
 }
 
 // ChargeRefusal counts a control against its subject's next large ones. A transport calls it for one that it has
-// read and will not submit, unless the fault is the gateway's or the network's.
+// read and will not submit. An upload that breaks off does not count, since a client must be able to resume at once.
 func (s *Stream) ChargeRefusal(size int) {
 	if size > smallControl {
 		s.life.client.Wasted(time.Duration(size) * refusedBytePause)
