@@ -62,7 +62,8 @@ func TestEveryAnswerEqualsAPlainScans(t *testing.T) {
 			"crash, and lose the last batch or some of its files": func(t *rapid.T) {
 				keep := vfs.CrashCloneCfg{UnsyncedDataPercent: rapid.IntRange(0, 100).Draw(t, "kept"), RNG: rand.New(rand.NewPCG(1, 2))}
 				from := a.tip().Height
-				if blocks, _ := x.digestBatch(context.Background(), a.tip(), from); from == x.outline.Load().height()+1 && len(blocks) > 0 {
+				shared, unplaced := x.shared(context.Background(), x.outline.Load(), a.tip(), from) // a build never extends another branch
+				if blocks, _ := x.digestBatch(context.Background(), a.tip(), from); unplaced == nil && from == shared+1 && len(blocks) > 0 {
 					check(t, x.write(x.outline.Load().Next, blocks, x.outline.Load().with(from, 1)))
 					_, err = x.store.db.AsyncFlush()
 					check(t, err)
